@@ -1,0 +1,118 @@
+"""What each public parameter may be. A name means the same in every estimator and net."""
+
+import math
+import os
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+
+class Rule(NamedTuple):
+    expected: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.expected}, or {other.expected}",
+            lambda value: self.accepts(value) or other.accepts(value),
+        )
+
+
+def _is_number(value: Any, kind: type = Real) -> bool:
+    number: Any = value
+    return isinstance(value, kind) and not isinstance(value, bool) and math.isfinite(number)
+
+
+def _one_of(*options: str) -> Rule:
+    return Rule(
+        " or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options
+    )
+
+
+def _integer_from(least: int) -> Rule:
+    return Rule(
+        f"an integer of at least {least}",
+        lambda value: _is_number(value, Integral) and value >= least,
+    )
+
+
+def _are_layer_sizes(value: Any) -> bool:
+    return isinstance(value, tuple | list) and len(value) > 0 and all(map(_COUNT.accepts, value))
+
+
+def _is_device(value: Any) -> bool:
+    try:
+        return torch.empty(0, device=torch.device(value)).device.type != "meta"
+    except (AssertionError, ImportError, RuntimeError, TypeError):  # torch's, by backend
+        return False
+
+
+_NONE = Rule("None", lambda value: value is None)
+_AUTO = _one_of("auto")
+_BOOL = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+_COUNT = _integer_from(1)
+_POSITIVE = Rule("a number above 0", lambda value: _is_number(value) and value > 0)
+_WEIGHT = Rule("a number of at least 0", lambda value: _is_number(value) and value >= 0)
+_BELOW_ONE = Rule(
+    "a number of at least 0 and below 1", lambda value: _is_number(value) and 0 <= value < 1
+)
+_PROBABILITY = Rule("a number from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1)
+
+RULES = {
+    "batch_size": _integer_from(2),
+    "categorical_features": _NONE
+    | Rule("a list of columns", lambda value: np.iterable(value) and not isinstance(value, str)),
+    "corruption": _one_of("zero", "marginal", "cutmix", "gaussian"),
+    "device": _AUTO | Rule("a torch device that this machine has", _is_device),
+    "early_stopping": _BOOL,
+    "encoder": _NONE | Rule("a torch module, or a function of the input width to one", callable),
+    "hidden_layer_sizes": Rule("a non-empty tuple of positive integers", _are_layer_sizes),
+    "learning_rate": _POSITIVE,
+    "mask_learning_rate": _WEIGHT,
+    "mask_probability": _PROBABILITY,
+    "mask_shrinkage": _BELOW_ONE,
+    "masking": _one_of("independent", "complementary", "latent"),
+    "max_steps": _AUTO | _COUNT,
+    "max_time": _NONE | _POSITIVE,
+    "memory": _NONE
+    | Rule(
+        "a folder, or a joblib.Memory",
+        lambda value: isinstance(value, str | os.PathLike) or hasattr(value, "cache"),
+    ),
+    "noise_scale": _WEIGHT,
+    "numeric_encoding": _one_of("auto", "standard", "piecewise"),
+    "passthrough": _AUTO | _BOOL,
+    "precision": _one_of("auto", "float32", "bfloat16"),
+    "preprocessor": _NONE
+    | Rule(
+        "a scikit-learn transformer",
+        lambda value: hasattr(value, "fit") and hasattr(value, "transform"),
+    ),
+    "projection_size": _COUNT,
+    "random_state": _NONE
+    | Rule(
+        "an integer from 0 to 2**32 - 1, or a numpy RandomState",
+        lambda value: (
+            isinstance(value, np.random.RandomState)
+            or (_is_number(value, Integral) and 0 <= value < 2**32)
+        ),
+    ),
+    "reconstruction_weight": _WEIGHT,
+    "relaxation_temperature": _POSITIVE,
+    "straight_through": _BOOL,
+    "temperature": _POSITIVE,
+    "verbose": _BOOL | _integer_from(0),
+}
+
+
+def check_parameters(owner: object, parameters: Mapping[str, Any]) -> None:
+    """Raise for the first of `parameters` that breaks its rule."""
+    for name, value in parameters.items():
+        if name in RULES and not RULES[name].accepts(value):
+            raise ValueError(
+                f"The {name!r} parameter of {type(owner).__name__} must be "
+                f"{RULES[name].expected}. Got {value!r} instead."
+            )

@@ -1,0 +1,55 @@
+"""Where skorch's conventions differ from scikit-learn's, the nets follow scikit-learn."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from skorch import NeuralNet
+
+from ..nn.hardware import resolve_device
+
+
+class ExplicitNet(NeuralNet):
+    """A NeuralNet whose parameters are those of its signature, and whose device may be "auto"."""
+
+    device: Any
+
+    def get_params(self, deep: bool = True, **kwargs: Any) -> dict[str, Any]:
+        # skorch lists every attribute, which `clone` would hand to a constructor without **kwargs.
+        names = inspect.signature(type(self)).parameters
+        return {
+            key: value
+            for key, value in super().get_params(deep=deep, **kwargs).items()
+            if (key.partition("__")[0] if deep else key) in names
+        }
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # skorch takes any torch module for one to train. `encoder` is only a template.
+        setter = object.__setattr__ if name == "encoder" else NeuralNet.__setattr__
+        setter(self, name, value)
+
+    @contextmanager
+    def _device_resolved(self) -> Iterator[None]:
+        """skorch hands `device` straight to torch."""
+        asked = self.device
+        self.device = self.device_ = resolve_device(asked)
+        try:
+            yield
+        finally:
+            self.device = asked
+
+    def load_params(self, *args: Any, **kwargs: Any) -> None:
+        with self._device_resolved():
+            super().load_params(*args, **kwargs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        asked = state["device"]
+        super().__setstate__({**state, "device": state.get("device_", "cpu")})
+        if "device_" in state:
+            self.device_ = str(self.device)  # the CPU, where the GPU of the fit is absent
+        self.device = asked
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return BaseEstimator.__repr__(self, N_CHAR_MAX)

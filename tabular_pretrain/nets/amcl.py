@@ -1,0 +1,120 @@
+"""Adaptively-Masked Contrastive Learning."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..nn.copula import MaskCopula
+from ..nn.encoder import Encoder
+from ..preprocessing.layout import Layout
+from .contrastive import MaskedContrastiveNet
+
+_N_HALVINGS = 3
+
+
+class AMCLNet(MaskedContrastiveNet):
+    """The skorch net inside `AMCLTransformer`, for numeric arrays that are already scaled.
+
+    It shares that transformer's training parameters, and the rest is as in `MCLNet`.
+
+    Attributes
+    ----------
+    mask_correlation_ : ndarray of shape (n_columns, n_columns)
+        Correlation between the columns' masks.
+
+    Examples
+    --------
+    >>> from tabular_pretrain.datasets import make_cube
+    >>> X, _ = make_cube(100, random_state=0)
+    >>> AMCLNet(max_steps=5).fit(X).mask_correlation_.shape
+    (8, 8)
+    """
+
+    def __init__(
+        self,
+        *,
+        mask_probability: float = 0.25,
+        relaxation_temperature: float = 0.5,
+        straight_through: bool = True,
+        mask_learning_rate: float = 0.01,
+        mask_shrinkage: float = 0.1,
+        corruption: str = "marginal",
+        noise_scale: float = 1.0,
+        reconstruction_weight: float = 5.0,
+        temperature: float = 0.3,
+        projection_size: int = 64,
+        layout: Layout | None = None,
+        encoder: Encoder | None = None,
+        hidden_layer_sizes: Sequence[int] = (256, 256),
+        numeric_encoding: str = "auto",
+        learning_rate: float = 0.002,
+        batch_size: int = 256,
+        max_steps: int | str = "auto",
+        max_time: float | None = None,
+        early_stopping: bool = True,
+        precision: str = "auto",
+        device: str | torch.device = "auto",
+        callbacks: Any = None,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            layout=layout,
+            encoder=encoder,
+            hidden_layer_sizes=hidden_layer_sizes,
+            numeric_encoding=numeric_encoding,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            max_steps=max_steps,
+            max_time=max_time,
+            early_stopping=early_stopping,
+            precision=precision,
+            device=device,
+            callbacks=callbacks,
+            warm_start=warm_start,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.mask_probability = mask_probability
+        self.relaxation_temperature = relaxation_temperature
+        self.straight_through = straight_through
+        self.mask_learning_rate = mask_learning_rate
+        self.mask_shrinkage = mask_shrinkage
+        self.corruption = corruption
+        self.noise_scale = noise_scale
+        self.reconstruction_weight = reconstruction_weight
+        self.temperature = temperature
+        self.projection_size = projection_size
+
+    def make_heads(self) -> nn.ModuleDict:
+        heads = super().make_heads()
+        n_columns = self.module_.inputs.n_columns
+        heads["copula"] = MaskCopula(n_columns, self.mask_probability, self.mask_shrinkage)
+        return heads
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        factor = self.heads_["copula"].factor
+        (everything,) = super().parameter_groups()
+        return [
+            {"params": [each for each in everything["params"] if each is not factor]},
+            {"params": [factor], "lr": self.mask_learning_rate, "weight_decay": 0.0},
+        ]
+
+    def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
+        clean = self.module_.inputs(batch)
+        n_halvings = min(int(self.budget_.progress * (_N_HALVINGS + 1)), _N_HALVINGS)
+        hidden = self.heads_["copula"](
+            2 * len(clean),
+            temperature=self.relaxation_temperature / 2**n_halvings,
+            # Hard when held out, so that the annealing does not move that loss.
+            hard=self.straight_through or not training,
+        )
+        return self.loss_of_views(self.embed_views(clean, hidden), clean)
+
+    @property
+    def mask_correlation_(self) -> np.ndarray:
+        return cast(MaskCopula, self.heads_["copula"]).mask_correlation()

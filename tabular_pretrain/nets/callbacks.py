@@ -1,0 +1,68 @@
+"""The nets' default skorch callbacks."""
+
+import copy
+from typing import Any, Self
+
+from skorch.callbacks import Callback
+from tqdm.auto import tqdm
+
+
+class StepBar(Callback):
+    """One progress bar for the whole fit, shown when the net is verbose."""
+
+    def initialize(self) -> Self:
+        self.bar_: Any = None
+        return self
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        if net.verbose:
+            self.bar_ = tqdm(total=net.budget_.max_steps, desc=type(net).__name__, unit="step")
+
+    def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
+        if training and self.bar_ is not None:
+            self.bar_.update()
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        if self.bar_ is not None:
+            epoch = net.history[-1]
+            self.bar_.set_postfix({key: epoch[key] for key in epoch if key.endswith("_loss")})
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        if self.bar_ is not None:
+            self.bar_.close()
+        self.bar_ = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"bar_": None}
+
+
+class HeldOutStopping(Callback):
+    """End training once the held-out loss has stopped falling, and go back to its best epoch."""
+
+    def __init__(self, patience: int = 4) -> None:
+        self.patience = patience
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        self.best_loss_, self.n_misses_ = float("inf"), 0
+        self.best_weights_: Any = None
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        loss = net.history[-1].get("valid_loss")
+        if loss is None:
+            return
+        self.n_misses_ += 1
+        if loss < self.best_loss_:
+            self.best_loss_, self.n_misses_ = loss, 0
+            self.best_weights_ = copy.deepcopy([part.state_dict() for part in _parts(net)])
+        if self.n_misses_ >= self.patience:
+            net.budget_.end()
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        if self.n_misses_ >= self.patience and self.best_weights_ is not None:
+            for part, weights in zip(_parts(net), self.best_weights_, strict=True):
+                part.load_state_dict(weights)
+        self.best_weights_ = None
+
+
+def _parts(net: Any) -> list[Any]:
+    return [net.module_, net.heads_]

@@ -1,0 +1,1 @@
+"""Private: the pure torch parts. Shapes are given as (rows, width)."""

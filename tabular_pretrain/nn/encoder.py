@@ -1,0 +1,66 @@
+"""The network that is kept after pretraining."""
+
+import copy
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from .inputs import InputEncoding
+
+Encoder = nn.Module | Callable[[int], nn.Module]
+
+
+class MLP(nn.Sequential):
+    """The default encoder. Smooth activations give a linear head better features than ReLU."""
+
+    @classmethod
+    def of(cls, n_inputs: int, sizes: Sequence[int]) -> "MLP":
+        widths = pairwise([n_inputs, *map(int, sizes)])
+        return cls(*(nn.Sequential(nn.Linear(*pair), nn.SiLU()) for pair in widths))
+
+
+class RowEncoder(nn.Module):
+    """Compact rows (n, n_slots) -> inputs (n, n_units) -> embedding (n, n_outputs)."""
+
+    def __init__(
+        self, inputs: InputEncoding, encoder: Encoder | None, hidden_layer_sizes: Sequence[int]
+    ) -> None:
+        super().__init__()
+        self.inputs = inputs
+        if encoder is None:
+            self.encoder: nn.Module = MLP.of(inputs.n_units, hidden_layer_sizes)
+        elif isinstance(encoder, nn.Module):
+            self.encoder = copy.deepcopy(encoder).cpu()
+        else:
+            self.encoder = encoder(inputs.n_units)
+        self.n_outputs = _output_width(self.encoder, inputs.n_units)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.encoder(self.inputs(rows))
+
+    def layers(self, units: Tensor) -> list[Tensor]:
+        """Each hidden layer's output; of a user's encoder, only the last."""
+        outputs = [units]
+        for layer in self.encoder if isinstance(self.encoder, MLP) else [self.encoder]:
+            outputs.append(layer(outputs[-1]))
+        return outputs[1:]
+
+
+def _output_width(encoder: object, n_inputs: int) -> int:
+    """Run two rows through, which also gives lazy layers their shapes."""
+    needs = f"encoder must map a batch of shape (n, {n_inputs}) to one of shape (n, width)"
+    if not isinstance(encoder, nn.Module):
+        raise ValueError(f"encoder must give a torch module. Got {encoder!r} instead.")
+    try:
+        with torch.no_grad():
+            output = encoder.eval()(torch.zeros(2, n_inputs))
+    except RuntimeError as error:
+        raise ValueError(
+            f"{needs}, but failed: {error}. Begin it with torch.nn.LazyLinear, or pass a function "
+            "that builds it from the input width."
+        ) from error
+    if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != 2:
+        raise ValueError(f"{needs}, but gave {getattr(output, 'shape', type(output))} for n = 2.")
+    return output.shape[1]

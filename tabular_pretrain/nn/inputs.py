@@ -1,0 +1,120 @@
+"""Expanding compact rows into the network's input, a batch at a time."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..preprocessing.layout import Layout
+
+_MAX_BINS = 8
+_AUTO_BIN_BUDGET = 512  # over all columns: on wide tables bins cost more than they give
+
+
+class _Unit(NamedTuple):
+    """One input of the network: (slot - start) / width, limited to [low, high]."""
+
+    slot: int
+    name: str
+    start: float = 0.0
+    width: float = 1.0
+    low: float = -np.inf
+    high: float = np.inf
+
+
+def bin_edges(values: np.ndarray, n_bins: int) -> np.ndarray:
+    """Quantiles in which no single value counts for more than a bin, as 90% zeros would."""
+    distinct, counts = np.unique(values, return_counts=True)
+    mass = np.minimum(counts, len(values) / n_bins).cumsum()
+    inner = np.searchsorted(mass / mass[-1], np.arange(1, n_bins) / n_bins)
+    return np.unique(distinct[[0, *inner, -1]])
+
+
+class InputEncoding(nn.Module):
+    """Numbers as they are, then their piecewise-linear bins, then one-hot categories.
+
+    Every unit is centred on `sample`, so that a zero says nothing about the row.
+
+    Attributes
+    ----------
+    sources : (n_units,) the source column of each unit
+    is_bin : (n_units,)
+    variance : () the mean variance of a unit
+    """
+
+    slots: Tensor
+    sources: Tensor
+    is_bin: Tensor
+    starts: Tensor
+    widths: Tensor
+    lows: Tensor
+    highs: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, sample: np.ndarray, layout: Layout, numeric_encoding: str) -> None:
+        super().__init__()
+        numbers = [slot for slot, levels in enumerate(layout.levels) if not levels]
+        values = [_Unit(slot, layout.names[slot]) for slot in numbers]
+        bins = _bins(sample, layout, numbers, numeric_encoding)
+        levels = [
+            _Unit(slot, f"{layout.names[slot]}_{level}", start=code)
+            for slot, names in enumerate(layout.levels)
+            for code, level in enumerate(names)
+        ]
+        slots, self.names, *limits = zip(*values, *bins, *levels, strict=True)
+        self.n_slots, self.n_columns = len(layout.names), len(layout.columns)
+        self.n_units, self.n_values = len(slots), len(values)
+        self.n_continuous = len(values) + len(bins)
+        self.is_plain = not bins and not levels
+
+        self.register_buffer("slots", torch.tensor(slots))
+        self.register_buffer("sources", torch.tensor(layout.sources)[self.slots])
+        position = torch.arange(self.n_units)
+        self.register_buffer("is_bin", (position >= len(values)) & (position < self.n_continuous))
+        for name, limit in zip(("starts", "widths", "lows", "highs"), limits, strict=True):
+            self.register_buffer(name, torch.tensor(limit, dtype=torch.float32))
+        expanded = self.expand(torch.tensor(sample))
+        self.register_buffer("mean", expanded.mean(0))
+        self.register_buffer("variance", expanded.var(0, correction=0).mean().clamp(min=1e-12))
+        self.is_one_unit_a_column = torch.equal(self.sources, position)
+
+    def expand(self, rows: Tensor) -> Tensor:
+        """(n, n_slots) -> (n, n_units), not centred."""
+        if self.is_plain:
+            return rows
+        units = rows.gather(1, self.slots.expand(len(rows), -1))
+        units.sub_(self.starts).div_(self.widths).clamp_(self.lows, self.highs)
+        units[:, self.n_continuous :].eq_(0)
+        return units
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """(n, n_slots) -> (n, n_units)"""
+        return self.expand(rows) - self.mean
+
+    def spread(self, by_column: Tensor) -> Tensor:
+        """Give each unit its source column's entry: (n, n_columns) -> (n, n_units)."""
+        if self.is_one_unit_a_column:
+            return by_column
+        return by_column.gather(1, self.sources.expand(len(by_column), -1))
+
+
+def _bins(sample: np.ndarray, layout: Layout, numbers: list[int], encoding: str) -> list[_Unit]:
+    if encoding == "standard":
+        return []
+    varied = [slot for slot in numbers if len(np.unique(sample[:, slot])) > 2]
+    n_bins = _MAX_BINS
+    if encoding == "auto":
+        n_bins = min(n_bins, _AUTO_BIN_BUDGET // max(len(varied), 1))
+    if n_bins < 2:
+        return []
+    units = []
+    for slot in varied:
+        edges = bin_edges(sample[:, slot], n_bins).tolist()
+        for number, (start, stop) in enumerate(pairwise(edges)):
+            units.append(
+                _Unit(slot, f"{layout.names[slot]}_bin{number}", start, stop - start, 0, 1)
+            )
+    return units

@@ -1,0 +1,83 @@
+"""Whatever table the user passes, as a pandas frame with the columns of the fit."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from sklearn.utils import check_array
+
+
+def _as_frame(table: Any, name: str, min_rows: int) -> tuple[pd.DataFrame, bool]:
+    """Return the table with text for column names, and whether it came with names."""
+    if isinstance(table, pd.DataFrame):
+        frame = table
+    elif hasattr(table, "columns") and hasattr(table, "to_pandas"):  # polars
+        frame = table.to_pandas()
+    else:
+        array = check_array(
+            table,
+            # numpy would turn the numbers of a mixed list into text.
+            dtype=object if isinstance(table, list | tuple) else None,
+            ensure_all_finite=False,
+            ensure_min_samples=min_rows,
+            input_name=name,
+        )
+        names = [f"x{position}" for position in range(array.shape[1])]
+        return pd.DataFrame(array, columns=names, copy=False), False
+    if len(frame) < min_rows or not frame.shape[1]:
+        raise ValueError(f"{name} is empty: its shape is {frame.shape}.")
+    return _renamed(frame, [str(label) for label in frame.columns]), True
+
+
+def _renamed(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    renamed = frame.copy(deep=False)
+    renamed.columns = pd.Index(names, dtype=object)
+    return renamed
+
+
+def _refuse_repeats(names: list[str], table_name: str) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"{table_name} has more than one column named {repeated}. Rename them.")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of X. Later tables are matched by name where both have names."""
+
+    names: tuple[str, ...]
+    is_named: bool
+    has_text_names: bool
+
+    @classmethod
+    def of(cls, X: Any) -> "Schema":
+        frame, is_named = _as_frame(X, "X", min_rows=1)
+        _refuse_repeats(list(frame.columns), "X")
+        has_text_names = is_named and all(isinstance(label, str) for label in X.columns)
+        return cls(tuple(frame.columns), is_named, has_text_names)
+
+    def align(self, table: Any, name: str, owner: str, min_rows: int = 1) -> pd.DataFrame:
+        """Return these columns of `table`, in order."""
+        frame, is_named = _as_frame(table, name, min_rows)
+        names = list(self.names)
+        if not (self.is_named and is_named):
+            if frame.shape[1] != len(names):
+                raise ColumnMismatchError(
+                    f"{name} has {frame.shape[1]} features, but {owner} is expecting "
+                    f"{len(names)} features as input."
+                )
+            return _renamed(frame, names)
+        if list(frame.columns) == names:
+            return frame
+        if missing := [column for column in names if column not in frame.columns]:
+            more = f" and {len(missing) - 10} more" if len(missing) > 10 else ""
+            raise ColumnMismatchError(
+                f"{name} lacks columns that {owner} got in X at fit: {missing[:10]}{more}."
+            )
+        frame = frame[names]
+        _refuse_repeats(list(frame.columns), name)
+        return frame
+
+
+class ColumnMismatchError(ValueError):
+    """A table does not have the columns of the fit."""

@@ -1,0 +1,85 @@
+"""Numbers and dates, scaled so that outliers and gaps do no harm."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .cells import read_days, read_numbers
+from .steps import Slot, Step
+
+_LINEAR_RANGE = 3.0  # in units of scale; beyond it values grow as a logarithm
+_LIMIT = 20.0
+
+
+def center_and_scale(values: np.ndarray) -> tuple[float, float]:
+    """Return the median, and the typical distance from it of the values that differ from it.
+
+    That is near the standard deviation for a dense column. For a mostly constant one, such as a
+    flag or a pixel, it is the size of the rare values, which standardising would blow up.
+    """
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return 0.0, 1.0
+    center = float(np.quantile(values, 0.5, method="lower"))
+    distances = np.abs(values[values != center] - center)
+    if not len(distances):
+        return center, 1.0
+    typical, far = np.quantile(distances, [0.5, 0.99], method="lower")
+    cap = min(far, 1000 * typical)
+    return center, float(cap * np.sqrt(np.mean((np.minimum(distances, cap) / cap) ** 2)))
+
+
+def squash(values: np.ndarray, center: float, scale: float) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        scaled = (values - center) / scale
+    far = np.abs(scaled) > _LINEAR_RANGE
+    scaled[far] = np.sign(scaled[far]) * (
+        _LINEAR_RANGE + np.log1p(abs(scaled[far]) - _LINEAR_RANGE)
+    )
+    return np.where(np.isnan(scaled), 0.0, scaled.clip(-_LIMIT, _LIMIT))
+
+
+class NumberScaler(Step):
+    """Scale each column, fill its gaps with the median, and flag them if `fit` saw any."""
+
+    def __init__(self, decimal: str = ".") -> None:
+        self.decimal = decimal
+
+    def _measures(self, X: pd.DataFrame) -> Iterator[tuple[Slot, np.ndarray]]:
+        for name, column in X.items():
+            yield Slot(name, name), read_numbers(column, self.decimal)
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        self.slots_, self.scaling_, self.flagged_ = [], [], []
+        for slot, values in self._measures(X):
+            self.slots_.append(slot)
+            self.scaling_.append(center_and_scale(values))
+            self.flagged_.append(slot.name == slot.column and bool(np.isnan(values).any()))
+            if self.flagged_[-1]:
+                self.slots_.append(Slot(slot.column, f"{slot.name}_missing"))
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        slots = np.empty((len(self.slots_), len(X)), np.float32)
+        outputs = iter(slots)
+        for (_, values), scaling, is_flagged in zip(
+            self._measures(X), self.scaling_, self.flagged_, strict=True
+        ):
+            next(outputs)[:] = squash(values, *scaling)
+            if is_flagged:
+                next(outputs)[:] = np.isnan(values)
+        return slots.T
+
+
+class DateScaler(NumberScaler):
+    """A date as a point in time, and as its place in the year, the week and the day."""
+
+    def _measures(self, X: pd.DataFrame) -> Iterator[tuple[Slot, np.ndarray]]:
+        for name, column in X.items():
+            days = read_days(column)
+            yield Slot(name, name), days
+            yield Slot(name, f"{name}_day_of_year"), days % 365.2425
+            yield Slot(name, f"{name}_weekday"), (np.floor(days) + 3) % 7  # 1970 began on Thursday
+            yield Slot(name, f"{name}_time_of_day"), days % 1

@@ -1,0 +1,62 @@
+"""Sharing one pretraining between fits, through `memory`."""
+
+import functools
+import hashlib
+import marshal
+import os
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import torch
+from sklearn.base import clone
+from torch import nn
+
+from ..nn.hardware import has_native_bfloat16, resolve_device
+
+
+def fit_net(net: Any, rows: np.ndarray, y: np.ndarray | None, memory: Any) -> Any:
+    """Fit `net`, or load the net that an identical fit gave."""
+    if memory is None:
+        return net.fit(rows, y)
+    if isinstance(memory, str | os.PathLike):
+        memory = joblib.Memory(os.fspath(memory), verbose=0)
+    parameters = net.get_params(deep=False) | {"verbose": None}
+    if net.encoder is not None:
+        parameters["encoder"] = _describe(clone(net).initialize(rows, y).module_.encoder)
+    key = joblib.hash((type(net).__name__, parameters, rows, y, _environment(net)))
+    fitted = memory.cache(_fit, ignore=["net", "rows", "y"])(key, net, rows, y)
+    fitted.verbose = net.verbose
+    return fitted
+
+
+def _fit(key: str, net: Any, rows: np.ndarray, y: np.ndarray | None) -> Any:
+    return net.fit(rows, y)
+
+
+def _describe(encoder: nn.Module) -> list[Any]:
+    """A module by its code, settings and first weights. Its pickle holds memory addresses."""
+    return [
+        (
+            marshal.dumps(type(part).forward.__code__, 2),  # later formats vary between calls
+            repr(part),
+            {name: repr(value) for name, value in vars(part).items() if name[0] != "_"},
+            [weight.requires_grad for weight in part.parameters(recurse=False)],
+        )
+        for part in encoder.modules()
+    ] + [weights.cpu().numpy() for weights in encoder.state_dict().values()]
+
+
+def _environment(net: Any) -> tuple[Any, ...]:
+    """What changes a result beside the parameters and the rows."""
+    device = resolve_device(net.device)
+    hardware = device, has_native_bfloat16(device), torch.get_num_threads()
+    return _source_digest(), str(torch.__version__), hardware
+
+
+@functools.cache
+def _source_digest() -> str:
+    """The version is not enough: installs from git share one across commits."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

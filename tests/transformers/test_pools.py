@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from sklearn import config_context
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    OneHotEncoder,
+    OrdinalEncoder,
+    RobustScaler,
+    StandardScaler,
+)
+from torch import nn
+
+from tabular_pretrain import MCLTransformer, UnlabeledRows
+from tabular_pretrain.nets import MCLNet
+
+NUMERIC = ["age", "income"]
+
+
+@pytest.fixture
+def mcl(quick):
+    return MCLTransformer(**quick)
+
+
+@pytest.fixture
+def pretrainings(monkeypatch):
+    """The mask probability of each net that is really trained."""
+    seen, fit_loop = [], MCLNet.fit_loop
+
+    def counted(net, *args):
+        seen.append(net.mask_probability)
+        return fit_loop(net, *args)
+
+    monkeypatch.setattr(MCLNet, "fit_loop", counted)
+    return seen
+
+
+@pytest.mark.parametrize(("n_pool", "n_used"), [(0, 60), (179, 239), (180, 180)])
+def test_x_joins_only_a_small_pool(mcl, X, pool, n_pool, n_used):
+    assert mcl.fit(X, X_unlabeled=pool[:n_pool]).n_pretraining_rows_ == n_used
+
+
+def test_with_a_large_pool_neither_x_nor_y_matters(mcl, X, y, pool):
+    features = mcl.fit_transform(X, y, X_unlabeled=pool)
+    np.testing.assert_array_equal(mcl.fit(X[:20], X_unlabeled=pool).transform(X), features)
+
+
+def test_a_wrapped_pool_as_long_as_x_reaches_each_fold_whole(mcl, X, y, pool):
+    params = {"mcltransformer__X_unlabeled": UnlabeledRows(pool[:60])}
+    pipe = make_pipeline(mcl, LogisticRegression())
+    results = cross_validate(pipe, X, y, cv=2, params=params, return_estimator=True)
+    assert [fitted[0].n_pretraining_rows_ for fitted in results["estimator"]] == [90, 90]
+
+
+def test_a_cached_search_pretrains_once_a_candidate(mcl, X, y, pool, tmp_path, pretrainings):
+    def scores(memory):
+        pipe = make_pipeline(mcl.set_params(memory=memory), LogisticRegression())
+        grid = {"mcltransformer__mask_probability": [0.2, 0.6]}
+        search = GridSearchCV(pipe, grid, scoring="neg_log_loss", cv=3)
+        return search.fit(X, y, mcltransformer__X_unlabeled=pool).cv_results_["mean_test_score"]
+
+    cached = scores(tmp_path)
+    assert pretrainings == [0.2, 0.6]
+    np.testing.assert_array_equal(cached, scores(None))
+
+
+def test_memory_tells_pools_apart(mcl, X, pool, tmp_path, pretrainings):
+    mcl.set_params(memory=str(tmp_path)).fit(X, X_unlabeled=pool)
+    mcl.set_params(passthrough=False, verbose=False).fit(X, X_unlabeled=pool.copy())
+    assert len(pretrainings) == 1
+    pool.loc[300, "age"] += 1
+    mcl.fit(X, X_unlabeled=pool)
+    assert len(pretrainings) == 2
+
+
+def test_memory_tells_encoders_apart(mcl, X, tmp_path, pretrainings):
+    for slope in (0.1, 0.1, 0.2):
+        encoder = nn.Sequential(nn.LazyLinear(4), nn.LeakyReLU(slope))
+        mcl.set_params(memory=tmp_path, encoder=encoder).fit(X)
+    assert len(pretrainings) == 2
+
+
+def test_unseeded_fits_are_not_stored(mcl, X, tmp_path):
+    mcl.set_params(memory=tmp_path, random_state=None).fit(X)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+@pytest.mark.parametrize(
+    ("step", "columns", "message"),
+    [
+        (StandardScaler(), NUMERIC, "X is scaled and X_unlabeled is not"),
+        (MinMaxScaler(), NUMERIC, "X is scaled"),
+        (RobustScaler(), NUMERIC, "X is scaled"),
+        (OrdinalEncoder(), ["job"], "holds numbers in X, but '[a-z]+' in X_unlabeled"),
+        (OneHotEncoder(sparse_output=False), ["job"], "X_unlabeled (has 1 features|lacks)"),
+        (
+            make_column_transformer(
+                (StandardScaler(), ["age"]),
+                remainder="passthrough",
+                verbose_feature_names_out=False,
+            ),
+            NUMERIC,
+            "X is scaled",
+        ),
+    ],
+)
+def test_a_pool_that_missed_an_earlier_step_is_refused(
+    mcl, X, pool, step, columns, message, output
+):
+    with (
+        config_context(transform_output=output),
+        pytest.raises(ValueError, match=f"(?s){message}.*preprocessor=.*transform_input"),
+    ):
+        make_pipeline(step, mcl).fit(X[columns], mcltransformer__X_unlabeled=pool[columns])
+
+
+def test_a_pool_far_from_x_is_warned_about(mcl, X, pool):
+    pipe = make_pipeline(FunctionTransformer(np.log), mcl)
+    with pytest.warns(UserWarning, match="(?s)does not look like X.*transform_input"):
+        pipe.fit(X[NUMERIC], mcltransformer__X_unlabeled=pool[NUMERIC])
+
+
+def test_both_remedies_work_with_a_pool_from_another_population(mcl, X, y, pool):
+    X, pool = X[NUMERIC].fillna(0), pool[NUMERIC].fillna(0).query("age > 40") * 1.2
+    with config_context(enable_metadata_routing=True):
+        steps = [("scale", StandardScaler()), ("mcl", mcl), ("head", LogisticRegression())]
+        Pipeline(steps, transform_input=["X_unlabeled"]).fit(X, y, X_unlabeled=pool)
+    assert mcl.n_pretraining_rows_ == len(pool)
+    mcl.set_params(preprocessor=StandardScaler()).fit(X, X_unlabeled=pool)
+    np.testing.assert_allclose(mcl.preprocessor_.mean_, pool.mean())
+
+
+def test_a_row_number_that_differs_between_the_tables_is_ordinary(mcl, X, pool):
+    mcl.fit(X.assign(row=range(60)), X_unlabeled=pool.assign(row=range(60, 660)))
+    assert mcl.n_pretraining_rows_ == 600
