@@ -91,6 +91,10 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
         """Return the loss on a batch of compact rows."""
         raise NotImplementedError
 
+    def similarity_head(self) -> nn.Module:
+        """Return the map from embeddings to the space in which training compared them."""
+        return self.heads_["projection"] if "projection" in self.heads_ else nn.Identity()
+
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": [parameter for _, parameter in self.get_all_learnable_params()]}]
 

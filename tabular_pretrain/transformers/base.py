@@ -77,7 +77,8 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
         # An unseeded fit never comes again, so storing it would only fill the disk.
         memory = None if self.random_state is None else self.memory
         net = fit_net(self._net_class(layout=layout, **parameters), rows, y, memory)
-        features = Features(net.module_, net.to_device(sample_of(rows)), self.passthrough)
+        sample = net.to_device(sample_of(rows))
+        features = Features(net.module_, net.similarity_head(), sample, self.passthrough)
 
         # Set together, so that an interrupted fit leaves the estimator as it was.
         self.preprocessor_, self.layout_, self.net_ = preprocessor, layout, net

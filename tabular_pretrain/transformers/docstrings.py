@@ -23,7 +23,7 @@ projection_size : int
 passthrough : "auto" or bool
     What `transform` returns. False: the embedding alone. True: the encoded input columns,
     then the embedding. "auto": the features that suit a linear head best, which are the binned
-    inputs, their principal components, the first hidden layer and the embedding.""",
+    inputs, their principal components, soft clusters, and the last two layers of the encoder.""",
     "training": """\
 preprocessor : transformer or None
     Your own front end, in place of the built-in one. It is cloned, fitted without labels, and

@@ -5,7 +5,8 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 from tabular_pretrain import AMCLTransformer, MCLTransformer
-from tabular_pretrain.nn.features import TOTAL_VARIANCE, whitening
+from tabular_pretrain.nn.blocks import Components
+from tabular_pretrain.nn.features import TOTAL_VARIANCE
 
 
 def test_passthrough_false_is_the_embedding_up_to_shift_and_one_scale(X, quick):
@@ -39,7 +40,7 @@ def test_default_features_keep_a_direction_of_small_variance(quick):
 def test_whitening_raises_the_spectrum_to_a_power(rows, power):
     centered = torch.tensor((rows - rows.mean(0)) * np.float32([1, 2, 3, 4, 0]))
     spectrum = np.linalg.eigvalsh(np.cov(centered.T, bias=True))[:0:-1]
-    covariance = np.cov((centered @ whitening(centered, power)).T, bias=True)
+    covariance = np.cov(Components(centered, power)(centered, []).T, bias=True)
     np.testing.assert_allclose(covariance, np.diag(spectrum ** (1 - power)), atol=1e-4)
 
 
