@@ -62,10 +62,25 @@ _BELOW_ONE = Rule(
 _PROBABILITY = Rule("a number from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1)
 
 RULES = {
+    "balance_classes": _BOOL,
+    "category_embeddings": _BOOL,
+    "confidence_weighting": _BOOL,
+    "contrastive_denominator": _one_of("all", "other_classes"),
+    "max_graph_rows": _COUNT,
+    "mixup_alpha": _PROBABILITY,
+    "mixup_layer": _one_of("random") | _integer_from(0),
+    "mixup_within_class": _BOOL,
+    "n_neighbors": _COUNT,
+    "n_propagations": _COUNT,
+    "propagation_alpha": _BELOW_ONE,
+    "pseudo_label_weight": _WEIGHT,
+    "similarity_power": _POSITIVE,
+    "warm_up": _BELOW_ONE,
     "batch_size": _integer_from(2),
     "categorical_features": _NONE
     | Rule("a list of columns", lambda value: np.iterable(value) and not isinstance(value, str)),
     "corruption": _one_of("zero", "marginal", "cutmix", "gaussian"),
+    "cv": _NONE | _integer_from(2),
     "device": _AUTO | Rule("a torch device that this machine has", _is_device),
     "early_stopping": _BOOL,
     "encoder": _NONE | Rule("a torch module, or a function of the input width to one", callable),
@@ -91,6 +106,7 @@ RULES = {
         "a scikit-learn transformer",
         lambda value: hasattr(value, "fit") and hasattr(value, "transform"),
     ),
+    "pretraining_steps": _AUTO | _integer_from(0),
     "projection_size": _COUNT,
     "random_state": _NONE
     | Rule(

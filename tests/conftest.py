@@ -4,6 +4,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from tabular_pretrain.nets import MCLNet
+
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -55,3 +57,16 @@ def quick():
 @pytest.fixture
 def rows():
     return np.random.default_rng(0).normal(size=(600, 5)).astype(np.float32)
+
+
+@pytest.fixture
+def pretrainings(monkeypatch):
+    """The mask probability of each net that is really trained."""
+    seen, fit_loop = [], MCLNet.fit_loop
+
+    def counted(net, *args):
+        seen.append(net.mask_probability)
+        return fit_loop(net, *args)
+
+    monkeypatch.setattr(MCLNet, "fit_loop", counted)
+    return seen

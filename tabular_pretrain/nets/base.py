@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 
 from .._parameters import check_parameters
 from ..nn.encoder import Encoder, RowEncoder
+from ..nn.features import Features
 from ..nn.hardware import resolve_precision, seeded
 from ..nn.inference import in_blocks
 from ..nn.inputs import InputEncoding
@@ -26,14 +28,13 @@ from .callbacks import HeldOutStopping, StepBar
 STEPS_PER_EPOCH = 100
 _AUTO_MAX_STEPS, _AUTO_MAX_PASSES = 1000, 200
 _MIN_ROWS_TO_HOLD_OUT, _MAX_HELD_OUT = 500, 1024
-_SAMPLE_SIZE = 10_000
 
 
-def sample_of(rows: np.ndarray) -> np.ndarray:
-    """Enough of the rows to estimate quantiles and covariances from."""
-    if len(rows) <= _SAMPLE_SIZE:
+def sample_of(rows: np.ndarray, n_rows: int = 10_000) -> np.ndarray:
+    """By default, enough of the rows to estimate quantiles and covariances from."""
+    if len(rows) <= n_rows:
         return rows
-    return rows[np.random.default_rng(0).choice(len(rows), _SAMPLE_SIZE, replace=False)]
+    return rows[np.random.default_rng(0).choice(len(rows), n_rows, replace=False)]
 
 
 class PretrainingNet(TransformerMixin, ExplicitNet):
@@ -83,6 +84,10 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
         self.precision = precision
         self.random_state = random_state
 
+    def make_encoder(self) -> Encoder | None:
+        """Return what builds the encoder, or None for the plain MLP."""
+        return self.encoder
+
     def make_heads(self) -> nn.ModuleDict:
         """Return the layers that only the pretext task needs."""
         raise NotImplementedError
@@ -90,10 +95,6 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
     def batch_loss(self, batch: Any, training: bool) -> Tensor:
         """Return the loss on a batch of compact rows."""
         raise NotImplementedError
-
-    def similarity_head(self) -> nn.Module:
-        """Return the map from embeddings to the space in which training compared them."""
-        return self.heads_["projection"] if "projection" in self.heads_ else nn.Identity()
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": [parameter for _, parameter in self.get_all_learnable_params()]}]
@@ -127,9 +128,12 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
         return self
 
     def initialize_module(self) -> Self:
-        layout = self.layout or Layout.of_numbers(self.n_features_in_)
-        inputs = InputEncoding(self._sample, layout, self.numeric_encoding)
-        self.module_ = RowEncoder(inputs, self.encoder, self.hidden_layer_sizes).float()
+        if isinstance(self.encoder, RowEncoder):  # another net's `module_`, to go on training
+            self.module_ = copy.deepcopy(self.encoder).cpu()
+        else:
+            layout = self.layout or Layout.of_numbers(self.n_features_in_)
+            inputs = InputEncoding(self._sample, layout, self.numeric_encoding)
+            self.module_ = RowEncoder(inputs, self.make_encoder(), self.hidden_layer_sizes).float()
         self.heads_ = self.make_heads().float()
         return self
 
@@ -163,7 +167,7 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
             self.initialize(X, y)
         check_parameters(self, self.get_params(deep=False))
         rows = self._check_rows(X, min_rows=2)
-        self.budget_ = Budget(self.n_steps_for(len(rows)), self.max_time)
+        self.budget_ = Budget(self.n_steps_for(rows, y), self.max_time)
         self.notify("on_train_begin", X=rows, y=y)
         try:
             with torch.enable_grad():
@@ -178,10 +182,10 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
         self.optimizer_.zero_grad()
         return self
 
-    def n_steps_for(self, n_rows: int) -> int:
+    def n_steps_for(self, rows: np.ndarray, y: Any) -> int:
         if not isinstance(self.max_steps, str):
             return int(self.max_steps)
-        return min(_AUTO_MAX_STEPS, _AUTO_MAX_PASSES * math.ceil(n_rows / self.batch_size))
+        return min(_AUTO_MAX_STEPS, _AUTO_MAX_PASSES * math.ceil(len(rows) / self.batch_size))
 
     def get_split_datasets(self, X: np.ndarray, y: Any = None) -> tuple[Any, Tensor | None]:
         """Return the rows to train on and the held-out ones, on the device."""
@@ -261,6 +265,11 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
         """Return the encoder's output, float32 of shape (n_rows, width)."""
         self.check_is_fitted()
         return in_blocks(self.module_.eval(), self._check_rows(X, min_rows=1), self.device_)
+
+    def make_features(self, rows: np.ndarray, passthrough: bool | str) -> Features:
+        """Return a transformer's output stage for this net, scaled on `rows`."""
+        head = self.heads_["projection"] if "projection" in self.heads_ else nn.Identity()
+        return Features(self.module_, head, self.to_device(sample_of(rows)), passthrough)
 
     def forward_iter(self, X: Any, training: bool = False, device: str = "cpu") -> Iterable[Tensor]:
         yield torch.from_numpy(self.transform(X)).to(device)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from .masks import coarse_uniform
+
 
 def corrupt(
     clean: Tensor,
@@ -35,6 +37,6 @@ def corrupt(
         donors = torch.randint(n_rows, (len(hidden),), device=clean.device)
         views = torch.lerp(clean, clean.index_select(0, donors).view_as(weight), weight)
     else:
-        donors = torch.randint(n_rows, hidden.shape, device=clean.device)
+        donors = coarse_uniform(len(hidden), hidden.shape[1], clean).mul_(n_rows).long()
         views = torch.lerp(clean, clean.gather(0, spread(donors)).view_as(weight), weight)
     return views.flatten(0, 1)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor, nn
@@ -40,12 +40,16 @@ class RowEncoder(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         return self.encoder(self.inputs(rows))
 
+    def stages(self) -> list[nn.Module]:
+        """The embedding of categories, if any, then each layer. A user's encoder is one layer."""
+        if not isinstance(self.encoder, MLP):
+            return [nn.Identity(), self.encoder]
+        layers = list(self.encoder)
+        return [nn.Identity(), *layers] if isinstance(layers[0], nn.Sequential) else layers
+
     def layers(self, units: Tensor) -> list[Tensor]:
-        """Each hidden layer's output; of a user's encoder, only the last."""
-        outputs = [units]
-        for layer in self.encoder if isinstance(self.encoder, MLP) else [self.encoder]:
-            outputs.append(layer(outputs[-1]))
-        return outputs[1:]
+        """Each layer's output."""
+        return list(accumulate(self.stages(), lambda x, stage: stage(x), initial=units))[2:]
 
 
 def _output_width(encoder: object, n_inputs: int) -> int:

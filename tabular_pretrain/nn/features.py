@@ -9,6 +9,7 @@ from .inputs import InputEncoding
 
 # What the default penalties of LogisticRegression and Ridge suit, with a few hundred labels.
 TOTAL_VARIANCE = 15.0
+_SUPERVISED_SHARE = 0.2
 
 # Each block's name, itself, and its share of the variance; None leaves its scale alone.
 Plan = list[tuple[str, nn.Module, float | None]]
@@ -88,3 +89,16 @@ class Features(nn.Module):
         layers = encoder.layers(units)
         outputs = torch.cat([block(units, layers) for block in self.blocks], dim=1)
         return outputs.sub_(self.center).mul_(self.scale)
+
+
+class TwoStageFeatures(nn.Module):
+    """The label-free features of a pretrained encoder, then the embedding of a supervised one."""
+
+    def __init__(self, pretrained: RowEncoder, label_free: Features, supervised: Features) -> None:
+        super().__init__()
+        self.pretrained, self.label_free, self.supervised = pretrained, label_free, supervised
+        self.names = label_free.names + [f"supervised{i}" for i in range(len(supervised.names))]
+
+    def forward(self, encoder: RowEncoder, rows: Tensor) -> Tensor:
+        label_free = self.label_free(self.pretrained, rows) * (1 - _SUPERVISED_SHARE) ** 0.5
+        return torch.cat([label_free, self.supervised(encoder, rows) * _SUPERVISED_SHARE**0.5], 1)

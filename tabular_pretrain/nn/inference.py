@@ -17,9 +17,9 @@ def in_blocks(function: Callable[[Tensor], Tensor], rows: np.ndarray, device: st
     Matrix libraries sum in another order for a few leftover rows, so blocks are padded.
     """
     output = None
-    for start in range(0, len(rows), _BLOCK):
+    for start in range(0, max(len(rows), 1), _BLOCK):
         block = rows[start : start + _BLOCK]
-        padded = np.pad(block, ((0, -len(block) % _ROW_MULTIPLE), (0, 0)))
+        padded = np.pad(block, ((0, -len(block) % _ROW_MULTIPLE if len(block) else 1), (0, 0)))
         result = function(torch.as_tensor(padded, device=device))[: len(block)].cpu().numpy()
         if output is None:
             output = np.empty((len(rows), result.shape[1]), result.dtype)

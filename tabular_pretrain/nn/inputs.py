@@ -52,6 +52,7 @@ class InputEncoding(nn.Module):
     lows: Tensor
     highs: Tensor
     mean: Tensor
+    variances: Tensor
     variance: Tensor
 
     def __init__(self, sample: np.ndarray, layout: Layout, numeric_encoding: str) -> None:
@@ -78,7 +79,8 @@ class InputEncoding(nn.Module):
             self.register_buffer(name, torch.tensor(limit, dtype=torch.float32))
         expanded = self.expand(torch.tensor(sample))
         self.register_buffer("mean", expanded.mean(0))
-        self.register_buffer("variance", expanded.var(0, correction=0).mean().clamp(min=1e-12))
+        self.register_buffer("variances", expanded.var(0, correction=0))
+        self.register_buffer("variance", self.variances.mean().clamp(min=1e-12))
         self.is_one_unit_a_column = torch.equal(self.sources, position)
 
     def expand(self, rows: Tensor) -> Tensor:

@@ -4,10 +4,19 @@ import torch
 from torch import Tensor
 
 
+def coarse_uniform(n_rows: int, width: int, like: Tensor) -> Tensor:
+    """(n_rows, width) uniform on [0, 1) in steps of 2**-16.
+
+    The CPU's generator is slow and serial, so each 64-bit draw is cut in four.
+    """
+    draws = torch.empty(-(-n_rows * width // 4), dtype=torch.int64, device=like.device)
+    quarters = draws.random_(-(2**63), None).view(torch.int16)[: n_rows * width]
+    return quarters.view(n_rows, width).float().mul_(2**-16).add_(0.5)
+
+
 def independent_masks(n_rows: int, width: int, probability: float, like: Tensor) -> Tensor:
     """(n_rows, width), each cell hidden with `probability`."""
-    hidden = torch.empty(n_rows, width, dtype=torch.float32, device=like.device)
-    return hidden.bernoulli_(probability)
+    return coarse_uniform(n_rows, width, like).lt_(probability)
 
 
 def complementary_masks(n_pairs: int, width: int, like: Tensor) -> Tensor:

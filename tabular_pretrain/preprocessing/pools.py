@@ -46,7 +46,8 @@ def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
             parts = [part.astype(object).where(part.notna(), np.nan) for part in parts]
         return pd.Series(np.concatenate(parts) if parts[0].dtype == object else pd.concat(parts))
 
-    return pd.DataFrame({name: joined(name).array for name in frames[0].columns})
+    index = frames[0].index.append([frame.index for frame in frames[1:]])
+    return pd.DataFrame({name: joined(name).array for name in frames[0].columns}, index)
 
 
 def label_free_rows(X: pd.DataFrame, pool: pd.DataFrame) -> pd.DataFrame:

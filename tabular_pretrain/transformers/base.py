@@ -7,20 +7,19 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._parameters import check_parameters
-from ..model_selection import UnlabeledRows
-from ..nets.base import PretrainingNet, sample_of
-from ..nn.features import Features
+from ..nets.base import PretrainingNet
 from ..nn.inference import in_blocks
 from ..preprocessing.frames import Schema
 from ..preprocessing.front_end import apply_front_end, fit_front_end
-from ..preprocessing.pools import align_pool, label_free_rows
+from ..preprocessing.layout import Layout
+from ..preprocessing.pools import label_free_rows
 from .caching import fit_net
+from .fit_input import FitInput
 
 
 class PretrainingTransformer(TransformerMixin, BaseEstimator):
@@ -42,7 +41,8 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
         ----------
         X : DataFrame or array of shape (n_samples, n_features)
             The labelled rows, as they are: text, dates and missing values are fine.
-        y : ignored
+        y : array of shape (n_samples,), or None
+            Only its gaps matter: a row whose label is missing joins the pool.
         X_unlabeled : DataFrame, array, UnlabeledRows or None
             The pool, with the columns of X. One of at least three times the rows of X is used
             alone; otherwise the rows of X join it.
@@ -51,50 +51,48 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
         -------
         self
         """
-        schema, frame, pool = self._check_input(X, X_unlabeled)
-        return self._pretrain(schema, label_free_rows(frame, pool))
-
-    def _check_input(self, X: Any, pool: Any) -> tuple[Schema, pd.DataFrame, pd.DataFrame]:
         check_parameters(self, self.get_params(deep=False))
-        schema, owner = Schema.of(X), type(self).__name__
-        frame = schema.align(X, "X", owner)
-        if isinstance(pool, UnlabeledRows):
-            pool = pool.rows
-        pool = frame.iloc[:0] if pool is None else align_pool(pool, frame, schema, owner)
-        if len(frame) + len(pool) < 2:
-            raise ValueError(f"{owner} needs at least 2 rows, but got 1 sample and no pool.")
-        return schema, frame, pool
-
-    def _pretrain(self, schema: Schema, frame: pd.DataFrame, y: np.ndarray | None = None) -> Self:
+        has_many_targets = len(getattr(y, "shape", ())) > 1 and y.shape[1] > 1
+        given = FitInput.read(X, None if has_many_targets else y, X_unlabeled, type(self).__name__)
         preprocessor, layout, rows = fit_front_end(
-            frame, self.preprocessor, self.categorical_features
+            label_free_rows(given.X, given.pool), self.preprocessor, self.categorical_features
         )
-        accepted = inspect.signature(self._net_class).parameters
-        parameters = {
-            key: value for key, value in self.get_params(False).items() if key in accepted
-        }
-        parameters["random_state"] = int(check_random_state(self.random_state).randint(2**31))
-        # An unseeded fit never comes again, so storing it would only fill the disk.
-        memory = None if self.random_state is None else self.memory
-        net = fit_net(self._net_class(layout=layout, **parameters), rows, y, memory)
-        sample = net.to_device(sample_of(rows))
-        features = Features(net.module_, net.similarity_head(), sample, self.passthrough)
+        net = self._fit_net(self._make_net(layout), rows)
+        features = net.make_features(rows, self.passthrough)
+        self._keep(given.schema, preprocessor, net, features, len(rows))
+        return self
 
-        # Set together, so that an interrupted fit leaves the estimator as it was.
-        self.preprocessor_, self.layout_, self.net_ = preprocessor, layout, net
-        self._schema, self._features = schema, features.cpu()
+    def _make_net(self, layout: Layout) -> Any:
+        accepted = inspect.signature(self._net_class).parameters
+        parameters = {name: getattr(self, name) for name in accepted if hasattr(self, name)}
+        parameters["random_state"] = int(check_random_state(self.random_state).randint(2**31))
+        return self._net_class(layout=layout, **parameters)
+
+    def _fit_net(self, net: Any, rows: np.ndarray, y: np.ndarray | None = None) -> Any:
+        # An unseeded fit never comes again, so storing it would only fill the disk.
+        return fit_net(net, rows, y, None if self.random_state is None else self.memory)
+
+    def _keep(
+        self, schema: Schema, preprocessor: Any, net: Any, features: Any, n_rows: int
+    ) -> None:
+        """Set the fitted state at once, so that an interrupted fit leaves the old one whole."""
+        self.preprocessor_, self.layout_, self.net_ = preprocessor, net.layout, net
+        self._schema, self._features = schema, copy.deepcopy(features).cpu()
         self.n_steps_, self.n_features_in_ = net.n_steps_, len(schema.names)
-        self.n_pretraining_rows_ = len(rows)
+        self.n_pretraining_rows_ = n_rows
         if schema.has_text_names:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        return self
 
-    def _compact_rows(self, X: Any) -> np.ndarray:
+    def _compact_rows(self, X: Any, owner: str) -> np.ndarray:
         check_is_fitted(self)
-        frame = self._schema.align(X, "X", type(self).__name__)
-        return apply_front_end(self.preprocessor_, frame)
+        return apply_front_end(self.preprocessor_, self._schema.align(X, "X", owner))
+
+    def _features_of(self, rows: np.ndarray) -> np.ndarray:
+        device = self.net_.device_
+        features = copy.deepcopy(self._features).to(device) if device != "cpu" else self._features
+        return in_blocks(partial(features, self.net_.module_.eval()), rows, device)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the features of each row.
@@ -107,10 +105,7 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
         -------
         float32 array of shape (n_samples, n_features_out)
         """
-        rows = self._compact_rows(X)
-        device = self.net_.device_
-        features = copy.deepcopy(self._features).to(device) if device != "cpu" else self._features
-        return in_blocks(partial(features, self.net_.module_.eval()), rows, device)
+        return self._features_of(self._compact_rows(X, type(self).__name__))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return a name for each output column.

@@ -5,7 +5,68 @@ from typing import TypeVar
 
 Class = TypeVar("Class", bound=type)
 
+# A section may name those that come after it.
 _SECTIONS = {
+    "contrastive_mixup": """\
+mixup_alpha : float
+    A partner's share in a mixed row is uniform from 0 to this. 0 switches mixup off.
+mixup_layer : "random" or int
+    After which layer to mix: 0 is straight after the embedding of categories.
+mixup_within_class : bool
+    Whether a row's partner has its class. False is the paper's ablation.
+temperature : float
+    Of the supervised contrastive loss.
+contrastive_denominator : {"all", "other_classes"}
+    What an anchor's class is contrasted with: every other row, or as the paper prints it.
+projection_size : int
+    Width of the head on which that loss is computed.
+reconstruction_weight : float
+    The paper's beta: weight of recovering every row of a batch. 0 switches it off.
+mask_probability : float
+    The chance that a source column is hidden in a view. The paper has 0.
+{corruption}
+pseudo_label_weight : float
+    The paper's gamma. At 0 pseudo-labels train nothing, though they are still reported.
+warm_up : float
+    Share of the steps that are taken before the first pseudo-labels.
+n_propagations : int
+    How often pseudo-labels are drawn, evenly over the remaining steps.
+n_neighbors : int
+    Each row's neighbours in the graph.
+propagation_alpha : float
+    How far labels spread, from 0 to just below 1.
+similarity_power : float
+    An edge weighs its cosine to this power.
+balance_classes : bool
+    Whether each class spreads the same total. This favours rare classes.
+confidence_weighting : bool
+    Whether a pseudo-label counts by its confidence, or fully.
+max_graph_rows : int
+    Most pool rows in a graph. A larger pool is sampled afresh for each.
+category_embeddings : bool
+    Whether categories enter as learned vectors, or one-hot. Inert with an `encoder`.
+pretraining_steps : "auto" or int
+    Steps of MCL, at its defaults, before any label is used. "auto" is as many as MCL would
+    take, but at most three times an integer `max_steps`. The paper has 0.
+cv : int or None
+    Number of folds that keep a head's probabilities honest. Each trains one more net. None
+    saves that time, and leaves probabilities overconfident.
+passthrough : "auto" or bool
+    The features. False: the embedding alone. True: the encoded input columns, then the
+    embedding. "auto": `MCLTransformer`'s features from the pretraining, then the embedding.
+{network}
+max_steps : "auto" or int
+    Steps of each net that uses labels. "auto" is 50 passes over them, from 300 to 3,000 steps.
+max_time : float or None
+    Most seconds to train for, over all nets. The front end and the last propagation come on top.
+{running}""",
+    "pseudo_labels": """\
+classes_ : ndarray of shape (n_classes,)
+pseudo_labels_ : categorical Series, indexed like the pool
+    Each unlabelled row's most likely class; missing if no label reached it. Rows of X that
+    had no label come first.
+pseudo_label_confidence_ : Series, indexed like the pool
+    1 - entropy / log(n_classes) of its scores: from 0 to 1, but not a probability.""",
     "corruption": """\
 corruption : {"cutmix", "marginal", "zero", "gaussian"}
     What replaces a hidden value: that of one other row for the whole view; that of a fresh
@@ -24,7 +85,8 @@ passthrough : "auto" or bool
     What `transform` returns. False: the embedding alone. True: the encoded input columns,
     then the embedding. "auto": the features that suit a linear head best, which are the binned
     inputs, their principal components, soft clusters, and the last two layers of the encoder.""",
-    "training": """\
+    "training": "{network}\n{budget}\n{running}",
+    "network": """\
 preprocessor : transformer or None
     Your own front end, in place of the built-in one. It is cloned, fitted without labels, and
     must return finite numbers on a scale near 1.
@@ -40,14 +102,16 @@ hidden_layer_sizes : tuple of int
 learning_rate : float
     AdamW's peak learning rate.
 batch_size : int
-    Rows in a step.
+    Rows in a step.""",
+    "budget": """\
 max_steps : "auto" or int
     Most steps to take. "auto" is 1,000, or 200 passes over the rows if that is fewer.
 max_time : float or None
     Most seconds to train for. A fit that this cuts short cannot be repeated exactly.
 early_stopping : bool
     Whether to stop once the loss on held-out rows has not fallen for 400 steps. Inert with
-    fewer than 500 rows.
+    fewer than 500 rows.""",
+    "running": """\
 precision : {"auto", "float32", "bfloat16"}
     Of the matrix products in training. bfloat16 is used only where the hardware has it
     natively; asking for it elsewhere warns. `transform` always uses float32.

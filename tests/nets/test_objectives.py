@@ -2,10 +2,12 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 from skorch.callbacks import Callback
 
 from tabular_pretrain.datasets import make_cube
-from tabular_pretrain.nets import AMCLNet, MCLNet
+from tabular_pretrain.nets import AMCLNet, DAENet, MCLNet, VIMENet
+from tabular_pretrain.nn.hardware import seeded
 
 
 def test_every_masking_and_corruption_learns_something_of_its_own(rows, quick):
@@ -65,3 +67,21 @@ def test_amcl_halves_its_relaxation_three_times(rows, quick):
 
     AMCLNet(**quick | {"max_steps": 8}, early_stopping=False, callbacks=[Watch()]).fit(rows)
     assert seen == [0.5, 0.5, 0.25, 0.25, 0.125, 0.125, 0.0625, 0.0625]
+
+
+@pytest.mark.parametrize("cls", [DAENet, VIMENet])
+def test_baselines_match_their_formulas_and_vime_marks_only_real_changes(cls, quick):
+    X = np.random.default_rng(0).integers(2, size=(40, 3)).astype(np.float32)
+    net = cls(**quick, mask_probability=0.5).fit(X)
+    views = []
+    net.module_.encoder.register_forward_pre_hook(lambda _, inputs: views.append(inputs[0]))
+    with seeded(0, "cpu"):
+        loss = net.batch_loss(torch.tensor(X), training=True)
+    clean, embedding = torch.tensor(X - X.mean(0)), net.module_.encoder(views[0])
+    expected = (net.heads_["decoder"](embedding) - clean).square().mean() / X.var(0).mean()
+    if cls is VIMENet:
+        changed, chance = (views[0] - clean).abs() > 0.5, net.heads_["mask"](embedding).sigmoid()
+        assert 0.1 < changed.float().mean() < 0.4
+        detection = -torch.where(changed, chance, 1 - chance).log().mean()
+        expected = detection + net.reconstruction_weight * expected
+    torch.testing.assert_close(loss, expected)

@@ -6,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabular_pretrain.nn.info_nce import info_nce
-from tabular_pretrain.nn.reconstruction import relative_squared_error
+from tabular_pretrain.nn.inputs import InputEncoding
+from tabular_pretrain.nn.reconstruction import ColumnReconstruction, relative_squared_error
+from tabular_pretrain.nn.supervised_contrastive import supervised_contrastive
+from tabular_pretrain.preprocessing.layout import Layout
 
 
 def normal(*shape, seed=0):
@@ -54,3 +57,45 @@ def test_reconstruction_error_is_one_for_the_mean_and_zero_for_the_row():
     variance = clean.var(0, correction=0).mean()
     assert relative_squared_error(clean.mean(0).repeat(100, 1), clean, variance) == pytest.approx(1)
     assert relative_squared_error(clean.repeat(2, 1), clean, variance) == 0
+
+
+def literal_supervised_contrastive(z, labels, weights, temperature, denominator):
+    def similarity(i, j):
+        return torch.exp(z[i] @ z[j] / z[i].norm() / z[j].norm() / temperature)
+
+    total, present = 0 * z.sum(), [i for i in range(len(z)) if labels[i] >= 0]
+    for i in present:
+        positives = [p for p in present if p != i and labels[p] == labels[i]]
+        rivals = [
+            n for n in present if (n != i if denominator == "all" else labels[n] != labels[i])
+        ]
+        for p in positives if rivals else []:
+            chance = similarity(i, p) / sum(similarity(i, n) for n in rivals)
+            total = total - weights[i] * torch.log(chance) / len(positives)
+    return total / len(z)
+
+
+@given(
+    st.lists(st.integers(-1, 2), min_size=1, max_size=8), st.sampled_from(["all", "other_classes"])
+)
+def test_supervised_contrastive_and_its_gradient_match_the_formula(labels, denominator):
+    z = normal(len(labels), 3).requires_grad_()
+    arguments = z, torch.tensor(labels), normal(len(labels), seed=1).abs(), 0.2, denominator
+    fast, slow = supervised_contrastive(*arguments), literal_supervised_contrastive(*arguments)
+    torch.testing.assert_close(fast, slow)
+    torch.testing.assert_close(torch.autograd.grad(fast, z), torch.autograd.grad(slow, z))
+
+
+def test_column_reconstruction_weighs_numbers_and_categories_by_their_share():
+    layout = Layout(tuple("abc"), tuple("abc"), (0, 1, 2), ((), ("u", "v"), ("x", "y", "z")))
+    rows = torch.tensor([[0.5, 0, 2], [-1, 1, 0], [2, 1, 1]])
+    inputs = InputEncoding(rows.numpy(), layout, "standard")
+    decoded, clean = normal(3, 6).float(), inputs(rows)
+    numbers = (decoded[:, 0] - clean[:, 0]).square().mean() / rows[:, 0].var(correction=0)
+    categories = sum(
+        -logits[row].softmax(0)[int(rows[row, slot])].log() / 6
+        for slot, logits in ((1, decoded[:, 1:3]), (2, decoded[:, 3:]))
+        for row in range(3)
+    )
+    loss = ColumnReconstruction(inputs)(decoded, clean, rows)
+    torch.testing.assert_close(loss, numbers / 3 + 2 * categories / 3)

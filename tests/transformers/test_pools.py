@@ -16,7 +16,6 @@ from sklearn.preprocessing import (
 from torch import nn
 
 from tabular_pretrain import MCLTransformer, UnlabeledRows
-from tabular_pretrain.nets import MCLNet
 
 NUMERIC = ["age", "income"]
 
@@ -24,19 +23,6 @@ NUMERIC = ["age", "income"]
 @pytest.fixture
 def mcl(quick):
     return MCLTransformer(**quick)
-
-
-@pytest.fixture
-def pretrainings(monkeypatch):
-    """The mask probability of each net that is really trained."""
-    seen, fit_loop = [], MCLNet.fit_loop
-
-    def counted(net, *args):
-        seen.append(net.mask_probability)
-        return fit_loop(net, *args)
-
-    monkeypatch.setattr(MCLNet, "fit_loop", counted)
-    return seen
 
 
 @pytest.mark.parametrize(("n_pool", "n_used"), [(0, 60), (179, 239), (180, 180)])

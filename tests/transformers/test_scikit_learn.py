@@ -15,10 +15,16 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from tabular_pretrain import AMCLTransformer, MCLTransformer
+from tabular_pretrain import (
+    AMCLTransformer,
+    ContrastiveMixupTransformer,
+    DAETransformer,
+    MCLTransformer,
+    VIMETransformer,
+)
 from tabular_pretrain._parameters import RULES
 
-CLASSES = [MCLTransformer, AMCLTransformer]
+CLASSES = [MCLTransformer, AMCLTransformer, DAETransformer, VIMETransformer]
 
 
 @pytest.fixture(params=CLASSES)
@@ -107,7 +113,7 @@ def test_verbose_alone_shows_a_progress_bar(transformer, X, capsys, verbose):
     [
         ("mask_probability", 1.5),
         ("mask_probability", float("nan")),
-        ("corruption", "swap"),
+        ("numeric_encoding", "log"),
         ("hidden_layer_sizes", (8, 0)),
         ("batch_size", 1),
         ("max_steps", 2.5),
@@ -127,7 +133,7 @@ def test_a_bad_parameter_is_named_with_its_value(transformer, X, name, value):
     assert repr(value) in str(e.value)
 
 
-@pytest.mark.parametrize("cls", CLASSES)
+@pytest.mark.parametrize("cls", [*CLASSES, ContrastiveMixupTransformer])
 def test_every_parameter_is_checked_documented_and_has_the_nets_default(cls):
     parameters, of_net = cls().get_params(), inspect.signature(cls._net_class).parameters
     for name, default in parameters.items():

@@ -1,0 +1,293 @@
+"""Contrastive Mixup."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.utils import check_consistent_length, column_or_1d
+from torch import Tensor, nn
+
+from ..nn.category_embedding import embedded_mlp
+from ..nn.corruptions import corrupt
+from ..nn.encoder import Encoder, RowEncoder
+from ..nn.graph import EmbeddingGraph
+from ..nn.masks import independent_masks
+from ..nn.mixup import mix, mixing_shares, partners_within_class
+from ..nn.propagation import UNLABELED, PseudoLabels, propagate
+from ..nn.reconstruction import ColumnReconstruction
+from ..nn.supervised_contrastive import supervised_contrastive
+from ..preprocessing.layout import Layout
+from .base import PretrainingNet
+from .labeled import LabeledRows
+
+_AUTO_PASSES, _AUTO_MIN_STEPS, _AUTO_MAX_STEPS = 50, 300, 3000
+
+
+class ContrastiveMixupNet(PretrainingNet):
+    """The skorch net inside `ContrastiveMixupTransformer`, for numeric arrays already scaled.
+
+    It shares that transformer's training parameters, and the rest is as in `MCLNet`. In `fit`, `y`
+    holds class numbers from 0, and -1 for an unlabelled row. `encoder` may be the `module_` of
+    another fitted net, to start from its weights.
+
+    Attributes
+    ----------
+    propagation_steps_ : list of int
+        The steps before which pseudo-labels were refreshed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.repeat([[-1.0, -1.0], [1.0, 1.0]], 4, axis=0)
+    >>> y = np.array([0, -1, -1, -1, 1, -1, -1, -1])
+    >>> ContrastiveMixupNet(max_steps=5, random_state=0).fit(X, y).pseudo_label(X, y).labels
+    array([0, 0, 0, 0, 1, 1, 1, 1])
+    """
+
+    def __init__(
+        self,
+        *,
+        mixup_alpha: float = 0.2,
+        mixup_layer: int | str = "random",
+        mixup_within_class: bool = True,
+        temperature: float = 0.1,
+        contrastive_denominator: str = "all",
+        projection_size: int = 64,
+        reconstruction_weight: float = 1.0,
+        mask_probability: float = 0.3,
+        corruption: str = "marginal",
+        noise_scale: float = 1.0,
+        pseudo_label_weight: float = 1.0,
+        warm_up: float = 0.2,
+        n_propagations: int = 3,
+        n_neighbors: int = 5,
+        propagation_alpha: float = 0.99,
+        similarity_power: float = 3.0,
+        balance_classes: bool = False,
+        confidence_weighting: bool = True,
+        max_graph_rows: int = 10_000,
+        category_embeddings: bool = True,
+        layout: Layout | None = None,
+        encoder: Encoder | None = None,
+        hidden_layer_sizes: Sequence[int] = (256, 256),
+        numeric_encoding: str = "auto",
+        learning_rate: float = 0.002,
+        batch_size: int = 256,
+        max_steps: int | str = "auto",
+        max_time: float | None = None,
+        precision: str = "auto",
+        device: str | torch.device = "auto",
+        callbacks: Any = None,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            layout=layout,
+            encoder=encoder,
+            hidden_layer_sizes=hidden_layer_sizes,
+            numeric_encoding=numeric_encoding,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            max_steps=max_steps,
+            max_time=max_time,
+            early_stopping=False,
+            precision=precision,
+            device=device,
+            callbacks=callbacks,
+            warm_start=warm_start,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.mixup_alpha = mixup_alpha
+        self.mixup_layer = mixup_layer
+        self.mixup_within_class = mixup_within_class
+        self.temperature = temperature
+        self.contrastive_denominator = contrastive_denominator
+        self.projection_size = projection_size
+        self.reconstruction_weight = reconstruction_weight
+        self.mask_probability = mask_probability
+        self.corruption = corruption
+        self.noise_scale = noise_scale
+        self.pseudo_label_weight = pseudo_label_weight
+        self.warm_up = warm_up
+        self.n_propagations = n_propagations
+        self.n_neighbors = n_neighbors
+        self.propagation_alpha = propagation_alpha
+        self.similarity_power = similarity_power
+        self.balance_classes = balance_classes
+        self.confidence_weighting = confidence_weighting
+        self.max_graph_rows = max_graph_rows
+        self.category_embeddings = category_embeddings
+
+    def make_encoder(self) -> Encoder | None:
+        if self.encoder is not None:
+            return self.encoder
+        levels = self.layout.levels if self.layout and self.category_embeddings else ()
+        counts = [len(names) for names in levels if names]
+        return partial(embedded_mlp, counts, self.hidden_layer_sizes) if counts else None
+
+    def check_mixup_layer(self, module: RowEncoder) -> None:
+        n_layers = len(module.stages()) - 1
+        if not isinstance(self.mixup_layer, str) and self.mixup_layer > n_layers:
+            raise ValueError(
+                f"mixup_layer is {self.mixup_layer}, but the encoder has {n_layers} layers."
+            )
+
+    def make_heads(self) -> nn.ModuleDict:
+        self.check_mixup_layer(self.module_)
+        width, inputs = self.module_.n_outputs, self.module_.inputs
+        return nn.ModuleDict(
+            {
+                "projection": nn.Linear(width, int(self.projection_size)),
+                "decoder": nn.Linear(width, inputs.n_units),
+                "reconstruction": ColumnReconstruction(inputs),
+            }
+        )
+
+    def n_steps_for(self, rows: np.ndarray, y: Any) -> int:
+        n_labeled = int((_check_labels(rows, y) != UNLABELED).sum())
+        if not isinstance(self.max_steps, str):
+            return int(self.max_steps)
+        n_steps = _AUTO_PASSES * math.ceil(2 * n_labeled / self.batch_size)
+        return min(max(n_steps, _AUTO_MIN_STEPS), _AUTO_MAX_STEPS)
+
+    def get_split_datasets(self, X: np.ndarray, y: Any = None) -> tuple[LabeledRows, None]:
+        self.propagation_steps_: list[int] = []
+        return self._labeled_first(X, y)[0], None
+
+    def _labeled_first(self, rows: np.ndarray, y: Any) -> tuple[LabeledRows, np.ndarray]:
+        """Return the rows with the labelled ones first and the rest shuffled, and that order."""
+        labels = _check_labels(rows, y)
+        labeled, rest = np.flatnonzero(labels != UNLABELED), np.flatnonzero(labels == UNLABELED)
+        order = np.r_[labeled, np.random.default_rng(self.seed_).permutation(rest)]
+        weights = labels != UNLABELED
+        return LabeledRows.on_device(
+            rows[order], labels[order], weights[order], len(labeled), self.device_
+        ), order
+
+    def training_batches(self, dataset: LabeledRows, n_batches: int) -> Iterator[LabeledRows]:
+        while n_batches:
+            if self._is_propagation_due(dataset):
+                self._refresh_pseudo_labels(dataset)
+            source = dataset
+            if self.propagation_steps_:
+                source = dataset.head(dataset.n_labeled + self.max_graph_rows)
+            for batch in source.batches(int(self.batch_size), n_batches):
+                yield batch
+                n_batches -= 1
+                if self._is_propagation_due(dataset):
+                    break
+
+    def _is_propagation_due(self, dataset: LabeledRows) -> bool:
+        done = len(self.propagation_steps_)
+        if not self.pseudo_label_weight or dataset.n_labeled == len(dataset):
+            return False
+        due_at = self.warm_up + (1 - self.warm_up) * done / self.n_propagations
+        return done < self.n_propagations and self.budget_.progress >= due_at
+
+    def _refresh_pseudo_labels(self, dataset: LabeledRows) -> None:
+        """Draw a fresh sample of the pool for the graph, so that its cost is bounded."""
+        start = dataset.n_labeled
+        dataset.shuffle_pool_head(self.max_graph_rows)
+        graph_rows = dataset.head(start + self.max_graph_rows)
+        pseudo = PseudoLabels.from_scores(self._propagate(graph_rows)[1][start:])
+        weights = pseudo.confidence if self.confidence_weighting else pseudo.labels != UNLABELED
+        graph_rows.labels[start:] = self.to_device(pseudo.labels)
+        graph_rows.weights[start:] = self.to_device(weights.astype(np.float32))
+        self.propagation_steps_.append(self.n_steps_)
+        self.history.record("pseudo_label_confidence", float(pseudo.confidence.mean()))
+        self.module_.train()
+
+    def _propagate(self, dataset: LabeledRows) -> tuple[EmbeddingGraph, np.ndarray]:
+        """Return the graph over `dataset`, and the scores that its true labels give each row."""
+        graph = EmbeddingGraph(self.module_, dataset.rows, self.n_neighbors, self.similarity_power)
+        labels = dataset.labels.cpu().numpy().copy()
+        labels[dataset.n_labeled :] = UNLABELED
+        n_classes = labels.max() + 1
+        return graph, propagate(
+            graph.edges, labels, n_classes, self.propagation_alpha, self.balance_classes
+        )
+
+    def pseudo_label(self, X: Any, y: Any) -> PseudoLabels:
+        """Propagate the labels in `y` to every row of `X`, through the trained embedding.
+
+        Rows past `max_graph_rows` take the scores of their nearest rows in the graph.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_rows,)
+            -1 for a row that no label reached.
+        confidence : ndarray of shape (n_rows,)
+        """
+        self.check_is_fitted()
+        dataset, order = self._labeled_first(self._check_rows(X, min_rows=2), y)
+        n_nodes = dataset.n_labeled + self.max_graph_rows
+        graph, scores = self._propagate(dataset.head(n_nodes))
+        parts = [PseudoLabels.from_scores(scores)]
+        for edges in graph.edges_from(dataset.rows[n_nodes:]):
+            parts.append(PseudoLabels.from_scores(edges @ scores))
+        labels, confidence = map(np.concatenate, zip(*parts, strict=True))
+        labels[: dataset.n_labeled] = dataset.labels[: dataset.n_labeled].cpu().numpy()
+        confidence[: dataset.n_labeled] = 1
+        back = order.argsort()
+        return PseudoLabels(labels[back], confidence[back])
+
+    def batch_loss(self, batch: LabeledRows, training: bool) -> Tensor:
+        inputs, n_rows = self.module_.inputs, len(batch)
+        clean = inputs(batch.rows)
+        hidden = independent_masks(2 * n_rows, inputs.n_columns, self.mask_probability, clean)
+        views = corrupt(clean, hidden, self.corruption, self.noise_scale, inputs.spread)
+        stages = self.module_.stages()
+        layer = self.mixup_layer
+        if isinstance(layer, str):
+            layer = int(torch.randint(len(stages), ()))
+        for position, stage in enumerate(stages):
+            views = stage(views)
+            if position == layer and self.mixup_alpha:
+                views = torch.cat([views[:n_rows], self._mixed(views[n_rows:], batch)])
+
+        projections = self.heads_["projection"](views).view(2, n_rows, -1)
+        loss = self._contrast(projections, batch, slice(batch.n_labeled))
+        if self.propagation_steps_:
+            pseudo = self._contrast(projections, batch, slice(batch.n_labeled, None))
+            loss = loss + self.pseudo_label_weight * pseudo
+        if self.reconstruction_weight:
+            decoded = self.heads_["decoder"](views[:n_rows])
+            error = self.heads_["reconstruction"](decoded, clean, batch.rows)
+            loss = loss + self.reconstruction_weight * error
+        return loss
+
+    def _mixed(self, hidden: Tensor, batch: LabeledRows) -> Tensor:
+        # A true label is never diluted by a guessed one.
+        groups = 2 * batch.labels if self.mixup_within_class else torch.zeros_like(batch.labels)
+        groups[batch.n_labeled :] += 1
+        partners = partners_within_class(groups)
+        return mix(hidden, partners, mixing_shares(hidden, self.mixup_alpha))
+
+    def _contrast(self, projections: Tensor, batch: LabeledRows, part: slice) -> Tensor:
+        return supervised_contrastive(
+            projections[:, part].flatten(0, 1),
+            batch.labels[part].repeat(2),
+            batch.weights[part].repeat(2),
+            self.temperature,
+            self.contrastive_denominator,
+        )
+
+
+def _check_labels(rows: np.ndarray, y: Any) -> np.ndarray:
+    if y is None:
+        raise ValueError("ContrastiveMixupNet requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y)
+    check_consistent_length(rows, labels)
+    if labels.dtype.kind not in "iu" or labels.min() < UNLABELED:
+        raise ValueError(
+            "y must hold class numbers from 0, and -1 for an unlabelled row. "
+            f"Got {labels[:5].tolist()}."
+        )
+    if len(classes := np.unique(labels[labels != UNLABELED])) < 2:
+        raise ValueError(f"y must hold at least 2 classes, but has {classes.tolist()}.")
+    return labels.astype(np.int64)

@@ -1,0 +1,59 @@
+"""Batches that hold labelled and pseudo-labelled rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .batches import draw_positions
+
+
+@dataclass
+class LabeledRows:
+    """Rows (n, n_slots), their classes (n,) and their weights (n,). The first have true labels."""
+
+    rows: Tensor
+    labels: Tensor
+    weights: Tensor
+    n_labeled: int
+
+    @classmethod
+    def on_device(
+        cls, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_labeled: int, device: str
+    ) -> "LabeledRows":
+        return cls(
+            torch.as_tensor(rows, device=device),
+            torch.as_tensor(labels, dtype=torch.int64, device=device),
+            torch.as_tensor(weights, dtype=torch.float32, device=device),
+            n_labeled,
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def head(self, n_rows: int) -> "LabeledRows":
+        """The first rows, as a view."""
+        tensors = self.rows[:n_rows], self.labels[:n_rows], self.weights[:n_rows]
+        return LabeledRows(*tensors, self.n_labeled)
+
+    def shuffle_pool_head(self, n_rows: int) -> None:
+        """Bring a fresh sample of the unlabelled rows to their front."""
+        pool = self.rows[self.n_labeled :]
+        if len(pool) > n_rows:
+            behind = n_rows + torch.randperm(len(pool) - n_rows, device=pool.device)[:n_rows]
+            front = torch.randperm(n_rows, device=pool.device)[: len(behind)]
+            pool[front], pool[behind] = pool[behind], pool[front]
+
+    def batches(self, batch_size: int, n_batches: int) -> Iterator["LabeledRows"]:
+        """Half of each batch is labelled, and the other half is from the rest, if there is any."""
+        half, device = max(batch_size // 2, 2), self.rows.device
+        parts = [draw_positions(self.n_labeled, half, n_batches, device)]
+        if n_rest := len(self) - self.n_labeled:
+            parts.append(self.n_labeled + draw_positions(n_rest, half, n_batches, device))
+        for positions in torch.cat(parts, dim=1):
+            rows = self.rows.index_select(0, positions)
+            yield LabeledRows(
+                rows, self.labels[positions], self.weights[positions], parts[0].shape[1]
+            )

@@ -1,0 +1,83 @@
+"""Value Imputation and Mask Estimation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..nn.corruptions import corrupt
+from ..nn.encoder import Encoder
+from ..nn.masks import independent_masks
+from ..nn.reconstruction import relative_squared_error
+from ..preprocessing.layout import Layout
+from .base import PretrainingNet
+
+
+class VIMENet(PretrainingNet):
+    """The skorch net inside `VIMETransformer`, whose parameters it shares. See `MCLNet`."""
+
+    def __init__(
+        self,
+        *,
+        mask_probability: float = 0.3,
+        reconstruction_weight: float = 2.0,
+        layout: Layout | None = None,
+        encoder: Encoder | None = None,
+        hidden_layer_sizes: Sequence[int] = (256, 256),
+        numeric_encoding: str = "auto",
+        learning_rate: float = 0.008,
+        batch_size: int = 256,
+        max_steps: int | str = "auto",
+        max_time: float | None = None,
+        early_stopping: bool = True,
+        precision: str = "auto",
+        device: str | torch.device = "auto",
+        callbacks: Any = None,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            layout=layout,
+            encoder=encoder,
+            hidden_layer_sizes=hidden_layer_sizes,
+            numeric_encoding=numeric_encoding,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            max_steps=max_steps,
+            max_time=max_time,
+            early_stopping=early_stopping,
+            precision=precision,
+            device=device,
+            callbacks=callbacks,
+            warm_start=warm_start,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.mask_probability = mask_probability
+        self.reconstruction_weight = reconstruction_weight
+
+    def make_heads(self) -> nn.ModuleDict:
+        width, inputs = self.module_.n_outputs, self.module_.inputs
+        return nn.ModuleDict(
+            {
+                "mask": nn.Linear(width, inputs.n_columns),
+                "decoder": nn.Linear(width, inputs.n_units),
+            }
+        )
+
+    def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
+        inputs = self.module_.inputs
+        clean = inputs(batch)
+        hidden = independent_masks(len(clean), inputs.n_columns, self.mask_probability, clean)
+        view = corrupt(clean, hidden, "marginal", spread=inputs.spread)
+        # A donor may hold the same value, and then there is nothing to detect.
+        changed = torch.zeros_like(hidden).index_add_(1, inputs.sources, (view - clean).abs()) > 0
+        embedding = self.module_.encoder(view)
+        detection = F.binary_cross_entropy_with_logits(
+            self.heads_["mask"](embedding).float(), changed.float()
+        )
+        error = relative_squared_error(self.heads_["decoder"](embedding), clean, inputs.variance)
+        return detection + self.reconstruction_weight * error

@@ -1,0 +1,84 @@
+"""Blocks of output features. Each maps the inputs and the encoder's layers to (n, width)."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+_MAX_DEVIATIONS = 30.0
+_N_PROTOTYPES, _PROTOTYPE_TEMPERATURE = 256, 0.1
+
+
+class Inputs(nn.Module):
+    """Some of the network's own inputs."""
+
+    positions: Tensor
+
+    def __init__(self, is_kept: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("positions", is_kept.nonzero()[:, 0])
+
+    def forward(self, units: Tensor, layers: list[Tensor]) -> Tensor:
+        return units.gather(1, self.positions.expand(len(units), -1))
+
+
+class Components(nn.Module):
+    """Principal components of the first inputs, each over its deviation to the `power`."""
+
+    axes: Tensor
+    limit: Tensor
+
+    def __init__(self, values: Tensor, power: float) -> None:
+        super().__init__()
+        exact = values.double()
+        variances, axes = torch.linalg.eigh(exact.T @ exact / len(exact))
+        variances, axes = variances.flip(0), axes.flip(1)
+        kept = variances > 1e-6 * variances[:1]  # the rest is rounding error
+        deviations = variances[kept].sqrt()
+        self.register_buffer("axes", (axes[:, kept] / deviations**power).float())
+        # A row that breaks a near-exact relation between columns would swamp every other feature.
+        self.register_buffer("limit", (_MAX_DEVIATIONS * deviations ** (1 - power)).float())
+
+    def forward(self, units: Tensor, layers: list[Tensor]) -> Tensor:
+        return (units[:, : len(self.axes)] @ self.axes).clamp_(-self.limit, self.limit)
+
+
+class Layer(nn.Module):
+    """One layer of the encoder."""
+
+    def __init__(self, position: int, unit_length: bool = False) -> None:
+        super().__init__()
+        self.position, self.unit_length = position, unit_length
+
+    def forward(self, units: Tensor, layers: list[Tensor]) -> Tensor:
+        layer = layers[self.position]
+        return F.normalize(layer) if self.unit_length else layer
+
+
+class Prototypes(nn.Module):
+    """Soft membership of clusters around some pretraining rows, by cosine after `head`.
+
+    These are local features, with which a linear model can give each cluster its own answer.
+    """
+
+    center: Tensor
+    directions: Tensor
+
+    def __init__(self, embeddings: Tensor, head: nn.Module) -> None:
+        super().__init__()
+        self.head = copy.deepcopy(head)
+        self.register_buffer("center", F.normalize(head(embeddings)).mean(0))
+        n_prototypes = min(_N_PROTOTYPES, len(embeddings) // 4 + 1)
+        # Means of a few neighbours, so that no training row is kept or singled out.
+        directions = self._directions(embeddings)
+        seeds = directions[torch.linspace(0, len(directions) - 1, n_prototypes).long()]
+        nearest = (seeds @ directions.T).topk(min(8, len(directions))).indices
+        self.register_buffer("directions", F.normalize(directions[nearest].mean(1)))
+
+    def _directions(self, embeddings: Tensor) -> Tensor:
+        return F.normalize(F.normalize(self.head(embeddings)) - self.center)
+
+    def forward(self, units: Tensor, layers: list[Tensor]) -> Tensor:
+        cosines = self._directions(layers[-1]) @ self.directions.T
+        return (cosines / _PROTOTYPE_TEMPERATURE).softmax(1).sqrt_()

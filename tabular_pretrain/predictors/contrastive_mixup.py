@@ -1,0 +1,181 @@
+"""Contrastive Mixup's predictor."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from .._parameters import check_parameters
+from ..nets.predictor import MixupPredictorNet
+from ..nn.propagation import UNLABELED
+from ..transformers.contrastive_mixup import ContrastiveMixupTransformer, TrainingRows
+from ..transformers.contrastive_mixup_parameters import ContrastiveMixupParameters
+from ..transformers.docstrings import with_shared_docs
+from .calibration import LinearPath, best_share, best_temperature
+
+_LAYER_SIZES = (100, 100)
+_MAX_POOL_ROWS = 5000
+_SHARE_OF_TIME = 0.2
+_ROWS_PER_BLOCK = 16_384
+
+
+@with_shared_docs
+class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
+    """A semi-supervised classifier by Contrastive Mixup (Darabi et al., 2021).
+
+    A two-layer predictor is trained on `ContrastiveMixupTransformer`'s features, with mixup and
+    pseudo-labels. Held-out labelled rows then set its temperature, and its share in a blend with
+    a logistic regression on the same features. With `cv=None` it is the paper's predictor alone.
+
+    Parameters
+    ----------
+    {contrastive_mixup}
+
+    Attributes
+    ----------
+    {pseudo_labels}
+    transformer_ : ContrastiveMixupTransformer
+        The fitted front end and encoder.
+    predictor_share_ : float
+        The predictor's share of the blend; the rest is the logistic regression's.
+    n_steps_, n_features_in_, feature_names_in_
+        Those of `transformer_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(200, centers=[[0, 0], [9, 9]], random_state=0)
+    >>> model = ContrastiveMixupClassifier(pretraining_steps=20, max_steps=20, random_state=0)
+    >>> model.fit(X[:12], y[:12], X_unlabeled=X[12:]).score(X[12:], y[12:])
+    1.0
+    """
+
+    __metadata_request__fit: ClassVar = {"X_unlabeled": True}
+
+    def fit(self, X: Any, y: Any, X_unlabeled: Any = None) -> Self:
+        """Train the encoder and the predictor.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+            Classes. A row whose label is missing joins the pool.
+        X_unlabeled : DataFrame, array, UnlabeledRows or None
+            The pool, with the columns of X.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self, self.get_params(deep=False))
+        if len(getattr(y, "shape", ())) == 2:
+            y = column_or_1d(y, warn=True)
+        transformer = ContrastiveMixupTransformer(**self.get_params(deep=False))
+        if self.max_time is not None:
+            transformer.set_params(max_time=(1 - _SHARE_OF_TIME) * self.max_time)
+        training = transformer._fit(X, y, X_unlabeled, owner=type(self).__name__)
+        features, folds = transformer._cross_fit(training)
+        training = training.with_pool_sample(_MAX_POOL_ROWS)
+        pool_features = transformer._features_of(training.pool)
+        classes = training.classes
+
+        def fit_predictor(net: Any, is_used: np.ndarray) -> MixupPredictorNet:
+            return self._fit_predictor(
+                net, training.subset(is_used), features[is_used], pool_features, classes.max() + 1
+            )
+
+        predictor = fit_predictor(transformer.net_, np.ones(len(classes), bool))
+        temperature, share, linear = 1.0, 1.0, None
+        if folds := [fold for fold in folds if fold.net is not None]:
+            logits = np.vstack(
+                [fit_predictor(net, ~out).decision_function(features[out]) for out, net in folds]
+            )
+            masks = [fold.is_held_out for fold in folds]
+            truth = np.concatenate([classes[mask] for mask in masks])
+            linear, of_linear = LinearPath(classes.max() + 1).fit(features, classes, masks)
+            temperature = best_temperature(logits, truth)
+            share = best_share(softmax(logits / temperature, axis=1), of_linear, truth)
+
+        self.transformer_, self.classes_ = transformer, transformer.classes_
+        self._predictor, self._temperature, self._linear = predictor, temperature, linear
+        self.predictor_share_ = share
+        return self
+
+    def _fit_predictor(
+        self,
+        net: Any,
+        training: TrainingRows,
+        features: np.ndarray,
+        pool_features: np.ndarray,
+        n_classes: int,
+    ) -> MixupPredictorNet:
+        n_labeled = len(features)
+        targets = np.c_[training.classes, np.ones(n_labeled)]
+        if self.pseudo_label_weight and len(pool_features):
+            labels, confidence = (part[n_labeled:] for part in net.pseudo_label(*training.joined()))
+            weights = confidence if self.confidence_weighting else np.ones(len(labels))
+            reached = labels != UNLABELED
+            targets = np.r_[targets, np.c_[labels, self.pseudo_label_weight * weights][reached]]
+            features = np.r_[features, pool_features[reached]]
+        predictor = MixupPredictorNet(
+            n_classes=n_classes,
+            n_labeled=n_labeled,
+            mixup_alpha=self.mixup_alpha,
+            hidden_layer_sizes=_LAYER_SIZES,
+            batch_size=self.batch_size,
+            max_steps=net.n_steps_,
+            max_time=self.max_time and _SHARE_OF_TIME * self.max_time / (1 + (self.cv or 0)),
+            precision=net.precision_,
+            device=self.device,
+            random_state=net.seed_,
+        )
+        return predictor.fit(features, targets)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each of `classes_`, of shape (n_samples, n_classes)."""
+        check_is_fitted(self)
+        rows = self.transformer_._compact_rows(X, owner=type(self).__name__)
+        blocks = np.split(rows, range(_ROWS_PER_BLOCK, len(rows), _ROWS_PER_BLOCK))
+        return np.vstack([self._blend(self.transformer_._features_of(block)) for block in blocks])
+
+    def _blend(self, features: np.ndarray) -> np.ndarray:
+        logits = self._predictor.decision_function(features).astype(np.float64)
+        probabilities = softmax(logits / self._temperature, axis=1)
+        if self._linear is None:
+            return probabilities
+        share = self.predictor_share_
+        return share * probabilities + (1 - share) * self._linear.predict_proba(features)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
+
+    @property
+    def pseudo_labels_(self) -> pd.Series:
+        return self.transformer_.pseudo_labels_
+
+    @property
+    def pseudo_label_confidence_(self) -> pd.Series:
+        return self.transformer_.pseudo_label_confidence_
+
+    @property
+    def n_steps_(self) -> int:
+        return self.transformer_.n_steps_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.transformer_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return self.transformer_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+from sklearn.datasets import make_moons
+from sklearn.metrics import log_loss
+
+from tabular_pretrain import ContrastiveMixupClassifier
+from tabular_pretrain.predictors.calibration import best_share, best_temperature
+
+SMALL = {"hidden_layer_sizes": (64, 32), "batch_size": 128, "max_steps": 100, "random_state": 0}
+
+
+def test_probabilities_of_noise_are_honest():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1600, 10)), rng.integers(2, size=1600)
+    model = ContrastiveMixupClassifier(**SMALL).fit(X[:120], y[:120], X_unlabeled=X[120:800])
+    assert log_loss(y[800:], model.predict_proba(X[800:])) < 0.72
+
+
+def test_pseudo_labels_carry_a_few_labels_along_two_moons():
+    X, y = make_moons(800, noise=0.05, random_state=0)
+
+    def accuracy(weight):
+        model = ContrastiveMixupClassifier(**SMALL, cv=None, pseudo_label_weight=weight)
+        model.set_params(mask_probability=0, n_neighbors=10)
+        return model.fit(X[:6], y[:6], X_unlabeled=X[6:]).score(X, y)
+
+    assert accuracy(1) > accuracy(0) + 0.05
+
+
+def test_temperature_and_share_recover_those_that_made_the_data():
+    rng = np.random.default_rng(0)
+    logits, other = 3 * rng.normal(size=(2, 20_000, 3))
+
+    def draw(probabilities):
+        return rng.multinomial(1, probabilities).argmax(axis=1)
+
+    assert best_temperature(logits, draw(softmax(logits / 2, 1))) == pytest.approx(2, rel=0.05)
+    first, second = softmax(logits, 1), softmax(other, 1)
+    assert best_share(first, second, draw(0.3 * first + 0.7 * second)) == pytest.approx(
+        0.3, abs=0.03
+    )

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from tabular_pretrain import split_unlabeled
+
+TABLE = pd.DataFrame({"a": [1, 2, 3, 4]}, index=[9, 7, 7, 5])
+
+
+@pytest.mark.parametrize(
+    ("y", "expected"),
+    [
+        (pd.Series([1, None, -1, 1]), pd.Series([1, -1, 1])),
+        (pd.Series([1, None, 0, 1], dtype="Int64"), pd.Series([1, 0, 1])),
+        (pd.Series([True, None, False, True]), pd.Series([True, False, True])),
+        (pd.Series([True, pd.NA, False, True], dtype="boolean"), pd.Series([True, False, True])),
+        (pd.Series([1.5, np.nan, 2, 3]), pd.Series([1.5, 2, 3])),
+        (pd.Series(["a", np.nan, "b", "a"]), pd.Series(["a", "b", "a"])),
+        (pd.Series(["a", " ", "b", "a"]), pd.Series(["a", "b", "a"])),
+        (pd.Series([3, None, 4, 3], dtype="category"), pd.Series([3, 4, 3], dtype="category")),
+    ],
+)
+def test_gaps_become_the_pool_and_labels_get_their_dtype_back(y, expected):
+    X, labels, pool = split_unlabeled(TABLE, y.set_axis(TABLE.index))
+    pd.testing.assert_series_equal(labels, expected.set_axis([9, 7, 5]))
+    pd.testing.assert_frame_equal(X, TABLE.iloc[[0, 2, 3]])
+    pd.testing.assert_frame_equal(pool, TABLE.iloc[[1]])
+
+
+@pytest.mark.parametrize(
+    "y", [[0, -1, 1, None], np.array([0, -1, 1, -1]), np.array(["0", "-1", "1", "-1"])]
+)
+def test_minus_one_is_a_gap_when_asked(y):
+    X, labels, pool = split_unlabeled(TABLE.to_numpy(), y, unlabeled=-1)
+    assert (X.tolist(), pool.tolist()) == ([[1], [3]], [[2], [4]])
+    assert [str(label) for label in labels] == ["0", "1"]
+
+
+def test_nan_in_a_list_of_strings_is_a_gap():
+    assert split_unlabeled(TABLE, ["a", np.nan, "b", "a"])[1].tolist() == ["a", "b", "a"]
+
+
+def test_whole_floats_without_gaps_stay_floats():
+    _, y, pool = split_unlabeled(TABLE, np.array([1.0, 2, 3, 4]))
+    assert (y.dtype, len(pool)) == (np.float64, 0)
+
+
+def test_polars_stays_polars():
+    X, y, pool = split_unlabeled(pl.from_pandas(TABLE), pl.Series([1, None, 0, 1]))
+    assert (X["a"].to_list(), y.tolist(), pool["a"].to_list()) == ([1, 3, 4], [1, 0, 1], [2])
+
+
+@pytest.mark.parametrize(
+    ("y", "message"), [([None] * 4, "None of the 4 rows"), ([1, 0], "2 labels, but X has 4 rows")]
+)
+def test_unusable_labels_are_refused(y, message):
+    with pytest.raises(ValueError, match=message):
+        split_unlabeled(TABLE, y)
