@@ -1,0 +1,93 @@
+"""Each method at its defaults with 400 labels, as ratios to a tuned linear model."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from tabular_pretrain import (
+    AMCLTransformer,
+    ContrastiveMixupClassifier,
+    ContrastiveMixupTransformer,
+    DAETransformer,
+    MCLTransformer,
+    VIMETransformer,
+)
+
+from .runs import make_parser, run_all
+from .scoring import (
+    learned_features,
+    plain_features,
+    predictor_scores,
+    with_head,
+    with_tuned_linear_head,
+)
+from .tables import few_labels, table_names
+
+
+def linear(task):
+    return with_tuned_linear_head(task, *plain_features(task))
+
+
+def tuned(cls, task, use_pool=True, **parameters):
+    return with_tuned_linear_head(task, *learned_features(task, cls(**parameters), use_pool))
+
+
+def untuned(cls, task):
+    head = Ridge() if task.is_regression else LogisticRegression()
+    return with_head(head, task, *learned_features(task, cls()))
+
+
+METHODS = {
+    "linear": linear,
+    "mcl": partial(tuned, MCLTransformer),
+    "mcl-untuned-head": partial(untuned, MCLTransformer),
+    "mcl-no-pool": partial(tuned, MCLTransformer, use_pool=False),
+    "mcl-untrained": partial(tuned, MCLTransformer, max_steps=1, learning_rate=1e-9),
+    "mcl-embedding-only": partial(tuned, MCLTransformer, passthrough=False),
+    "amcl": partial(tuned, AMCLTransformer),
+    "dae": partial(tuned, DAETransformer),
+    "vime": partial(tuned, VIMETransformer),
+    "mixup": partial(tuned, ContrastiveMixupTransformer),
+    "mixup-untuned-head": partial(untuned, ContrastiveMixupTransformer),
+    "mixup-classifier": partial(predictor_scores, ContrastiveMixupClassifier),
+}
+
+
+def measure(folder, table, seed, method):
+    task = few_labels(table, folder, seed)
+    if task.is_regression and method.startswith("mixup"):
+        return {"error": np.nan, "loss": np.nan}
+    return METHODS[method](task)
+
+
+def report(results: pd.DataFrame) -> None:
+    means = results.groupby(["method", "table"], sort=False)[["error", "loss"]].mean()
+    ratios = means.div(means.loc["linear"], level="table").drop("linear").dropna()
+    by_method = ratios.groupby("method", sort=False)
+    summary = np.exp(np.log(ratios).groupby("method", sort=False).mean()).assign(
+        median=by_method["error"].median(),
+        worst=by_method["error"].max(),
+        wins=by_method["error"].agg(lambda errors: f"{(errors < 1).sum()}/{len(errors)}"),
+    )
+    print(ratios["error"].unstack("method").round(2).to_string(), end="\n\n")
+    print(summary.round(3).to_string())
+
+
+def main(argv=None) -> None:
+    parser = make_parser(__doc__, n_seeds=3)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--tables", nargs="+")
+    args = parser.parse_args(argv)
+    cases = [
+        {"table": table, "seed": seed, "method": method}
+        for table in args.tables or table_names(args.data)
+        for seed in range(args.seeds)
+        for method in dict.fromkeys(["linear", *args.methods])
+    ]
+    report(run_all(partial(measure, args.data), cases, args.results / "accuracy.json", args.jobs))
+
+
+if __name__ == "__main__":
+    main()

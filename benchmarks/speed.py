@@ -1,0 +1,59 @@
+"""Seconds and peak memory on adult, each job in a fresh process. Run it on an idle machine."""
+
+import argparse
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from tabular_pretrain import AMCLTransformer, MCLTransformer
+
+from .tables import few_labels
+
+
+def fit(estimator):
+    return lambda task: estimator.fit(task.X, task.y, X_unlabeled=task.pool)
+
+
+def grid_search(task):
+    with tempfile.TemporaryDirectory() as cache:
+        pipe = make_pipeline(MCLTransformer(memory=cache, random_state=0), LogisticRegression())
+        search = GridSearchCV(pipe, {"mcltransformer__mask_probability": [0.2, 0.4, 0.6]})
+        search.fit(task.X, task.y, mcltransformer__X_unlabeled=task.pool)
+
+
+JOBS = {
+    "mcl": fit(MCLTransformer(random_state=0)),
+    "mcl-float32": fit(MCLTransformer(precision="float32", random_state=0)),
+    "amcl": fit(AMCLTransformer(random_state=0)),
+    "grid-search": grid_search,
+}
+
+
+def measure(job: str, folder: Path | None) -> str:
+    task = few_labels("adult", folder, seed=0)
+    # torch imports its compiler with the first optimiser: a cost of the process, not of a fit.
+    MCLTransformer(max_steps=1).fit(task.X)
+    start = time.perf_counter()
+    JOBS[job](task)
+    seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return f"{job}: {seconds:.1f} s, {megabytes:,.0f} MB"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a folder of tables, as for the other benchmarks")
+    parser.add_argument("--only", nargs="+", choices=JOBS, default=list(JOBS))
+    args = parser.parse_args()
+    for job in args.only:
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            print(process.submit(measure, job, args.data).result(), flush=True)

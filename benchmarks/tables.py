@@ -1,0 +1,68 @@
+"""Public tables, from OpenML or from a folder, and their splits."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import fetch_openml
+
+# Our name: OpenML's name, its version, and whether the target is a quantity.
+OPENML = {
+    "adult": ("adult", 2, False),
+    "bank_marketing": ("bank-marketing", 1, False),
+    "cpu_act": ("cpu_act", 1, True),
+    "diamonds": ("diamonds", 1, True),
+    "letter": ("letter", 1, False),
+    "mnist": ("mnist_784", 1, False),
+    "phoneme": ("phoneme", 1, False),
+    "satimage": ("satimage", 1, False),
+    "spambase": ("spambase", 1, False),
+    "splice": ("splice", 1, False),
+    "texture": ("texture", 1, False),
+    "wine_quality_white": ("wine-quality-white", 1, True),
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    X: pd.DataFrame
+    y: np.ndarray
+    pool: pd.DataFrame
+    X_test: pd.DataFrame
+    y_test: np.ndarray
+    seed: int
+
+    @property
+    def is_regression(self) -> bool:
+        return self.y.dtype.kind == "f"
+
+
+def table_names(folder: Path | None) -> list[str]:
+    return list(pd.read_csv(folder / "manifest.csv")["name"] if folder else OPENML)
+
+
+@lru_cache(maxsize=1)
+def load_table(name: str, folder: Path | None) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the columns and the target: floats for a quantity, otherwise class numbers."""
+    if folder:
+        entry = pd.read_csv(folder / "manifest.csv", index_col="name").loc[name]
+        X = pd.read_parquet(folder / f"{name}.parquet")
+        target, is_quantity = X.pop(entry["target"]), entry["task"] == "regression"
+    else:
+        openml_name, version, is_quantity = OPENML[name]
+        X, target = fetch_openml(openml_name, version=version, return_X_y=True, as_frame=True)
+    return X, target.to_numpy(float) if is_quantity else pd.factorize(target, sort=True)[0]
+
+
+def make_task(X, y, labeled, unlabeled, test, seed: int) -> Task:
+    return Task(X.iloc[labeled], y[labeled], X.iloc[unlabeled], X.iloc[test], y[test], seed)
+
+
+def few_labels(name: str, folder: Path | None, seed: int) -> Task:
+    """400 labelled rows, up to 40,000 unlabelled, and a quarter (at most 5,000) to test on."""
+    X, y = load_table(name, folder)
+    shuffled = np.random.default_rng(seed).permutation(len(X))
+    test, rest = np.split(shuffled, [min(len(X) // 4, 5000)])
+    return make_task(X, y, rest[:400], rest[400:40_400], test, seed)
