@@ -99,6 +99,7 @@ MIXUP_RECIPE = PURE | {
     "mixup_layer": 0,
     "reconstruction_weight": 0.25,
     "n_neighbors": 3,
+    "propagation_alpha": 0.99,
     "balance_classes": True,
     "warm_up": 0.6,
     "n_propagations": 4,

@@ -16,7 +16,7 @@ from ..nn.encoder import Encoder, RowEncoder
 from ..nn.graph import EmbeddingGraph
 from ..nn.masks import independent_masks
 from ..nn.mixup import mix, mixing_shares, partners_within_class
-from ..nn.propagation import UNLABELED, PseudoLabels, propagate
+from ..nn.propagation import UNLABELED, PseudoLabels, propagate, seeds_of
 from ..nn.reconstruction import ColumnReconstruction
 from ..nn.supervised_contrastive import supervised_contrastive
 from ..preprocessing.layout import Layout
@@ -64,7 +64,7 @@ class ContrastiveMixupNet(PretrainingNet):
         warm_up: float = 0.2,
         n_propagations: int = 3,
         n_neighbors: int = 5,
-        propagation_alpha: float = 0.99,
+        propagation_alpha: float = 0.9,
         similarity_power: float = 3.0,
         balance_classes: bool = False,
         confidence_weighting: bool = True,
@@ -193,24 +193,27 @@ class ContrastiveMixupNet(PretrainingNet):
         """Draw a fresh sample of the pool for the graph, so that its cost is bounded."""
         start = dataset.n_labeled
         dataset.shuffle_pool_head(self.max_graph_rows)
-        graph_rows = dataset.head(start + self.max_graph_rows)
-        pseudo = PseudoLabels.from_scores(self._propagate(graph_rows)[1][start:])
-        weights = pseudo.confidence if self.confidence_weighting else pseudo.labels != UNLABELED
-        graph_rows.labels[start:] = self.to_device(pseudo.labels)
-        graph_rows.weights[start:] = self.to_device(weights.astype(np.float32))
+        labels, confidence = (part[start:] for part in next(self._propagate(dataset)))
+        weights = confidence if self.confidence_weighting else labels != UNLABELED
+        in_graph = slice(start, start + len(labels))
+        dataset.labels[in_graph] = self.to_device(labels)
+        dataset.weights[in_graph] = self.to_device(weights.astype(np.float32))
         self.propagation_steps_.append(self.n_steps_)
-        self.history.record("pseudo_label_confidence", float(pseudo.confidence.mean()))
+        self.history.record("pseudo_label_confidence", float(confidence.mean()))
         self.module_.train()
 
-    def _propagate(self, dataset: LabeledRows) -> tuple[EmbeddingGraph, np.ndarray]:
-        """Return the graph over `dataset`, and the scores that its true labels give each row."""
-        graph = EmbeddingGraph(self.module_, dataset.rows, self.n_neighbors, self.similarity_power)
-        labels = dataset.labels.cpu().numpy().copy()
-        labels[dataset.n_labeled :] = UNLABELED
-        n_classes = labels.max() + 1
-        return graph, propagate(
-            graph.edges, labels, n_classes, self.propagation_alpha, self.balance_classes
-        )
+    def _propagate(self, dataset: LabeledRows) -> Iterator[PseudoLabels]:
+        """Yield pseudo-labels for the rows in the graph, then for blocks of the rest."""
+        n_labeled, n_rows = dataset.n_labeled, dataset.n_labeled + self.max_graph_rows
+        rows = dataset.rows[:n_rows]
+        graph = EmbeddingGraph(self.module_, rows, self.n_neighbors, self.similarity_power)
+        classes, labels = np.unique(dataset.labels[:n_labeled].cpu().numpy(), return_inverse=True)
+        nodes = graph.node_of_row
+        seeds = seeds_of(labels, nodes[:n_labeled], len(graph.nodes), self.balance_classes)
+        scores = propagate(graph.edges, seeds, self.propagation_alpha)
+        yield PseudoLabels.from_scores(scores[nodes], classes)
+        for edges in graph.edges_from(dataset.rows[n_rows:]):
+            yield PseudoLabels.from_scores(edges @ scores, classes)
 
     def pseudo_label(self, X: Any, y: Any) -> PseudoLabels:
         """Propagate the labels in `y` to every row of `X`, through the trained embedding.
@@ -225,12 +228,7 @@ class ContrastiveMixupNet(PretrainingNet):
         """
         self.check_is_fitted()
         dataset, order = self._labeled_first(self._check_rows(X, min_rows=2), y)
-        n_nodes = dataset.n_labeled + self.max_graph_rows
-        graph, scores = self._propagate(dataset.head(n_nodes))
-        parts = [PseudoLabels.from_scores(scores)]
-        for edges in graph.edges_from(dataset.rows[n_nodes:]):
-            parts.append(PseudoLabels.from_scores(edges @ scores))
-        labels, confidence = map(np.concatenate, zip(*parts, strict=True))
+        labels, confidence = map(np.concatenate, zip(*self._propagate(dataset), strict=True))
         labels[: dataset.n_labeled] = dataset.labels[: dataset.n_labeled].cpu().numpy()
         confidence[: dataset.n_labeled] = 1
         back = order.argsort()

@@ -9,10 +9,14 @@ from .inputs import InputEncoding
 
 # What the default penalties of LogisticRegression and Ridge suit, with a few hundred labels.
 TOTAL_VARIANCE = 15.0
-_SUPERVISED_SHARE = 0.2
 
 # Each block's name, itself, and its share of the variance; None leaves its scale alone.
 Plan = list[tuple[str, nn.Module, float | None]]
+
+
+def _trust_in_linear_paths(inputs: InputEncoding) -> float:
+    """Among hundreds of numbers the faint directions are mostly noise, and too many to fit."""
+    return min(1.0, 128 / max(inputs.n_values, 1))
 
 
 def _plan_for_a_linear_head(
@@ -25,14 +29,13 @@ def _plan_for_a_linear_head(
 
     # A number with no bins is already whole in the components.
     is_expanded = torch.isin(inputs.sources, inputs.sources[inputs.n_values :])
-    # Among hundreds of numbers the faint directions are mostly noise, and too many to fit.
-    trust = min(1.0, (128 / max(inputs.n_values, 1)) ** 0.5)
+    trust = _trust_in_linear_paths(inputs)
     plan: Plan = [
         ("inputs", Inputs(is_expanded), share_of_columns(inputs.sources[is_expanded])),
         (
             "component",
-            Components(units[:, : inputs.n_values], power=0.9 * trust),
-            1.5 * trust**2 * share_of_columns(inputs.sources[: inputs.n_values]),
+            Components(units[:, : inputs.n_values], power=0.9 * trust**0.5),
+            1.5 * trust * share_of_columns(inputs.sources[: inputs.n_values]),
         ),
         ("prototype", Prototypes(layers[-1], head), 0.2),
     ]
@@ -97,8 +100,10 @@ class TwoStageFeatures(nn.Module):
     def __init__(self, pretrained: RowEncoder, label_free: Features, supervised: Features) -> None:
         super().__init__()
         self.pretrained, self.label_free, self.supervised = pretrained, label_free, supervised
+        self.supervised_share = 0.6 - 0.4 * _trust_in_linear_paths(pretrained.inputs)
         self.names = label_free.names + [f"supervised{i}" for i in range(len(supervised.names))]
 
     def forward(self, encoder: RowEncoder, rows: Tensor) -> Tensor:
-        label_free = self.label_free(self.pretrained, rows) * (1 - _SUPERVISED_SHARE) ** 0.5
-        return torch.cat([label_free, self.supervised(encoder, rows) * _SUPERVISED_SHARE**0.5], 1)
+        share = self.supervised_share
+        label_free = self.label_free(self.pretrained, rows) * (1 - share) ** 0.5
+        return torch.cat([label_free, self.supervised(encoder, rows) * share**0.5], 1)

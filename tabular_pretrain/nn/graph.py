@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
 from torch import Tensor, nn
@@ -36,12 +37,20 @@ def neighbor_weights(
 
 
 class EmbeddingGraph:
-    """Rows joined by the cosine of their embeddings' leading principal components."""
+    """Rows joined by the cosine of their embeddings' leading principal components.
+
+    Identical rows share a node. Otherwise they would be each other's only neighbours, and ties
+    would make a few of them speak for all.
+    """
 
     @torch.no_grad()
     def __init__(self, encoder: nn.Module, rows: Tensor, n_neighbors: int, power: float) -> None:
         self.encoder, self.n_neighbors, self.power = encoder.eval(), n_neighbors, power
-        embeddings = torch.cat([encoder(block) for block in rows.split(_ROWS_PER_BLOCK)])
+        self.node_of_row, _ = pd.factorize(
+            np.array([row.tobytes() for row in rows.cpu().numpy()], object)
+        )
+        distinct = rows[np.unique(self.node_of_row, return_index=True)[1]]
+        embeddings = torch.cat([encoder(block) for block in distinct.split(_ROWS_PER_BLOCK)])
         self.center = embeddings.mean(0)
         embeddings -= self.center
         self.axes = torch.linalg.eigh((embeddings.T @ embeddings).double())[1][:, -_WIDTH:].float()

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -14,7 +13,7 @@ _INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 
 
 def log_loss(probabilities: np.ndarray, classes: np.ndarray) -> float:
-    """With a floor, for a class that a fold never saw."""
+    """With a floor, so that one row cannot decide."""
     return float(-np.log(probabilities[np.arange(len(classes)), classes] + 1e-4).mean())
 
 
@@ -41,25 +40,26 @@ class LinearPath:
     def __init__(self, n_classes: int) -> None:
         self.n_classes = n_classes
 
-    def fit(
-        self, X: np.ndarray, y: np.ndarray, folds: Sequence[np.ndarray]
-    ) -> tuple[Self, np.ndarray]:
-        """Also return the probabilities of the held-out rows, fold after fold."""
-        models = [LogisticRegression(warm_start=True, max_iter=200) for _ in folds]
-        held_out_classes = np.concatenate([y[held_out] for held_out in folds])
+    def fit_and_hold_out(
+        self, X: np.ndarray, y: np.ndarray, splits: Sequence[tuple[np.ndarray, np.ndarray]]
+    ) -> np.ndarray:
+        """Fit, and return the probabilities of each (train, test) split's test rows, stacked."""
+        models = [LogisticRegression(warm_start=True, max_iter=200) for _ in splits]
+        held_out_classes = np.concatenate([y[test] for _, test in splits])
         best = np.inf, 1.0, np.empty(0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            warnings.filterwarnings("ignore", "The number of unique classes")
             for C in _INVERSE_PENALTIES:
                 parts = [
-                    self._probabilities(model.set_params(C=C).fit(X[~out], y[~out]), X[out])
-                    for model, out in zip(models, folds, strict=True)
+                    self._probabilities(model.set_params(C=C).fit(X[train], y[train]), X[test])
+                    for model, (train, test) in zip(models, splits, strict=True)
                 ]
                 loss = log_loss(np.vstack(parts), held_out_classes)
                 if loss >= best[0]:
                     break
                 best = loss, C, np.vstack(parts)
             self.model = LogisticRegression(C=best[1], max_iter=200).fit(X, y)
-        return self, best[2]
+        return best[2]
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         return self._probabilities(self.model, X.astype(np.float64))

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from .._parameters import check_parameters
 from ..nets.predictor import MixupPredictorNet
 from ..nn.propagation import UNLABELED
+from ..preprocessing.labels import as_labels, find_gaps, without_gaps
 from ..transformers.contrastive_mixup import ContrastiveMixupTransformer, TrainingRows
 from ..transformers.contrastive_mixup_parameters import ContrastiveMixupParameters
 from ..transformers.docstrings import with_shared_docs
@@ -73,7 +75,7 @@ class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
         """
         check_parameters(self, self.get_params(deep=False))
         if len(getattr(y, "shape", ())) == 2:
-            y = column_or_1d(y, warn=True)
+            column_or_1d(np.empty(y.shape), warn=True)  # scikit-learn's warning or error
         transformer = ContrastiveMixupTransformer(**self.get_params(deep=False))
         if self.max_time is not None:
             transformer.set_params(max_time=(1 - _SHARE_OF_TIME) * self.max_time)
@@ -90,13 +92,18 @@ class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
 
         predictor = fit_predictor(transformer.net_, np.ones(len(classes), bool))
         temperature, share, linear = 1.0, 1.0, None
-        if folds := [fold for fold in folds if fold.net is not None]:
+        # A row whose class its fold's net never saw says nothing about calibration.
+        splits = [(net, ~out, out & np.isin(classes, classes[~out])) for out, net in folds if net]
+        if splits := [(net, train, test) for net, train, test in splits if test.any()]:
             logits = np.vstack(
-                [fit_predictor(net, ~out).decision_function(features[out]) for out, net in folds]
+                [
+                    fit_predictor(net, train).decision_function(features[test])
+                    for net, train, test in splits
+                ]
             )
-            masks = [fold.is_held_out for fold in folds]
-            truth = np.concatenate([classes[mask] for mask in masks])
-            linear, of_linear = LinearPath(classes.max() + 1).fit(features, classes, masks)
+            truth = np.concatenate([classes[test] for _, _, test in splits])
+            linear = LinearPath(classes.max() + 1)
+            of_linear = linear.fit_and_hold_out(features, classes, [split[1:] for split in splits])
             temperature = best_temperature(logits, truth)
             share = best_share(softmax(logits / temperature, axis=1), of_linear, truth)
 
@@ -154,6 +161,14 @@ class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
         """Return the most probable class of each row."""
         most_probable = self.predict_proba(X).argmax(axis=1)
         return self.classes_[most_probable]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows that have a label."""
+        predicted = self.predict(X)
+        labels = as_labels(y, len(predicted))
+        gaps = find_gaps(labels)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[~gaps]
+        return accuracy_score(without_gaps(labels, gaps), predicted[~gaps], sample_weight=weights)
 
     @property
     def pseudo_labels_(self) -> pd.Series:

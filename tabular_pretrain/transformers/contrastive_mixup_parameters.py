@@ -27,7 +27,7 @@ class ContrastiveMixupParameters(BaseEstimator):
         warm_up: float = 0.2,
         n_propagations: int = 3,
         n_neighbors: int = 5,
-        propagation_alpha: float = 0.99,
+        propagation_alpha: float = 0.9,
         similarity_power: float = 3.0,
         balance_classes: bool = False,
         confidence_weighting: bool = True,

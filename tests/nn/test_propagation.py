@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from tabular_pretrain.nn.graph import neighbor_weights
-from tabular_pretrain.nn.propagation import PseudoLabels, propagate
+from tabular_pretrain.nn.propagation import PseudoLabels, propagate, seeds_of
 
 
 def literal_graph(points, k, power):
@@ -36,18 +36,22 @@ def test_scores_match_the_closed_form(seed, alpha, balance):
     weights = graph + graph.T
     scaling = np.diag(weights.sum(axis=1) ** -0.5)
     expected = np.linalg.inv(np.eye(40) - alpha * scaling @ weights @ scaling) @ seeds
-    scores = propagate(sparse.csr_array(graph), labels, 3, alpha, balance)
+    scores = propagate(
+        sparse.csr_array(graph), seeds_of(labels[:5], np.arange(5), 40, balance), alpha
+    )
     np.testing.assert_allclose(scores, expected, atol=1e-4, rtol=1e-3)
 
 
 def test_rows_that_no_label_reaches_stay_unlabelled():
     graph = sparse.csr_array(([1.0, 1, 1], ([0, 2, 4], [1, 3, 5])), shape=(7, 7))
-    scores = propagate(graph, np.array([1, -1, 0, -1, -1, -1, -1]), 2, 0.9, False)
-    labels, confidence = PseudoLabels.from_scores(scores)
+    scores = propagate(graph, seeds_of(np.array([1, 0]), np.array([0, 2]), 7, False), 0.9)
+    labels, confidence = PseudoLabels.from_scores(scores, np.arange(2))
     assert labels.tolist() == [1, 1, 0, 0, -1, -1, -1]
     assert confidence.tolist() == [1, 1, 1, 1, 0, 0, 0]
 
 
 def test_confidence_is_one_minus_relative_entropy():
-    confidence = PseudoLabels.from_scores(np.array([[2.0, 2, 2, 2], [3, 3, 0, 0]])).confidence
+    confidence = PseudoLabels.from_scores(
+        np.array([[2.0, 2, 2, 2], [3, 3, 0, 0]]), np.arange(4)
+    ).confidence
     np.testing.assert_allclose(confidence, [0, 0.5], atol=1e-12)
