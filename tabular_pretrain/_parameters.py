@@ -95,7 +95,11 @@ RULES = {
     "memory": _NONE
     | Rule(
         "a folder, or a joblib.Memory",
-        lambda value: isinstance(value, str | os.PathLike) or hasattr(value, "cache"),
+        lambda value: (
+            not os.path.isfile(value)
+            if isinstance(value, str | os.PathLike)
+            else hasattr(value, "cache")
+        ),
     ),
     "noise_scale": _WEIGHT,
     "numeric_encoding": _one_of("auto", "standard", "piecewise"),
@@ -104,7 +108,7 @@ RULES = {
     "preprocessor": _NONE
     | Rule(
         "a scikit-learn transformer",
-        lambda value: hasattr(value, "fit") and hasattr(value, "transform"),
+        lambda value: hasattr(value, "transform") and not isinstance(value, type),
     ),
     "pretraining_steps": _AUTO | _integer_from(0),
     "projection_size": _COUNT,

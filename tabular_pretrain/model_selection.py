@@ -19,8 +19,8 @@ def split_unlabeled(X: Any, y: Any, *, unlabeled: Any = None) -> tuple[Any, Any,
     X : DataFrame or array of shape (n_samples, n_features)
     y : array of shape (n_samples,)
         NaN, None, `pd.NA` and blank text mark a row as unlabelled.
-    unlabeled : scalar or None
-        A further such mark, like scikit-learn's -1. Without it, -1 is a class like any other.
+    unlabeled : scalar, list or None
+        Further such marks, like scikit-learn's -1. Without it, -1 is a class like any other.
 
     Returns
     -------
@@ -40,7 +40,8 @@ def split_unlabeled(X: Any, y: Any, *, unlabeled: Any = None) -> tuple[Any, Any,
     gaps = find_gaps(labels)
     if unlabeled is not None:
         # Among text labels, -1 has usually become text too.
-        gaps = gaps | labels.astype(object).isin([unlabeled, str(unlabeled)]).to_numpy()
+        marks = list(unlabeled) if pd.api.types.is_list_like(unlabeled) else [unlabeled]
+        gaps = gaps | labels.astype(object).isin([*marks, *map(str, marks)]).to_numpy()
     if gaps.all():
         raise ValueError(f"None of the {len(labels)} rows has a label in y.")
     kept = without_gaps(labels, gaps)

@@ -35,4 +35,10 @@ def fitted_transformer(estimator: Any) -> Any:
     check_is_fitted(estimator)
     if isinstance(estimator, FrozenEstimator):
         estimator = estimator.estimator
-    return getattr(estimator, "transformer_", estimator)
+    transformer = getattr(estimator, "transformer_", estimator)
+    if not hasattr(transformer, "transform"):
+        raise TypeError(
+            f"{type(estimator).__name__} gives no features. Of a Pipeline, pass the step that "
+            "pretrains, as in pipe[0]."
+        )
+    return transformer

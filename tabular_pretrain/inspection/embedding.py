@@ -110,6 +110,7 @@ class EmbeddingDisplay:
             for code, name in enumerate(classes):
                 marker = _MARKERS[code // _N_COLORS % len(_MARKERS)]
                 dots = self._scatter(points[codes == code], color=f"C{code}", marker=marker)
+                dots.set_zorder(2 - np.mean(codes == code))  # rare classes on top
                 legend.append((dots, shortened(name)))
         self._add_legend(legend[: _N_COLORS * len(_MARKERS)], "" if _is_quantity(known) else title)
         return self

@@ -1,5 +1,6 @@
 """Losses over the course of training."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +16,8 @@ class TrainingCurveDisplay:
     ----------
     train_loss : array of shape (n_steps,)
     valid_steps, valid_loss : arrays of shape (n_epochs,), or None if no rows were held out
-    pseudo_label_step : int or None
-        The step at which pseudo-labels joined the loss.
+    propagation_steps : list of int
+        The steps at which pseudo-labels were drawn.
 
     Attributes
     ----------
@@ -30,12 +31,12 @@ class TrainingCurveDisplay:
         train_loss: ArrayLike,
         valid_steps: ArrayLike | None = None,
         valid_loss: ArrayLike | None = None,
-        pseudo_label_step: int | None = None,
+        propagation_steps: Sequence[int] = (),
     ) -> None:
         self.train_loss = np.asarray(train_loss)
         self.valid_steps = valid_steps
         self.valid_loss = valid_loss
-        self.pseudo_label_step = pseudo_label_step
+        self.propagation_steps = propagation_steps
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -53,7 +54,7 @@ class TrainingCurveDisplay:
             train_loss=[batch["train_loss"] for batch in batches if "train_loss" in batch],
             valid_steps=[epoch["n_steps"] for epoch in checked] or None,
             valid_loss=[epoch["valid_loss"] for epoch in checked] or None,
-            pseudo_label_step=min(getattr(net, "propagation_steps_", []), default=None),
+            propagation_steps=getattr(net, "propagation_steps_", ()),
         ).plot(ax=ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -63,8 +64,8 @@ class TrainingCurveDisplay:
         self.lines_ = ax.plot(steps, self.train_loss, linewidth=0.8, label="training batches")
         if self.valid_loss is not None:
             self.lines_ += ax.plot(self.valid_steps, self.valid_loss, "o-", label="held-out rows")
-        if self.pseudo_label_step is not None:
-            ax.axvline(self.pseudo_label_step, color="0.4", ls=":", label="pseudo-labels join")
+        for position, step in enumerate(self.propagation_steps):
+            ax.axvline(step, color="0.4", ls=":", label=None if position else "new pseudo-labels")
         ax.set(xlabel="step", ylabel="loss")
         ax.legend()
         self.ax_, self.figure_ = ax, ax.figure

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 from skorch import NeuralNet
@@ -24,6 +24,16 @@ class ExplicitNet(NeuralNet):
             for key, value in super().get_params(deep=deep, **kwargs).items()
             if (key.partition("__")[0] if deep else key) in names
         }
+
+    def set_params(self, **parameters: Any) -> Self:
+        names = list(inspect.signature(type(self)).parameters)
+        for key in parameters:
+            if key not in names and not key.startswith("callbacks__"):
+                raise ValueError(
+                    f"Invalid parameter {key!r} for {type(self).__name__}. Valid parameters are: "
+                    f"{sorted(names)}."
+                )
+        return super().set_params(**parameters)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # skorch takes any torch module for one to train. `encoder` is only a template.

@@ -139,8 +139,6 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
 
     def initialize_optimizer(self, triggered_directly: Any = None) -> Self:
         self.optimizer_ = self.optimizer(self.parameter_groups(), self.learning_rate, fused=True)
-        for group in self.optimizer_.param_groups:
-            group["peak_lr"] = group["lr"]
         return self
 
     def _check_rows(self, X: Any, min_rows: int) -> np.ndarray:
@@ -168,6 +166,10 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
         check_parameters(self, self.get_params(deep=False))
         rows = self._check_rows(X, min_rows=2)
         self.budget_ = Budget(self.n_steps_for(rows, y), self.max_time)
+        for group, wanted in zip(
+            self.optimizer_.param_groups, self.parameter_groups(), strict=True
+        ):
+            group["peak_lr"] = wanted.get("lr", self.learning_rate)
         self.notify("on_train_begin", X=rows, y=y)
         try:
             with torch.enable_grad():
@@ -180,6 +182,7 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
                 raise
         self.notify("on_train_end", X=rows, y=y)
         self.optimizer_.zero_grad()
+        self.module_.eval()
         return self
 
     def n_steps_for(self, rows: np.ndarray, y: Any) -> int:
@@ -221,12 +224,13 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
         self.heads_.train(training)
         losses, records = [], []
         for batch in batches:
-            self.notify("on_batch_begin", batch=batch, training=training)
+            pair = batch, None  # skorch's callbacks expect an X and a y
+            self.notify("on_batch_begin", batch=pair, training=training)
             step = self.train_step(batch) if training else self.validation_step(batch)
             losses.append(step["loss"].detach())
             records.append(self.history[-1]["batches"][-1])
             records[-1].update({f"{prefix}_loss": losses[-1], f"{prefix}_batch_size": len(batch)})
-            self.notify("on_batch_end", batch=batch, training=training, **step)
+            self.notify("on_batch_end", batch=pair, y_pred=None, training=training, **step)
             if training and self.budget_.is_spent:
                 break
         # Read once an epoch: reading a loss makes the host wait for the device.
@@ -264,7 +268,10 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
     def transform(self, X: Any) -> np.ndarray:
         """Return the encoder's output, float32 of shape (n_rows, width)."""
         self.check_is_fitted()
-        return in_blocks(self.module_.eval(), self._check_rows(X, min_rows=1), self.device_)
+        was_training = self.module_.training  # a callback may call this within an epoch
+        embedding = in_blocks(self.module_.eval(), self._check_rows(X, min_rows=1), self.device_)
+        self.module_.train(was_training)
+        return embedding
 
     def make_features(self, rows: np.ndarray, passthrough: bool | str) -> Features:
         """Return a transformer's output stage for this net, scaled on `rows`."""

@@ -34,7 +34,13 @@ class RowEncoder(nn.Module):
         elif isinstance(encoder, nn.Module):
             self.encoder = copy.deepcopy(encoder).cpu()
         else:
-            self.encoder = encoder(inputs.n_units)
+            try:
+                self.encoder = encoder(inputs.n_units)
+            except TypeError as error:
+                raise ValueError(
+                    f"encoder must build a module from the input width alone, but {encoder!r} "
+                    f"failed: {error}"
+                ) from error
         self.n_outputs = _output_width(self.encoder, inputs.n_units)
 
     def forward(self, rows: Tensor) -> Tensor:

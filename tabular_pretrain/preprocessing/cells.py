@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable
 from numbers import Number
@@ -11,8 +12,11 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-_MISSING_MARKS = frozenset(["", "?", "-", "na", "n/a", "nan", "none", "null", "<na>", "nat"])
-_UNITS = r"[\s$€£¥%]"
+_MISSING_MARK = re.compile(
+    r"|[?-]|n/?a|nan|nat|<na>|none|null|unknown|missing|0000-00-00.*|#(n/a|div/0!|value!|ref!|num!)"
+)
+_UNITS = re.compile(r"^[A-Z]{3} | [A-Z]{3}$|[\s%$£¥\u20a0-\u20c0]")  # the range: currency signs
+_NEGATIVE = re.compile(r"\((.+)\)|\u2212(.+)|(.+)-")
 _NUMBER_STYLES = {
     ".": re.compile(r"[+-]?((\d{1,3}(,\d{3})+|\d+)(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?"),
     ",": re.compile(r"[+-]?(\d{1,3}(\.\d{3})+|\d+)(,\d+)?(e[+-]?\d+)?"),
@@ -42,17 +46,19 @@ def _as_text(value: Any) -> str:
 
 
 def is_missing_mark(text: str) -> bool:
-    return text.strip().lower() in _MISSING_MARKS
+    return _MISSING_MARK.fullmatch(text.strip().lower()) is not None
 
 
 def has_number_dtype(column: pd.Series) -> bool:
     if types.is_complex_dtype(column):
         raise ValueError(f"Complex data not supported: column {column.name!r} is {column.dtype}.")
-    return types.is_numeric_dtype(column) or types.is_timedelta64_dtype(column)
+    return types.is_numeric_dtype(column) or column.dtype.kind == "m"
 
 
 def _bare(text: str) -> str:
-    bare = re.sub(_UNITS, "", text).lower()
+    bare = _UNITS.sub("", unicodedata.normalize("NFKC", text).strip()).lower()
+    if negative := _NEGATIVE.fullmatch(bare):
+        return "-" + "".join(negative.groups(""))
     return {"true": "1", "false": "0"}.get(bare, bare)
 
 
@@ -110,8 +116,8 @@ def read_days(column: pd.Series) -> np.ndarray:
         times = pd.to_datetime(pd.Series(dates), format="ISO8601", utc=True, errors="coerce")
         if (unread := times.isna() & pd.notna(dates)).any():
             raise ValueError(
-                f"Column {column.name!r} was read as dates in fit, but holds "
-                f"{pd.Series(dates)[unread].iloc[0]!r}."
+                f"Column {column.name!r} is read as dates, but holds "
+                f"{pd.Series(dates)[unread].iloc[0]!r}. Convert it with pandas.to_datetime."
             )
         return (times.dt.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(
             1, "D"

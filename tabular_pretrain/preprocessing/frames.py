@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 
-def _as_frame(table: Any, name: str, min_rows: int) -> tuple[pd.DataFrame, bool]:
+def _as_frame(table: Any, name: str) -> tuple[pd.DataFrame, bool]:
     """Return the table with text for column names, and whether it came with names."""
     if isinstance(table, pd.DataFrame):
         frame = table
@@ -20,12 +20,11 @@ def _as_frame(table: Any, name: str, min_rows: int) -> tuple[pd.DataFrame, bool]
             # numpy would turn the numbers of a mixed list into text.
             dtype=object if isinstance(table, list | tuple) else None,
             ensure_all_finite=False,
-            ensure_min_samples=min_rows,
             input_name=name,
         )
         names = [f"x{position}" for position in range(array.shape[1])]
         return pd.DataFrame(array, columns=names, copy=False), False
-    if len(frame) < min_rows or not frame.shape[1]:
+    if frame.empty:
         raise ValueError(f"{name} is empty: its shape is {frame.shape}.")
     return _renamed(frame, [str(label) for label in frame.columns]), True
 
@@ -51,14 +50,14 @@ class Schema:
 
     @classmethod
     def of(cls, X: Any) -> "Schema":
-        frame, is_named = _as_frame(X, "X", min_rows=1)
+        frame, is_named = _as_frame(X, "X")
         _refuse_repeats(list(frame.columns), "X")
         has_text_names = is_named and all(isinstance(label, str) for label in X.columns)
         return cls(tuple(frame.columns), is_named, has_text_names)
 
-    def align(self, table: Any, name: str, owner: str, min_rows: int = 1) -> pd.DataFrame:
+    def align(self, table: Any, name: str, owner: str) -> pd.DataFrame:
         """Return these columns of `table`, in order."""
-        frame, is_named = _as_frame(table, name, min_rows)
+        frame, is_named = _as_frame(table, name)
         names = list(self.names)
         if not (self.is_named and is_named):
             if frame.shape[1] != len(names):

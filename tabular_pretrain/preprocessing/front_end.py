@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import TransformerMixin, clone
 from sklearn.compose import ColumnTransformer
+from sklearn.utils import get_tags
 
 from .categories import LevelCoder, LevelCounter
 from .kinds import Kind, kind_of
@@ -27,8 +28,15 @@ def fit_front_end(
         transformer = _make_front_end(frame, _declared_categories(categorical_features, names))
     else:
         transformer = clone(preprocessor)
+        if isinstance(transformer, TransformerMixin) and get_tags(transformer).target_tags.required:
+            raise ValueError(
+                f"preprocessor is fitted without labels, but {transformer} needs them."
+            )
     with config_context(transform_output="default"):
-        rows = _compact(transformer.fit_transform(frame))
+        if hasattr(transformer, "fit_transform"):
+            rows = _compact(transformer.fit_transform(frame))
+        else:  # a FrozenEstimator
+            rows = _compact(transformer.fit(frame, None).transform(frame))
     if preprocessor is None:
         slots = [slot for _, step, _ in transformer.transformers_ for slot in _slots_of(step)]
     else:

@@ -1,6 +1,7 @@
 """Deciding what a column is."""
 
 import re
+import warnings
 from enum import Enum
 
 import numpy as np
@@ -10,6 +11,11 @@ from .cells import distinct, has_number_dtype, is_date, is_missing_mark, is_numb
 
 MAX_LEVELS = 100  # one-hot units for one column
 _MIN_ROWS_FOR_IDENTIFIER = 20
+_LIKE_A_TIME = re.compile(
+    r"\d{1,4}[/.-]\d\d?[/.-]\d{2,4}\b.*|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{2,4}\b.*"
+    r"|(\d+ days?,? )?\d+:\d\d.*",
+    re.IGNORECASE,
+)
 
 
 class Kind(Enum):
@@ -40,10 +46,30 @@ def kind_of(column: pd.Series, is_declared_category: bool = False) -> Kind:
             return Kind.DATE
         if present and not _holds_codes(column, texts) and (kind := _number_kind(column, present)):
             return kind
+        _warn_of_unread_values(column, present)
         n_present = len(column) - n_missing
         if n_present >= _MIN_ROWS_FOR_IDENTIFIER and len(texts) > 0.95 * n_present:
             return Kind.UNUSED
     return Kind.MANY_LEVELS if len(texts) > MAX_LEVELS else Kind.CATEGORY
+
+
+def _warn_of_unread_values(column: pd.Series, texts: list[str]) -> None:
+    """Text that a person would not call a category must not become one in silence."""
+    sample = [text.strip() for text in texts[:200]]
+    if len(sample) < 20 or isinstance(column.dtype, pd.CategoricalDtype):
+        return
+    strays = [text for text in sample if not (is_number(text, ".") or is_number(text, ","))]
+    if 0 < len(strays) <= 0.1 * len(sample):
+        found, remedy = f"numbers, but also {strays[:3]}", "pandas.to_numeric(errors='coerce')"
+    elif sum(bool(_LIKE_A_TIME.fullmatch(text)) for text in sample) >= 0.9 * len(sample):
+        found, remedy = f"times like {sample[0]!r}", "pandas.to_datetime or to_timedelta"
+    else:
+        return
+    warnings.warn(
+        f"Column {column.name!r} holds {found}, and is read as plain text. Convert it with "
+        f"{remedy}, or list it in categorical_features.",
+        stacklevel=2,
+    )
 
 
 def _holds_codes(column: pd.Series, texts: list[str]) -> bool:

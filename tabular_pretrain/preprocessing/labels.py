@@ -1,10 +1,13 @@
 """Labels with gaps in them."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
+
+from .cells import is_number
 
 
 def as_labels(y: Any, n_rows: int) -> pd.Series:
@@ -58,8 +61,10 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
     if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError("Input y contains infinity.")
     is_fractional = classes.dtype.kind == "f" and (classes % 1).any()
-    is_mostly_unique = classes.dtype.kind in "iuf" and len(classes) > max(len(codes) / 2, 20)
-    if is_fractional or is_mostly_unique:
+    are_numbers = classes.dtype.kind in "iuf" or (
+        classes.dtype == object and all(is_number(str(name), ".") for name in classes)
+    )
+    if is_fractional or (are_numbers and len(classes) > max(len(codes) / 2, 20)):
         raise ValueError(
             f"Unknown label type: continuous. {owner} needs classes, but y has {len(classes)} "
             f"values such as {classes[:3].tolist()}. For regression, use MCLTransformer."
@@ -70,4 +75,10 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
         )
     if len(classes) < 2:
         raise ValueError(f"{owner} needs 2 classes or more, but y has 1 class: {classes.tolist()}.")
+    if are_numbers and len(classes) > max(len(codes) / 10, 20):
+        warnings.warn(
+            f"{owner} reads y as {len(classes)} classes, with few rows each. If it is a quantity, "
+            "use MCLTransformer.",
+            stacklevel=2,
+        )
     return classes, codes

@@ -17,7 +17,7 @@ from ..nn.inference import in_blocks
 from ..preprocessing.frames import Schema
 from ..preprocessing.front_end import apply_front_end, fit_front_end
 from ..preprocessing.layout import Layout
-from ..preprocessing.pools import label_free_rows
+from ..preprocessing.pools import label_free_rows, warn_of_lost_columns
 from .caching import fit_net
 from .fit_input import FitInput
 
@@ -52,15 +52,21 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
         self
         """
         check_parameters(self, self.get_params(deep=False))
-        has_many_targets = len(getattr(y, "shape", ())) > 1 and y.shape[1] > 1
-        given = FitInput.read(X, None if has_many_targets else y, X_unlabeled, type(self).__name__)
-        preprocessor, layout, rows = fit_front_end(
-            label_free_rows(given.X, given.pool), self.preprocessor, self.categorical_features
-        )
+        given = FitInput.read(X, y, X_unlabeled, type(self).__name__)
+        preprocessor, layout, rows = self._fit_front_end(given)
         net = self._fit_net(self._make_net(layout), rows)
         features = net.make_features(rows, self.passthrough)
         self._keep(given.schema, preprocessor, net, features, len(rows))
         return self
+
+    def _fit_front_end(self, given: FitInput) -> tuple[Any, Layout, np.ndarray]:
+        frame = label_free_rows(given.X, given.pool)
+        preprocessor, layout, rows = fit_front_end(
+            frame, self.preprocessor, self.categorical_features
+        )
+        if frame is given.pool and len(given.X) and self.preprocessor is None:
+            warn_of_lost_columns(given.X, apply_front_end(preprocessor, given.X), layout)
+        return preprocessor, layout, rows
 
     def _make_net(self, layout: Layout) -> Any:
         accepted = inspect.signature(self._net_class).parameters
@@ -80,6 +86,8 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
         self._schema, self._features = schema, copy.deepcopy(features).cpu()
         self.n_steps_, self.n_features_in_ = net.n_steps_, len(schema.names)
         self.n_pretraining_rows_ = n_rows
+        used = set(net.layout.columns if self.preprocessor is None else schema.names)
+        self.unused_columns_ = [name for name in schema.names if name not in used]
         if schema.has_text_names:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         elif hasattr(self, "feature_names_in_"):

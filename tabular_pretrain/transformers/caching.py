@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import inspect
 import marshal
 import os
 from pathlib import Path
@@ -26,26 +27,39 @@ def fit_net(net: Any, rows: np.ndarray, y: np.ndarray | None, memory: Any) -> An
     if net.encoder is not None:
         parameters["encoder"] = _describe(clone(net).initialize(rows, y).module_.encoder)
     key = joblib.hash((type(net).__name__, parameters, rows, y, _environment(net)))
+    encoder = net.encoder
     fitted = memory.cache(_fit, ignore=["net", "rows", "y"])(key, net, rows, y)
-    fitted.verbose = net.verbose
+    fitted.encoder, fitted.verbose = encoder, net.verbose
     return fitted
 
 
 def _fit(key: str, net: Any, rows: np.ndarray, y: np.ndarray | None) -> Any:
-    return net.fit(rows, y)
+    net.fit(rows, y).encoder = None  # it may be a lambda, which cannot be stored
+    return net
 
 
 def _describe(encoder: nn.Module) -> list[Any]:
     """A module by its code, settings and first weights. Its pickle holds memory addresses."""
+    bookkeeping = set(vars(nn.Module()))
     return [
         (
-            marshal.dumps(type(part).forward.__code__, 2),  # later formats vary between calls
+            [_content(each) for each in vars(type(part)).values() if inspect.isfunction(each)],
+            _content(type(part).forward),
             repr(part),
-            {name: repr(value) for name, value in vars(part).items() if name[0] != "_"},
-            [weight.requires_grad for weight in part.parameters(recurse=False)],
+            {name: _content(each) for name, each in vars(part).items() if name not in bookkeeping},
+            [(each.requires_grad, _content(each)) for each in part.parameters(recurse=False)],
+            [_content(each) for each in part.buffers(recurse=False)],
         )
         for part in encoder.modules()
-    ] + [weights.cpu().numpy() for weights in encoder.state_dict().values()]
+    ]
+
+
+def _content(value: Any) -> Any:
+    if inspect.isfunction(value):
+        return marshal.dumps(value.__code__, 2)  # later formats vary between calls
+    if isinstance(value, torch.Tensor):
+        return value.detach().cpu().numpy()
+    return value if isinstance(value, np.ndarray) else repr(value)
 
 
 def _environment(net: Any) -> tuple[Any, ...]:

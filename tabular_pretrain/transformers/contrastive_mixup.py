@@ -13,9 +13,8 @@ from ..nets import ContrastiveMixupNet, MCLNet
 from ..nets.base import sample_of
 from ..nn.features import Features, TwoStageFeatures
 from ..nn.propagation import UNLABELED, PseudoLabels
-from ..preprocessing.front_end import apply_front_end, fit_front_end
+from ..preprocessing.front_end import apply_front_end
 from ..preprocessing.labels import encode_classes
-from ..preprocessing.pools import label_free_rows
 from .base import PretrainingTransformer
 from .contrastive_mixup_parameters import ContrastiveMixupParameters
 from .cross_fitting import Fold, assign_folds, translate
@@ -125,16 +124,15 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
     def _fit(self, X: Any, y: Any, X_unlabeled: Any, owner: str) -> TrainingRows:
         check_parameters(self, self.get_params(deep=False))
         given = FitInput.read(X, y, X_unlabeled, owner)
+        if given.y is None and y is not None:
+            raise ValueError(f"{owner} takes one column of classes, but y has the shape {y.shape}.")
         if given.y is None:
             raise ValueError(
                 f"{owner} requires y to be passed, but the target y is None. "
                 "MCLTransformer needs no labels."
             )
         class_names, classes = encode_classes(given.y, owner)
-        frame = label_free_rows(given.X, given.pool)
-        preprocessor, layout, rows = fit_front_end(
-            frame, self.preprocessor, self.categorical_features
-        )
+        preprocessor, layout, rows = self._fit_front_end(given)
         pool = rows[len(rows) - len(given.pool) :]
         labeled = apply_front_end(preprocessor, given.X)
         training = TrainingRows(labeled, classes, pool, given.is_labeled)

@@ -129,6 +129,8 @@ preprocessor_ : ColumnTransformer, or a fitted clone of `preprocessor`
     The front end.
 layout_ : Layout
     Which source column each output of the front end came from.
+unused_columns_ : list of str
+    The constant, empty and identifier columns that the built-in front end left out.
 net_ : skorch NeuralNet
     The fitted net, with its `history`.
 n_steps_ : int

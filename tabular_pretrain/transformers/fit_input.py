@@ -24,13 +24,18 @@ class FitInput:
     def read(cls, X: Any, y: Any, X_unlabeled: Any, owner: str) -> Self:
         schema = Schema.of(X)
         frame = schema.align(X, "X", owner)
-        pool = frame.iloc[:0]
         if isinstance(X_unlabeled, UnlabeledRows):
             X_unlabeled = X_unlabeled.rows
-        if X_unlabeled is not None:
-            pool = align_pool(X_unlabeled, frame, schema, owner)
+        pool = align_pool(X_unlabeled, frame, schema, owner)
         if len(frame) + len(pool) < 2:
             raise ValueError(f"{owner} needs at least 2 rows, but got 1 sample and no pool.")
+        shape: tuple[int, ...] = getattr(y, "shape", ())
+        if len(shape) == 2 and shape[1] > 1:
+            if shape[0] != len(frame):
+                raise ValueError(
+                    f"y has the shape {shape}, like a table. Pass a pool as X_unlabeled=pool."
+                )
+            y = None  # several targets, which only a method without labels can take
         if y is None:
             return cls(schema, frame, None, pool, np.ones(len(frame), bool))
 

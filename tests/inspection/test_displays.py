@@ -45,7 +45,7 @@ def test_training_curve_draws_the_history_on_the_given_axes(pool, quick):
 def test_training_curve_marks_where_pseudo_labels_join(X, y, pool, quick):
     model = ContrastiveMixupClassifier(**quick, cv=None).fit(X, y, X_unlabeled=pool)
     display = TrainingCurveDisplay.from_estimator(model)
-    assert legend_of(display) == ["training batches", "pseudo-labels join"]
+    assert legend_of(display) == ["training batches", "new pseudo-labels"]
 
 
 def test_embedding_shows_labels_as_plain_text_and_keeps_the_few_labelled_rows(mcl, pool):

@@ -102,3 +102,12 @@ def test_a_fresh_sample_of_the_pool_loses_no_row():
 def test_unusable_labels_are_refused(net, rows, y, message):
     with pytest.raises(ValueError, match=message):
         net.fit(rows, y)
+
+
+def test_identical_rows_take_the_majority_label_of_their_twins(net):
+    groups = np.arange(800) % 8
+    truth = groups % 2
+    y = np.where(np.arange(800) < 240, truth, -1)
+    y[:80] = 1 - y[:80]  # a third of each group's labels disagree, and they come first
+    net.set_params(propagation_alpha=0.5).fit(np.eye(8)[groups], y)
+    np.testing.assert_array_equal(net.pseudo_label(np.eye(8)[groups], y).labels[240:], truth[240:])

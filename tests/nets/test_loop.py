@@ -6,7 +6,15 @@ import pytest
 import torch
 from sklearn.base import clone
 from skorch import NeuralNet
-from skorch.callbacks import Callback, EarlyStopping, Freezer, GradientNormClipping, LRScheduler
+from skorch.callbacks import (
+    BatchScoring,
+    Callback,
+    EarlyStopping,
+    EpochScoring,
+    Freezer,
+    GradientNormClipping,
+    LRScheduler,
+)
 from torch import nn
 
 from tabular_pretrain.nets import AMCLNet, MCLNet, budget
@@ -163,3 +171,26 @@ def test_trains_on_a_gpu_and_leaves_its_random_state(net, rows):
     assert np.isfinite(net.fit(rows).transform(rows)).all()
     assert net.device_ == "cuda"
     assert torch.equal(state, torch.cuda.get_rng_state())
+
+
+@pytest.mark.parametrize("use_caching", [True, False])
+def test_skorchs_scoring_callbacks_can_watch_a_probe(net, rows, use_caching):
+    def probe(net, X, y=None):
+        return float(net.transform(X).std())
+
+    callbacks = [
+        EpochScoring(probe, name="by_epoch", use_caching=use_caching),
+        BatchScoring(probe, name="by_batch", on_train=True, use_caching=use_caching),
+    ]
+    unwatched = clone(net).fit_transform(rows)
+    epoch = net.set_params(callbacks=callbacks).fit(rows).history[-1]
+    assert min(epoch["by_epoch"], epoch["by_batch"]) > 0
+    np.testing.assert_array_equal(net.transform(rows), unwatched)
+
+
+def test_set_params_takes_effect_or_is_refused(net, rows):
+    before = net.fit_transform(rows)
+    after = net.set_params(learning_rate=1e-30).partial_fit(rows).transform(rows)
+    np.testing.assert_array_equal(after, before)
+    with pytest.raises(ValueError, match="Invalid parameter 'optimizer__lr'"):
+        net.set_params(optimizer__lr=0.5)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import softmax
-from sklearn.datasets import make_moons
+from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import log_loss
 
 from tabular_pretrain import ContrastiveMixupClassifier
@@ -40,3 +40,16 @@ def test_temperature_and_share_recover_those_that_made_the_data():
     assert best_share(first, second, draw(0.3 * first + 0.7 * second)) == pytest.approx(
         0.3, abs=0.03
     )
+
+
+def test_one_label_a_class_still_gives_decided_probabilities():
+    X, y = make_blobs(300, centers=8 * np.eye(3), random_state=0)
+    first = np.unique(y, return_index=True)[1]
+    model = ContrastiveMixupClassifier(**SMALL).fit(X[first], y[first], X_unlabeled=X)
+    assert log_loss(y, model.predict_proba(X)) < 0.3
+
+
+def test_score_takes_the_gaps_that_fit_takes(X, quick):
+    y = X["job"].where(X.index % 2 == 0)
+    model = ContrastiveMixupClassifier(**quick).fit(X, y)
+    assert model.score(X, y) == np.mean(model.predict(X[::2]) == X["job"][::2])

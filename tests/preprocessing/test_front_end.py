@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import ColumnTransformer, make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
 from tabular_pretrain.preprocessing.front_end import apply_front_end, fit_front_end
 
@@ -134,7 +135,9 @@ def test_dates_read_the_same_as_text_or_in_any_time_zone():
 
 def test_durations_are_numbers():
     seconds = np.arange(30.0)
-    np.testing.assert_array_equal(fit_one(pd.to_timedelta(seconds, "s"))[2], fit_one(seconds)[2])
+    durations = pd.Series(pd.to_timedelta(seconds, "s"))
+    for form in (durations, durations.convert_dtypes(dtype_backend="pyarrow")):
+        np.testing.assert_array_equal(fit_one(form)[2], fit_one(seconds)[2])
 
 
 def test_lists_in_cells_are_an_error_that_names_the_column():
@@ -168,3 +171,31 @@ def test_own_preprocessors_outputs_are_traced_to_their_columns(pool):
 def test_own_preprocessor_must_fill_gaps(pool):
     with pytest.raises(ValueError, match="preprocessor returned NaN"):
         fit_front_end(pool[["income"]], StandardScaler())
+
+
+@pytest.mark.parametrize("spelling", ["(₹{:,.2f})", "\u2212{}", "{}-", "-{} EUR"])
+def test_negative_amounts_as_accountants_write_them(spelling):
+    text = ["#DIV/0!" if np.isnan(value) else spelling.format(value) for value in NUMBERS]
+    np.testing.assert_array_equal(fit_one(text)[2], fit_one(-NUMBERS)[2])
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([*map(str, range(18, 80)), "refused"], r"numbers, but also \['refused'\]"),
+        ([f"01/{day:02}/2020" for day in range(1, 30)], "times like '01/01/2020'"),
+        ([f"{day} Jan 2020" for day in range(1, 30)], "times like '1 Jan 2020'"),
+    ],
+)
+def test_text_that_is_no_category_is_warned_about(values, message):
+    with pytest.warns(UserWarning, match=f"'c' holds {message}"):
+        fit_one(values * 2)
+    assert fit_one(values * 2, categorical_features=["c"])[1].levels[0]
+
+
+def test_own_preprocessor_may_be_frozen_but_not_supervised(pool):
+    scaler = StandardScaler().fit(pool[["age"]][:10])
+    rows = fit_front_end(pool[["age"]], FrozenEstimator(scaler))[2]
+    np.testing.assert_allclose(rows, scaler.transform(pool[["age"]]), rtol=1e-6)
+    with pytest.raises(ValueError, match="preprocessor is fitted without labels"):
+        fit_front_end(pool[["job"]], TargetEncoder())

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
@@ -124,3 +125,58 @@ def test_both_remedies_work_with_a_pool_from_another_population(mcl, X, y, pool)
 def test_a_row_number_that_differs_between_the_tables_is_ordinary(mcl, X, pool):
     mcl.fit(X.assign(row=range(60)), X_unlabeled=pool.assign(row=range(60, 660)))
     assert mcl.n_pretraining_rows_ == 600
+
+
+@pytest.mark.parametrize(
+    "step", [StandardScaler(), StandardScaler(with_std=False), StandardScaler(with_mean=False)]
+)
+@pytest.mark.parametrize("n_rows", [8, 100])
+def test_a_scaler_is_noticed_even_where_it_moves_little(mcl, rows, step, n_rows):
+    recorded = (1.2 * rows.astype(float) + 0.3).round(3)
+    with pytest.raises(ValueError, match="X is scaled"):
+        make_pipeline(step, mcl).fit(recorded[:n_rows], mcltransformer__X_unlabeled=recorded)
+
+
+def test_one_transformed_column_among_many_is_warned_about(mcl, X, pool):
+    with pytest.warns(UserWarning, match="in 1 of 2 numeric columns: column 'age'"):
+        mcl.fit(X.assign(age=np.log(X["age"])), X_unlabeled=pool)
+
+
+def test_a_scalers_mark_by_chance_or_a_rounded_export_is_ordinary(mcl, X, pool, rows):
+    X = X.assign(dose=[0, 0.5, 1] * 20, noise=rows[:60, 0])
+    pool = pool.assign(dose=[0] * 598 + [0.5, 3], noise=rows[:, 1].round(2))
+    assert mcl.fit(X, X_unlabeled=pool).n_pretraining_rows_ == 600
+
+
+def test_columns_whose_values_the_pool_lacks_are_warned_about(mcl, X, pool):
+    X = X.assign(job=X["job"].str[:2], treated=[0, 1] * 30, id=[f"x{i}" for i in range(60)])
+    with pytest.warns(UserWarning, match=r"ignore the columns \['job', 'treated'\]"):
+        mcl.fit(X, X_unlabeled=pool.assign(treated=0, id=[f"p{i}" for i in range(600)]))
+    assert mcl.unused_columns_ == ["treated", "id"]
+
+
+def test_a_pool_in_the_place_of_y_is_refused(mcl, X, pool):
+    with pytest.raises(ValueError, match="X_unlabeled=pool"):
+        mcl.fit(X, pool)
+    assert mcl.fit(X, np.ones((60, 2))).n_pretraining_rows_ == 60
+
+
+@pytest.mark.parametrize("empty", [[], pd.DataFrame(), UnlabeledRows(np.empty((0, 4)))])
+def test_an_empty_pool_is_no_pool(mcl, X, empty):
+    np.testing.assert_array_equal(mcl.fit_transform(X, X_unlabeled=empty), mcl.fit_transform(X))
+
+
+class Gain(nn.Linear):
+    def forward(self, inputs):
+        return super().forward(inputs) * self._gain
+
+
+def test_memory_stores_a_lambdas_encoder_and_sees_private_settings(mcl, X, tmp_path, pretrainings):
+    def build(n_inputs, gain):
+        encoder = Gain(n_inputs, 4)
+        encoder._gain = gain
+        return encoder
+
+    for gain in (1, 1, 5):
+        mcl.set_params(memory=tmp_path, encoder=lambda n, gain=gain: build(n, gain)).fit(X)
+    assert len(pretrainings) == 2
