@@ -101,7 +101,7 @@ MIXUP_RECIPE = PURE | {
     "n_neighbors": 3,
     "propagation_alpha": 0.99,
     "balance_classes": True,
-    "warm_up": 0.6,
+    "warm_up_fraction": 0.6,
     "n_propagations": 4,
 }
 MIXUP_TABLES = ("mnist", "adult")

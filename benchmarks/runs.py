@@ -22,7 +22,9 @@ def make_parser(description: str, n_seeds: int) -> argparse.ArgumentParser:
     )
     parser.add_argument("--seeds", type=int, default=n_seeds, help="number of repeats")
     parser.add_argument("--jobs", type=int, default=1, help="measurements to run at once")
-    parser.add_argument("--results", type=Path, default=RESULTS, help="where runs are kept")
+    parser.add_argument(
+        "--results", type=Path, default=RESULTS, help="where runs are kept; empty it after a change"
+    )
     return parser
 
 

@@ -6,14 +6,21 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
+import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from tabular_pretrain import AMCLTransformer, MCLTransformer
+from tabular_pretrain import (
+    AMCLTransformer,
+    ContrastiveMixupClassifier,
+    ContrastiveMixupTransformer,
+    MCLTransformer,
+)
 
 from .tables import few_labels
 
@@ -29,11 +36,30 @@ def grid_search(task):
         search.fit(task.X, task.y, mcltransformer__X_unlabeled=task.pool)
 
 
+def mixup_pipeline(task):
+    pipe = make_pipeline(ContrastiveMixupTransformer(random_state=0), LogisticRegression())
+    pipe.fit(task.X, task.y, contrastivemixuptransformer__X_unlabeled=task.pool)
+
+
+def with_tenfold_pool(job):
+    """The copies differ a little in their numbers, since the graph merges identical rows."""
+
+    def run(task):
+        numbers = task.pool.select_dtypes("number")
+        copies = [task.pool.assign(**dict((numbers * (1 + n / 1000)).items())) for n in range(10)]
+        job(replace(task, pool=pd.concat(copies, ignore_index=True)))
+
+    return run
+
+
 JOBS = {
     "mcl": fit(MCLTransformer(random_state=0)),
     "mcl-float32": fit(MCLTransformer(precision="float32", random_state=0)),
     "amcl": fit(AMCLTransformer(random_state=0)),
     "grid-search": grid_search,
+    "mixup-pipeline": mixup_pipeline,
+    "mixup-classifier": fit(ContrastiveMixupClassifier(random_state=0)),
+    "mixup-classifier-tenfold": with_tenfold_pool(fit(ContrastiveMixupClassifier(random_state=0))),
 }
 
 

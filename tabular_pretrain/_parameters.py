@@ -75,7 +75,7 @@ RULES = {
     "propagation_alpha": _BELOW_ONE,
     "pseudo_label_weight": _WEIGHT,
     "similarity_power": _POSITIVE,
-    "warm_up": _BELOW_ONE,
+    "warm_up_fraction": _BELOW_ONE,
     "batch_size": _integer_from(2),
     "categorical_features": _NONE
     | Rule("a list of columns", lambda value: np.iterable(value) and not isinstance(value, str)),

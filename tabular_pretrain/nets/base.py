@@ -178,8 +178,11 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
             # skorch's EarlyStopping ends training this way. Anything else is the user's Ctrl-C.
             stoppers = [each for _, each in self.callbacks_ if isinstance(each, EarlyStopping)]
             if not any(stopper.misses_ >= stopper.patience for stopper in stoppers):
-                dict(self.callbacks_).get("step_bar", StepBar().initialize()).on_train_end(self)
                 raise
+        finally:
+            for _, callback in self.callbacks_:
+                if isinstance(callback, StepBar):
+                    callback.close()
         self.notify("on_train_end", X=rows, y=y)
         self.optimizer_.zero_grad()
         self.module_.eval()

@@ -27,7 +27,8 @@ class StepBar(Callback):
             epoch = net.history[-1]
             self.bar_.set_postfix({key: epoch[key] for key in epoch if key.endswith("_loss")})
 
-    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+    def close(self) -> None:
+        """The net calls this however training ends; `on_train_end` would miss an error."""
         if self.bar_ is not None:
             self.bar_.close()
         self.bar_ = None

@@ -61,7 +61,7 @@ class ContrastiveMixupNet(PretrainingNet):
         corruption: str = "marginal",
         noise_scale: float = 1.0,
         pseudo_label_weight: float = 1.0,
-        warm_up: float = 0.2,
+        warm_up_fraction: float = 0.2,
         n_propagations: int = 3,
         n_neighbors: int = 5,
         propagation_alpha: float = 0.9,
@@ -113,7 +113,7 @@ class ContrastiveMixupNet(PretrainingNet):
         self.corruption = corruption
         self.noise_scale = noise_scale
         self.pseudo_label_weight = pseudo_label_weight
-        self.warm_up = warm_up
+        self.warm_up_fraction = warm_up_fraction
         self.n_propagations = n_propagations
         self.n_neighbors = n_neighbors
         self.propagation_alpha = propagation_alpha
@@ -186,7 +186,7 @@ class ContrastiveMixupNet(PretrainingNet):
         done = len(self.propagation_steps_)
         if not self.pseudo_label_weight or dataset.n_labeled == len(dataset):
             return False
-        due_at = self.warm_up + (1 - self.warm_up) * done / self.n_propagations
+        due_at = self.warm_up_fraction + (1 - self.warm_up_fraction) * done / self.n_propagations
         return done < self.n_propagations and self.budget_.progress >= due_at
 
     def _refresh_pseudo_labels(self, dataset: LabeledRows) -> None:

@@ -39,8 +39,8 @@ class AMCLTransformer(PretrainingTransformer):
     Attributes
     ----------
     mask_correlation_ : DataFrame of shape (n_columns, n_columns)
-        Correlation between the masks of the columns in use. A negative entry marks two columns
-        that stand in for each other.
+        Correlation between the masks of the columns in use. Columns that stand in for each
+        other get a negative entry.
     {attributes}
 
     Examples

@@ -24,7 +24,7 @@ class ContrastiveMixupParameters(BaseEstimator):
         corruption: str = "marginal",
         noise_scale: float = 1.0,
         pseudo_label_weight: float = 1.0,
-        warm_up: float = 0.2,
+        warm_up_fraction: float = 0.2,
         n_propagations: int = 3,
         n_neighbors: int = 5,
         propagation_alpha: float = 0.9,
@@ -62,7 +62,7 @@ class ContrastiveMixupParameters(BaseEstimator):
         self.corruption = corruption
         self.noise_scale = noise_scale
         self.pseudo_label_weight = pseudo_label_weight
-        self.warm_up = warm_up
+        self.warm_up_fraction = warm_up_fraction
         self.n_propagations = n_propagations
         self.n_neighbors = n_neighbors
         self.propagation_alpha = propagation_alpha

@@ -27,7 +27,7 @@ mask_probability : float
 {corruption}
 pseudo_label_weight : float
     The paper's gamma. At 0 pseudo-labels train nothing, though they are still reported.
-warm_up : float
+warm_up_fraction : float
     Share of the steps that are taken before the first pseudo-labels.
 n_propagations : int
     How often pseudo-labels are drawn, evenly over the remaining steps.

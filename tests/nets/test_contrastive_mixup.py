@@ -39,7 +39,7 @@ def test_the_graph_stays_bounded_whatever_the_pool(net, blobs, monkeypatch):
 
 
 def test_pseudo_labels_are_refreshed_after_the_warm_up(net, blobs):
-    net.set_params(max_steps=160, warm_up=0.25, n_propagations=3).fit(*blobs[:2])
+    net.set_params(max_steps=160, warm_up_fraction=0.25, n_propagations=3).fit(*blobs[:2])
     assert net.propagation_steps_ == [40, 80, 120]
     assert net.set_params(pseudo_label_weight=0).fit(*blobs[:2]).propagation_steps_ == []
 
