@@ -7,11 +7,19 @@ from .blocks import Components, Inputs, Layer, Prototypes
 from .encoder import RowEncoder
 from .inputs import InputEncoding
 
-# What the default penalties of LogisticRegression and Ridge suit, with a few hundred labels.
-TOTAL_VARIANCE = 15.0
-
 # Each block's name, itself, and its share of the variance; None leaves its scale alone.
 Plan = list[tuple[str, nn.Module, float | None]]
+
+
+def total_variance(values: Tensor) -> float:
+    """The scale that the default penalties of LogisticRegression and Ridge suit.
+
+    It grows with the redundancy of the centred numbers, (n, width): 1 for uncorrelated columns,
+    and k for k copies of one. Redundant tables tend to bear a weaker penalty.
+    """
+    squares = (values.double().T @ values.double()).square()
+    redundancy = float(squares.sum() / squares.trace()) if squares.any() else 1.0
+    return 10 * redundancy**0.5
 
 
 def _trust_in_linear_paths(inputs: InputEncoding) -> float:
@@ -71,13 +79,14 @@ class Features(nn.Module):
         self.blocks = nn.ModuleList(block for _, block, _ in plan)
         self.names: list[str] = []
         total_share = sum(share or 0 for _, _, share in plan)
+        total = total_variance(units[:, : inputs.n_values])
         centers, scales = [], []
         for label, block, share in plan:
             output = block(units, layers)
             centers.append(output.mean(0))
             variance, scale = float((output - centers[-1]).square().mean(0).sum()), 1.0
             if share and variance > 1e-12:
-                scale = (TOTAL_VARIANCE * share / total_share / variance) ** 0.5
+                scale = (total * share / total_share / variance) ** 0.5
             scales.append(torch.full_like(centers[-1], scale))
             if isinstance(block, Inputs):
                 self.names += [inputs.names[position] for position in block.positions.tolist()]

@@ -6,15 +6,15 @@ from sklearn.linear_model import LogisticRegression
 
 from tabular_pretrain import AMCLTransformer, MCLTransformer
 from tabular_pretrain.nn.blocks import Components
-from tabular_pretrain.nn.features import TOTAL_VARIANCE
+from tabular_pretrain.nn.features import total_variance
 
 
 def test_passthrough_false_is_the_embedding_up_to_shift_and_one_scale(X, quick):
     mcl = MCLTransformer(**quick, passthrough=False).fit(X)
     embedding = mcl.net_.transform(mcl.preprocessor_.transform(X))
     centered = embedding - embedding.mean(0)
-    expected = centered * np.sqrt(TOTAL_VARIANCE / centered.var(0).sum())
-    np.testing.assert_allclose(mcl.transform(X), expected, atol=1e-4)
+    features = mcl.transform(X)
+    np.testing.assert_allclose(features / features.std(), centered / centered.std(), atol=1e-4)
 
 
 def test_passthrough_true_puts_the_encoded_columns_first(X, quick):
@@ -31,9 +31,14 @@ def test_default_features_keep_a_direction_of_small_variance(quick):
     common, faint = rng.normal(size=(2, 1000))
     X = np.c_[common, common + 0.02 * faint, rng.normal(size=(1000, 3))]
     features = MCLTransformer(**quick).fit_transform(X)
-    assert features.var(0).sum() == pytest.approx(TOTAL_VARIANCE, rel=1e-3)
+    assert features.var(0).sum() == pytest.approx(10 * (7 / 5) ** 0.5, rel=0.03)
     head = LogisticRegression().fit(features[:300], faint[:300] > 0)
     assert head.score(features[300:], faint[300:] > 0) > 0.9
+
+
+def test_the_scale_grows_with_the_root_of_the_redundancy(rows):
+    assert total_variance(torch.eye(4)) == total_variance(torch.empty(4, 0)) == 10
+    assert total_variance(torch.tensor(rows[:, :1]).repeat(1, 9)) == pytest.approx(30)
 
 
 @pytest.mark.parametrize("power", [0, 0.5, 1])
