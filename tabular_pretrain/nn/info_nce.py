@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+_LEAST_UNSHIFTED_TEMPERATURE = 0.02  # below it, exp(cosine / temperature) nears overflow
+
 
 def info_nce(projections: Tensor, temperature: float) -> Tensor:
     """Mean cross-entropy of finding each view's partner among the other views, by cosine.
@@ -15,7 +17,7 @@ def info_nce(projections: Tensor, temperature: float) -> Tensor:
 
 
 class _InfoNCE(torch.autograd.Function):
-    """Autograd would make four more passes over the (2n, 2n) matrix than this gradient does."""
+    """The gradient needs only P + Pᵀ of the softmax P, which is cheap as cosines are symmetric."""
 
     @staticmethod
     def forward(ctx: Any, projections: Tensor, temperature: float) -> Tensor:
@@ -24,18 +26,24 @@ class _InfoNCE(torch.autograd.Function):
         lengths = torch.linalg.vector_norm(exact, dim=1, keepdim=True).clamp_(min=1e-12)
         directions = exact / lengths
         narrow = directions.to(projections.dtype)
-        chances = ((narrow / temperature) @ narrow.T).fill_diagonal_(-torch.inf)
-        chances = chances.softmax(1, dtype=chances.dtype)
-        of_partner = torch.cat([chances.diagonal(n_pairs), chances.diagonal(-n_pairs)])
-        ctx.save_for_backward(chances, narrow, directions, lengths)
+        logits = ((narrow / temperature) @ narrow.T).fill_diagonal_(-torch.inf)
+        attraction = logits.diagonal(n_pairs).mean(dtype=exact.dtype)
+        if temperature >= _LEAST_UNSHIFTED_TEMPERATURE:
+            totals = logits.exp_().sum(1, keepdim=True, dtype=logits.dtype)
+            repulsion, inverse = totals.to(exact.dtype).log().mean(), totals.reciprocal()
+            both_ways = logits.mul_(inverse + inverse.T)
+        else:
+            repulsion, chances = logits.to(exact.dtype).logsumexp(1).mean(), logits.softmax(1)
+            both_ways = (chances + chances.T).to(narrow.dtype)
+        ctx.save_for_backward(both_ways, narrow, directions, lengths)
         ctx.temperature = temperature
-        return -of_partner.to(exact.dtype).clamp_(min=1e-37).log_().mean()
+        return repulsion - attraction
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, None]:
-        chances, narrow, directions, lengths = ctx.saved_tensors
+        both_ways, narrow, directions, lengths = ctx.saved_tensors
         n_views = len(directions)
-        pull = (chances @ narrow).addmm_(chances.T, narrow).to(directions.dtype)
+        pull = (both_ways @ narrow).to(directions.dtype)
         pull.sub_(directions.roll(n_views // 2, 0), alpha=2)
         # Through the normalisation, which lets no gradient along the direction itself.
         pull.addcmul_(directions, (pull * directions).sum(1, keepdim=True), value=-1)

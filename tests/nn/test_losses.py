@@ -32,7 +32,12 @@ def literal_info_nce(z, temperature):
     )
 
 
-@given(st.integers(1, 5), st.integers(2, 6), st.floats(0.05, 2), st.integers(0, 99))
+@given(
+    st.integers(1, 5),
+    st.integers(2, 6),
+    st.sampled_from([0.005, 0.02, 0.1, 0.7, 2]),
+    st.integers(0, 99),
+)
 def test_info_nce_and_its_gradient_match_the_formula(n_pairs, width, temperature, seed):
     z = normal(2 * n_pairs, width, seed=seed).requires_grad_()
     fast, slow = 3 * info_nce(z, temperature), 3 * literal_info_nce(z, temperature)
@@ -46,6 +51,13 @@ def test_info_nce_in_bfloat16_is_close_to_exact():
     for z in (exact, narrow):
         info_nce(z, 0.3).backward()
     assert (narrow.grad - exact.grad).norm() < 0.02 * exact.grad.norm()
+
+
+@pytest.mark.parametrize("temperature", [0.001, 0.02])
+def test_info_nce_does_not_overflow_at_low_temperatures(temperature):
+    assert info_nce(torch.ones(600, 3), temperature).item() == pytest.approx(
+        math.log(599), abs=1e-3
+    )
 
 
 def test_info_nce_of_collapsed_views_is_chance():
