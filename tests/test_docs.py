@@ -9,6 +9,9 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,8 +30,10 @@ def test_code_runs(page, tmp_path, monkeypatch):
         exec(block, names)
     plt.close("all")
     if page.name == "README.md":
+        plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(names["X"], names["y"])
+        unseen = names["pool"], names["unseen_labels"]
         for model in ("pipe", "search", "model"):
-            assert names[model].score(names["pool"], names["labels"][200:]) > 0.85
+            assert names[model].score(*unseen) > plain.score(*unseen)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
