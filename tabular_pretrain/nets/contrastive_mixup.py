@@ -193,13 +193,13 @@ class ContrastiveMixupNet(PretrainingNet):
         """Draw a fresh sample of the pool for the graph, so that its cost is bounded."""
         start = dataset.n_labeled
         dataset.shuffle_pool_head(self.max_graph_rows)
-        labels, confidence = (part[start:] for part in next(self._propagate(dataset)))
-        weights = confidence if self.confidence_weighting else labels != UNLABELED
+        pseudo = next(self._propagate(dataset))
+        labels, weights = pseudo.labels[start:], pseudo.weights(self.confidence_weighting)[start:]
         in_graph = slice(start, start + len(labels))
         dataset.labels[in_graph] = self.to_device(labels)
         dataset.weights[in_graph] = self.to_device(weights.astype(np.float32))
         self.propagation_steps_.append(self.n_steps_)
-        self.history.record("pseudo_label_confidence", float(confidence.mean()))
+        self.history.record("pseudo_label_confidence", float(pseudo.confidence[start:].mean()))
         self.module_.train()
 
     def _propagate(self, dataset: LabeledRows) -> Iterator[PseudoLabels]:

@@ -13,6 +13,10 @@ class PseudoLabels(NamedTuple):
     labels: np.ndarray  # (n,) class numbers; UNLABELED where no label reached
     confidence: np.ndarray  # (n,) 1 - entropy / log(n_classes); 0 where no label reached
 
+    def weights(self, by_confidence: bool) -> np.ndarray:
+        """(n,) how much each row counts in a loss; 0 where no label reached."""
+        return self.confidence if by_confidence else (self.labels != UNLABELED).astype(float)
+
     @classmethod
     def from_scores(cls, scores: np.ndarray, classes: np.ndarray) -> Self:
         """`scores` is (n, n_classes), and not negative."""

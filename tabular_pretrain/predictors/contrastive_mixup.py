@@ -123,8 +123,9 @@ class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
         n_labeled = len(features)
         targets = np.c_[training.classes, np.ones(n_labeled)]
         if self.pseudo_label_weight and len(pool_features):
-            labels, confidence = (part[n_labeled:] for part in net.pseudo_label(*training.joined()))
-            weights = confidence if self.confidence_weighting else np.ones(len(labels))
+            pseudo = net.pseudo_label(*training.joined())
+            labels = pseudo.labels[n_labeled:]
+            weights = pseudo.weights(self.confidence_weighting)[n_labeled:]
             reached = labels != UNLABELED
             targets = np.r_[targets, np.c_[labels, self.pseudo_label_weight * weights][reached]]
             features = np.r_[features, pool_features[reached]]

@@ -163,7 +163,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         net.check_mixup_layer(pretraining.initialize(rows).module_)
         if not self.pretraining_steps:
             return pretraining
-        pretraining = clone(pretraining).set_params(max_steps=self.pretraining_steps)
+        pretraining.max_steps = self.pretraining_steps
         if self.pretraining_steps == "auto" and self.max_steps != "auto":
             pretraining.max_steps = min(3 * self.max_steps, pretraining.n_steps_for(rows, None))
         if self.max_time is not None:
