@@ -2,8 +2,9 @@
 
 from . import datasets, inspection, nets
 from ._version import __version__
+from .inspection import compare_pretraining
 from .model_selection import UnlabeledRows, split_unlabeled
-from .predictors import ContrastiveMixupClassifier
+from .predictors import ContrastiveMixupClassifier, PretrainedClassifier, PretrainedRegressor
 from .transformers import (
     AMCLTransformer,
     ContrastiveMixupTransformer,
@@ -18,9 +19,12 @@ __all__ = [
     "ContrastiveMixupTransformer",
     "DAETransformer",
     "MCLTransformer",
+    "PretrainedClassifier",
+    "PretrainedRegressor",
     "UnlabeledRows",
     "VIMETransformer",
     "__version__",
+    "compare_pretraining",
     "datasets",
     "inspection",
     "nets",

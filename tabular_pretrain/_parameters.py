@@ -60,6 +60,7 @@ _BELOW_ONE = Rule(
     "a number of at least 0 and below 1", lambda value: _is_number(value) and 0 <= value < 1
 )
 _PROBABILITY = Rule("a number from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1)
+_TEACHER = _one_of("linear", "gaussian_process", "boosting", "propagation", "forest")
 
 RULES = {
     "balance_classes": _BOOL,
@@ -79,6 +80,12 @@ RULES = {
     "batch_size": _integer_from(2),
     "categorical_features": _NONE
     | Rule("a list of columns", lambda value: np.iterable(value) and not isinstance(value, str)),
+    "class_weight": _NONE
+    | _one_of("balanced")
+    | Rule(
+        "a dict from classes to numbers of at least 0",
+        lambda value: isinstance(value, Mapping) and all(map(_WEIGHT.accepts, value.values())),
+    ),
     "corruption": _one_of("zero", "marginal", "cutmix", "gaussian"),
     "cv": _NONE | _integer_from(2),
     "device": _AUTO | Rule("a torch device that this machine has", _is_device),
@@ -123,16 +130,38 @@ RULES = {
     "reconstruction_weight": _WEIGHT,
     "relaxation_temperature": _POSITIVE,
     "straight_through": _BOOL,
+    "teachers": _AUTO
+    | Rule(
+        f"a non-empty list of {_TEACHER.expected}",
+        lambda value: (
+            isinstance(value, tuple | list) and bool(value) and all(map(_TEACHER.accepts, value))
+        ),
+    ),
     "temperature": _POSITIVE,
     "verbose": _BOOL | _integer_from(0),
 }
 
+# Where `cv` only chooses rows to hold out, it takes all that scikit-learn's does.
+HELD_OUT_RULES = RULES | {
+    "cv": _AUTO
+    | _integer_from(2)
+    | Rule(
+        "a splitter, or a list of (train, test) positions",
+        lambda value: (
+            not isinstance(value, str | type) and (hasattr(value, "split") or np.iterable(value))
+        ),
+    )
+}
 
-def check_parameters(owner: object, parameters: Mapping[str, Any]) -> None:
+
+def check_parameters(
+    owner: object, parameters: Mapping[str, Any], rules: Mapping[str, Rule] = RULES
+) -> None:
     """Raise for the first of `parameters` that breaks its rule."""
+    owner_name = getattr(owner, "__name__", type(owner).__name__)
     for name, value in parameters.items():
-        if name in RULES and not RULES[name].accepts(value):
+        if name in rules and not rules[name].accepts(value):
             raise ValueError(
-                f"The {name!r} parameter of {type(owner).__name__} must be "
-                f"{RULES[name].expected}. Got {value!r} instead."
+                f"The {name!r} parameter of {owner_name} must be "
+                f"{rules[name].expected}. Got {value!r} instead."
             )

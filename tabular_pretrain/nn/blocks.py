@@ -1,8 +1,11 @@
 """Blocks of output features. Each maps the inputs and the encoder's layers to (n, width)."""
 
 import copy
+import warnings
 
 import torch
+from sklearn.decomposition import FastICA
+from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -41,7 +44,8 @@ class Components(nn.Module):
         self.register_buffer("limit", (_MAX_DEVIATIONS * deviations ** (1 - power)).float())
 
     def forward(self, units: Tensor, layers: list[Tensor]) -> Tensor:
-        return (units[:, : len(self.axes)] @ self.axes).clamp_(-self.limit, self.limit)
+        components = units[:, : len(self.axes)] @ self.axes.to(units.dtype)
+        return components.clamp_(-self.limit, self.limit)
 
 
 class Layer(nn.Module):
@@ -54,6 +58,34 @@ class Layer(nn.Module):
     def forward(self, units: Tensor, layers: list[Tensor]) -> Tensor:
         layer = layers[self.position]
         return F.normalize(layer) if self.unit_length else layer
+
+
+class Sources(nn.Module):
+    """A few independent components of another block's output.
+
+    A tree splits on one column at a time, so it gains from the rotation in which each column is
+    least Gaussian, and loses by every further column that it has to search.
+    """
+
+    center: Tensor
+    axes: Tensor
+
+    def __init__(self, block: nn.Module, sample: Tensor, n_sources: int) -> None:
+        """`sample` is the block's output for some rows."""
+        super().__init__()
+        self.block = block
+        self.register_buffer("center", sample.mean(0))
+        centered = (sample - self.center).cpu()
+        axes = Components(centered, power=1).axes[:, :n_sources]
+        if axes.shape[1] > 1:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                search = FastICA(whiten=False, max_iter=100, tol=1e-3, random_state=0)
+                search.fit((centered @ axes).double().numpy())
+            axes = axes @ torch.from_numpy(search.components_.T).float()
+        self.register_buffer("axes", axes.to(sample.device))
+
+    def forward(self, units: Tensor, layers: list[Tensor]) -> Tensor:
+        return (self.block(units, layers) - self.center) @ self.axes
 
 
 class Prototypes(nn.Module):

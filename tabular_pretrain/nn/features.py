@@ -3,12 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from .blocks import Components, Inputs, Layer, Prototypes
+from .blocks import Components, Inputs, Layer, Prototypes, Sources
 from .encoder import RowEncoder
 from .inputs import InputEncoding
 
 # Each block's name, itself, and its share of the variance; None leaves its scale alone.
 Plan = list[tuple[str, nn.Module, float | None]]
+
+_FEWEST_TO_UNMIX = _MAX_UNMIXED = 32
 
 
 def total_variance(values: Tensor) -> float:
@@ -22,7 +24,7 @@ def total_variance(values: Tensor) -> float:
     return 10 * redundancy**0.5
 
 
-def _trust_in_linear_paths(inputs: InputEncoding) -> float:
+def trust_in_linear_paths(inputs: InputEncoding) -> float:
     """Among hundreds of numbers the faint directions are mostly noise, and too many to fit."""
     return min(1.0, 128 / max(inputs.n_values, 1))
 
@@ -37,7 +39,7 @@ def _plan_for_a_linear_head(
 
     # A number with no bins is already whole in the components.
     is_expanded = torch.isin(inputs.sources, inputs.sources[inputs.n_values :])
-    trust = _trust_in_linear_paths(inputs)
+    trust = trust_in_linear_paths(inputs)
     plan: Plan = [
         ("inputs", Inputs(is_expanded), share_of_columns(inputs.sources[is_expanded])),
         (
@@ -51,6 +53,17 @@ def _plan_for_a_linear_head(
     if len(layers) == 1:
         return [*plan, ("embedding", embedding, 1.2)]
     return [*plan, ("hidden", Layer(-2), 0.6), ("embedding", embedding, 0.6)]
+
+
+def _plan_for_trees(inputs: InputEncoding, units: Tensor, layers: list[Tensor]) -> Plan:
+    """The columns themselves and few others: a whole embedding would crowd them out."""
+    plan: Plan = [("inputs", Inputs(~inputs.is_bin), None)]
+    if inputs.n_values >= _FEWEST_TO_UNMIX:
+        numbers = Inputs(torch.arange(inputs.n_units, device=units.device) < inputs.n_values)
+        plan.append(("component", Sources(numbers, numbers(units, layers), _MAX_UNMIXED), None))
+    embedding = Layer(-1, unit_length=layers[-1].shape[1] > 1)
+    n_sources = min(max(inputs.n_columns // 8, 2), 16)
+    return [*plan, ("embedding", Sources(embedding, embedding(units, layers), n_sources), None)]
 
 
 class Features(nn.Module):
@@ -74,10 +87,11 @@ class Features(nn.Module):
         if passthrough == "auto":
             plan = _plan_for_a_linear_head(inputs, units, layers, head)
         elif passthrough:
-            plan.insert(0, ("inputs", Inputs(~inputs.is_bin), None))
+            plan = _plan_for_trees(inputs, units, layers)
 
         self.blocks = nn.ModuleList(block for _, block, _ in plan)
         self.names: list[str] = []
+        self.kinds: list[str] = []  # for each column, the name of its block
         total_share = sum(share or 0 for _, _, share in plan)
         total = total_variance(units[:, : inputs.n_values])
         centers, scales = [], []
@@ -88,6 +102,7 @@ class Features(nn.Module):
             if share and variance > 1e-12:
                 scale = (total * share / total_share / variance) ** 0.5
             scales.append(torch.full_like(centers[-1], scale))
+            self.kinds += [label] * output.shape[1]
             if isinstance(block, Inputs):
                 self.names += [inputs.names[position] for position in block.positions.tolist()]
             else:
@@ -109,8 +124,9 @@ class TwoStageFeatures(nn.Module):
     def __init__(self, pretrained: RowEncoder, label_free: Features, supervised: Features) -> None:
         super().__init__()
         self.pretrained, self.label_free, self.supervised = pretrained, label_free, supervised
-        self.supervised_share = 0.6 - 0.4 * _trust_in_linear_paths(pretrained.inputs)
+        self.supervised_share = 0.6 - 0.4 * trust_in_linear_paths(pretrained.inputs)
         self.names = label_free.names + [f"supervised{i}" for i in range(len(supervised.names))]
+        self.kinds = label_free.kinds + ["supervised"] * len(supervised.names)
 
     def forward(self, encoder: RowEncoder, rows: Tensor) -> Tensor:
         share = self.supervised_share

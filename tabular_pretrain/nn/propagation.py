@@ -47,3 +47,16 @@ def propagate(graph: sparse.csr_array, seeds: np.ndarray, alpha: float) -> np.nd
     scaling = sparse.diags_array(1 / np.sqrt(np.where(degrees > 0, degrees, 1)))
     system = (sparse.eye_array(len(seeds)) - alpha * scaling @ symmetric @ scaling).tocsr()
     return np.column_stack([cg(system, column, rtol=1e-8)[0] for column in seeds.T]).clip(min=0)
+
+
+def diffuse(
+    graph: sparse.csr_array, seeds: np.ndarray, alpha: float, n_steps: int = 30
+) -> np.ndarray:
+    """Sum (alpha P)^k seeds up to `n_steps`, where P averages over each node's neighbours."""
+    symmetric = graph + graph.T
+    degrees = symmetric.sum(axis=1)
+    step = sparse.diags_array(alpha / np.where(degrees > 0, degrees, 1)) @ symmetric
+    step, scores = step.astype(seeds.dtype), seeds
+    for _ in range(n_steps):
+        scores = seeds + step @ scores
+    return scores

@@ -1,23 +1,23 @@
 """Contrastive Mixup's predictor."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from .._parameters import check_parameters
 from ..nets.predictor import MixupPredictorNet
 from ..nn.propagation import UNLABELED
-from ..preprocessing.labels import as_labels, find_gaps, without_gaps
 from ..transformers.contrastive_mixup import ContrastiveMixupTransformer, TrainingRows
 from ..transformers.contrastive_mixup_parameters import ContrastiveMixupParameters
 from ..transformers.docstrings import with_shared_docs
-from .calibration import LinearPath, best_share, best_temperature
+from .base import Predictor
+from .calibration import best_share, best_temperature
+from .linear_path import LinearPath
 
 _LAYER_SIZES = (100, 100)
 _MAX_POOL_ROWS = 5000
@@ -26,7 +26,7 @@ _ROWS_PER_BLOCK = 16_384
 
 
 @with_shared_docs
-class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
+class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters, Predictor):
     """A semi-supervised classifier by Contrastive Mixup (Darabi et al., 2021).
 
     A two-layer predictor is trained on `ContrastiveMixupTransformer`'s features, with mixup and
@@ -56,8 +56,6 @@ class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
     1.0
     """
 
-    __metadata_request__fit: ClassVar = {"X_unlabeled": True}
-
     def fit(self, X: Any, y: Any, X_unlabeled: Any = None) -> Self:
         """Train the encoder and the predictor.
 
@@ -74,8 +72,7 @@ class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
         self
         """
         check_parameters(self, self.get_params(deep=False))
-        if len(getattr(y, "shape", ())) == 2:
-            column_or_1d(np.empty(y.shape), warn=True)  # scikit-learn's warning or error
+        self._check_one_target(y)
         transformer = ContrastiveMixupTransformer(**self.get_params(deep=False))
         if self.max_time is not None:
             transformer.set_params(max_time=(1 - _SHARE_OF_TIME) * self.max_time)
@@ -156,7 +153,7 @@ class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
         if self._linear is None:
             return probabilities
         share = self.predictor_share_
-        return share * probabilities + (1 - share) * self._linear.predict_proba(features)
+        return share * probabilities + (1 - share) * self._linear.predict(features)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable class of each row."""
@@ -165,11 +162,7 @@ class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the rows that have a label."""
-        predicted = self.predict(X)
-        labels = as_labels(y, len(predicted))
-        gaps = find_gaps(labels)
-        weights = None if sample_weight is None else np.asarray(sample_weight)[~gaps]
-        return accuracy_score(without_gaps(labels, gaps), predicted[~gaps], sample_weight=weights)
+        return self._score_labeled(accuracy_score, X, y, sample_weight)
 
     @property
     def pseudo_labels_(self) -> pd.Series:
@@ -182,16 +175,3 @@ class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters):
     @property
     def n_steps_(self) -> int:
         return self.transformer_.n_steps_
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.transformer_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        return self.transformer_.feature_names_in_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

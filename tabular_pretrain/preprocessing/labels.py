@@ -7,20 +7,22 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .cells import is_number
+from .cells import distinct, is_missing_mark, is_number, read_numbers
 
 
-def as_labels(y: Any, n_rows: int) -> pd.Series:
+def as_labels(y: Any, n_rows: int, name: str = "y", table: str = "X") -> pd.Series:
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if not isinstance(y, pd.Series):
         # numpy would turn the NaN in a list of strings into the text "nan".
         array = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
         if array.ndim == 0 or array.size != len(array):
-            raise ValueError(f"y should be a 1d array of labels, but has the shape {array.shape}.")
+            raise ValueError(
+                f"{name} should be a 1d array of labels, but has the shape {array.shape}."
+            )
         y = pd.Series(array.ravel()).infer_objects()
     if len(y) != n_rows:
-        raise ValueError(f"y has {len(y)} labels, but X has {n_rows} rows.")
+        raise ValueError(f"{name} has {len(y)} labels, but {table} has {n_rows} rows.")
     return y
 
 
@@ -67,7 +69,7 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
     if is_fractional or (are_numbers and len(classes) > max(len(codes) / 2, 20)):
         raise ValueError(
             f"Unknown label type: continuous. {owner} needs classes, but y has {len(classes)} "
-            f"values such as {classes[:3].tolist()}. For regression, use MCLTransformer."
+            f"values such as {classes[:3].tolist()}. For a quantity, use PretrainedRegressor."
         )
     if not len(classes):
         raise ValueError(
@@ -78,7 +80,29 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
     if are_numbers and len(classes) > max(len(codes) / 10, 20):
         warnings.warn(
             f"{owner} reads y as {len(classes)} classes, with few rows each. If it is a quantity, "
-            "use MCLTransformer.",
+            "use PretrainedRegressor.",
             stacklevel=2,
         )
     return classes, codes
+
+
+def as_quantities(labels: pd.Series, name: str, owner: str) -> np.ndarray:
+    """Return labels without gaps as finite floats. Text is read as the front end reads it."""
+    labels = labels.infer_objects().rename(name)
+    if labels.dtype.kind in "biuf":
+        values = labels.to_numpy(np.float64)
+    elif labels.dtype.kind in "cmM":
+        raise ValueError(f"{owner} needs real numbers, but {name} is {labels.dtype}.")
+    else:
+        for text in distinct(labels)[1]:
+            if is_missing_mark(text):
+                raise ValueError(f"{name} holds {text!r}. Mark an unlabelled row with NaN instead.")
+            if not is_number(text, ".") or ("," in text and is_number(text, ",")):
+                raise ValueError(
+                    f"{owner} needs numbers, but {name} holds {text!r}. Convert it with "
+                    "pandas.to_numeric, or for classes use PretrainedClassifier."
+                )
+        values = read_numbers(labels)
+    if not (np.abs(values) < 1e150).all():
+        raise ValueError(f"Input {name} contains infinity or a value too large to square.")
+    return values

@@ -51,13 +51,17 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
         -------
         self
         """
+        self._fit_input(FitInput.read(X, y, X_unlabeled, type(self).__name__))
+        return self
+
+    def _fit_input(self, given: FitInput) -> np.ndarray | None:
+        """Fit. A method that uses labels returns features of `given.X` that have not seen them."""
         check_parameters(self, self.get_params(deep=False))
-        given = FitInput.read(X, y, X_unlabeled, type(self).__name__)
         preprocessor, layout, rows = self._fit_front_end(given)
         net = self._fit_net(self._make_net(layout), rows)
         features = net.make_features(rows, self.passthrough)
         self._keep(given.schema, preprocessor, net, features, len(rows))
-        return self
+        return None
 
     def _fit_front_end(self, given: FitInput) -> tuple[Any, Layout, np.ndarray]:
         frame = label_free_rows(given.X, given.pool)
@@ -97,9 +101,10 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return apply_front_end(self.preprocessor_, self._schema.align(X, "X", owner))
 
-    def _features_of(self, rows: np.ndarray) -> np.ndarray:
-        device = self.net_.device_
-        features = copy.deepcopy(self._features).to(device) if device != "cpu" else self._features
+    def _features_of(self, rows: np.ndarray, features: Any = None) -> np.ndarray:
+        device, features = self.net_.device_, features or self._features
+        if device != "cpu":
+            features = copy.deepcopy(features).to(device)
         return in_blocks(partial(features, self.net_.module_.eval()), rows, device)
 
     def transform(self, X: Any) -> np.ndarray:

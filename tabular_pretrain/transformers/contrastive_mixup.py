@@ -122,10 +122,16 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         return features
 
     def _fit(self, X: Any, y: Any, X_unlabeled: Any, owner: str) -> TrainingRows:
-        check_parameters(self, self.get_params(deep=False))
         given = FitInput.read(X, y, X_unlabeled, owner)
         if given.y is None and y is not None:
             raise ValueError(f"{owner} takes one column of classes, but y has the shape {y.shape}.")
+        return self._train(given, owner)
+
+    def _fit_input(self, given: FitInput) -> np.ndarray:
+        return self._cross_fit(self._train(given, type(self).__name__))[0]
+
+    def _train(self, given: FitInput, owner: str) -> TrainingRows:
+        check_parameters(self, self.get_params(deep=False))
         if given.y is None:
             raise ValueError(
                 f"{owner} requires y to be passed, but the target y is None. "
@@ -190,7 +196,8 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         features = self._features_of(training.labeled)
         if self.cv is None:
             return features, []
-        embedding = slice(-self.net_.module_.n_outputs, None)
+        kinds = self._features.kinds
+        embedding = slice(-kinds.count(kinds[-1]), None)
         pool = sample_of(training.pool, 4000)
         targets = self._features_of(np.r_[training.labeled, pool])[:, embedding].copy()
         folds = []

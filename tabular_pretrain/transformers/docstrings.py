@@ -60,6 +60,41 @@ max_steps : "auto" or int
 max_time : float or None
     Most seconds to train for, over all nets. The front end and the last propagation come on top.
 {running}""",
+    "fine_tuning": """\
+transformer : one of this library's transformers, a FrozenEstimator of one, or None
+    What pretrains the encoder; None is `MCLTransformer()`. It is cloned, its `passthrough` is
+    inert, and it takes this estimator's `categorical_features`, `precision`, `device`, `memory`,
+    `random_state` and `verbose` unless it sets its own. A frozen one is used as it is, and is
+    never altered.
+teachers : "auto" or list of str
+    Any of "linear", "gaussian_process", "boosting", "propagation" and "forest". "auto" is all
+    that suit the table.
+cv : "auto", int, splitter or list of (train, test) positions
+    How labelled rows are held out to weigh the teachers. "auto" is five folds, or as many of
+    them as hold out 1,000 rows. A splitter sees only the labelled rows. Inert with `X_val`.
+categorical_features : list of names, positions or bools, or None
+    Columns to read as categories whatever they hold. Inert with a frozen transformer.
+learning_rate : float
+    AdamW's peak learning rate in fine-tuning.
+batch_size : int
+    Rows in a step of fine-tuning.
+max_steps : "auto" or int
+    Steps of fine-tuning. "auto" is 1,200 for 400 labels, and runs from 400 to 6,000.
+max_time : float or None
+    Seconds for the whole fit. To keep to it, a large pool is sampled, teachers are cut short or
+    left out, and fewer steps are taken. Such a fit cannot be repeated exactly.
+{running}""",
+    "fine_tuned": """\
+transformer_ : transformer
+    The fitted front end, and the encoder as it was before fine-tuning.
+net_ : skorch NeuralNet
+    The fine-tuned network, with its `history`.
+teacher_weights_ : Series
+    Each fitted teacher's share in the blend. 0 means that the held-out rows rejected it.
+n_steps_ : int
+    Number of steps of fine-tuning taken.
+n_features_in_, feature_names_in_
+    Those of `transformer_`.""",
     "pseudo_labels": """\
 classes_ : ndarray of shape (n_classes,)
 pseudo_labels_ : categorical Series, indexed like the pool

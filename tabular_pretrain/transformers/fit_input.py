@@ -21,8 +21,10 @@ class FitInput:
     is_labeled: np.ndarray  # for each row of X as given
 
     @classmethod
-    def read(cls, X: Any, y: Any, X_unlabeled: Any, owner: str) -> Self:
-        schema = Schema.of(X)
+    def read(
+        cls, X: Any, y: Any, X_unlabeled: Any, owner: str, schema: Schema | None = None
+    ) -> Self:
+        schema = schema or Schema.of(X)
         frame = schema.align(X, "X", owner)
         if isinstance(X_unlabeled, UnlabeledRows):
             X_unlabeled = X_unlabeled.rows

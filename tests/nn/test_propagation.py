@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from tabular_pretrain.nn.graph import neighbor_weights
-from tabular_pretrain.nn.propagation import PseudoLabels, propagate, seeds_of
+from tabular_pretrain.nn.propagation import PseudoLabels, diffuse, propagate, seeds_of
 
 
 def literal_graph(points, k, power):
@@ -55,3 +55,11 @@ def test_confidence_is_one_minus_relative_entropy():
         np.array([[2.0, 2, 2, 2], [3, 3, 0, 0]]), np.arange(4)
     ).confidence
     np.testing.assert_allclose(confidence, [0, 0.5], atol=1e-12)
+
+
+def test_diffusion_converges_to_its_closed_form():
+    rng = np.random.default_rng(0)
+    edges, seeds = rng.random((6, 6)), rng.random((6, 2))
+    step = (edges + edges.T) / (edges + edges.T).sum(axis=1, keepdims=True)
+    expected = np.linalg.solve(np.eye(6) - 0.5 * step, seeds)
+    np.testing.assert_allclose(diffuse(sparse.csr_array(edges), seeds, 0.5), expected)

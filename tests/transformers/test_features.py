@@ -21,9 +21,19 @@ def test_passthrough_true_puts_the_encoded_columns_first(X, quick):
     mcl = MCLTransformer(**quick, passthrough=True).set_output(transform="pandas")
     features = mcl.fit_transform(X)
     assert list(features.columns[:3]) == ["age", "income", "income_missing"]
-    assert list(features.columns[-8:]) == [f"embedding{i}" for i in range(8)]
+    assert list(features.columns[-2:]) == ["embedding0", "embedding1"]
     assert np.corrcoef(features["age"], X["age"])[0, 1] == pytest.approx(1)
     np.testing.assert_array_equal(features["job_pilot"] > 0, X["job"] == "pilot")
+
+
+def test_passthrough_true_unmixes_many_numbers_for_trees(quick):
+    rng = np.random.default_rng(0)
+    sources = rng.laplace(size=(4000, 32))
+    X = sources @ rng.normal(size=(32, 32))
+    mcl = MCLTransformer(**quick, passthrough=True).set_output(transform="pandas")
+    components = mcl.fit_transform(X).filter(like="component")
+    correlations = np.corrcoef(sources, components, rowvar=False)[:32, 32:]
+    assert np.median(np.abs(correlations).max(axis=1)) > 0.9
 
 
 def test_default_features_keep_a_direction_of_small_variance(quick):

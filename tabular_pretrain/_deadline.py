@@ -1,0 +1,31 @@
+"""Sharing `max_time` between the stages of a fit."""
+
+import math
+from time import monotonic
+
+
+class Deadline:
+    """A moment some seconds from now; with None, one that never comes."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._end = math.inf if seconds is None else monotonic() + seconds
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._end - monotonic(), 0.0)
+
+    @property
+    def has_passed(self) -> bool:
+        return not self.seconds_left
+
+    @property
+    def max_time(self) -> float | None:
+        """What is left, as a value for the parameter of that name."""
+        return None if math.isinf(self._end) else max(self.seconds_left, 1e-3)
+
+    def share(self, fraction: float) -> "Deadline":
+        return Deadline(fraction * self.seconds_left)
+
+    def affordable(self, per_second: float, least: int, most: int) -> int:
+        """How many things to take on, at a rate that a slow machine can keep."""
+        return int(min(max(per_second * self.seconds_left, least), most))

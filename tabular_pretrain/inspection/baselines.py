@@ -1,0 +1,66 @@
+"""What people would use in our place."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+
+from ..nn.inputs import InputEncoding
+from ..predictors.folds import informative, random_splits
+from ..predictors.linear_path import LinearPath
+from ..predictors.teachers.trees import make_booster
+from ..preprocessing.frames import Schema
+from ..preprocessing.front_end import apply_front_end, fit_front_end
+
+CONSTANT, LINEAR, BOOSTING = "constant guess", "linear model", "gradient boosting"
+
+
+class PlainColumns(TransformerMixin, BaseEstimator):
+    """Scaled numbers and one-hot categories, read as our own models read them."""
+
+    def __init__(self, categorical_features: Any = None) -> None:
+        self.categorical_features = categorical_features
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.schema_ = Schema.of(X)
+        frame = self.schema_.align(X, "X", type(self).__name__)
+        self.front_end_, layout, rows = fit_front_end(frame, None, self.categorical_features)
+        self.inputs_ = InputEncoding(rows, layout, "standard")
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        rows = apply_front_end(self.front_end_, self.schema_.align(X, "X", type(self).__name__))
+        return self.inputs_(torch.tensor(rows)).double().numpy()
+
+
+class TunedLogisticRegression(ClassifierMixin, BaseEstimator):
+    """Unlike LogisticRegressionCV, this takes a class of one row."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.path_ = LinearPath(len(self.classes_))
+        splits = informative(random_splits(codes, None, n_folds=3, seed=0), codes)
+        self.path_.fit_and_hold_out(np.asarray(X), codes, splits)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.path_.predict(np.asarray(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def make_baselines(
+    has_classes: bool, n_rows: int, categorical_features: Any, seed: int
+) -> dict[str, Any]:
+    linear = TunedLogisticRegression() if has_classes else RidgeCV(np.logspace(-3, 4, 15))
+    columns = PlainColumns(categorical_features)
+    return {
+        CONSTANT: DummyClassifier() if has_classes else DummyRegressor(),
+        LINEAR: make_pipeline(columns, linear),
+        BOOSTING: make_pipeline(columns, make_booster(n_rows, has_classes, seed)),
+    }

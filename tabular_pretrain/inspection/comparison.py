@@ -1,0 +1,283 @@
+"""Did pretraining help on this table?"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import config_context
+from sklearn.base import clone, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, check_random_state, get_tags
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
+from tqdm.auto import tqdm
+
+from .._parameters import HELD_OUT_RULES, check_parameters
+from ..predictors import PretrainedClassifier, PretrainedRegressor
+from ..predictors.fine_tuning import FineTuningPredictor
+from ..predictors.folds import Split, given_splits, random_splits
+from ..predictors.labeled_input import LabeledInput
+from ..preprocessing.cells import distinct, is_number
+from ..preprocessing.labels import as_quantities, encode_classes
+from ..preprocessing.pools import POOL_ALONE_RATIO
+from .baselines import make_baselines
+from .comparison_result import WITH_POOL, WITHOUT_POOL, PretrainingComparison
+
+_N_FOLDS, _N_REPEATS = 5, 2
+_MAX_NUMBERED_CLASSES = 20
+_OWNER = "compare_pretraining"
+_SCORES_OF_QUANTITIES = ("r2", "explained_variance", "_error", "_deviance")
+
+
+def compare_pretraining(
+    X: Any,
+    y: Any,
+    X_unlabeled: Any = None,
+    *,
+    estimator: Any = None,
+    others: Mapping[str, Any] | None = None,
+    cv: Any = "auto",
+    groups: Any = None,
+    scoring: Any = None,
+    n_labels: Sequence[int] | None = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    verbose: int = 1,
+) -> PretrainingComparison:
+    """Score our model with and without the pool, beside simpler models, on the same folds.
+
+    The simpler ones are a constant guess, a tuned linear model, and scikit-learn's gradient
+    boosting set up for the number of rows. At the defaults ours is fitted 20 times.
+
+    Parameters
+    ----------
+    X : DataFrame or array of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+        A row whose label is missing joins the pool.
+    X_unlabeled : DataFrame, array, UnlabeledRows or None
+        The pool, with the columns of X.
+    estimator : PretrainedClassifier, PretrainedRegressor or None
+        Our model. With None, y is a quantity if `scoring` names a score for one, or if y is
+        numbers with fractions or with more than 20 values.
+    others : dict from names to estimators, or None
+        Further models. They get the rows of X as you passed them, and the pool if they, or
+        steps of their Pipeline, take `X_unlabeled`.
+    cv : "auto", int, splitter or list of (train, test) positions
+        "auto" is 5. That many stratified folds are drawn twice. A splitter is used as it is, and
+        sees only the labelled rows.
+    groups : array of shape (n_samples,), or None
+        The rows of a group are held out together.
+    scoring : str, callable or None
+        As in scikit-learn. None is "neg_log_loss" or "neg_root_mean_squared_error".
+    n_labels : list of int, or None
+        Also score every model with this many of each fold's training labels.
+    n_jobs : int or None
+        Number of fits to run at once.
+    random_state : int, RandomState or None
+        Seed of the folds, and of our model unless it has its own.
+    verbose : int
+        Above 0, show a progress bar.
+
+    Returns
+    -------
+    PretrainingComparison
+        With `verdict`, `scores` and `plot()`.
+    """
+    settings = {"cv": cv, "random_state": random_state, "verbose": verbose}
+    check_parameters(compare_pretraining, settings, HELD_OUT_RULES)
+    given = LabeledInput.read((X, y, None), (None, None, None), X_unlabeled, groups, _OWNER)
+    if not len(given.train.pool):
+        raise ValueError(f"{_OWNER} needs unlabelled rows: pass X_unlabeled, or a y with gaps.")
+    seed = int(check_random_state(random_state).randint(2**31))
+    ours = _our_model(estimator, given.y, scoring, seed)
+    has_classes = is_classifier(ours)
+    values = (
+        encode_classes(given.y, _OWNER)[1] if has_classes else as_quantities(given.y, "y", _OWNER)
+    )
+    labels = np.asarray(given.y.astype(object).infer_objects()) if has_classes else values
+    name, scorer = _scorer(scoring, has_classes)
+    splits = _splits(cv, given, values, seed)
+    sizes = _sizes(n_labels, min(len(train) for train, _ in splits))
+    n_train = round(float(np.mean([len(train) for train, _ in splits])))
+
+    def baselines(n_rows: int) -> dict[str, Any]:
+        return make_baselines(has_classes, n_rows, ours.categorical_features, seed)
+
+    _check_others(others, [*baselines(n_train), WITHOUT_POOL, WITH_POOL])
+    rows = _safe_indexing(
+        X if hasattr(X, "shape") else np.array(X, object), np.flatnonzero(given.is_used)
+    )
+    # Our frames have text for names, so the pool is given back the names of X.
+    pool = given.train.pool
+    pool = (
+        pool.set_axis(list(X.columns), axis=1) if given.train.schema.is_named else pool.to_numpy()
+    )
+    models = {
+        **(others or {}),
+        WITHOUT_POOL: _unfrozen(ours),
+        WITH_POOL: _pretrained_once(ours, rows, pool, verbose),
+    }
+    cases = [
+        ((size or n_train, fold, model_name), model, _fewer(train, values, size, seed + fold), test)
+        for size in [None, *sizes]
+        for fold, (train, test) in enumerate(splits)
+        for model_name, model in (baselines(size or n_train) | models).items()
+    ]
+    jobs = (
+        delayed(_fit_and_score)(
+            model,
+            rows,
+            labels,
+            None if key[2] == WITHOUT_POOL else pool,
+            given.groups,
+            split,
+            scorer,
+        )
+        for key, model, *split in cases
+    )
+    results = Parallel(n_jobs, return_as="generator")(jobs)
+    progress = tqdm(results, desc="comparing", total=len(cases), unit="fit", disable=not verbose)
+    keys = pd.MultiIndex.from_tuples([case[0] for case in cases], names=["n_labels", "fold", None])
+    table = _defined(pd.Series(list(progress), keys).unstack()[keys.unique(2)], n_train, name)
+    return PretrainingComparison(
+        fold_scores=table.loc[n_train],
+        n_labels=len(labels),
+        test_to_train=float(np.mean([len(test) / len(train) for train, test in splits])),
+        scoring=name,
+        curve=table.groupby("n_labels").mean() if sizes else None,
+    )
+
+
+def _our_model(estimator: Any, labels: pd.Series, scoring: Any, seed: int) -> Any:
+    if estimator is None:
+        texts = distinct(labels)[1]
+        is_quantity = isinstance(scoring, str) and scoring.endswith(_SCORES_OF_QUANTITIES)
+        if not isinstance(scoring, str) and not isinstance(labels.dtype, pd.CategoricalDtype):
+            is_quantity = all(is_number(text, ".") for text in texts) and (
+                len(texts) > _MAX_NUMBERED_CLASSES or any("." in text for text in texts)
+            )
+        estimator = PretrainedRegressor() if is_quantity else PretrainedClassifier()
+    if not isinstance(estimator, FineTuningPredictor):
+        raise ValueError(
+            "estimator must be a PretrainedClassifier or a PretrainedRegressor. Got "
+            f"{estimator!r} instead. Other models go in others={{name: model}}."
+        )
+    ours = clone(estimator)
+    return ours if ours.random_state is not None else ours.set_params(random_state=seed)
+
+
+def _unfrozen(ours: Any) -> Any:
+    """A frozen transformer has seen a pool."""
+    if isinstance(ours.transformer, FrozenEstimator):
+        return clone(ours).set_params(transformer=clone(ours.transformer.estimator))
+    return ours
+
+
+def _pretrained_once(ours: Any, rows: Any, pool: Any, verbose: int) -> Any:
+    """Where a large pool is used alone and no label is, every fold would pretrain alike."""
+    if isinstance(ours.transformer, FrozenEstimator) or ours.max_time is not None:
+        return ours
+    transformer = ours._make_transformer()
+    if get_tags(transformer).target_tags.required or len(pool) < POOL_ALONE_RATIO * len(rows):
+        return ours
+    transformer.set_params(verbose=verbose).fit(rows, X_unlabeled=pool)
+    return clone(ours).set_params(transformer=FrozenEstimator(transformer))
+
+
+def _check_others(others: Any, taken: list[str]) -> None:
+    if others is None:
+        return
+    if not isinstance(others, Mapping) or not all(
+        isinstance(name, str) and hasattr(model, "fit") for name, model in others.items()
+    ):
+        raise ValueError(f"others must be a dict from names to estimators. Got {others!r} instead.")
+    if clashes := [name for name in others if name in taken]:
+        raise ValueError(f"others uses the names {clashes}, which the built-in models have.")
+
+
+def _neg_log_loss(model: Any, X: Any, y: np.ndarray) -> float:
+    """Unlike scikit-learn's, this takes a fold that lacks a class, and has a floor of 1e-4."""
+    of_truth = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
+    return float(np.log(np.maximum(of_truth, 1e-4)).mean())
+
+
+def _scorer(scoring: Any, has_classes: bool) -> tuple[str, Any]:
+    if scoring is None:
+        scoring = "neg_log_loss" if has_classes else "neg_root_mean_squared_error"
+    if scoring == "neg_log_loss":
+        return scoring, _neg_log_loss
+    name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
+    return name, get_scorer(scoring)
+
+
+def _splits(cv: Any, given: LabeledInput, values: np.ndarray, seed: int) -> list[Split]:
+    if isinstance(cv, str | Integral):
+        n_folds = _N_FOLDS if isinstance(cv, str) else int(cv)
+        seeds = range(seed, seed + _N_REPEATS)
+        splits = [
+            pair for each in seeds for pair in random_splits(values, given.groups, n_folds, each)
+        ]
+    else:
+        splits = given_splits(cv, given.train.X, values, given.groups, given.is_used)
+    usable = [pair for pair in splits if len(pair[1]) and len(np.unique(values[pair[0]])) > 1]
+    if len(usable) < 2:
+        raise ValueError(
+            f"{_OWNER} needs 2 folds or more whose training labels vary, but has {len(usable)}."
+        )
+    return usable
+
+
+def _sizes(n_labels: Any, most: int) -> list[int]:
+    if n_labels is None:
+        return []
+    if not np.iterable(n_labels) or not all(
+        isinstance(size, Integral) and 2 <= int(size) <= most for size in n_labels
+    ):
+        raise ValueError(
+            f"n_labels must be a list of integers from 2 to {most}, the labels of a training "
+            f"fold. Got {n_labels!r} instead."
+        )
+    return sorted({int(size) for size in n_labels} - {most})
+
+
+def _fewer(train: np.ndarray, values: np.ndarray, size: int | None, seed: int) -> np.ndarray:
+    """`size` of the positions, in which each class comes once before any comes twice."""
+    if size is None:
+        return train
+    shuffled = np.random.default_rng(seed).permutation(train)
+    is_repeat = pd.Series(values[shuffled]).duplicated().to_numpy() & (values.dtype.kind != "f")
+    return np.sort(shuffled[is_repeat.argsort(kind="stable")[:size]])
+
+
+def _pool_keywords(model: Any) -> list[str]:
+    if isinstance(model, Pipeline):
+        return [f"{name}__{key}" for name, step in model.steps for key in _pool_keywords(step)]
+    return ["X_unlabeled"] if has_fit_parameter(model, "X_unlabeled") else []
+
+
+def _fit_and_score(
+    model: Any, X: Any, y: np.ndarray, pool: Any, groups: Any, split: Any, scorer: Any
+) -> float:
+    train, test = split
+    arguments = dict.fromkeys(_pool_keywords(model), pool)
+    if isinstance(model, FineTuningPredictor) and groups is not None and np.ptp(groups[train]):
+        arguments["groups"] = groups[train]
+    with config_context(enable_metadata_routing=False), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        fitted = clone(model).fit(_safe_indexing(X, train), y[train], **arguments)
+        return float(scorer(fitted, _safe_indexing(X, test), y[test]))
+
+
+def _defined(table: pd.DataFrame, n_train: int, scoring: str) -> pd.DataFrame:
+    """Drop the folds on which the score means nothing, as ROC AUC on one class."""
+    is_defined = np.isfinite(table).all(axis=1)
+    if is_defined.loc[n_train].sum() < 2:
+        raise ValueError(f"{scoring} is undefined on nearly every fold. Use fewer, with cv=2.")
+    if not is_defined.all():
+        warnings.warn(f"{scoring} is undefined on some folds, which are left out.", stacklevel=3)
+    return table[is_defined]

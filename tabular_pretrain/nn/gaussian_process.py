@@ -1,0 +1,112 @@
+"""A Gaussian process that learns how much each source column matters."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .inputs import InputEncoding
+
+_N_STEPS, _LEARNING_RATE = 20, 0.3
+_PRIOR_DEVIATION = 0.8  # of a column's log relevance
+_LEAST_NOISE = 1e-3
+
+
+class Points(NamedTuple):
+    """Three views of n rows. The last two have a total variance near 1."""
+
+    units: Tensor
+    components: Tensor
+    embedding: Tensor
+
+    def products(self, other: "Points") -> tuple[Tensor, Tensor]:
+        return self.components @ other.components.T, self.embedding @ other.embedding.T
+
+
+class Kernel(nn.Module):
+    """A constant, a Matérn 3/2 kernel on the units, and a linear kernel on each view.
+
+    The linear kernel on the units is a sum of curves, one for each column, as they hold its bins.
+    Every parameter is a logarithm.
+    """
+
+    def __init__(self, inputs: InputEncoding) -> None:
+        super().__init__()
+        self.sources, self.is_bin = inputs.sources, inputs.is_bin.float()
+        self.size = inputs.variances.sum().sqrt().clamp(min=1e-6)
+        self.relevance = nn.Parameter(torch.zeros(2, inputs.n_columns))  # shared; curves only
+        self.bin_weights = nn.Parameter(torch.zeros(2))  # Matérn; curves
+        self.sharpness = nn.Parameter(torch.zeros(()))
+        self.amplitudes = nn.Parameter(torch.tensor([0.0, -1.0, -1.0, -1.0]))
+        self.log_noise = nn.Parameter(torch.tensor(-1.5))
+
+    def forward(
+        self, left: Points, right: Points, products: tuple[Tensor, Tensor] | None = None
+    ) -> Tensor:
+        """(n_left, n_right). `products` are those of the two, if already at hand."""
+        shared, own = self.relevance[:, self.sources]
+        near = (shared + self.sharpness + self.bin_weights[0] * self.is_bin).exp() / self.size
+        along = (shared + own + self.bin_weights[1] * self.is_bin).exp() / self.size
+        a, b = left.units * near, right.units * near
+        squares = torch.addmm(a.square().sum(1, keepdim=True) + b.square().sum(1), a, b.T, alpha=-2)
+        distances = squares.clamp(min=1e-8).sqrt()
+        parts = (
+            (1 + distances) * (-distances).exp(),
+            left.units @ (right.units * along.square()).T,
+            *(products or left.products(right)),
+        )
+        total = torch.ones(())
+        for amplitude, part in zip(self.amplitudes.exp(), parts, strict=True):
+            total = torch.addcmul(total, amplitude, part)
+        return total
+
+    def covariance(
+        self, points: Points, weights: Tensor, products: tuple[Tensor, Tensor] | None = None
+    ) -> Tensor:
+        """Of the noisy targets: a row of weight 2 has half the noise."""
+        noise = self.log_noise.exp() / weights + _LEAST_NOISE
+        return self(points, points, products) + noise.diag()
+
+
+def _factor(covariance: Tensor) -> Tensor:
+    """Cholesky's factor. Rounding in float32 can cost a matrix of far outliers its definiteness."""
+    jitter, identity = 1e-7 * covariance.diagonal().max(), torch.eye(len(covariance))
+    factor, failed = torch.linalg.cholesky_ex(covariance)
+    while failed and jitter.isfinite():
+        jitter = 10 * jitter
+        factor, failed = torch.linalg.cholesky_ex(covariance + jitter * identity)
+    return factor
+
+
+def evidence_gradient(covariance: Tensor, targets: Tensor, n_free: int) -> Tensor:
+    """The gradient in K of minus the log evidence, (n_free log|K| + tr(Yᵀ K⁻¹ Y)) / 2."""
+    inverse = torch.cholesky_inverse(_factor(covariance))
+    solved = inverse @ targets
+    return torch.addmm(inverse, solved, solved.T, beta=n_free / 2, alpha=-0.5)
+
+
+@torch.enable_grad()
+def tune(
+    kernel: Kernel, points: Points, targets: Tensor, weights: Tensor, is_late: Callable[[], bool]
+) -> None:
+    """Raise the evidence for `targets`, (n, width). Few steps, since more overfit."""
+    optimizer = torch.optim.Adam(kernel.parameters(), betas=(0.7, 0.9))
+    products, n_free = points.products(points), max(targets.shape[1] - 1, 1)
+    for step in range(_N_STEPS):
+        if is_late():
+            break
+        optimizer.zero_grad()
+        covariance = kernel.covariance(points, weights, products)
+        # One-hot columns are far from independent evidence, so they count as their root.
+        gradient = evidence_gradient(covariance.detach(), targets, n_free) / n_free**0.5
+        prior = kernel.relevance.square().sum() / (2 * _PRIOR_DEVIATION**2)
+        ((covariance * gradient).sum() + prior).backward()
+        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 2 * (1 - step / _N_STEPS))
+        optimizer.step()
+
+
+@torch.no_grad()
+def solve(kernel: Kernel, points: Points, targets: Tensor, weights: Tensor) -> Tensor:
+    """Return A, such that the posterior mean at new points is kernel(new, points) @ A."""
+    return torch.cholesky_solve(targets, _factor(kernel.covariance(points, weights)))

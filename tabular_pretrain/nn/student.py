@@ -1,0 +1,56 @@
+"""What turns an encoder into a predictor."""
+
+import torch
+from torch import Tensor, nn
+
+from .blocks import Components
+from .encoder import RowEncoder
+from .features import trust_in_linear_paths
+
+_BLOCK_DEVIATIONS = (5.0, 2.0, 5.0)  # of the embedding, the inputs and their components
+
+
+def _deviation(block: Tensor) -> float:
+    return float((block - block.mean(0)).square().mean(0).sum().sqrt())
+
+
+class StudentHead(nn.Module):
+    """A learned scale for each source column before the encoder, and a linear layer after it.
+
+    The layer also reads the inputs and their whitened components, since an encoder is slow to
+    learn a faint linear direction.
+    """
+
+    center: Tensor
+    scale: Tensor
+
+    @torch.no_grad()
+    def __init__(self, encoder: RowEncoder, sample: Tensor, n_outputs: int) -> None:
+        super().__init__()
+        inputs = encoder.eval().inputs
+        units, trust = inputs(sample), trust_in_linear_paths(inputs)
+        self.log_scales = nn.Parameter(torch.zeros(1, inputs.n_columns))
+        # Among hundreds of numbers they cost as much as a layer, and are mostly noise.
+        n_whitened = inputs.n_values if trust > 0.5 else 0
+        self.components = Components(units[:, :n_whitened], power=0.9 * trust**0.5)
+        blocks = [encoder.encoder(units), units, self.components(units, [])]
+        scales = [
+            torch.full(block.shape[1:], wanted / max(_deviation(block), 1e-3))
+            for block, wanted in zip(blocks, _BLOCK_DEVIATIONS, strict=True)
+        ]
+        self.register_buffer("center", torch.cat(blocks, dim=1).mean(0))
+        self.register_buffer("scale", torch.cat(scales))
+        self.output = nn.Linear(len(self.scale), n_outputs)
+        nn.init.zeros_(self.output.weight)
+        nn.init.zeros_(self.output.bias)
+
+    def forward(self, encoder: RowEncoder, units: Tensor) -> Tensor:
+        """(n, n_units) -> (n, n_outputs)"""
+        embedding = encoder.encoder(units * encoder.inputs.spread(self.log_scales.exp()))
+        # In float32, the last digit of a narrow product varies with the row's place in its batch.
+        dtype = torch.float64 if units.is_cpu and not self.training else torch.float32
+        with torch.autocast(units.device.type, enabled=False):  # a quantity needs its digits
+            units, weight = units.to(dtype), self.output.weight * self.scale
+            blocks = torch.cat([embedding.to(dtype), units, self.components(units, [])], dim=1)
+            bias = self.output.bias - weight @ self.center
+            return torch.addmm(bias.to(dtype), blocks, weight.T.to(dtype))

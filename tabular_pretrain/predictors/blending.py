@@ -1,0 +1,85 @@
+"""Weighing the teachers by their scores for held-out rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+_PULL_TO_EQUAL, _PULL_TO_ONE = 3.0, 2.0  # in nats, against a loss that is summed over rows
+_PULL_OF_TEMPERATURE = 0.25
+
+# The loss summed over rows, and its gradient in the scores, (n, width).
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A weighted sum of scores. For classes it is a product of tempered probabilities."""
+
+    weights: np.ndarray  # (n_teachers,)
+    factors: np.ndarray  # (n_teachers,) the weights over the temperatures
+    offset: np.ndarray  # (width,)
+
+    def __call__(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        return np.stack(scores, axis=-1) @ self.factors + self.offset
+
+
+def cross_entropy(targets: np.ndarray, weights: np.ndarray) -> Loss:
+    def loss(scores: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(scores, axis=1)
+        return -weights @ (logs * targets).sum(axis=1), weights[:, None] * (np.exp(logs) - targets)
+
+    return loss
+
+
+def pseudo_huber(targets: np.ndarray, weights: np.ndarray, scale: float) -> Loss:
+    """Squared error within `scale` and absolute error beyond, so that no one row decides."""
+
+    def loss(scores: np.ndarray) -> tuple[float, np.ndarray]:
+        errors = (scores - targets) / scale
+        sizes = np.hypot(errors, 1)
+        return 1.5 * weights @ sizes[:, 0], 1.5 * weights[:, None] * errors / sizes / scale
+
+    return loss
+
+
+def _combine(
+    scores: np.ndarray, loss: Loss, start: np.ndarray, penalty: np.ndarray, n_signed: int = 0
+) -> np.ndarray:
+    """Minimise loss(scores @ w) + dᵀ penalty d, for d = w - start. Only the last w may be < 0."""
+
+    def objective(factors: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = loss(scores @ factors)
+        pull = penalty @ (factors - start)
+        return value + pull @ (factors - start), np.tensordot(gradient, scores) + 2 * pull
+
+    bounds = [(0, None)] * (len(start) - n_signed) + [(None, None)] * n_signed
+    return minimize(objective, start, jac=True, bounds=bounds).x
+
+
+def fit_blend(
+    held_out: Sequence[np.ndarray], targets: np.ndarray, weights: np.ndarray, prior: np.ndarray
+) -> Blend:
+    """`prior` is the mean target of the training rows. With no rows, all weigh the same."""
+    scores, n_teachers = np.stack(held_out, axis=-1).astype(np.float64), len(held_out)
+    equal = np.full(n_teachers, 1 / n_teachers)
+    if not len(targets):
+        return Blend(equal, equal, np.zeros(len(prior)))
+    penalty = _PULL_TO_EQUAL * (np.eye(n_teachers) - 1 / n_teachers) + _PULL_TO_ONE
+    if len(prior) == 1:
+        scale = float(np.abs(scores @ equal - targets).mean()) + 1e-6
+        shares = _combine(scores, pseudo_huber(targets, weights, scale), equal, penalty)
+        return Blend(shares, shares, np.zeros(1))
+
+    # Each teacher is first calibrated alone. It gives the evidence beyond the classes' shares,
+    # which a temperature would otherwise distort.
+    loss, log_prior = cross_entropy(targets, weights), np.log(prior + 1e-6)
+    priors = np.broadcast_to(log_prior[:, None], (*targets.shape, 1))
+    start, pull = np.array([1.0, 0.0]), _PULL_OF_TEMPERATURE * np.eye(2)
+    pairs = [np.concatenate([scores[..., [k]], priors], axis=-1) for k in range(n_teachers)]
+    fits = np.array([_combine(pair, loss, start, pull, n_signed=1) for pair in pairs])
+    evidence = scores * fits[:, 0] + priors * (fits[:, 1] - 1)
+    shares = _combine(evidence, lambda sums: loss(sums + log_prior), equal, penalty)
+    return Blend(shares, shares * fits[:, 0], log_prior * (1 + shares @ (fits[:, 1] - 1)))

@@ -1,0 +1,93 @@
+"""From labelled rows to scores for many more rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+from threadpoolctl import threadpool_limits
+from tqdm.auto import tqdm
+
+from .._deadline import Deadline
+from .blending import Blend, fit_blend
+from .rows import Rows
+from .targets import QuantityScale
+from .teachers import TEACHERS, Lesson, LinearTeacher, Teacher
+
+_ROWS_PER_BLOCK = 1024
+_MIN_ROWS_FOR_THREADS = 5000
+
+
+def _threads_for(lesson: Lesson) -> threadpool_limits:
+    """On small problems the thread pools of numpy and torch only get in each other's way."""
+    return threadpool_limits(1 if lesson.n_train < _MIN_ROWS_FOR_THREADS else None)
+
+
+def choose_scale(lesson: Lesson, y: np.ndarray, deadline: Deadline) -> QuantityScale:
+    """The scale on which a linear model best predicts the held-out quantities themselves."""
+    scales, truth = QuantityScale.candidates(y[: lesson.n_train]), y[lesson.held_out]
+    weights, best = lesson.weights[lesson.held_out], (np.inf, scales[0])
+    for scale in scales if len(truth) and len(scales) > 1 else ():
+        targets = scale.forward(y)
+        with _threads_for(lesson):
+            scores = LinearTeacher(replace(lesson, targets=targets)).fit(deadline.share(0.4))
+        smeared = scale.with_residuals(targets[lesson.held_out] - scores)
+        errors = np.abs(smeared.inverse(scores) - truth) / scales[0].spread
+        loss = (weights @ errors) * (weights @ errors**2) ** 0.5
+        if loss >= best[0]:
+            break
+        best = loss, scale
+        if deadline.has_passed:
+            break
+    return best[1]
+
+
+@dataclass(frozen=True)
+class Faculty:
+    """Fitted teachers, and their blend."""
+
+    lesson: Lesson
+    teachers: dict[str, Teacher]
+    held_out_scores: list[np.ndarray]
+    blend: Blend
+
+    @classmethod
+    def fit(cls, lesson: Lesson, names: list[str], deadline: Deadline, verbose: int) -> "Faculty":
+        candidates = {name: make(lesson) for name, make in TEACHERS.items() if name in names}
+        suitable = {name: teacher for name, teacher in candidates.items() if teacher.is_suitable}
+        if not suitable:
+            raise ValueError(
+                f"None of the teachers {names} suits this table and target. Add 'linear'."
+            )
+        teachers: dict[str, Teacher] = {}
+        scores = []
+        with _threads_for(lesson):
+            for name in tqdm(suitable, desc="teachers", unit="model", disable=not verbose):
+                if teachers and deadline.has_passed:
+                    break
+                share = min(1.0, 1.5 / (len(suitable) - len(teachers)))
+                scores.append(suitable[name].fit(deadline.share(share)))
+                teachers[name] = suitable[name]
+        held_out, train = lesson.held_out, slice(lesson.n_train)
+        prior = np.average(lesson.targets[train], axis=0, weights=lesson.weights[train])
+        blend = fit_blend(scores, lesson.targets[held_out], lesson.weights[held_out], prior)
+        return cls(lesson, teachers, scores, blend)
+
+    @property
+    def residuals(self) -> np.ndarray:
+        return self.lesson.targets[self.lesson.held_out] - self.blend(self.held_out_scores)
+
+    def label(self, compact: np.ndarray, deadline: Deadline) -> np.ndarray:
+        """Probabilities or scaled quantities, for as many of the first rows as time allows."""
+        blocks = []
+        for start in range(0, len(compact), _ROWS_PER_BLOCK):
+            rows = Rows(compact[start : start + _ROWS_PER_BLOCK], self.lesson.rows.views)
+            unheard = np.zeros((len(rows), self.lesson.targets.shape[1]))
+            pairs = zip(self.teachers.values(), self.blend.factors, strict=True)
+            with _threads_for(self.lesson):
+                blocks.append(
+                    self.blend([each.model(rows) if on else unheard for each, on in pairs])
+                )
+            if deadline.has_passed:
+                break
+        scores = np.vstack(blocks)
+        return (softmax(scores, axis=1) if self.lesson.has_classes else scores).astype(np.float32)

@@ -1,0 +1,101 @@
+"""The arguments of a predictor's `fit`, checked and cut down to the rows that count."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from ..preprocessing.frames import Schema
+from ..preprocessing.labels import as_labels, find_gaps, without_gaps
+from ..transformers.fit_input import FitInput
+from .folds import as_groups
+
+
+def _as_weights(given: Any, is_labeled: np.ndarray, name: str) -> np.ndarray:
+    """The labelled rows' weights, with a mean of 1 where above 0. The others may be missing."""
+    if given is None:
+        return np.ones(is_labeled.sum())
+    weights = check_array(
+        np.full(len(is_labeled), given) if np.isscalar(given) else given,
+        ensure_2d=False,
+        dtype=np.float64,
+        ensure_all_finite=False,
+        input_name=name,
+    )
+    if weights.shape != is_labeled.shape:
+        raise ValueError(f"{name} has the shape {weights.shape}, but {is_labeled.shape} is needed.")
+    weights = weights[is_labeled]
+    if not (is_valid := np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(
+            f"{name} must be finite and at least 0, but holds {weights[~is_valid][0]}."
+        )
+    if len(weights) and not weights.any():
+        raise ValueError(f"{name} is zero for every labelled row.")
+    return weights / weights[weights > 0].mean() if len(weights) else weights
+
+
+@dataclass(frozen=True)
+class LabeledInput:
+    train: FitInput  # without the rows of weight 0
+    y: pd.Series  # the labels of `train`
+    X_val: pd.DataFrame | None
+    y_val: pd.Series | None
+    all_labels: pd.Series  # of X, whatever their weight
+    weights: np.ndarray  # for the rows of `train.X`, then those of `X_val`
+    groups: np.ndarray | None  # for the rows of `train.X`
+    is_used: np.ndarray  # for each row of X as given, whether it is in `train.X`
+
+    @classmethod
+    def read(
+        cls,
+        training: tuple[Any, Any, Any],
+        validation: tuple[Any, Any, Any],
+        X_unlabeled: Any,
+        groups: Any,
+        owner: str,
+        schema: Schema | None = None,
+    ) -> Self:
+        """`training` and `validation` are each rows, labels and weights."""
+        X, y, sample_weight = training
+        given = FitInput.read(X, y, X_unlabeled, owner, schema)
+        if given.y is None:
+            raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+        if not len(given.y):
+            raise ValueError(f"{owner} needs labels, but all of y is missing.")
+        weights = _as_weights(sample_weight, given.is_labeled, "sample_weight")
+        counts, is_used = weights > 0, given.is_labeled.copy()
+        is_used[given.is_labeled] = counts
+        train = replace(given, X=given.X[counts], y=given.y[counts])
+        groups = as_groups(groups, len(is_used))
+        X_val, y_val, weights_val = _read_validation(*validation, given.schema, owner)
+        return cls(
+            train,
+            given.y[counts],
+            X_val,
+            y_val,
+            given.y,
+            np.r_[weights[counts], weights_val],
+            None if groups is None else groups[is_used],
+            is_used,
+        )
+
+
+def _read_validation(
+    X: Any, y: Any, weights: Any, schema: Schema, owner: str
+) -> tuple[pd.DataFrame | None, pd.Series | None, np.ndarray]:
+    if X is None and y is None and weights is None:
+        return None, None, np.empty(0)
+    if X is None or y is None:
+        raise ValueError("X_val and y_val go together, but one of them is None.")
+    frame = schema.align(X, "X_val", owner)
+    labels = as_labels(y, len(frame), "y_val", "X_val")
+    gaps = find_gaps(labels)
+    if gaps.all():
+        raise ValueError("All of y_val is missing. Unlabelled rows belong in X_unlabeled.")
+    return (
+        frame[~gaps],
+        without_gaps(labels, gaps),
+        _as_weights(weights, ~gaps, "sample_weight_val"),
+    )

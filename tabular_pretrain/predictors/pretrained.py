@@ -1,0 +1,199 @@
+"""The classifier and the regressor."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import log_softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+
+from .._deadline import Deadline
+from ..preprocessing.labels import as_quantities, encode_classes
+from ..transformers.docstrings import with_shared_docs
+from .distillation import Faculty, choose_scale
+from .fine_tuning import FineTuningPredictor
+from .labeled_input import LabeledInput
+from .targets import QuantityScale, one_hot
+from .teachers import Lesson
+
+
+@with_shared_docs
+class PretrainedClassifier(ClassifierMixin, FineTuningPredictor):
+    """A neural classifier for few labels and many unlabelled rows.
+
+    An encoder is pretrained without labels. Several unlike teachers are fitted on the labelled
+    rows, and held-out rows weigh and calibrate them. The encoder is then fine-tuned to give their
+    blended probabilities on the pool. Only that network is kept.
+
+    Parameters
+    ----------
+    class_weight : dict, "balanced" or None
+        Multiplies each class's odds, which is what weighting its rows would aim at. The
+        probabilities are then no longer calibrated to the classes' true shares.
+    {fine_tuning}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    {fine_tuned}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(200, centers=[[0, 0], [9, 9]], random_state=0)
+    >>> model = PretrainedClassifier(random_state=0).fit(X[:12], y[:12], X_unlabeled=X[12:])
+    >>> model.score(X[12:], y[12:])
+    1.0
+    """
+
+    classes_: np.ndarray
+    _log_class_weights: np.ndarray
+
+    def __init__(
+        self,
+        *,
+        class_weight: Any = None,
+        transformer: Any = None,
+        teachers: Any = "auto",
+        cv: Any = "auto",
+        categorical_features: Any = None,
+        learning_rate: float = 0.004,
+        batch_size: int = 256,
+        max_steps: int | str = "auto",
+        max_time: float | None = None,
+        precision: str = "auto",
+        device: str | torch.device = "auto",
+        memory: Any = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            transformer=transformer,
+            teachers=teachers,
+            cv=cv,
+            categorical_features=categorical_features,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            max_steps=max_steps,
+            max_time=max_time,
+            precision=precision,
+            device=device,
+            memory=memory,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
+
+    def _read_target(self, given: LabeledInput) -> tuple[np.ndarray, dict[str, Any]]:
+        classes, _ = encode_classes(given.all_labels, type(self).__name__)
+        index = pd.Index(classes, dtype=object)
+        codes = index.get_indexer(given.y.astype(object))
+        if len(np.unique(codes)) < 2:
+            raise ValueError("sample_weight leaves only 1 class, but 2 classes or more are needed.")
+        totals = np.bincount(codes, given.weights[: len(codes)], len(classes))
+        if given.y_val is not None:
+            of_val = index.get_indexer(given.y_val.astype(object))
+            if (of_val < 0).all():
+                raise ValueError(
+                    f"y_val holds {given.y_val.iloc[0]!r}, and none of the classes of y, such as "
+                    f"{classes.tolist()[0]!r}."
+                )
+            codes = np.r_[codes, of_val]  # a class that y lacks is -1, and judges nothing
+        with np.errstate(divide="ignore"):
+            shift = np.log(self._class_weights(classes, totals))
+        return codes, {"classes_": classes, "_log_class_weights": shift}
+
+    def _class_weights(self, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        if isinstance(self.class_weight, str):
+            return 1 / np.where(totals > 0, totals, np.inf)
+        by_class, names = self.class_weight or {}, classes.tolist()
+        strays = [name for name in by_class if name not in names]
+        # As in scikit-learn, a fold may lack a class that is listed.
+        if strays and any(name not in by_class for name in names):
+            raise ValueError(f"class_weight names {strays}, but the classes are {names[:10]}.")
+        weights = np.array([by_class.get(name, 1) for name in names], np.float64)
+        if not weights.any():
+            raise ValueError("class_weight is zero for every class.")
+        return weights
+
+    def _teach(
+        self, lesson: Lesson, y: np.ndarray, fitted: dict[str, Any], deadline: Deadline
+    ) -> Faculty:
+        targets = one_hot(y, len(fitted["classes_"]))
+        return self._fit_faculty(replace(lesson, targets=targets), deadline)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each of `classes_`, of shape (n_samples, n_classes)."""
+        return np.exp(log_softmax(self._scores(X) + self._log_class_weights, axis=1))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows that have a label."""
+        return self._score_labeled(accuracy_score, X, y, sample_weight)
+
+
+@with_shared_docs
+class PretrainedRegressor(RegressorMixin, FineTuningPredictor):
+    """A neural regressor for few labels and many unlabelled rows.
+
+    An encoder is pretrained without labels. Several unlike teachers are fitted on the labelled
+    rows, and held-out rows weigh them. The encoder is then fine-tuned to give their blended
+    predictions on the pool. Only that network is kept. A skewed target is learned on a
+    logarithmic scale if held-out rows prefer that; predictions still estimate its mean.
+
+    Parameters
+    ----------
+    {fine_tuning}
+
+    Attributes
+    ----------
+    {fine_tuned}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(400, random_state=0)
+    >>> model = PretrainedRegressor(random_state=0).fit(X[:80], y[:80], X_unlabeled=X[80:])
+    >>> model.score(X[80:], y[80:]) > 0.8
+    True
+    """
+
+    _scale: QuantityScale
+
+    def _read_target(self, given: LabeledInput) -> tuple[np.ndarray, dict[str, Any]]:
+        owner = type(self).__name__
+        values = as_quantities(given.y, "y", owner)
+        if len(values) < 2:
+            raise ValueError(f"{owner} needs at least 2 labels, but got 1 sample with one.")
+        if given.y_val is not None:
+            values = np.r_[values, as_quantities(given.y_val, "y_val", owner)]
+        return values, {}
+
+    def _teach(
+        self, lesson: Lesson, y: np.ndarray, fitted: dict[str, Any], deadline: Deadline
+    ) -> Faculty:
+        scale = choose_scale(lesson, y, deadline.share(0.2))
+        faculty = self._fit_faculty(replace(lesson, targets=scale.forward(y)), deadline)
+        fitted["_scale"] = scale.with_residuals(faculty.residuals)
+        return faculty
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the expected target of each row."""
+        scores = self._scores(X)
+        return self._scale.inverse(scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² on the rows that have a label."""
+        return self._score_labeled(r2_score, X, y, sample_weight)

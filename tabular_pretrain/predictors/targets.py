@@ -1,0 +1,64 @@
+"""Classes and quantities, as the (n, width) arrays that teachers and the student learn."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+_N_RESIDUALS = 32
+
+
+def one_hot(classes: np.ndarray, n_classes: int) -> np.ndarray:
+    return (classes[:, None] == np.arange(n_classes)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class QuantityScale:
+    """Standardises a quantity, after compressing it by asinh(y / knee) unless `knee` is None.
+
+    Far above the knee that is a logarithm, yet it takes zeros and negative values.
+    """
+
+    knee: float | None
+    center: float
+    spread: float
+    limits: tuple[float, float] = (-np.inf, np.inf)  # of the scaled value
+    residuals: np.ndarray = field(default_factory=lambda: np.zeros(1))
+
+    @classmethod
+    def candidates(cls, y: np.ndarray) -> list[Self]:
+        """The plain scale, then two that compress more and more."""
+        scales = [cls(None, float(y.mean()), float(y.std()))]
+        if len(np.unique(y)) > 2:
+            typical = float(np.median(np.abs(y[y != 0])))
+            for knee in (typical, typical / 10):
+                values = np.arcsinh(y / knee)
+                center, spread = float(values.mean()), float(values.std())
+                if spread:
+                    # An exponential must not be extrapolated far.
+                    low, high = (np.array([values.min(), values.max()]) - center) / spread
+                    scales.append(cls(knee, center, spread, (float(low) - 1, float(high) + 1)))
+        return scales
+
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        """(n,) -> (n, 1)"""
+        values = y if self.knee is None else np.arcsinh(y / self.knee)
+        return ((values - self.center) / (self.spread or 1)).astype(np.float32)[:, None]
+
+    def with_residuals(self, residuals: np.ndarray) -> Self:
+        """Make `inverse` estimate the mean, where a bare inverse would give the median."""
+        if self.knee is None or not len(residuals):
+            return self
+        quantiles = np.quantile(residuals, (np.arange(_N_RESIDUALS) + 0.5) / _N_RESIDUALS)
+        return replace(self, residuals=quantiles - quantiles.mean())
+
+    def inverse(self, scores: np.ndarray) -> np.ndarray:
+        """(n, 1) -> (n,): the average over the residuals, which is Duan's smearing estimate."""
+        values = scores[:, 0].astype(np.float64).clip(*self.limits) * self.spread + self.center
+        if self.knee is None:
+            return values
+        shifts = self.residuals * self.spread
+        smeared = (
+            np.sinh(values) * np.cosh(shifts).mean() + np.cosh(values) * np.sinh(shifts).mean()
+        )
+        return self.knee * smeared

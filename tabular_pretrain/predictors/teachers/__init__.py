@@ -1,0 +1,18 @@
+"""Unlike models of the labelled rows, whose blend the student learns."""
+
+from .base import Lesson, Teacher
+from .gaussian_process import GaussianProcessTeacher
+from .linear import LinearTeacher
+from .propagation import PropagationTeacher
+from .trees import BoostingTeacher, ForestTeacher
+
+# In the order of their worth, which is the order in which a short `max_time` keeps them.
+TEACHERS: dict[str, type[Teacher]] = {
+    "linear": LinearTeacher,
+    "gaussian_process": GaussianProcessTeacher,
+    "boosting": BoostingTeacher,
+    "propagation": PropagationTeacher,
+    "forest": ForestTeacher,
+}
+
+__all__ = ["TEACHERS", "Lesson", "LinearTeacher", "Teacher"]

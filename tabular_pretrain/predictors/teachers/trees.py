@@ -1,0 +1,95 @@
+"""scikit-learn's tree ensembles, on the plain columns."""
+
+import math
+from functools import partial
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import (
+    ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
+
+from ..._deadline import Deadline
+from ..rows import Rows
+from .base import Model, Teacher
+
+_N_TREES, _MAX_FOREST_ROWS = 100, 10_000
+_MAX_BOOSTED_CLASSES, _MAX_BOOSTED_COLUMNS = 7, 500
+_CELLS_PER_SECOND = 300_000
+
+
+def make_booster(n_rows: int, has_classes: bool, seed: int) -> Any:
+    """Gradient boosting whose size suits the number of rows; its defaults overfit a few hundred."""
+    return (HistGradientBoostingClassifier if has_classes else HistGradientBoostingRegressor)(
+        max_iter=int(np.clip(22 * n_rows**0.25, 60, 300)),
+        learning_rate=0.06,
+        max_leaf_nodes=int(np.clip(0.9 * n_rows**0.38, 4, 63)),
+        min_samples_leaf=int(np.clip(0.4 * n_rows**0.5, 1, 20)),
+        max_features=0.4,
+        max_bins=int(np.clip(n_rows // 6, 32, 255)),
+        l2_regularization=1.0,
+        early_stopping=False,
+        random_state=seed,
+    )
+
+
+def _grow(model: Any, size: str, deadline: Deadline, *data: np.ndarray) -> Any:
+    """Fit an ensemble with as many of its members as there is time for."""
+    wanted, n_first = model.get_params()[size], 5
+    if deadline.max_time is None:
+        return model.fit(*data)
+    start = monotonic()
+    model.set_params(**{size: n_first}, warm_start=True).fit(*data)
+    per_second = 0.8 * n_first / max(monotonic() - start, 1e-6)
+    if n_more := deadline.affordable(per_second, 0, wanted - n_first):
+        model.set_params(**{size: n_first + n_more}).fit(*data)
+    return model
+
+
+class _TreeTeacher(Teacher):
+    def _sample(self, train: np.ndarray, deadline: Deadline, most: int) -> np.ndarray:
+        per_second = _CELLS_PER_SECOND / self.lesson.rows[:1].plain.shape[1]
+        return self.lesson.sample(train, deadline.affordable(per_second, 400, most))
+
+
+class BoostingTeacher(_TreeTeacher):
+    @property
+    def is_suitable(self) -> bool:
+        """It grows a tree for each class in each round, and each tree reads every column."""
+        n_classes, n_columns = self.lesson.targets.shape[1], self.lesson.rows[:1].plain.shape[1]
+        return n_classes <= _MAX_BOOSTED_CLASSES and n_columns <= _MAX_BOOSTED_COLUMNS
+
+    def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
+        lesson, train = self.lesson, self._sample(train, deadline, len(train))
+        booster = make_booster(len(train), lesson.has_classes, lesson.seed)
+        data = [lesson.rows[train].plain, lesson.y[train]]
+        if np.ptp(lesson.weights):  # binning with weights is far slower
+            data.append(lesson.weights[train])
+        return partial(self._predict, _grow(booster, "max_iter", deadline, *data))
+
+    def _predict(self, booster: Any, rows: Rows) -> np.ndarray:
+        if not self.lesson.has_classes:
+            return booster.predict(rows.plain)[:, None]
+        probabilities = np.zeros((len(rows), self.lesson.targets.shape[1]))
+        probabilities[:, booster.classes_] = booster.predict_proba(rows.plain)
+        return self.lesson.log_of(probabilities)
+
+
+class ForestTeacher(_TreeTeacher):
+    def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
+        lesson, train = self.lesson, self._sample(train, deadline, _MAX_FOREST_ROWS)
+        columns, targets = lesson.rows[train].plain, lesson.targets[train]
+        forest = ExtraTreesRegressor(
+            _N_TREES,
+            max_features=min(0.5, 3 / columns.shape[1] ** 0.5) if lesson.has_classes else 0.5,
+            min_samples_leaf=math.ceil(targets.size / 100_000),  # a leaf stores every class
+            random_state=lesson.seed,
+        )
+        y = targets if lesson.has_classes else targets[:, 0]
+        forest = _grow(forest, "n_estimators", deadline, columns, y, lesson.weights[train])
+        if lesson.has_classes:
+            return lambda rows: lesson.log_of(forest.predict(rows.plain))
+        return lambda rows: forest.predict(rows.plain)[:, None]
