@@ -77,14 +77,14 @@ class StudentNet(PretrainingNet):
     def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
         rows, targets = batch.tensor_split([self.n_features_in_], dim=1)
         inputs = self.module_.inputs
-        units = inputs(rows)
+        units, masked = inputs(rows), None
         if targets.shape[1] > 1 and inputs.n_columns >= _FEWEST_TO_MASK:
             # Among many columns a class survives the loss of some, which the teachers never learn.
-            masked, whole = units.tensor_split(2)
+            half, whole = units.tensor_split(2)
             chance = _MASK_PROBABILITY * min(1, inputs.n_columns / 256)
-            hidden = independent_masks(len(masked), inputs.n_columns, chance, units)
-            units = torch.cat([corrupt(masked, hidden, "marginal", spread=inputs.spread), whole])
-        scores = self.heads_["student"](self.module_, units)
+            hidden = independent_masks(len(half), inputs.n_columns, chance, units)
+            masked = torch.cat([corrupt(half, hidden, "marginal", spread=inputs.spread), whole])
+        scores = self.heads_["student"](self.module_, units, masked)
         if targets.shape[1] == 1:
             return F.smooth_l1_loss(scores, targets, beta=_HUBER)
         return F.kl_div(scores.log_softmax(1), targets, reduction="batchmean")

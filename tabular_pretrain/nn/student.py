@@ -44,13 +44,15 @@ class StudentHead(nn.Module):
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 
-    def forward(self, encoder: RowEncoder, units: Tensor) -> Tensor:
-        """(n, n_units) -> (n, n_outputs)"""
-        embedding = encoder.encoder(units * encoder.inputs.spread(self.log_scales.exp()))
+    def forward(self, encoder: RowEncoder, units: Tensor, masked: Tensor | None = None) -> Tensor:
+        """(n, n_units) -> (n, n_outputs). The components, too faint to mask, read `units`."""
+        shown = units if masked is None else masked
+        embedding = encoder.encoder(shown * encoder.inputs.spread(self.log_scales.exp()))
         # In float32, the last digit of a narrow product varies with the row's place in its batch.
         dtype = torch.float64 if units.is_cpu and not self.training else torch.float32
         with torch.autocast(units.device.type, enabled=False):  # a quantity needs its digits
-            units, weight = units.to(dtype), self.output.weight * self.scale
-            blocks = torch.cat([embedding.to(dtype), units, self.components(units, [])], dim=1)
+            components = self.components(units.to(dtype), [])
+            blocks = torch.cat([embedding.to(dtype), shown.to(dtype), components], dim=1)
+            weight = self.output.weight * self.scale
             bias = self.output.bias - weight @ self.center
             return torch.addmm(bias.to(dtype), blocks, weight.T.to(dtype))

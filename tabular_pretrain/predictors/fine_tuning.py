@@ -217,6 +217,8 @@ class FineTuningPredictor(Predictor):
 
     def _fit_faculty(self, lesson: Lesson, deadline: Deadline) -> Faculty:
         names = list(TEACHERS if isinstance(self.teachers, str) else self.teachers)
+        if self.teachers == "auto" and len(lesson.pool) < lesson.n_train:
+            names.remove("propagation")  # labels need unlabelled rows to spread through
         return Faculty.fit(lesson, names, deadline, self.verbose)
 
     def _fine_tune(self, transformer: Any, faculty: Faculty, deadline: Deadline) -> StudentNet:
