@@ -50,6 +50,12 @@ class ExplicitNet(NeuralNet):
         finally:
             self.device = asked
 
+    def move_to(self, device: str) -> None:
+        """Move the trained weights, which `set_params(device=)` does not."""
+        self.device_ = resolve_device(device)
+        for name in self._modules:
+            getattr(self, f"{name}_").to(self.device_)
+
     def load_params(self, *args: Any, **kwargs: Any) -> None:
         with self._device_resolved():
             super().load_params(*args, **kwargs)

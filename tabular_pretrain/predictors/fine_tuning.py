@@ -30,6 +30,13 @@ _HANDED_DOWN = ("categorical_features", "device", "memory", "precision", "random
 _POOL_CELLS_PER_SECOND = 100_000  # of `max_time`: about a tenth of what the front end can read
 _MAX_TRANSFER_ROWS, _MAX_TRANSFER_CELLS = 30_000, 15_000_000
 _MAX_ROWS_TO_KEEP_FEATURES = 10_000
+PRETRAINING_SHARE_OF_TIME = 0.35
+
+
+def affordable_pool(pool: pd.DataFrame, deadline: Deadline) -> pd.DataFrame:
+    """As much of the pool as there is time to read."""
+    n_rows = deadline.affordable(_POOL_CELLS_PER_SECOND / pool.shape[1], 2000, len(pool))
+    return pool if n_rows == len(pool) else pool.sample(n_rows, random_state=0)
 
 
 class FineTuningPredictor(Predictor):
@@ -139,6 +146,7 @@ class FineTuningPredictor(Predictor):
 
         # All at once, so that an interrupted fit leaves the old one whole.
         self.transformer_, self.net_, self.n_steps_ = transformer, net, net.n_steps_
+        self.n_unlabeled_rows_ = len(pool)
         for name, value in fitted.items():
             setattr(self, name, value)
         shares = faculty.blend.weights / (faculty.blend.weights.sum() or 1)
@@ -176,16 +184,11 @@ class FineTuningPredictor(Predictor):
         self, transformer: Any, is_frozen: bool, given: LabeledInput, seed: int, deadline: Deadline
     ) -> tuple[Rows, Rows]:
         """Fit the transformer, unless frozen. Return the labelled rows and a sample of the pool."""
-        train, n_columns = given.train, given.train.X.shape[1]
-        # The same for every seed, so that `memory` finds the pretraining again.
-        order = np.random.default_rng(0).permutation(len(train.pool))
-        n_affordable = deadline.affordable(_POOL_CELLS_PER_SECOND / n_columns, 2000, len(order))
-        if n_affordable < len(order):
-            train = replace(train, pool=train.pool.iloc[order[:n_affordable]])
-            order = np.arange(n_affordable)
+        train = replace(given.train, pool=affordable_pool(given.train.pool, deadline))
+        order, n_columns = np.random.default_rng(0).permutation(len(train.pool)), train.X.shape[1]
         features = None
         if not is_frozen:
-            if (share := deadline.share(0.35).max_time) is not None:
+            if (share := deadline.share(PRETRAINING_SHARE_OF_TIME).max_time) is not None:
                 transformer.max_time = min(share, transformer.max_time or share)
             features = transformer._fit_input(train)
 

@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils import Tags
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
 
 from .._parameters import check_parameters
 from ..nets import ContrastiveMixupNet, MCLNet
@@ -15,6 +17,7 @@ from ..nn.features import Features, TwoStageFeatures
 from ..nn.propagation import UNLABELED, PseudoLabels
 from ..preprocessing.front_end import apply_front_end
 from ..preprocessing.labels import encode_classes
+from ..preprocessing.pools import label_free_rows
 from .base import PretrainingTransformer
 from .contrastive_mixup_parameters import ContrastiveMixupParameters
 from .cross_fitting import Fold, assign_folds, translate
@@ -138,16 +141,27 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
                 "MCLTransformer needs no labels."
             )
         class_names, classes = encode_classes(given.y, owner)
-        preprocessor, layout, rows = self._fit_front_end(given)
+        start = self._start(owner)
+        if start is None:
+            preprocessor, layout, rows = self._fit_front_end(given)
+        else:
+            if given.schema.names != start._schema.names:
+                raise ValueError(
+                    f"X must have the columns that 'pretrained' was fitted on, in their order: "
+                    f"{list(start._schema.names)[:10]}. Got {list(given.schema.names)[:10]}."
+                )
+            preprocessor, layout = start.preprocessor_, start.layout_
+            rows = apply_front_end(preprocessor, label_free_rows(given.X, given.pool))
         pool = rows[len(rows) - len(given.pool) :]
         labeled = apply_front_end(preprocessor, given.X)
         training = TrainingRows(labeled, classes, pool, given.is_labeled)
 
         net = self._make_net(layout)
-        pretrained = self._pretrain(net, rows)
+        pretrained = self._pretrain(net, rows) if start is None else start.net_
         net.encoder = pretrained.module_
         if self.max_time is not None:
-            net.max_time = (1 - _PRETRAINING_SHARE_OF_TIME) * self.max_time / (1 + (self.cv or 0))
+            share = 1 - _PRETRAINING_SHARE_OF_TIME if start is None else 1
+            net.max_time = share * self.max_time / (1 + (self.cv or 0))
         net = self._fit_net(net, *training.joined())
         features = self._make_features(pretrained, net, rows)
         pseudo = PseudoLabels(classes, np.ones(len(classes)))
@@ -162,6 +176,19 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         )
         self.pseudo_label_confidence_ = pd.Series(confidence, given.pool.index, name="confidence")
         return training
+
+    def _start(self, owner: str) -> Any:
+        """The transformer inside `pretrained`, if there is one."""
+        if self.pretrained is None:
+            return None
+        start = self.pretrained.estimator if isinstance(self.pretrained, FrozenEstimator) else None
+        if not isinstance(start, PretrainingTransformer) or get_tags(start).target_tags.required:
+            raise ValueError(
+                f"The 'pretrained' parameter of {owner} must be a FrozenEstimator of one of this "
+                f"library's transformers that use no labels. Got {self.pretrained!r} instead."
+            )
+        check_is_fitted(start)
+        return start
 
     def _pretrain(self, net: ContrastiveMixupNet, rows: np.ndarray) -> MCLNet:
         shared = {name: getattr(net, name) for name in _SHARED_WITH_PRETRAINING}

@@ -34,6 +34,7 @@ class ContrastiveMixupParameters(BaseEstimator):
         max_graph_rows: int = 10_000,
         category_embeddings: bool = True,
         pretraining_steps: int | str = "auto",
+        pretrained: Any = None,
         cv: int | None = 3,
         passthrough: bool | str = "auto",
         preprocessor: Any = None,
@@ -72,6 +73,7 @@ class ContrastiveMixupParameters(BaseEstimator):
         self.max_graph_rows = max_graph_rows
         self.category_embeddings = category_embeddings
         self.pretraining_steps = pretraining_steps
+        self.pretrained = pretrained
         self.cv = cv
         self.passthrough = passthrough
         self.preprocessor = preprocessor

@@ -48,12 +48,16 @@ category_embeddings : bool
 pretraining_steps : "auto" or int
     Steps of MCL, at its defaults, before any label is used. "auto" is as many as MCL would
     take, but at most three times an integer `max_steps`. The paper has 0.
+pretrained : FrozenEstimator of a fitted transformer that uses no labels, or None
+    A front end and an encoder to start from, in place of pretraining. It is never altered. The
+    parameters that would build them, and `pretraining_steps`, are then inert.
 cv : int or None
     Number of folds that keep a head's probabilities honest. Each trains one more net. None
     saves that time, and leaves probabilities overconfident.
 passthrough : "auto" or bool
-    The features. False: the embedding alone. True: the encoded input columns, then the
-    embedding. "auto": `MCLTransformer`'s features from the pretraining, then the embedding.
+    The features. False: the embedding alone. True: the encoded input columns, then a few
+    independent components of the embedding. "auto": `MCLTransformer`'s features from the
+    pretraining, then the embedding.
 {network}
 max_steps : "auto" or int
     Steps of each net that uses labels. "auto" is 50 passes over them, from 300 to 3,000 steps.
@@ -68,7 +72,7 @@ transformer : one of this library's transformers, a FrozenEstimator of one, or N
     never altered.
 teachers : "auto" or list of str
     Any of "linear", "gaussian_process", "boosting", "propagation" and "forest". "auto" is all
-    that suit the table.
+    that suit the table, with propagation only where the pool is at least as long as X.
 cv : "auto", int, splitter or list of (train, test) positions
     How labelled rows are held out to weigh the teachers. "auto" is five folds, or as many of
     them as hold out 1,000 rows. A splitter sees only the labelled rows. Inert with `X_val`.
@@ -93,6 +97,8 @@ teacher_weights_ : Series
     Each fitted teacher's share in the blend. 0 means that the held-out rows rejected it.
 n_steps_ : int
     Number of steps of fine-tuning taken.
+n_unlabeled_rows_ : int
+    Size of the sample of the pool that the teachers and the fine-tuning drew on.
 n_features_in_, feature_names_in_
     Those of `transformer_`.""",
     "pseudo_labels": """\
@@ -117,9 +123,10 @@ projection_size : int
     Width of the head on which InfoNCE is computed. The head is dropped after training.""",
     "passthrough": """\
 passthrough : "auto" or bool
-    What `transform` returns. False: the embedding alone. True: the encoded input columns,
-    then the embedding. "auto": the features that suit a linear head best, which are the binned
-    inputs, their principal components, soft clusters, and the last two layers of the encoder.""",
+    What `transform` returns. False: the embedding alone. True: the features that suit trees,
+    which are the encoded input columns, then a few independent components of the embedding.
+    "auto": those that suit a linear head, which are the binned inputs, their principal
+    components, soft clusters, and the last two layers of the encoder.""",
     "training": "{network}\n{budget}\n{running}",
     "network": """\
 preprocessor : transformer or None

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
@@ -192,3 +193,21 @@ def test_a_cached_search_pretrains_once_and_changes_no_score(
     cached = scores(tmp_path)
     assert len(pretrainings) == 1
     np.testing.assert_array_equal(cached, scores(None))
+
+
+def test_a_frozen_pretraining_is_the_start_and_stays_as_it_was(quick, X, y, pool, pretrainings):
+    mcl = MCLTransformer(**quick).fit(pool)
+    label_free = mcl.transform(X)
+    mixup = ContrastiveMixupTransformer(
+        **quick, pretrained=FrozenEstimator(mcl), learning_rate=1e-9
+    )
+    mixup.fit_transform(X, y, X_unlabeled=pool)
+    rows = mcl.preprocessor_.transform(X)
+    np.testing.assert_allclose(mixup.net_.transform(rows), mcl.net_.transform(rows), atol=1e-5)
+    mixup.set_params(learning_rate=0.1).fit(X, y, X_unlabeled=pool)
+    np.testing.assert_array_equal(mcl.transform(X), label_free)
+    assert len(pretrainings) == 1
+    with pytest.raises(ValueError, match="columns that 'pretrained' was fitted on"):
+        mixup.fit(X[["age"]], y)
+    with pytest.raises(ValueError, match="must be a FrozenEstimator"):
+        mixup.set_params(pretrained=mcl).fit(X, y)
