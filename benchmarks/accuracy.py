@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from tabular_pretrain import (
@@ -15,6 +14,7 @@ from tabular_pretrain import (
     VIMETransformer,
 )
 
+from .ratios import report
 from .runs import make_parser, run_all
 from .scoring import (
     learned_features,
@@ -62,19 +62,6 @@ def measure(folder, table, seed, method):
     return METHODS[method](task)
 
 
-def report(results: pd.DataFrame) -> None:
-    means = results.groupby(["method", "table"], sort=False)[["error", "loss"]].mean()
-    ratios = means.div(means.loc["linear"], level="table").drop("linear").dropna()
-    by_method = ratios.groupby("method", sort=False)
-    summary = np.exp(np.log(ratios).groupby("method", sort=False).mean()).assign(
-        median=by_method["error"].median(),
-        worst=by_method["error"].max(),
-        wins=by_method["error"].agg(lambda errors: f"{(errors < 1).sum()}/{len(errors)}"),
-    )
-    print(ratios["error"].unstack("method").round(2).to_string(), end="\n\n")
-    print(summary.round(3).to_string())
-
-
 def main(argv=None) -> None:
     parser = make_parser(__doc__, n_seeds=3)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
@@ -86,7 +73,8 @@ def main(argv=None) -> None:
         for seed in range(args.seeds)
         for method in dict.fromkeys(["linear", *args.methods])
     ]
-    report(run_all(partial(measure, args.data), cases, args.results / "accuracy.json", args.jobs))
+    file = args.results / "accuracy.json"
+    report(run_all(partial(measure, args.data), cases, file, args.jobs), against="linear")
 
 
 if __name__ == "__main__":

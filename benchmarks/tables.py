@@ -60,9 +60,10 @@ def make_task(X, y, labeled, unlabeled, test, seed: int) -> Task:
     return Task(X.iloc[labeled], y[labeled], X.iloc[unlabeled], X.iloc[test], y[test], seed)
 
 
-def few_labels(name: str, folder: Path | None, seed: int) -> Task:
-    """400 labelled rows, up to 40,000 unlabelled, and a quarter (at most 5,000) to test on."""
+def few_labels(name: str, folder: Path | None, seed: int, n_labels: int = 400) -> Task:
+    """Labelled rows, up to 40,000 unlabelled, and a quarter (at most 5,000) to test on."""
     X, y = load_table(name, folder)
     shuffled = np.random.default_rng(seed).permutation(len(X))
     test, rest = np.split(shuffled, [min(len(X) // 4, 5000)])
-    return make_task(X, y, rest[:400], rest[400:40_400], test, seed)
+    pool = rest[max(n_labels, 400) :][:40_000]
+    return make_task(X, y, rest[:n_labels], pool, test, seed)

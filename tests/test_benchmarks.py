@@ -1,10 +1,13 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
-from benchmarks import accuracy, reproduce, tables
+from benchmarks import accuracy, predictors, reproduce, stress, tables
 from benchmarks.runs import run_all
+from tabular_pretrain import MCLTransformer
 
 
 def test_an_interrupted_run_resumes(tmp_path):
@@ -23,12 +26,30 @@ def test_an_interrupted_run_resumes(tmp_path):
     assert results["score"].tolist() == [0, 0.25, 0.5, 0.75]
 
 
-def test_accuracy_runs_on_a_folder(tmp_path, capsys):
+@pytest.fixture
+def on_digits(tmp_path):
     load_digits(as_frame=True).frame.to_parquet(tmp_path / "digits.parquet")
     (tmp_path / "manifest.csv").write_text("name,task,target\ndigits,multiclass,target\n")
-    accuracy.main(
-        f"--data {tmp_path} --results {tmp_path} --seeds 1 --methods mcl-untrained".split()
-    )
+    return ["--data", str(tmp_path), "--results", str(tmp_path), "--seeds", "1"]
+
+
+def test_the_predictors_run_against_a_rival(on_digits, tmp_path, capsys, monkeypatch):
+    short = {"transformer": MCLTransformer(max_steps=5), "teachers": ["linear"], "max_steps": 100}
+    monkeypatch.setitem(predictors.METHODS, "pretrained", partial(predictors.ours, **short))
+    predictors.main([*on_digits, "--methods", "pretrained", "--against", "lightgbm"])
+    rival, ours = pd.read_json(tmp_path / "predictors.json")["error"]
+    assert f"{ours / rival:.3f}" in capsys.readouterr().out
+
+
+def test_rare_positives_are_two_percent_of_separate_rows(on_digits, tmp_path):
+    task = stress.rare_positives("digits", tmp_path, seed=0)
+    assert (len(task.y), task.y.sum()) == (400, 8)
+    assert task.y_test.mean() == pytest.approx(0.02, abs=0.002)
+    assert pd.concat([task.X, task.pool, task.X_test]).index.is_unique
+
+
+def test_accuracy_runs_on_a_folder(on_digits, tmp_path, capsys):
+    accuracy.main([*on_digits, "--methods", "mcl-untrained"])
     assert "mcl-untrained" in capsys.readouterr().out
     assert (pd.read_json(tmp_path / "accuracy.json")["error"] < 0.1).all()
 

@@ -1,0 +1,86 @@
+"""PretrainedClassifier and PretrainedRegressor beside their rivals, and with parts left out."""
+
+from dataclasses import replace
+from functools import partial
+
+from sklearn.frozen import FrozenEstimator
+
+from tabular_pretrain import MCLTransformer, PretrainedClassifier, PretrainedRegressor
+from tabular_pretrain.predictors.teachers import TEACHERS
+
+from . import rivals
+from .ratios import report
+from .runs import make_parser, run_all
+from .scoring import learned_features, predictor_scores
+from .tables import few_labels, load_table, table_names
+
+
+def ours(task, **parameters):
+    cls = PretrainedRegressor if task.is_regression else PretrainedClassifier
+    return predictor_scores(cls, task, **parameters)
+
+
+def without_pool(task, **parameters):
+    return ours(replace(task, pool=None), **parameters)
+
+
+def pool_for_pretraining_only(task):
+    transformer = MCLTransformer(random_state=task.seed).fit(task.X, X_unlabeled=task.pool)
+    return without_pool(task, transformer=FrozenEstimator(transformer))
+
+
+def autogluon_with_mcl(task):
+    from tabular_pretrain_autogluon import MCLModel
+
+    return rivals.autogluon(task, [MCLModel], unlabeled_data=task.pool, raise_on_model_failure=True)
+
+
+RIVALS = {"lightgbm": rivals.lightgbm, "catboost": rivals.catboost, "autogluon": rivals.autogluon}
+MAIN = {
+    "pretrained": ours,
+    "no-pool": without_pool,
+    "lightgbm-on-mcl": partial(
+        rivals.lightgbm,
+        features=partial(learned_features, transformer=MCLTransformer(passthrough=True)),
+    ),
+}
+ABLATIONS = {
+    "untrained": partial(ours, transformer=MCLTransformer(max_steps=1, learning_rate=1e-9)),
+    "pool-for-pretraining-only": pool_for_pretraining_only,
+    **{
+        f"no-{name}": partial(ours, teachers=[other for other in TEACHERS if other != name])
+        for name in TEACHERS
+    },
+}
+METHODS = RIVALS | MAIN | ABLATIONS | {"autogluon-with-mcl": autogluon_with_mcl}
+
+
+def measure(folder, table, seed, n_labels, method):
+    return METHODS[method](few_labels(table, folder, seed, n_labels))
+
+
+def main(argv=None) -> None:
+    parser = make_parser(__doc__, n_seeds=3)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(MAIN))
+    parser.add_argument("--against", nargs="+", choices=METHODS, default=list(RIVALS))
+    parser.add_argument("--ablation", action="store_true", help="leave out each part in turn")
+    parser.add_argument("--labels", type=int, default=400, help="tables need thrice as many rows")
+    parser.add_argument("--tables", nargs="+")
+    args = parser.parse_args(argv)
+    if args.ablation:
+        args.methods, args.against = ["no-pool", *ABLATIONS], ["pretrained"]
+    cases = [
+        {"table": table, "seed": seed, "n_labels": args.labels, "method": method}
+        for table in args.tables or table_names(args.data)
+        if len(load_table(table, args.data)[1]) >= 3 * args.labels
+        for seed in range(args.seeds)
+        for method in dict.fromkeys(args.against + args.methods)
+    ]
+    file = args.results / "predictors.json"
+    results = run_all(partial(measure, args.data), cases, file, args.jobs)
+    for rival in args.against:
+        report(results[results["method"].isin([rival, *args.methods])], against=rival)
+
+
+if __name__ == "__main__":
+    main()
