@@ -1,0 +1,28 @@
+"""AutoGluon models that pretrain on `unlabeled_data`."""
+
+try:
+    import autogluon.tabular  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "tabular_pretrain_autogluon needs AutoGluon: install this package with its extra "
+        '`autogluon`, as in `pip install ".[autogluon]"` from a clone.'
+    ) from error
+
+from .features import MCLFeatureGenerator
+from .kept_pool import KeepPoolCallback
+from .models import AMCLModel, ContrastiveMixupModel, MCLModel
+from .portfolio import register, with_pretraining
+from .repairs import name_columns_in_errors, stack_without_saved_folds
+
+name_columns_in_errors()
+stack_without_saved_folds()
+
+__all__ = [
+    "AMCLModel",
+    "ContrastiveMixupModel",
+    "KeepPoolCallback",
+    "MCLFeatureGenerator",
+    "MCLModel",
+    "register",
+    "with_pretraining",
+]

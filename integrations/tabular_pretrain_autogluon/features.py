@@ -1,0 +1,74 @@
+"""The embedding as columns for AutoGluon's other models."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from autogluon.features.generators import AbstractFeatureGenerator
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from tabular_pretrain import MCLTransformer
+from tabular_pretrain._deadline import Deadline
+from tabular_pretrain.predictors.fine_tuning import affordable_pool
+from tabular_pretrain.transformers.base import PretrainingTransformer
+
+from .kept_pool import bounded
+from .resources import granted
+
+_SHARE_OF_TIME = 0.3
+_ROWS_PER_BLOCK = 16_384
+
+
+class MCLFeatureGenerator(AbstractFeatureGenerator):
+    """Columns `mcl_*`, learned from every row of the fit, `unlabeled_data` included.
+
+    Pass it to `AutoMLPipelineFeatureGenerator(custom_feature_generators=[...])`.
+
+    Parameters
+    ----------
+    transformer : one of the library's transformers that uses no labels, or None
+        It is cloned. None is `MCLTransformer(passthrough=True, random_state=0)`, whose few learned
+        columns suit trees. The input columns that it passes through are not repeated.
+    **kwargs
+        Those of AutoGluon's `AbstractFeatureGenerator`.
+
+    Attributes
+    ----------
+    transformer_ : the fitted transformer
+    """
+
+    def __init__(self, *, transformer: Any = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if transformer is None:
+            transformer = MCLTransformer(passthrough=True, random_state=0)
+        is_ours = isinstance(transformer, PretrainingTransformer)
+        if not is_ours or get_tags(transformer).target_tags.required:
+            raise ValueError(
+                "transformer must be one of the library's that use no labels, since it is fitted "
+                f"on the validation rows too. Got {transformer!r} instead."
+            )
+        self.transformer = transformer
+
+    def _fit_transform(
+        self, X: pd.DataFrame, time_limit: float | None = None, **kwargs: Any
+    ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+        deadline = Deadline(time_limit)
+        rows = affordable_pool(bounded(X), deadline)
+        transformer = clone(self.transformer).set_output(transform="default")
+        granted(transformer, transformer.device, deadline.share(_SHARE_OF_TIME))
+        self.transformer_ = transformer.fit(rows)
+        return self._transform(X), {}
+
+    def _transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        is_learned = np.not_equal(self.transformer_._features.kinds, "inputs")
+        names = "mcl_" + self.transformer_.get_feature_names_out()[is_learned]
+        values = np.empty((len(X), len(names)), np.float32)
+        for start in range(0, len(X), _ROWS_PER_BLOCK):
+            block = slice(start, start + _ROWS_PER_BLOCK)
+            values[block] = self.transformer_.transform(X.iloc[block])[:, is_learned]
+        return pd.DataFrame(values, X.index, names)
+
+    @staticmethod
+    def get_default_infer_features_in_args() -> dict[str, Any]:
+        return {"invalid_special_types": ["text", "image_path", "image_bytearray"]}

@@ -1,0 +1,91 @@
+"""Keeping the pool for the fits to which AutoGluon does not hand it."""
+
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import pandas as pd
+from autogluon.common.loaders import load_pkl
+from autogluon.core.callbacks import AbstractCallback
+
+# Pretraining at the defaults reads 256,000 rows.
+_MAX_ROWS, _MAX_CELLS = 250_000, 50_000_000
+
+
+def n_rows_to_use(pool: pd.DataFrame) -> int:
+    return min(len(pool), _MAX_ROWS, _MAX_CELLS // max(pool.shape[1], 1))
+
+
+def bounded(pool: pd.DataFrame) -> pd.DataFrame:
+    n_rows = n_rows_to_use(pool)
+    return pool if n_rows == len(pool) else pool.sample(n_rows, random_state=0)
+
+
+class KeptPool:
+    """A copy of the pool in a predictor's folder.
+
+    It lies among AutoGluon's cached attributes, so `save_space` and `clone_for_deployment` delete
+    it with the training rows. A predictor that caches no training rows gets no copy.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    @classmethod
+    def above(cls, model_path: str) -> Self | None:
+        """That of the predictor which holds a model, if one does."""
+        folders = (each for each in Path(model_path, "_").parents if each.name == "models")
+        roots = (each.parent for each in folders if (each.parent / "learner.pkl").exists())
+        return next(map(cls, roots), None)
+
+    @property
+    def _folder(self) -> Path:
+        return self.root / "utils" / "attr" / "tabular_pretrain"
+
+    def _fit_mark(self) -> str:
+        """Tells this fit from an earlier one into the same folder, and survives copying it."""
+        learner = load_pkl.load(str(self.root / "learner.pkl"), verbose=False)
+        return repr(learner._time_fit_preprocessing)
+
+    def keep(self, pool: pd.DataFrame) -> bool:
+        """Return whether a copy can be loaded from now on."""
+        if not (self.root / "utils" / "data" / "X.pkl").exists():
+            return False
+        file = self._folder / f"{self._fit_mark()}.pkl"
+        if not file.exists():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            for stale in set(self._folder.glob("*.pkl")) - {file}:
+                stale.unlink(missing_ok=True)
+            draft = file.with_suffix(f".{uuid4().hex}")  # models may be fitted side by side
+            bounded(pool).to_pickle(draft)
+            draft.replace(file)
+        return True
+
+    def load(self) -> pd.DataFrame | None:
+        if not self._folder.exists():
+            return None
+        file = self._folder / f"{self._fit_mark()}.pkl"
+        return pd.read_pickle(file) if file.exists() else None
+
+    def was_given(self) -> bool:
+        """Whether AutoGluon records that an earlier model of this fit was handed a pool."""
+        trainer, learner = self.root / "models" / "trainer.pkl", self.root / "learner.pkl"
+        if not trainer.exists():
+            return False
+        # Until the first `fit` ends, a trainer older than the learner is an earlier predictor's.
+        is_first_fit = load_pkl.load(str(learner), verbose=False)._time_fit_total is None
+        if is_first_fit and trainer.stat().st_mtime_ns < learner.stat().st_mtime_ns:
+            return False
+        graph = load_pkl.load(str(trainer), verbose=False).model_graph
+        return any(flag for _, flag in graph.nodes(data="unlabeled_in_fit"))
+
+
+class KeepPoolCallback(AbstractCallback):
+    """Keeps `unlabeled_data` for pretraining models that `fit_extra` will add later.
+
+    Pass it in `fit(callbacks=[KeepPoolCallback()])`. It is not needed if that fit has such a model.
+    """
+
+    def before_trainer_fit(self, trainer: Any, **kwargs: Any) -> None:
+        if (pool := kwargs.get("X_unlabeled")) is not None:
+            KeptPool(Path(trainer.path_root)).keep(pool)

@@ -1,0 +1,43 @@
+"""Adding the models to AutoGluon's own."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_config
+from autogluon.tabular.registry import ag_model_registry
+
+from .models import AMCLModel, ContrastiveMixupModel, MCLModel
+
+_MODELS = {model.ag_key: model for model in (MCLModel, AMCLModel, ContrastiveMixupModel)}
+
+
+def register() -> None:
+    """Make "MCL", "AMCL" and "CMIXUP" usable as keys of `hyperparameters`. Safe to call twice."""
+    for model in _MODELS.values():
+        if not ag_model_registry.exists(model):
+            ag_model_registry.add(model)
+
+
+def with_pretraining(
+    portfolio: str | Mapping[Any, Any] = "default", *, models: Sequence[Any] = ("MCL",)
+) -> dict[Any, Any]:
+    """Return `hyperparameters` that hold one of AutoGluon's portfolios, and our models.
+
+    Parameters
+    ----------
+    portfolio : str or dict
+        "default" is that of the `medium` preset, "light" that of `good`, and "zeroshot" that of
+        `high` and `best`.
+    models : list of "MCL", "AMCL", "CMIXUP" or model classes
+
+    Examples
+    --------
+    >>> {"GBM", MCLModel} <= set(with_pretraining())
+    True
+    """
+    chosen: list[Any] = [_MODELS.get(model, model) for model in models]
+    if not all(hasattr(model, "ag_key") for model in chosen):
+        raise ValueError(f"models must be a list of {list(_MODELS)}. Got {models!r} instead.")
+    base = get_hyperparameter_config(portfolio) if isinstance(portfolio, str) else portfolio
+    added = [model for model in chosen if model not in base and model.ag_key not in base]
+    return {**base, **{model: {} for model in added}}

@@ -1,0 +1,26 @@
+"""Keeping to the threads, the device and the time that AutoGluon grants."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from tabular_pretrain._deadline import Deadline
+
+
+@contextmanager
+def limited_threads(n_threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    try:
+        with threadpool_limits(n_threads):
+            torch.set_num_threads(n_threads)
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def granted(stage: Any, device: str, deadline: Deadline) -> Any:
+    limits = [each for each in (stage.max_time, deadline.max_time) if each is not None]
+    return stage.set_params(device=device, max_time=min(limits, default=None))

@@ -1,0 +1,73 @@
+import pytest
+import ray
+from autogluon.tabular import TabularPredictor
+from ray._private import ray_constants
+
+from tabular_pretrain_autogluon import MCLModel
+
+
+def pytest_collection_modifyitems(items):
+    """Only our own warnings are errors here: AutoGluon and Ray have many."""
+    for item in items:
+        if item.path.parent.name == "autogluon_models":
+            item.add_marker(pytest.mark.filterwarnings("ignore"))
+            item.add_marker(pytest.mark.filterwarnings("error:::tabular_pretrain"))
+            item.add_marker(pytest.mark.filterwarnings("error:.*WITHOUT unlabeled_data"))
+
+
+@pytest.fixture
+def local_ray(tmp_path, monkeypatch):
+    """A Ray that stays on this machine. Unless it finds a cluster's file, it asks the clouds."""
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")
+    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)
+    ray.init(address="local", num_cpus=2, include_dashboard=False)
+    yield
+    ray.shutdown()
+
+
+@pytest.fixture
+def brief():
+    """Hyperparameters for a fit of a tenth of a second."""
+    return {"max_steps": 10, "hidden_layer_sizes": (16, 8), "teachers": ["linear"], "cv": 2}
+
+
+@pytest.fixture
+def labeled(X, y):
+    return X.assign(target=y)
+
+
+@pytest.fixture
+def fit(labeled, pool, brief, tmp_path):
+    def fit(init=None, **arguments):
+        predictor = TabularPredictor(
+            "target", **{"path": tmp_path / "predictor", "verbosity": 0} | (init or {})
+        )
+        defaults = {
+            "train_data": labeled,
+            "unlabeled_data": pool,
+            "hyperparameters": {MCLModel: brief},
+            "num_cpus": 1,
+            "raise_on_model_failure": True,
+        }
+        return predictor.fit(**defaults | arguments)
+
+    return fit
+
+
+@pytest.fixture
+def estimators():
+    """The library's estimator in each of our models, or in each fold of their bags."""
+
+    def estimators(predictor, part=""):
+        found = []
+        for name in predictor.model_names(can_infer=True):
+            if part in name and name.startswith(("MCL", "AMCL", "ContrastiveMixup")):
+                model = predictor._trainer.load_model(name)
+                folds = map(model.load_child, model.models) if hasattr(model, "models") else [model]
+                found += [fold.model for fold in folds]
+        return found
+
+    return estimators

@@ -1,0 +1,148 @@
+import logging
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from autogluon.features.generators import AutoMLPipelineFeatureGenerator
+from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_config
+from autogluon.tabular.testing import FitHelper
+
+from tabular_pretrain import ContrastiveMixupTransformer, MCLTransformer, PretrainedClassifier
+from tabular_pretrain_autogluon import (
+    AMCLModel,
+    ContrastiveMixupModel,
+    MCLFeatureGenerator,
+    MCLModel,
+    register,
+    with_pretraining,
+)
+
+
+@pytest.mark.parametrize("cls", [MCLModel, AMCLModel, ContrastiveMixupModel])
+def test_autogluons_own_checks(cls, brief, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    FitHelper.verify_model(model_cls=cls, model_hyperparameters=brief)
+
+
+def test_the_estimator_gets_what_autogluon_grants(fit, brief, labeled, monkeypatch):
+    seen, real_fit = {}, PretrainedClassifier.fit
+
+    def recorded(estimator, X, y, **arguments):
+        seen.update(arguments, X=X, threads=torch.get_num_threads(), **estimator.get_params())
+        return real_fit(estimator, X, y, **arguments)
+
+    monkeypatch.setattr(PretrainedClassifier, "fit", recorded)
+    table = labeled.assign(weight=1.0 + labeled.index % 2)
+    fit(
+        {"sample_weight": "weight", "weight_evaluation": True},
+        train_data=table[:40],
+        tuning_data=table[40:],
+        hyperparameters={MCLModel: brief | {"random_state": 7, "ag.max_time_limit": 500}},
+        num_cpus=2,
+    )
+    assert list(seen["X_val"].index) == list(range(40, 60))
+    assert "weight" not in seen["X"]
+    np.testing.assert_allclose(seen["sample_weight"], table["weight"][:40] / 1.5)
+    np.testing.assert_allclose(seen["sample_weight_val"], table["weight"][40:] / 1.5)
+    assert (seen["random_state"], seen["device"], seen["threads"]) == (7, "cpu", 2)
+    assert seen["transformer"].max_time < seen["max_time"] < 500
+    assert torch.get_num_threads() == 1
+
+
+def test_a_refit_takes_the_steps_that_the_time_limit_allowed(fit, brief, estimators):
+    endless = brief | {"max_steps": 10**7, "early_stopping": False, "max_time": 0.5}
+    predictor = fit(hyperparameters={MCLModel: endless}, time_limit=1000)
+    predictor.refit_full()
+    first, refitted = estimators(predictor)
+    assert refitted.max_steps == first.n_steps_
+    assert refitted.transformer_.max_steps == first.transformer_.n_steps_
+
+
+def test_a_prefix_names_one_stage(fit, brief, estimators):
+    settings = {"pretraining__max_steps": 3, "mixup__max_steps": 4, "mask_probability": 0.5}
+    (model,) = estimators(fit(hyperparameters={ContrastiveMixupModel: settings | brief}))
+    mixup, mcl = model.transformer_, model.transformer_.pretrained
+    assert (mcl.n_steps_, mixup.n_steps_, model.n_steps_) == (3, 4, 10)
+    assert mcl.mask_probability == mixup.mask_probability == 0.5
+
+
+@pytest.mark.parametrize("settings", [{"mask_probabilty": 0.5}, {"mask_probability": 2}])
+def test_a_bad_hyperparameter_is_named(fit, settings):
+    with pytest.raises(ValueError, match=f"'{next(iter(settings))}'"):
+        fit(hyperparameters={MCLModel: settings})
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "words"),
+    [
+        (0, "the 48 training rows, as there are no unlabelled ones"),
+        (100, "100 unlabelled rows and the 48 training rows"),
+        (600, "600 unlabelled rows"),
+    ],
+)
+def test_the_log_says_which_rows_were_used(fit, pool, n_rows, words, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("autogluon"), "propagate", True)
+    fit({"verbosity": 2}, unlabeled_data=pool[:n_rows] if n_rows else None)
+    assert f"Pretrained for 10 steps on {words}." in caplog.text
+
+
+def test_the_memory_estimate_counts_the_pool(X, y, pool, tmp_path):
+    model = MCLModel(path=str(tmp_path), name="MCL", problem_type="binary", eval_metric="accuracy")
+    model.initialize(X=X)
+    more = model.estimate_memory_usage(X, X_unlabeled=pool) - model.estimate_memory_usage(X)
+    assert more > 8 * pool.size
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda pool: pool.drop(columns=["age", "city"]), r"lacks the columns \['age', 'city'\]"),
+        (lambda pool: pool.assign(id=1), r"has the columns \['id'\]"),
+        (lambda pool: pool[pool.columns[::-1]], "in the order of"),
+    ],
+)
+def test_a_pools_columns_are_checked_before_any_model(fit, pool, change, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        fit(unlabeled_data=change(pool))
+    assert not (tmp_path / "predictor" / "models").exists()
+
+
+def test_registered_keys(fit, brief):
+    register()
+    register()
+    predictor = fit(hyperparameters=dict.fromkeys(["MCL", "AMCL", "CMIXUP"], brief))
+    assert {"MCL", "AMCL", "ContrastiveMixup"} < set(predictor.model_names())
+
+
+def test_the_portfolio_gains_models_and_loses_none():
+    portfolio = with_pretraining("light", models=["AMCL", MCLModel])
+    assert portfolio == get_hyperparameter_config("light") | {AMCLModel: {}, MCLModel: {}}
+    with pytest.raises(ValueError, match="models must be a list"):
+        with_pretraining(models="MCL")
+
+
+def test_the_feature_generator_learns_from_every_row(fit, quick, labeled, pool):
+    generator = MCLFeatureGenerator(transformer=MCLTransformer(**quick, passthrough=True))
+    pipeline = AutoMLPipelineFeatureGenerator(custom_feature_generators=[generator])
+    predictor = fit(hyperparameters={"RF": {"n_estimators": 5}}, feature_generator=pipeline)
+    features = predictor.transform_features(labeled)
+    assert set(features) == {*pool, "mcl_embedding0", "mcl_embedding1"}
+    assert generator.transformer_.n_pretraining_rows_ == len(labeled) + len(pool)
+    assert predictor.predict(labeled[:1]).iloc[0] == predictor.predict(labeled).iloc[0]
+
+
+def test_the_feature_generator_refuses_to_see_labels():
+    with pytest.raises(ValueError, match="validation rows"):
+        MCLFeatureGenerator(transformer=ContrastiveMixupTransformer())
+
+
+def test_without_the_extra_the_core_imports_and_the_plugin_says_what_to_install():
+    script = (
+        "import sys; sys.modules['autogluon'] = None\n"
+        "import tabular_pretrain; print('core'); import tabular_pretrain_autogluon"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout == "core\n"
+    assert "with its extra `autogluon`" in result.stderr

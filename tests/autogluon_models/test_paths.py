@@ -1,0 +1,175 @@
+"""On every path through AutoGluon, the pool is used or its loss is reported."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from autogluon.tabular import TabularPredictor
+
+from tabular_pretrain.nets.student import StudentNet
+from tabular_pretrain_autogluon import (
+    AMCLModel,
+    ContrastiveMixupModel,
+    KeepPoolCallback,
+    MCLModel,
+    with_pretraining,
+)
+
+TUNING = {"num_trials": 2, "scheduler": "local", "searcher": "random"}
+SEQUENTIAL = {"fold_fitting_strategy": "sequential_local"}
+FOREST = {"RF": {"n_estimators": 5}}
+
+
+@pytest.fixture
+def assert_pool_used(estimators, pool):
+    def check(predictor, n_estimators, part=""):
+        counts = [
+            (each.transformer_.n_pretraining_rows_, each.n_unlabeled_rows_)
+            for each in estimators(predictor, part)
+        ]
+        assert counts == [(len(pool), len(pool))] * n_estimators
+
+    return check
+
+
+def test_holdout_and_its_refit(fit, brief, assert_pool_used):
+    models = dict.fromkeys([MCLModel, AMCLModel, ContrastiveMixupModel], brief)
+    predictor = fit(hyperparameters=models)
+    assert_pool_used(predictor, 3)
+    predictor.refit_full()
+    assert_pool_used(predictor, 3, "_FULL")
+
+
+@pytest.mark.parametrize("cls", [MCLModel, ContrastiveMixupModel])
+def test_a_bag_pretrains_once(cls, fit, brief, labeled, assert_pool_used, estimators, pretrainings):
+    predictor = fit(
+        {"sample_weight": "weight"},
+        train_data=labeled.assign(weight=1.0 + labeled.index % 2),
+        hyperparameters={cls: brief},
+        num_bag_folds=2,
+        num_bag_sets=2,
+        delay_bag_sets=True,
+    )
+    assert len(pretrainings) == 1
+    assert_pool_used(predictor, 4)
+    first, *others = (each.transformer_.transform(labeled) for each in estimators(predictor))
+    assert all(np.array_equal(first, other) == (cls is MCLModel) for other in others)
+    predictor.refit_full()
+    assert_pool_used(predictor, 1, "_FULL")
+
+
+def test_what_a_bag_shares_has_seen_no_label(fit, brief, labeled, estimators):
+    def shared_embedding(table):
+        models = {ContrastiveMixupModel: brief}
+        predictor = fit(train_data=table, hyperparameters=models, num_bag_folds=2)
+        features = predictor.transform_features(labeled)
+        return estimators(predictor)[0].transformer_.pretrained.transform(features)
+
+    shuffled = labeled.assign(target=labeled["target"].to_numpy()[::-1])
+    np.testing.assert_array_equal(shared_embedding(labeled), shared_embedding(shuffled))
+
+
+def test_a_bag_on_ray(local_ray, fit, assert_pool_used, estimators, pretrainings, monkeypatch):
+    monkeypatch.delattr(StudentNet, "batch_loss")  # so that only a worker can fit a fold
+    parallel = {"fold_fitting_strategy": "parallel_local"}
+    predictor = fit(num_bag_folds=2, num_cpus=2, ag_args_ensemble=parallel)
+    assert_pool_used(predictor, 2)
+    assert len(pretrainings) == 1
+    first, second = (each.transformer_.net_.seed_ for each in estimators(predictor))
+    assert first == second
+
+
+def test_stacking(fit, brief, assert_pool_used):
+    stacker = brief | {"ag_args": {"valid_stacker": True, "name_suffix": "Stacker"}}
+    models = {MCLModel: [brief, stacker], **FOREST}
+    predictor = fit(hyperparameters=models, num_bag_folds=2, num_stack_levels=1)
+    assert_pool_used(predictor, 4, "L1")
+    assert_pool_used(predictor, 2, "L2")
+    assert "MCL_BAG_L2" not in predictor.model_names()
+
+
+@pytest.mark.parametrize(("n_folds", "n_estimators"), [(0, 2), (2, 4)])
+def test_tuning(fit, n_folds, n_estimators, assert_pool_used, pretrainings):
+    predictor = fit(hyperparameter_tune_kwargs=TUNING, num_bag_folds=n_folds)
+    assert_pool_used(predictor, n_estimators)
+    assert len(set(pretrainings)) == len(pretrainings) == 2
+
+
+def test_fit_extra_on_a_copied_predictor(fit, brief, assert_pool_used, tmp_path):
+    copy = shutil.copytree(fit().path, tmp_path / "copy", copy_function=shutil.copyfile)
+    predictor = TabularPredictor.load(str(copy)).fit_extra({AMCLModel: brief})
+    assert_pool_used(predictor, 1, "AMCL")
+
+
+@pytest.mark.parametrize("n_folds", [0, 2])
+def test_fit_extra_after_other_models_needs_the_callback(fit, brief, n_folds, assert_pool_used):
+    predictor = fit(hyperparameters=FOREST, num_bag_folds=n_folds, callbacks=[KeepPoolCallback()])
+    assert_pool_used(predictor.fit_extra({MCLModel: brief}), n_folds or 1)
+    predictor = fit(hyperparameters=FOREST, num_bag_folds=n_folds)
+    with pytest.warns(UserWarning, match="WITHOUT unlabeled_data") as caught:
+        predictor.fit_extra({MCLModel: brief})
+    assert sum("WITHOUT" in str(each.message) for each in caught) == 1
+
+
+def test_tuning_without_a_cache_warns(fit):
+    with pytest.warns(UserWarning, match="WITHOUT unlabeled_data"):
+        fit({"learner_kwargs": {"cache_data": False}}, hyperparameter_tune_kwargs=TUNING)
+
+
+def test_an_earlier_fit_into_the_same_folder_lends_no_pool(fit, estimators):
+    fit()
+    predictor = fit(unlabeled_data=None)
+    predictor.refit_full()
+    assert [each.n_unlabeled_rows_ for each in estimators(predictor)] == [0, 0]
+
+
+@pytest.mark.parametrize(("preset", "n_estimators"), [("medium", 1), ("good", 1), ("best", 2)])
+def test_presets(fit, brief, preset, n_estimators, assert_pool_used):
+    settings = {"ds_args": {"memory_safe_fits": False, "enable_ray_logging": False}}
+    if preset != "medium":
+        settings |= {"num_bag_folds": 2, "ag_args_ensemble": SEQUENTIAL}
+    models = with_pretraining({MCLModel: brief, **FOREST})
+    assert_pool_used(fit(presets=preset, hyperparameters=models, **settings), n_estimators)
+
+
+def test_feature_importance(fit, brief, labeled, assert_pool_used):
+    models = {MCLModel: brief | {"fine_tuning__max_steps": 100}}
+    predictor = fit({"eval_metric": "log_loss"}, hyperparameters=models)
+    assert predictor.feature_importance(labeled, num_shuffle_sets=2).index[0] == "job"
+    assert_pool_used(predictor, 1)
+
+
+@pytest.mark.parametrize("n_folds", [0, 2])
+def test_a_deployed_predictor_holds_no_pool(fit, brief, pool, n_folds, tmp_path, assert_pool_used):
+    def share_of_pool_in(folder):
+        stored = b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file())
+        incomes = pool["income"].dropna().to_numpy()
+        return np.mean([income.tobytes() in stored for income in incomes])
+
+    predictor = fit(hyperparameters={ContrastiveMixupModel: brief}, num_bag_folds=n_folds)
+    deployed = predictor.clone_for_deployment(str(tmp_path / "deployed"), return_clone=True)
+    assert share_of_pool_in(tmp_path / "predictor") == 1
+    assert share_of_pool_in(tmp_path / "deployed") < 0.01  # a median may be one of them
+    pd.testing.assert_frame_equal(deployed.predict_proba(pool), predictor.predict_proba(pool))
+    assert_pool_used(deployed, n_folds or 1)
+
+
+def test_loading_in_a_new_process(fit, pool, tmp_path, assert_pool_used):
+    predictor = fit()
+    pool.to_pickle(tmp_path / "rows.pkl")
+    script = (
+        "import pandas as pd; from autogluon.tabular import TabularPredictor\n"
+        "predictor = TabularPredictor.load('predictor')\n"
+        "predictor.predict_proba(pd.read_pickle('rows.pkl')).to_pickle('answers.pkl')\n"
+        "predictor.refit_full()"
+    )
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+    pd.testing.assert_frame_equal(
+        pd.read_pickle(tmp_path / "answers.pkl"), predictor.predict_proba(pool)
+    )
+    assert_pool_used(TabularPredictor.load(predictor.path), 1, "_FULL")
