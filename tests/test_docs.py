@@ -32,7 +32,7 @@ def test_code_runs(page, tmp_path, monkeypatch):
     if page.name == "README.md":
         plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(names["X"], names["y"])
         unseen = names["pool"], names["unseen_labels"]
-        for model in ("pipe", "search", "model"):
+        for model in ("model", "pipe", "search", "mixup"):
             assert names[model].score(*unseen) > plain.score(*unseen)
 
 
@@ -42,22 +42,37 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_quickstart_gains_from_pretraining_when_run_from_a_wheel(tmp_path):
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT]
+@pytest.fixture(scope="module")
+def run_from_wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, ROOT]
     subprocess.run(build, check=True, capture_output=True)
-    site = tmp_path / "site"
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+    site = folder / "site"
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         wheel.extractall(site)
-    assert (site / "tabular_pretrain" / "py.typed").exists()
 
-    script = (ROOT / "examples" / "quickstart.py").read_text(encoding="utf-8")
-    script += "import tabular_pretrain; print(tabular_pretrain.__file__)"
-    output = subprocess.check_output(
-        [sys.executable, "-c", script],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(site), "OMP_NUM_THREADS": "1"},
-        text=True,
-    )
-    without, with_pretraining = map(float, re.findall(r"pretraining: +([\d.]+)", output))
-    assert with_pretraining > without
-    assert str(site) in output
+    def run(example, package):
+        assert (site / package / "py.typed").exists()
+        script = (ROOT / "examples" / example).read_text(encoding="utf-8")
+        script += f"import {package}; print({package}.__file__)"
+        output = subprocess.check_output(
+            [sys.executable, "-c", script],
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": str(site), "OMP_NUM_THREADS": "1"},
+            text=True,
+        )
+        assert str(site) in output
+        return output
+
+    return run
+
+
+def test_the_quickstart_beats_boosting(run_from_wheel):
+    output = run_from_wheel("quickstart.py", "tabular_pretrain")
+    boosting, ours = map(float, re.findall(r"accuracy of .*: +([\d.]+)", output))
+    assert ours > boosting
+
+
+def test_mcl_leads_autogluons_own_models_in_the_example(run_from_wheel):
+    output = run_from_wheel("autogluon_leaderboard.py", "tabular_pretrain_autogluon")
+    assert output.index("MCL") < min(output.index("LightGBM"), output.index("RandomForest"))
