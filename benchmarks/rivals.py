@@ -42,7 +42,7 @@ def catboost(task: Task) -> dict:
     return scores(model, filled(task.X_test), task.y_test)
 
 
-class _AsEstimator:
+class AsEstimator:
     def __init__(self, predictor):
         self.predictor = predictor
         self.classes_ = np.array(predictor.class_labels)
@@ -78,4 +78,4 @@ def autogluon(task: Task, more_models=(), **fit_arguments) -> dict:
             ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
             **fit_arguments,
         )
-        return scores(_AsEstimator(predictor), task.X_test, task.y_test)
+        return scores(AsEstimator(predictor), task.X_test, task.y_test)

@@ -20,6 +20,7 @@ from tabular_pretrain import (
     ContrastiveMixupClassifier,
     ContrastiveMixupTransformer,
     MCLTransformer,
+    PretrainedClassifier,
 )
 
 from .tables import few_labels
@@ -53,6 +54,7 @@ def with_tenfold_pool(job):
 
 
 JOBS = {
+    "pretrained": fit(PretrainedClassifier(random_state=0)),
     "mcl": fit(MCLTransformer(random_state=0)),
     "mcl-float32": fit(MCLTransformer(precision="float32", random_state=0)),
     "amcl": fit(AMCLTransformer(random_state=0)),

@@ -12,10 +12,10 @@ from .features import MCLFeatureGenerator
 from .kept_pool import KeepPoolCallback
 from .models import AMCLModel, ContrastiveMixupModel, MCLModel
 from .portfolio import register, with_pretraining
-from .repairs import name_columns_in_errors, stack_without_saved_folds
+from .repairs import match_pool_columns_by_name, watch_pool_in_stack_levels
 
-name_columns_in_errors()
-stack_without_saved_folds()
+match_pool_columns_by_name()
+watch_pool_in_stack_levels()
 
 __all__ = [
     "AMCLModel",

@@ -24,6 +24,12 @@ logger = logging.getLogger("autogluon.tabular_pretrain")  # follows the predicto
 
 _FINE_TUNINGS_PER_BAG = 3  # its folds share that many steps, as their mean evens out the noise
 _WORD_COUNTS = "__nlp__"  # how the names of AutoGluon's thousands of n-gram columns begin
+_CLASS = "class "
+_NO_COPY = (
+    "the predictor's folder has no copy. To keep one, leave cache_data on, and give the first fit "
+    "a pretraining model or callbacks=[KeepPoolCallback()]."
+)
+_COPY_LACKS_COLUMNS = "the kept copy lacks this stack level's inputs. Use the model at level 1."
 
 
 @dataclass(frozen=True)
@@ -73,15 +79,18 @@ class PretrainingModel(AbstractTorchModel):
             kept.keep(given)
         if pool is not None and set(self.features) <= set(pool):
             return self.preprocess(bounded(pool)) if len(pool) else None
-        if self._shared.had_pool if self._shared else kept and kept.was_given():
-            self._warn_of_lost_pool()
+        if self._shared and not self._shared.had_pool:
+            return None  # the template has said what there is to say
+        if pool is not None:
+            self._warn_of_lost_pool(_COPY_LACKS_COLUMNS)
+        elif self._shared or (kept and kept.was_given()):
+            self._warn_of_lost_pool(_NO_COPY)
         return None
 
-    def _warn_of_lost_pool(self) -> None:
+    def _warn_of_lost_pool(self, reason: str) -> None:
         message = (
             f"{type(self).__name__} trains WITHOUT unlabeled_data: AutoGluon does not pass it to "
-            "this step, and the predictor's folder has no copy. To keep one, leave cache_data on, "
-            "and give the first fit a pretraining model or callbacks=[KeepPoolCallback()]."
+            f"this step, and {reason}"
         )
         logger.warning(f"\tWarning: {message}")
         warnings.warn(message, stacklevel=2)
@@ -110,8 +119,8 @@ class PretrainingModel(AbstractTorchModel):
         if self.is_initialized() or self._shared or "X" not in kwargs or self._is_untuned(kwargs):
             return
         deadline, X = Deadline(kwargs.get("time_limit")), kwargs["X"]
-        if kwargs.get("sample_weight") is not None:
-            X = X.iloc[:, :-1]  # AutoGluon appends the weights
+        if kwargs.get("sample_weight") is not None or X.columns[-1] is None:
+            X = X.iloc[:, :-1]  # AutoGluon appends the weights, at times as an empty column
         # X holds every fold's validation rows, so no label may be used here.
         model = self.convert_to_template()
         model.initialize(X=X)
@@ -137,7 +146,7 @@ class PretrainingModel(AbstractTorchModel):
         pool = kwargs.get("X_unlabeled", caller.f_locals.get("X_unlabeled") if caller else None)
         kept = KeptPool.above(self.path)
         if pool is not None and not (kept and kept.keep(pool)):
-            self._warn_of_lost_pool()
+            self._warn_of_lost_pool(_NO_COPY)
         return super().hyperparameter_tune(*args, **kwargs)
 
     def _fit(
@@ -167,6 +176,10 @@ class PretrainingModel(AbstractTorchModel):
                 pretrained = shared.transformer
                 pretrained.net_.move_to(device)
             else:
+                if shared:
+                    logger.warning(
+                        "\tThis fold pretrains anew, as ag_args_fit filters its columns."
+                    )
                 pretrained = self._pretrain(X, pool, device, deadline)
             predictor.set_params(transformer=self._transformer(stages, FrozenEstimator(pretrained)))
             self.model = granted(predictor, device, deadline).fit(
@@ -185,8 +198,8 @@ class PretrainingModel(AbstractTorchModel):
             )
 
     def _target(self, y: pd.Series) -> pd.Series:
-        """Classes become text, or many of them with few rows each would look like a quantity."""
-        return y if self.problem_type == "regression" else y.astype(int).astype(str)
+        """Classes become words, or many of them with few rows each would look like a quantity."""
+        return y if self.problem_type == "regression" else _CLASS + y.astype(int).astype(str)
 
     def _predict_proba(self, X: pd.DataFrame, **kwargs: Any) -> np.ndarray:
         X = self.preprocess(X, **kwargs)
@@ -194,7 +207,8 @@ class PretrainingModel(AbstractTorchModel):
             return self.model.predict(X)
         probabilities = np.zeros((len(X), self.num_classes))  # a fold may lack a class
         if len(X):
-            probabilities[:, self.model.classes_.astype(int)] = self.model.predict_proba(X)
+            seen = [int(name.removeprefix(_CLASS)) for name in self.model.classes_]
+            probabilities[:, seen] = self.model.predict_proba(X)
         return self._convert_proba_to_unified_form(probabilities)
 
     def _estimate_memory_usage(

@@ -10,6 +10,7 @@ from autogluon.core.callbacks import AbstractCallback
 
 # Pretraining at the defaults reads 256,000 rows.
 _MAX_ROWS, _MAX_CELLS = 250_000, 50_000_000
+POOL_WAS_GIVEN = "tabular_pretrain_saw_unlabeled_data"  # an attribute of AutoGluon's trainer
 
 
 def n_rows_to_use(pool: pd.DataFrame) -> int:
@@ -68,7 +69,7 @@ class KeptPool:
         return pd.read_pickle(file) if file.exists() else None
 
     def was_given(self) -> bool:
-        """Whether AutoGluon records that an earlier model of this fit was handed a pool."""
+        """Whether this predictor's first fit is on record as having had a pool."""
         trainer, learner = self.root / "models" / "trainer.pkl", self.root / "learner.pkl"
         if not trainer.exists():
             return False
@@ -76,8 +77,10 @@ class KeptPool:
         is_first_fit = load_pkl.load(str(learner), verbose=False)._time_fit_total is None
         if is_first_fit and trainer.stat().st_mtime_ns < learner.stat().st_mtime_ns:
             return False
-        graph = load_pkl.load(str(trainer), verbose=False).model_graph
-        return any(flag for _, flag in graph.nodes(data="unlabeled_in_fit"))
+        loaded = load_pkl.load(str(trainer), verbose=False)
+        # AutoGluon's own record serves where that fit ran before this package was imported.
+        records = loaded.model_graph.nodes(data="unlabeled_in_fit")
+        return hasattr(loaded, POOL_WAS_GIVEN) or any(flag for _, flag in records)
 
 
 class KeepPoolCallback(AbstractCallback):

@@ -39,5 +39,12 @@ def with_pretraining(
     if not all(hasattr(model, "ag_key") for model in chosen):
         raise ValueError(f"models must be a list of {list(_MODELS)}. Got {models!r} instead.")
     base = get_hyperparameter_config(portfolio) if isinstance(portfolio, str) else portfolio
-    added = [model for model in chosen if model not in base and model.ag_key not in base]
-    return {**base, **{model: {} for model in added}}
+    if not any(isinstance(key, int) or key == "default" for key in base):
+        return _with_models(base, chosen)
+    first_level = 1 if 1 in base else "default"  # the portfolio is keyed by stack level
+    return {**base, first_level: _with_models(base.get(first_level, {}), chosen)}
+
+
+def _with_models(portfolio: Mapping[Any, Any], models: list[Any]) -> dict[Any, Any]:
+    added = [model for model in models if not {model, model.ag_key} & set(portfolio)]
+    return {**portfolio, **{model: {} for model in added}}

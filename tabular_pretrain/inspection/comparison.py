@@ -10,7 +10,6 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -22,16 +21,14 @@ from ..predictors import PretrainedClassifier, PretrainedRegressor
 from ..predictors.fine_tuning import FineTuningPredictor
 from ..predictors.folds import Split, given_splits, random_splits
 from ..predictors.labeled_input import LabeledInput
-from ..preprocessing.cells import distinct, is_number
 from ..preprocessing.labels import as_quantities, encode_classes
 from ..preprocessing.pools import POOL_ALONE_RATIO
 from .baselines import make_baselines
 from .comparison_result import WITH_POOL, WITHOUT_POOL, PretrainingComparison
+from .scoring import LOG_LOSS, is_quantity, named_scorer
 
 _N_FOLDS, _N_REPEATS = 5, 2
-_MAX_NUMBERED_CLASSES = 20
 _OWNER = "compare_pretraining"
-_SCORES_OF_QUANTITIES = ("r2", "explained_variance", "_error", "_deviance")
 
 
 def compare_pretraining(
@@ -62,8 +59,9 @@ def compare_pretraining(
     X_unlabeled : DataFrame, array, UnlabeledRows or None
         The pool, with the columns of X.
     estimator : PretrainedClassifier, PretrainedRegressor or None
-        Our model. With None, y is a quantity if `scoring` names a score for one, or if y is
-        numbers with fractions or with more than 20 values.
+        Our model. With None, y is a quantity if it has fractions, if `scoring` is a score for one,
+        or if it has more than 20 numbers and `scoring` is not named. Log loss ignores
+        `class_weight`.
     others : dict from names to estimators, or None
         Further models. They get the rows of X as you passed them, and the pool if they, or
         steps of their Pipeline, take `X_unlabeled`.
@@ -73,7 +71,8 @@ def compare_pretraining(
     groups : array of shape (n_samples,), or None
         The rows of a group are held out together.
     scoring : str, callable or None
-        As in scikit-learn. None is "neg_log_loss" or "neg_root_mean_squared_error".
+        As in scikit-learn. None is "neg_log_loss" or "neg_root_mean_squared_error". Of two classes
+        such as "No" and "Yes", the last in sorted order is the positive one.
     n_labels : list of int, or None
         Also score every model with this many of each fold's training labels.
     n_jobs : int or None
@@ -100,7 +99,9 @@ def compare_pretraining(
         encode_classes(given.y, _OWNER)[1] if has_classes else as_quantities(given.y, "y", _OWNER)
     )
     labels = np.asarray(given.y.astype(object).infer_objects()) if has_classes else values
-    name, scorer = _scorer(scoring, has_classes)
+    name, scorer = named_scorer(scoring, np.unique(labels).tolist() if has_classes else [])
+    if name == LOG_LOSS and has_classes:
+        ours.set_params(class_weight=None)  # it would only distort our probabilities
     splits = _splits(cv, given, values, seed)
     sizes = _sizes(n_labels, min(len(train) for train, _ in splits))
     n_train = round(float(np.mean([len(train) for train, _ in splits])))
@@ -130,6 +131,7 @@ def compare_pretraining(
     ]
     jobs = (
         delayed(_fit_and_score)(
+            key[2],
             model,
             rows,
             labels,
@@ -155,19 +157,21 @@ def compare_pretraining(
 
 def _our_model(estimator: Any, labels: pd.Series, scoring: Any, seed: int) -> Any:
     if estimator is None:
-        texts = distinct(labels)[1]
-        is_quantity = isinstance(scoring, str) and scoring.endswith(_SCORES_OF_QUANTITIES)
-        if not isinstance(scoring, str) and not isinstance(labels.dtype, pd.CategoricalDtype):
-            is_quantity = all(is_number(text, ".") for text in texts) and (
-                len(texts) > _MAX_NUMBERED_CLASSES or any("." in text for text in texts)
-            )
-        estimator = PretrainedRegressor() if is_quantity else PretrainedClassifier()
+        estimator = (
+            PretrainedRegressor() if is_quantity(labels, scoring) else PretrainedClassifier()
+        )
     if not isinstance(estimator, FineTuningPredictor):
         raise ValueError(
             "estimator must be a PretrainedClassifier or a PretrainedRegressor. Got "
             f"{estimator!r} instead. Other models go in others={{name: model}}."
         )
     ours = clone(estimator)
+    is_frozen = isinstance(ours.transformer, FrozenEstimator)
+    if is_frozen and get_tags(ours.transformer.estimator).target_tags.required:
+        raise ValueError(
+            f"The frozen {type(ours.transformer.estimator).__name__} may have seen the labels "
+            "that it would be scored on. Pass it unfrozen."
+        )
     return ours if ours.random_state is not None else ours.set_params(random_state=seed)
 
 
@@ -198,21 +202,6 @@ def _check_others(others: Any, taken: list[str]) -> None:
         raise ValueError(f"others must be a dict from names to estimators. Got {others!r} instead.")
     if clashes := [name for name in others if name in taken]:
         raise ValueError(f"others uses the names {clashes}, which the built-in models have.")
-
-
-def _neg_log_loss(model: Any, X: Any, y: np.ndarray) -> float:
-    """Unlike scikit-learn's, this takes a fold that lacks a class, and has a floor of 1e-4."""
-    of_truth = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
-    return float(np.log(np.maximum(of_truth, 1e-4)).mean())
-
-
-def _scorer(scoring: Any, has_classes: bool) -> tuple[str, Any]:
-    if scoring is None:
-        scoring = "neg_log_loss" if has_classes else "neg_root_mean_squared_error"
-    if scoring == "neg_log_loss":
-        return scoring, _neg_log_loss
-    name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-    return name, get_scorer(scoring)
 
 
 def _splits(cv: Any, given: LabeledInput, values: np.ndarray, seed: int) -> list[Split]:
@@ -261,7 +250,7 @@ def _pool_keywords(model: Any) -> list[str]:
 
 
 def _fit_and_score(
-    model: Any, X: Any, y: np.ndarray, pool: Any, groups: Any, split: Any, scorer: Any
+    name: str, model: Any, X: Any, y: np.ndarray, pool: Any, groups: Any, split: Any, scorer: Any
 ) -> float:
     train, test = split
     arguments = dict.fromkeys(_pool_keywords(model), pool)
@@ -269,8 +258,12 @@ def _fit_and_score(
         arguments["groups"] = groups[train]
     with config_context(enable_metadata_routing=False), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
-        fitted = clone(model).fit(_safe_indexing(X, train), y[train], **arguments)
-        return float(scorer(fitted, _safe_indexing(X, test), y[test]))
+        try:
+            fitted = clone(model).fit(_safe_indexing(X, train), y[train], **arguments)
+            return float(scorer(fitted, _safe_indexing(X, test), y[test]))
+        except Exception as error:
+            error.add_note(f"{_OWNER} met this while fitting or scoring the model {name!r}.")
+            raise
 
 
 def _defined(table: pd.DataFrame, n_train: int, scoring: str) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from .baselines import CONSTANT
 WITHOUT_POOL, WITH_POOL = "ours without the pool", "ours with the pool"
 
 _WORTHWHILE = 0.05  # of what the model without the pool gains over a constant guess
-_MIN_LABELS = 30
+_MIN_LABELS, _MIN_FOLDS = 30, 5
 
 
 def paired_interval(differences: np.ndarray, test_to_train: float) -> tuple[float, float]:
@@ -76,6 +76,8 @@ class PretrainingComparison:
             finding = "No gain, but a loss"
         elif has_skill and without.lead_high <= _WORTHWHILE * skill:
             finding = "No gain"
+        elif len(self.fold_scores) < _MIN_FOLDS:
+            finding = "Too few labels to tell, or too few folds"
         else:
             finding = "Too few labels to tell"
 

@@ -100,7 +100,8 @@ class ContrastiveMixupClassifier(ClassifierMixin, ContrastiveMixupParameters, Pr
             )
             truth = np.concatenate([classes[test] for _, _, test in splits])
             linear = LinearPath(classes.max() + 1)
-            of_linear = linear.fit_and_hold_out(features, classes, [split[1:] for split in splits])
+            positions = [(train.nonzero()[0], test.nonzero()[0]) for _, train, test in splits]
+            of_linear = linear.fit_and_hold_out(features, classes, positions)
             temperature = best_temperature(logits, truth)
             share = best_share(softmax(logits / temperature, axis=1), of_linear, truth)
 

@@ -30,7 +30,7 @@ def choose_scale(lesson: Lesson, y: np.ndarray, deadline: Deadline) -> QuantityS
         targets = scale.forward(y)
         with _threads_for(lesson):
             scores = LinearTeacher(replace(lesson, targets=targets)).fit(deadline.share(0.4))
-        smeared = scale.with_residuals(targets[lesson.held_out] - scores)
+        smeared = scale.calibrated(scores, truth, weights)
         errors = np.abs(smeared.inverse(scores) - truth) / scales[0].spread
         loss = (weights @ errors) * (weights @ errors**2) ** 0.5
         if loss >= best[0]:
@@ -71,10 +71,6 @@ class Faculty:
         prior = np.average(lesson.targets[train], axis=0, weights=lesson.weights[train])
         blend = fit_blend(scores, lesson.targets[held_out], lesson.weights[held_out], prior)
         return cls(lesson, teachers, scores, blend)
-
-    @property
-    def residuals(self) -> np.ndarray:
-        return self.lesson.targets[self.lesson.held_out] - self.blend(self.held_out_scores)
 
     def label(self, compact: np.ndarray, deadline: Deadline) -> np.ndarray:
         """Probabilities or scaled quantities, for as many of the first rows as time allows."""

@@ -2,12 +2,14 @@
 
 import warnings
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -20,7 +22,7 @@ from ..transformers import MCLTransformer
 from ..transformers.base import PretrainingTransformer
 from .base import Predictor
 from .distillation import Faculty
-from .folds import informative, make_splits
+from .folds import Split, as_fold_numbers, informative, make_splits
 from .labeled_input import LabeledInput
 from .rows import Rows, Views
 from .teachers import TEACHERS, Lesson
@@ -30,6 +32,7 @@ _HANDED_DOWN = ("categorical_features", "device", "memory", "precision", "random
 _POOL_CELLS_PER_SECOND = 100_000  # of `max_time`: about a tenth of what the front end can read
 _MAX_TRANSFER_ROWS, _MAX_TRANSFER_CELLS = 30_000, 15_000_000
 _MAX_ROWS_TO_KEEP_FEATURES = 10_000
+_FEWEST_USEFUL_STEPS = 20
 PRETRAINING_SHARE_OF_TIME = 0.35
 
 
@@ -138,11 +141,20 @@ class FineTuningPredictor(Predictor):
         else:
             splits = [(np.arange(n_train), np.arange(n_train, len(values)))]
 
+        if given.X_val is None and get_tags(transformer).target_tags.required and not is_frozen:
+            given = self._for_cross_fitting(transformer, given, splits)
         labeled, pool = self._pretrain(transformer, is_frozen, given, seed, deadline)
         splits = informative(splits, values)
         lesson = Lesson(labeled, np.empty((0, 0)), given.weights, n_train, splits, pool, seed)
         faculty = self._teach(lesson, values, fitted, deadline.share(0.5))
         net = self._fine_tune(transformer, faculty, deadline)
+        if net.n_steps_ < min(_FEWEST_USEFUL_STEPS, net.budget_.max_steps):
+            warnings.warn(
+                f"max_time={self.max_time:.3g} left time for only {net.n_steps_} steps of "
+                "fine-tuning, so the model has learned little. Give it more.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
 
         # All at once, so that an interrupted fit leaves the old one whole.
         self.transformer_, self.net_, self.n_steps_ = transformer, net, net.n_steps_
@@ -163,6 +175,10 @@ class FineTuningPredictor(Predictor):
                 f"The 'transformer' parameter of {type(self).__name__} must be one of this "
                 f"library's transformers, a FrozenEstimator of one, or None. Got {template!r}."
             )
+        if not is_frozen and is_regressor(self) and get_tags(template).target_tags.required:
+            raise ValueError(
+                f"{type(template).__name__} needs classes. For a quantity, use MCLTransformer."
+            )
         if not is_frozen:
             transformer, defaults = clone(template), type(template)().get_params()
             for name in _HANDED_DOWN:
@@ -179,6 +195,20 @@ class FineTuningPredictor(Predictor):
                 stacklevel=3,
             )
         return template
+
+    def _for_cross_fitting(
+        self, transformer: Any, given: LabeledInput, splits: list[Split]
+    ) -> LabeledInput:
+        """An encoder that learns from labels must hold out rows as the teachers do."""
+        if transformer.cv is None:
+            raise ValueError(
+                f"With cv=None, {type(transformer).__name__} memorises the labels by which the "
+                "teachers are judged. Leave its cv on, or pass X_val and y_val."
+            )
+        groups = given.groups
+        if groups is None and not isinstance(self.cv, str | Integral):
+            groups = as_fold_numbers(splits, len(given.y))
+        return replace(given, train=replace(given.train, groups=groups))
 
     def _pretrain(
         self, transformer: Any, is_frozen: bool, given: LabeledInput, seed: int, deadline: Deadline

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.model_selection import PredefinedSplit, check_cv
 
 from ..transformers.cross_fitting import assign_folds
 
@@ -32,22 +32,27 @@ def as_groups(groups: Any, n_rows: int) -> np.ndarray | None:
 
 def random_splits(y: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int) -> list[Split]:
     """Folds of whole groups; or else folds that each span the classes, or the range, of y."""
-    if groups is None:
-        strata = y if y.dtype.kind != "f" else y.argsort().argsort() // (2 * n_folds)
-        masks = assign_folds(strata, n_folds, seed)
-        return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
-    n_groups = len(np.unique(groups))
-    if n_groups < 2:
+    if groups is not None and not np.ptp(groups):
         raise ValueError("groups has one value among the labelled rows, so none can be held out.")
-    splitter = GroupKFold(min(n_folds, n_groups), shuffle=True, random_state=seed)
-    return list(splitter.split(y, groups=groups))
+    strata = y if y.dtype.kind != "f" else y.argsort().argsort() // (2 * n_folds)
+    masks = assign_folds(strata, n_folds, seed, groups)
+    return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
+
+
+def as_fold_numbers(splits: list[Split], n_rows: int) -> np.ndarray:
+    """For each row, the last split that holds it out, or -1."""
+    numbers = np.full(n_rows, -1)
+    for number, (_, test) in enumerate(splits):
+        numbers[test] = number
+    return numbers
 
 
 def given_splits(
     cv: Any, X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None, is_used: np.ndarray
 ) -> list[Split]:
     """The splits of a splitter, or of a list that counts every row of X as it was passed."""
-    if hasattr(cv, "split"):
+    counts_every_row = isinstance(cv, PredefinedSplit) and len(cv.test_fold) != len(X)
+    if hasattr(cv, "split") and not counts_every_row:
         return list(cv.split(X, y, groups))
     position = np.where(is_used, is_used.cumsum() - 1, -1)
     try:

@@ -90,12 +90,12 @@ class PretrainedClassifier(ClassifierMixin, FineTuningPredictor):
     def _read_target(self, given: LabeledInput) -> tuple[np.ndarray, dict[str, Any]]:
         classes, _ = encode_classes(given.all_labels, type(self).__name__)
         index = pd.Index(classes, dtype=object)
-        codes = index.get_indexer(given.y.astype(object))
+        codes = index.get_indexer(pd.Index(given.y, dtype=object))
         if len(np.unique(codes)) < 2:
             raise ValueError("sample_weight leaves only 1 class, but 2 classes or more are needed.")
         totals = np.bincount(codes, given.weights[: len(codes)], len(classes))
         if given.y_val is not None:
-            of_val = index.get_indexer(given.y_val.astype(object))
+            of_val = index.get_indexer(pd.Index(given.y_val, dtype=object))
             if (of_val < 0).all():
                 raise ValueError(
                     f"y_val holds {given.y_val.iloc[0]!r}, and none of the classes of y, such as "
@@ -186,7 +186,8 @@ class PretrainedRegressor(RegressorMixin, FineTuningPredictor):
     ) -> Faculty:
         scale = choose_scale(lesson, y, deadline.share(0.2))
         faculty = self._fit_faculty(replace(lesson, targets=scale.forward(y)), deadline)
-        fitted["_scale"] = scale.with_residuals(faculty.residuals)
+        scores, held_out = faculty.blend(faculty.held_out_scores), lesson.held_out
+        fitted["_scale"] = scale.calibrated(scores, y[held_out], lesson.weights[held_out])
         return faculty
 
     def predict(self, X: Any) -> np.ndarray:

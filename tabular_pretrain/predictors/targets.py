@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 _N_RESIDUALS = 32
+_SHARE_OF_A_SPIKE = 0.05
 
 
 def one_hot(classes: np.ndarray, n_classes: int) -> np.ndarray:
@@ -24,6 +25,7 @@ class QuantityScale:
     spread: float
     limits: tuple[float, float] = (-np.inf, np.inf)  # of the scaled value
     residuals: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    factor: float = 1.0
 
     @classmethod
     def candidates(cls, y: np.ndarray) -> list[Self]:
@@ -37,7 +39,8 @@ class QuantityScale:
                 if spread:
                     # An exponential must not be extrapolated far.
                     low, high = (np.array([values.min(), values.max()]) - center) / spread
-                    scales.append(cls(knee, center, spread, (float(low) - 1, float(high) + 1)))
+                    floor = low - 1 if y.min() < 0 else max(low - 1, -center / spread)
+                    scales.append(cls(knee, center, spread, (float(floor), float(high) + 1)))
         return scales
 
     def forward(self, y: np.ndarray) -> np.ndarray:
@@ -45,12 +48,18 @@ class QuantityScale:
         values = y if self.knee is None else np.arcsinh(y / self.knee)
         return ((values - self.center) / (self.spread or 1)).astype(np.float32)[:, None]
 
-    def with_residuals(self, residuals: np.ndarray) -> Self:
-        """Make `inverse` estimate the mean, where a bare inverse would give the median."""
-        if self.knee is None or not len(residuals):
+    def calibrated(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Self:
+        """From held-out rows, make `inverse` estimate the mean where it would give the median."""
+        if self.knee is None or not len(y):
             return self
+        residuals = self.forward(y) - scores
         quantiles = np.quantile(residuals, (np.arange(_N_RESIDUALS) + 0.5) / _N_RESIDUALS)
-        return replace(self, residuals=quantiles - quantiles.mean())
+        smeared = replace(self, residuals=quantiles - quantiles.mean())
+        # Smearing takes all residuals to be alike, which a spike at zero rules out.
+        total = weights @ smeared.inverse(scores)
+        if y.min() < 0 or np.mean(y == 0) < _SHARE_OF_A_SPIKE or total <= 0:
+            return smeared
+        return replace(smeared, factor=float(weights @ y / total))
 
     def inverse(self, scores: np.ndarray) -> np.ndarray:
         """(n, 1) -> (n,): the average over the residuals, which is Duan's smearing estimate."""
@@ -61,4 +70,4 @@ class QuantityScale:
         smeared = (
             np.sinh(values) * np.cosh(shifts).mean() + np.cosh(values) * np.sinh(shifts).mean()
         )
-        return self.knee * smeared
+        return self.factor * self.knee * smeared

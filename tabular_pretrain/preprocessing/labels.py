@@ -77,6 +77,12 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
         )
     if len(classes) < 2:
         raise ValueError(f"{owner} needs 2 classes or more, but y has 1 class: {classes.tolist()}.")
+    if "nan" in classes.tolist():
+        warnings.warn(
+            "y holds the text 'nan', which is read as a class. Mark an unlabelled row with None; "
+            "a numpy array of strings turns NaN into text.",
+            stacklevel=2,
+        )
     if are_numbers and len(classes) > max(len(codes) / 10, 20):
         warnings.warn(
             f"{owner} reads y as {len(classes)} classes, with few rows each. If it is a quantity, "

@@ -51,8 +51,28 @@ def label_free_rows(X: pd.DataFrame, pool: pd.DataFrame) -> pd.DataFrame:
     return pool if len(pool) >= POOL_ALONE_RATIO * len(X) else stack([X, pool])
 
 
-def warn_of_lost_columns(X: pd.DataFrame, rows: np.ndarray, layout: Layout) -> None:
-    """Warn where X varies but its compact `rows` do not, since the pool lacked those values."""
+def pool_covers(X: pd.DataFrame, rows: np.ndarray, layout: Layout) -> bool:
+    """Whether a front end that was fitted on the pool alone keeps what sets X's `rows` apart."""
+    if lost := _lost_columns(X, rows, layout):
+        warnings.warn(
+            f"The columns {lost[:10]} vary in X, but X_unlabeled does not have those values. The "
+            f"rows of X join the pool, so as to keep them.{REMEDIES}",
+            stacklevel=2,
+        )
+    return not lost and not _loses_a_common_level(X, rows, layout)
+
+
+def _loses_a_common_level(X: pd.DataFrame, rows: np.ndarray, layout: Layout) -> bool:
+    for codes, levels, source in zip(rows.T, layout.levels, layout.sources, strict=True):
+        if levels:
+            is_lumped = (codes < 0) | ((codes == len(levels) - 1) & (levels[-1] == "infrequent"))
+            positions = distinct(X[layout.columns[source]])[0][is_lumped]
+            if np.bincount(positions + 1, minlength=1).max() >= max(10, 0.05 * len(X)):
+                return True
+    return False
+
+
+def _lost_columns(X: pd.DataFrame, rows: np.ndarray, layout: Layout) -> list[str]:
     varying_slots = np.flatnonzero(np.ptp(rows, axis=0))
     alive = {layout.columns[layout.sources[slot]] for slot in varying_slots}
     lost = []
@@ -62,10 +82,4 @@ def warn_of_lost_columns(X: pd.DataFrame, rows: np.ndarray, layout: Layout) -> N
         n_unusual = len(X) - np.bincount(positions + 1).max()
         if not is_identifier and n_unusual >= max(5, 0.05 * len(X)):
             lost.append(name)
-    if lost:
-        warnings.warn(
-            f"The features ignore the columns {lost[:10]}: they vary in X, but X_unlabeled does "
-            "not have those values. To keep them, add the rows of X to the pool."
-            f"{REMEDIES}",
-            stacklevel=2,
-        )
+    return lost

@@ -17,7 +17,7 @@ from ..nn.inference import in_blocks
 from ..preprocessing.frames import Schema
 from ..preprocessing.front_end import apply_front_end, fit_front_end
 from ..preprocessing.layout import Layout
-from ..preprocessing.pools import label_free_rows, warn_of_lost_columns
+from ..preprocessing.pools import label_free_rows, pool_covers, stack
 from .caching import fit_net
 from .fit_input import FitInput
 
@@ -68,8 +68,9 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
         preprocessor, layout, rows = fit_front_end(
             frame, self.preprocessor, self.categorical_features
         )
-        if frame is given.pool and len(given.X) and self.preprocessor is None:
-            warn_of_lost_columns(given.X, apply_front_end(preprocessor, given.X), layout)
+        is_checked = frame is given.pool and len(given.X) and self.preprocessor is None
+        if is_checked and not pool_covers(given.X, apply_front_end(preprocessor, given.X), layout):
+            return fit_front_end(stack([given.X, given.pool]), None, self.categorical_features)
         return preprocessor, layout, rows
 
     def _make_net(self, layout: Layout) -> Any:

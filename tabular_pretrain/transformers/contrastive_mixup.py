@@ -25,6 +25,7 @@ from .docstrings import with_shared_docs
 from .fit_input import FitInput
 
 _PRETRAINING_SHARE_OF_TIME = 0.3
+_GRAPH_ROWS_IN_A_SECOND = 2000
 _SHARED_WITH_PRETRAINING = (
     "batch_size",
     "device",
@@ -131,7 +132,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         return self._train(given, owner)
 
     def _fit_input(self, given: FitInput) -> np.ndarray:
-        return self._cross_fit(self._train(given, type(self).__name__))[0]
+        return self._cross_fit(self._train(given, type(self).__name__), given.groups)[0]
 
     def _train(self, given: FitInput, owner: str) -> TrainingRows:
         check_parameters(self, self.get_params(deep=False))
@@ -162,6 +163,9 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         if self.max_time is not None:
             share = 1 - _PRETRAINING_SHARE_OF_TIME if start is None else 1
             net.max_time = share * self.max_time / (1 + (self.cv or 0))
+            # A graph costs the square of its rows, and cannot be cut short.
+            affordable = int(_GRAPH_ROWS_IN_A_SECOND * net.max_time**0.5) + 100
+            net.max_graph_rows = min(self.max_graph_rows, affordable)
         net = self._fit_net(net, *training.joined())
         features = self._make_features(pretrained, net, rows)
         pseudo = PseudoLabels(classes, np.ones(len(classes)))
@@ -214,7 +218,9 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         )
         return TwoStageFeatures(pretrained.module_, label_free, supervised)
 
-    def _cross_fit(self, training: TrainingRows) -> tuple[np.ndarray, list[Fold]]:
+    def _cross_fit(
+        self, training: TrainingRows, groups: np.ndarray | None = None
+    ) -> tuple[np.ndarray, list[Fold]]:
         """Return the labelled rows' features, with the embedding from their folds' nets.
 
         Nets do not share coordinates. So each fold's embedding is translated to the final net's,
@@ -228,7 +234,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         pool = sample_of(training.pool, 4000)
         targets = self._features_of(np.r_[training.labeled, pool])[:, embedding].copy()
         folds = []
-        for is_held_out in assign_folds(training.classes, self.cv, self.net_.seed_):
+        for is_held_out in assign_folds(training.classes, self.cv, self.net_.seed_, groups):
             others = training.subset(~is_held_out)
             net = clone(self.net_)
             if len(np.unique(others.classes)) > 1:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.model_selection import GroupKFold
 
 _DAMPING = 1e-2
 
@@ -12,8 +13,14 @@ class Fold(NamedTuple):
     net: Any  # None if the other rows hold fewer than two classes
 
 
-def assign_folds(classes: np.ndarray, n_folds: int, seed: int) -> list[np.ndarray]:
-    """Masks of stratified folds. Unlike StratifiedKFold, this takes a class of one row."""
+def assign_folds(
+    classes: np.ndarray, n_folds: int, seed: int, groups: np.ndarray | None = None
+) -> list[np.ndarray]:
+    """Masks of folds of whole groups, or else of stratified folds, even with a class of one row."""
+    if groups is not None and (n_groups := len(np.unique(groups))) > 1:
+        splitter = GroupKFold(min(n_folds, n_groups), shuffle=True, random_state=seed)
+        splits = splitter.split(classes, groups=groups)
+        return [np.isin(np.arange(len(classes)), test) for _, test in splits]
     shuffled = np.random.default_rng(seed).permutation(len(classes))
     order = shuffled[classes[shuffled].argsort(kind="stable")]
     fold_of_row = order.argsort() % n_folds

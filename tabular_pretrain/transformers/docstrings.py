@@ -42,7 +42,8 @@ balance_classes : bool
 confidence_weighting : bool
     Whether a pseudo-label counts by its confidence, or fully.
 max_graph_rows : int
-    Most pool rows in a graph. A larger pool is sampled afresh for each.
+    Most pool rows in a graph. A larger pool is sampled afresh for each. A short `max_time`
+    lowers it.
 category_embeddings : bool
     Whether categories enter as learned vectors, or one-hot. Inert with an `encoder`.
 pretraining_steps : "auto" or int
@@ -69,7 +70,7 @@ transformer : one of this library's transformers, a FrozenEstimator of one, or N
     What pretrains the encoder; None is `MCLTransformer()`. It is cloned, its `passthrough` is
     inert, and it takes this estimator's `categorical_features`, `precision`, `device`, `memory`,
     `random_state` and `verbose` unless it sets its own. A frozen one is used as it is, and is
-    never altered.
+    never altered. `ContrastiveMixupTransformer` needs classes.
 teachers : "auto" or list of str
     Any of "linear", "gaussian_process", "boosting", "propagation" and "forest". "auto" is all
     that suit the table, with propagation only where the pool is at least as long as X.

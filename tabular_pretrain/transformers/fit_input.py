@@ -19,6 +19,7 @@ class FitInput:
     y: pd.Series | None
     pool: pd.DataFrame  # the rows of X without a label, then X_unlabeled
     is_labeled: np.ndarray  # for each row of X as given
+    groups: np.ndarray | None = None  # for each row of `X`; cross-fitting keeps them together
 
     @classmethod
     def read(

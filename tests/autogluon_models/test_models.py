@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from autogluon.features.generators import AutoMLPipelineFeatureGenerator
@@ -95,18 +96,34 @@ def test_the_memory_estimate_counts_the_pool(X, y, pool, tmp_path):
     assert more > 8 * pool.size
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda pool: pool.drop(columns=["age", "city"]), r"lacks the columns \['age', 'city'\]"),
-        (lambda pool: pool.assign(id=1), r"has the columns \['id'\]"),
-        (lambda pool: pool[pool.columns[::-1]], "in the order of"),
-    ],
-)
-def test_a_pools_columns_are_checked_before_any_model(fit, pool, change, message, tmp_path):
-    with pytest.raises(ValueError, match=message):
-        fit(unlabeled_data=change(pool))
+def test_missing_columns_are_named_before_any_model_trains(fit, pool, tmp_path):
+    with pytest.raises(ValueError, match=r"lacks the columns \['age', 'city'\]"):
+        fit(unlabeled_data=pool.drop(columns=["age", "city"]))
     assert not (tmp_path / "predictor" / "models").exists()
+
+
+def test_a_pools_order_index_and_other_columns_do_not_matter(fit, labeled, X, pool):
+    def predictions(pool):
+        table = labeled.assign(weight=1.0, group=labeled.index % 2)
+        init = {"sample_weight": "weight", "groups": "group"}
+        return fit(init, train_data=table, unlabeled_data=pool).predict_proba(X)
+
+    untidy = pool[pool.columns[::-1]].assign(weight=2.0, id=pool.index).set_axis([0] * len(pool))
+    np.testing.assert_array_equal(predictions(untidy), predictions(pool))
+
+
+def test_many_classes_with_few_rows_keep_their_places(fit, brief):
+    table = pd.DataFrame(
+        {"kind": [f"k{n % 30}" for n in range(120)], "target": np.arange(120) % 30}
+    )
+    predictor = fit(
+        {"problem_type": "multiclass", "learner_kwargs": {"label_count_threshold": 2}},
+        train_data=table,
+        tuning_data=table,
+        unlabeled_data=None,
+        hyperparameters={MCLModel: brief | {"fine_tuning__max_steps": 200}},
+    )
+    assert predictor.evaluate(table)["accuracy"] > 0.9
 
 
 def test_registered_keys(fit, brief):
@@ -119,6 +136,7 @@ def test_registered_keys(fit, brief):
 def test_the_portfolio_gains_models_and_loses_none():
     portfolio = with_pretraining("light", models=["AMCL", MCLModel])
     assert portfolio == get_hyperparameter_config("light") | {AMCLModel: {}, MCLModel: {}}
+    assert with_pretraining({1: {"RF": {}}, 2: {}}) == {1: {"RF": {}, MCLModel: {}}, 2: {}}
     with pytest.raises(ValueError, match="models must be a list"):
         with_pretraining(models="MCL")
 

@@ -62,6 +62,13 @@ def test_a_bag_pretrains_once(cls, fit, brief, labeled, assert_pool_used, estima
     assert_pool_used(predictor, 1, "_FULL")
 
 
+def test_refit_of_a_bag_with_tuning_data(fit, labeled, assert_pool_used):
+    tables = {"train_data": labeled[:40], "tuning_data": labeled[40:]}
+    predictor = fit(**tables, use_bag_holdout=True, num_bag_folds=2)
+    predictor.refit_full()
+    assert_pool_used(predictor, 1, "_FULL")
+
+
 def test_what_a_bag_shares_has_seen_no_label(fit, brief, labeled, estimators):
     def shared_embedding(table):
         models = {ContrastiveMixupModel: brief}
@@ -113,6 +120,13 @@ def test_fit_extra_after_other_models_needs_the_callback(fit, brief, n_folds, as
     with pytest.warns(UserWarning, match="WITHOUT unlabeled_data") as caught:
         predictor.fit_extra({MCLModel: brief})
     assert sum("WITHOUT" in str(each.message) for each in caught) == 1
+
+
+def test_fit_extra_warns_when_no_earlier_model_saw_the_pool(fit, brief):
+    models = {"GBM": {"num_boost_round": 3}}
+    predictor = fit(hyperparameters=models, hyperparameter_tune_kwargs=TUNING)
+    with pytest.warns(UserWarning, match="WITHOUT unlabeled_data"):
+        predictor.fit_extra({MCLModel: brief}, fit_weighted_ensemble=False)
 
 
 def test_tuning_without_a_cache_warns(fit):

@@ -4,7 +4,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import make_scorer, mean_absolute_error
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
@@ -78,9 +80,23 @@ def test_scores_are_those_of_cross_validation_with_one_pretraining(ours, X, y, p
 def test_a_transformer_that_uses_labels_is_fitted_in_each_fold(
     ours, quick, X, y, pool, pretrainings
 ):
-    ours.set_params(transformer=ContrastiveMixupTransformer(**quick, cv=None))
+    ours.set_params(transformer=ContrastiveMixupTransformer(**quick, cv=2))
     compare_pretraining(X, y, pool, estimator=ours, cv=KFold(2), verbose=0)
     assert len(pretrainings) == 2 + 2
+    ours.set_params(transformer=FrozenEstimator(ours.transformer.fit(X, y)))
+    with pytest.raises(ValueError, match="may have seen the labels"):
+        compare_pretraining(X, y, pool, estimator=ours)
+
+
+def test_the_last_of_two_named_classes_is_the_positive_one(ours, X, y, pool):
+    settings = {"estimator": ours, "cv": KFold(2), "scoring": "average_precision", "verbose": 0}
+    result = compare_pretraining(X, np.array(["No", "Yes"])[y], pool, **settings)
+    assert result.scores["score"][CONSTANT] == pytest.approx(y.mean())
+
+
+def test_a_failing_model_is_named(ours, X, y, pool):
+    with pytest.raises(ValueError, match="the model 'mine'"):
+        compare_pretraining(X, y, pool, estimator=ours, others={"mine": LogisticRegression()})
 
 
 def test_other_models_get_the_pool_and_whole_groups(ours, quick, X, y, pool):
@@ -133,6 +149,7 @@ def test_a_quantity_is_scored_by_its_error(ours, X, pool):
         (range(30), None, PretrainedRegressor),
         (range(30), "accuracy", PretrainedClassifier),
         ([3, 4], "r2", PretrainedRegressor),
+        ([3, 4], make_scorer(mean_absolute_error), PretrainedRegressor),
     ],
 )
 def test_the_kind_of_target_is_inferred(y, scoring, cls):
@@ -147,6 +164,7 @@ def test_the_kind_of_target_is_inferred(y, scoring, cls):
         ({"others": [LogisticRegression()]}, "a dict from names"),
         ({"others": {LINEAR: LogisticRegression()}}, "built-in models"),
         ({"n_labels": [500]}, "from 2 to 48"),
+        ({"scoring": "rmse"}, "'rmse' is not a valid scoring value"),
         ({"cv": 1}, "'cv' parameter of compare_pretraining"),
     ],
 )

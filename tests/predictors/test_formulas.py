@@ -49,6 +49,6 @@ def test_every_scale_inverts_and_smears_as_a_literal_average(rng):
     for scale in QuantityScale.candidates(y):
         scores = scale.forward(y)
         np.testing.assert_allclose(scale.inverse(scores), y, atol=1e-5)
-        smeared = scale.with_residuals(0.2 * rng.normal(size=100))
+        smeared = scale.calibrated(scores + 0.2 * rng.normal(size=scores.shape), y, np.ones(52))
         literal = np.mean([scale.inverse(scores + shift) for shift in smeared.residuals], axis=0)
         np.testing.assert_allclose(smeared.inverse(scores), literal, atol=1e-5)

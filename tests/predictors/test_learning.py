@@ -7,6 +7,7 @@ from scipy.special import expit
 from sklearn.datasets import make_moons
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
+from tabular_pretrain.predictors.targets import QuantityScale
 from tabular_pretrain.predictors.teachers import TEACHERS
 
 
@@ -71,6 +72,16 @@ def test_a_skewed_target_is_learned_as_a_logarithm_and_keeps_its_mean(able, rng)
     model = PretrainedRegressor(**able).fit(X[:500], y[:500], X_unlabeled=X[500:])
     mean = np.exp(1.5 * X[:, 0] + 0.7**2 / 2)  # the median is 22% lower
     assert np.median(model.predict(X) / mean) == pytest.approx(1, abs=0.1)
+
+
+def test_a_target_of_mostly_zeros_keeps_its_mean(rng):
+    x = rng.normal(size=4000)
+    y = (rng.random(4000) < expit(x - 2)) * rng.lognormal(7, 1.2, 4000)
+    scale = QuantityScale.candidates(y)[-1]
+    scores = np.polyval(np.polyfit(x, scale.forward(y)[:, 0], 3), x)[:, None]
+    predicted = scale.calibrated(scores, y, np.ones(4000)).inverse(scores)
+    assert predicted.mean() == pytest.approx(y.mean())
+    assert scale.inverse(scores - 10).min() == pytest.approx(0)
 
 
 def test_the_targets_unit_does_not_matter(brief, X):

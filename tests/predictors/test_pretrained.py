@@ -9,8 +9,9 @@ import pytest
 import torch
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit, TimeSeriesSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
@@ -126,11 +127,38 @@ def test_groups_are_held_out_whole(model, X, y, faculties):
     assert not any(set(groups[train]) & set(groups[test]) for train, test in splits)
 
 
+@pytest.mark.parametrize(("cv", "groups"), [("auto", np.arange(60) // 10), (KFold(6), None)])
+def test_an_encoder_that_uses_labels_holds_out_the_same_blocks(
+    brief, quick, X, y, cv, groups, monkeypatch
+):
+    folds, cross_fit = [], ContrastiveMixupTransformer._cross_fit
+
+    def recorded(*args):
+        features, made = cross_fit(*args)
+        folds.extend(fold.is_held_out.reshape(6, 10) for fold in made)
+        return features, made
+
+    monkeypatch.setattr(ContrastiveMixupTransformer, "_cross_fit", recorded)
+    model = PretrainedClassifier(**brief | {"transformer": ContrastiveMixupTransformer(**quick)})
+    model.set_params(cv=cv).fit(X, y, groups=groups)
+    assert [set(fold.sum(axis=1)) for fold in folds] == [{0, 10}] * 3
+
+
+@pytest.mark.parametrize(
+    ("cls", "message"), list(zip(CLASSES, ["memorises", "needs classes"], strict=True))
+)
+def test_mixup_is_refused_where_it_would_mislead(cls, message, X, y):
+    with pytest.raises(ValueError, match=message):
+        cls(transformer=ContrastiveMixupTransformer(cv=None)).fit(X, y)
+
+
 def test_a_splitter_sees_labelled_rows_and_a_list_counts_all_rows(model, X, y, faculties):
     target = np.where(np.arange(60) < 10, np.nan, y)
     model.set_params(cv=TimeSeriesSplit(2)).fit(X, target)
     model.set_params(cv=[(np.arange(40), np.arange(40, 60))]).fit(X, target)
-    by_splitter, by_list = (each.lesson.splits[-1] for each in faculties)
+    model.set_params(cv=PredefinedSplit([-1] * 40 + [0] * 20)).fit(X, target)
+    by_splitter, by_list, predefined = (each.lesson.splits[-1] for each in faculties)
+    np.testing.assert_array_equal(predefined[1], by_list[1])
     np.testing.assert_array_equal(by_splitter[1], np.arange(34, 50))
     np.testing.assert_array_equal(by_list[0], np.arange(30))
     np.testing.assert_array_equal(by_list[1], np.arange(30, 50))
@@ -163,7 +191,8 @@ def test_max_time_is_shared_between_the_stages(model, X, y, pool, monkeypatch):
 
 
 def test_a_hopeless_max_time_still_gives_a_model(model, X, y):
-    model.set_params(teachers="auto", max_time=1e-6).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="only 1 steps"):
+        model.set_params(teachers="auto", max_time=1e-6).fit(X, y)
     assert list(model.teacher_weights_.index) == ["linear"]
     assert np.isfinite(output(model, X)).all()
 

@@ -140,8 +140,8 @@ def test_a_class_of_one_row_fits(estimator, X, pool, y):
 @pytest.mark.parametrize(
     ("y", "message"),
     [
-        (np.linspace(0, 1, 60), "continuous.*MCLTransformer"),
-        (np.arange(60) * 1000, "continuous.*MCLTransformer"),
+        (np.linspace(0, 1, 60), "continuous.*PretrainedRegressor"),
+        (np.arange(60) * 1000, "continuous.*PretrainedRegressor"),
         ([str(i / 7) for i in range(60)], "continuous"),
         (["a"] * 60, "1 class"),
         ([None] * 60, "all of y is missing"),

@@ -150,9 +150,15 @@ def test_a_scalers_mark_by_chance_or_a_rounded_export_is_ordinary(mcl, X, pool, 
 
 def test_columns_whose_values_the_pool_lacks_are_warned_about(mcl, X, pool):
     X = X.assign(job=X["job"].str[:2], treated=[0, 1] * 30, id=[f"x{i}" for i in range(60)])
-    with pytest.warns(UserWarning, match=r"ignore the columns \['job', 'treated'\]"):
+    with pytest.warns(UserWarning, match=r"columns \['job', 'treated'\] vary in X"):
         mcl.fit(X, X_unlabeled=pool.assign(treated=0, id=[f"p{i}" for i in range(600)]))
-    assert mcl.unused_columns_ == ["treated", "id"]
+    assert mcl.unused_columns_ == ["id"]
+
+
+def test_x_joins_a_pool_that_lacks_one_of_its_common_levels(mcl, X, pool):
+    mcl.fit(X, X_unlabeled=pool.replace({"job": {"pilot": "cook"}}))
+    assert mcl.n_pretraining_rows_ == 660
+    assert "job_pilot" in mcl.get_feature_names_out()
 
 
 def test_a_pool_in_the_place_of_y_is_refused(mcl, X, pool):

@@ -1,0 +1,51 @@
+"""The score of a comparison, and the kind of target that it implies."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+
+from ..preprocessing.cells import distinct, is_number
+
+LOG_LOSS = "neg_log_loss"
+
+_MAX_NUMBERED_CLASSES = 20
+_OF_QUANTITIES = re.compile(r"\br2|explained_variance|_error|_deviance|pinball|tweedie")
+_WITH_A_POSITIVE_CLASS = ("average_precision", "f1", "jaccard", "precision", "recall")
+
+
+def is_quantity(labels: pd.Series, scoring: Any) -> bool:
+    if isinstance(scoring, str):
+        metrics.get_scorer(scoring)  # a misspelling must not decide
+    texts = distinct(labels)[1]
+    if isinstance(labels.dtype, pd.CategoricalDtype) or not all(is_number(t, ".") for t in texts):
+        texts = []
+    if _OF_QUANTITIES.search(str(scoring)) and texts:
+        return True
+    has_many = len(texts) > _MAX_NUMBERED_CLASSES and not isinstance(scoring, str)
+    return has_many or any("." in text for text in texts)
+
+
+def _neg_log_loss(model: Any, X: Any, y: np.ndarray) -> float:
+    """Unlike scikit-learn's, this takes a fold that lacks a class, and has a floor of 1e-4."""
+    of_truth = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
+    return float(np.log(np.maximum(of_truth, 1e-4)).mean())
+
+
+def named_scorer(scoring: Any, classes: list[Any]) -> tuple[str, Any]:
+    """`classes` is empty for a quantity."""
+    if scoring is None:
+        scoring = LOG_LOSS if classes else "neg_root_mean_squared_error"
+    if scoring == LOG_LOSS:
+        return scoring, _neg_log_loss
+    if scoring in _WITH_A_POSITIVE_CLASS and len(classes) == 2 and 1 not in classes:
+        method: Any = "predict"
+        if scoring == "average_precision":
+            method = ("decision_function", "predict_proba")
+        metric = getattr(metrics, f"{scoring}_score")
+        scorer = metrics.make_scorer(metric, response_method=method, pos_label=classes[1])
+        return f"{scoring} of {classes[1]!r}", scorer
+    name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
+    return name, metrics.get_scorer(scoring)
