@@ -23,8 +23,9 @@ class Deadline:
         """What is left, as a value for the parameter of that name."""
         return None if math.isinf(self._end) else max(self.seconds_left, 1e-3)
 
-    def share(self, fraction: float) -> "Deadline":
-        return Deadline(fraction * self.seconds_left)
+    def share(self, fraction: float, reserve: float = 0.0) -> "Deadline":
+        """A fraction of what is left beyond `reserve` seconds."""
+        return Deadline(fraction * max(self.seconds_left - reserve, 0.0))
 
     def affordable(self, per_second: float, least: int, most: int) -> int:
         """How many things to take on, at a rate that a slow machine can keep."""

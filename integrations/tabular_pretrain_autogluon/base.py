@@ -14,7 +14,7 @@ from sklearn.frozen import FrozenEstimator
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
 from tabular_pretrain._deadline import Deadline
-from tabular_pretrain.predictors.fine_tuning import PRETRAINING_SHARE_OF_TIME, affordable_pool
+from tabular_pretrain.predictors.fine_tuning import PRETRAINING_SHARE_OF_TIME
 
 from .kept_pool import KeptPool, bounded, n_rows_to_use
 from .resources import granted, limited_threads
@@ -69,7 +69,7 @@ class PretrainingModel(AbstractTorchModel):
     def _preprocess(self, X: pd.DataFrame, **kwargs: Any) -> pd.DataFrame:
         return X[[name for name in X if not name.startswith(_WORD_COUNTS)]]
 
-    def _find_pool(self, given: pd.DataFrame | None) -> pd.DataFrame | None:
+    def _find_pool(self, given: pd.DataFrame | None, deadline: Deadline) -> pd.DataFrame | None:
         """The pool that was handed over, which is then kept; or else the kept one."""
         kept = KeptPool.above(self.path)
         pool = given
@@ -78,7 +78,7 @@ class PretrainingModel(AbstractTorchModel):
         elif kept and given is not None:
             kept.keep(given)
         if pool is not None and set(self.features) <= set(pool):
-            return self.preprocess(bounded(pool)) if len(pool) else None
+            return self.preprocess(bounded(pool, deadline)) if len(pool) else None
         if self._shared and not self._shared.had_pool:
             return None  # the template has said what there is to say
         if pool is not None:
@@ -99,7 +99,6 @@ class PretrainingModel(AbstractTorchModel):
         self, X: pd.DataFrame, pool: pd.DataFrame | None, device: str, deadline: Deadline
     ) -> Any:
         share = deadline.share(PRETRAINING_SHARE_OF_TIME)
-        pool = None if pool is None else affordable_pool(pool, deadline)
         transformer = granted(self._stages()["pretraining"], device, share).fit(X, X_unlabeled=pool)
         used = f"the {len(X):,} training rows, as there are no unlabelled ones"
         if pool is not None:
@@ -126,7 +125,7 @@ class PretrainingModel(AbstractTorchModel):
         model.initialize(X=X)
         allowed = {key: kwargs.get(key, "auto") for key in ("num_cpus", "num_gpus")}
         resources = model._preprocess_fit_resources(**allowed, silent=True)
-        pool = model._find_pool(kwargs.get("X_unlabeled"))
+        pool = model._find_pool(kwargs.get("X_unlabeled"), deadline)
         device = self._resolve_fit_device(resources["num_gpus"])
         with limited_threads(int(resources["num_cpus"])):
             transformer = model._pretrain(model.preprocess(X), pool, device, deadline)
@@ -164,7 +163,7 @@ class PretrainingModel(AbstractTorchModel):
         **kwargs: Any,
     ) -> None:
         deadline, device = Deadline(time_limit), self._resolve_fit_device(num_gpus)
-        stages, X, pool = self._stages(), self.preprocess(X), self._find_pool(X_unlabeled)
+        stages, X, pool = self._stages(), self.preprocess(X), self._find_pool(X_unlabeled, deadline)
         shared, self._shared = self._shared, None
         predictor = stages["fine_tuning"]
         share_of_steps = 1.0

@@ -10,7 +10,6 @@ from sklearn.utils import get_tags
 
 from tabular_pretrain import MCLTransformer
 from tabular_pretrain._deadline import Deadline
-from tabular_pretrain.predictors.fine_tuning import affordable_pool
 from tabular_pretrain.transformers.base import PretrainingTransformer
 
 from .kept_pool import bounded
@@ -54,7 +53,7 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
         self, X: pd.DataFrame, time_limit: float | None = None, **kwargs: Any
     ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
         deadline = Deadline(time_limit)
-        rows = affordable_pool(bounded(X), deadline)
+        rows = bounded(X, deadline)
         transformer = clone(self.transformer).set_output(transform="default")
         granted(transformer, transformer.device, deadline.share(_SHARE_OF_TIME))
         self.transformer_ = transformer.fit(rows)

@@ -8,6 +8,9 @@ import pandas as pd
 from autogluon.common.loaders import load_pkl
 from autogluon.core.callbacks import AbstractCallback
 
+from tabular_pretrain._deadline import Deadline
+from tabular_pretrain.predictors.fine_tuning import affordable_pool
+
 # Pretraining at the defaults reads 256,000 rows.
 _MAX_ROWS, _MAX_CELLS = 250_000, 50_000_000
 POOL_WAS_GIVEN = "tabular_pretrain_saw_unlabeled_data"  # an attribute of AutoGluon's trainer
@@ -17,9 +20,8 @@ def n_rows_to_use(pool: pd.DataFrame) -> int:
     return min(len(pool), _MAX_ROWS, _MAX_CELLS // max(pool.shape[1], 1))
 
 
-def bounded(pool: pd.DataFrame) -> pd.DataFrame:
-    n_rows = n_rows_to_use(pool)
-    return pool if n_rows == len(pool) else pool.sample(n_rows, random_state=0)
+def bounded(pool: pd.DataFrame, deadline: Deadline | None = None) -> pd.DataFrame:
+    return affordable_pool(pool, deadline or Deadline(None), most=n_rows_to_use(pool))
 
 
 class KeptPool:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+import torch._dynamo  # or the first optimiser would load it, for two seconds of a time limit
 from threadpoolctl import threadpool_limits
 
 from tabular_pretrain._deadline import Deadline

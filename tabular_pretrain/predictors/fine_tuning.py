@@ -32,14 +32,16 @@ _HANDED_DOWN = ("categorical_features", "device", "memory", "precision", "random
 _POOL_CELLS_PER_SECOND = 100_000  # of `max_time`: about a tenth of what the front end can read
 _MAX_TRANSFER_ROWS, _MAX_TRANSFER_CELLS = 30_000, 15_000_000
 _MAX_ROWS_TO_KEEP_FEATURES = 10_000
-_FEWEST_USEFUL_STEPS = 20
+_FEWEST_USEFUL_STEPS, _SECONDS_FOR_A_STUDENT = 20, 0.5
 PRETRAINING_SHARE_OF_TIME = 0.35
 
 
-def affordable_pool(pool: pd.DataFrame, deadline: Deadline) -> pd.DataFrame:
+def affordable_pool(pool: pd.DataFrame, deadline: Deadline, most: int) -> pd.DataFrame:
     """As much of the pool as there is time to read."""
-    n_rows = deadline.affordable(_POOL_CELLS_PER_SECOND / pool.shape[1], 2000, len(pool))
-    return pool if n_rows == len(pool) else pool.sample(n_rows, random_state=0)
+    n_rows = deadline.affordable(_POOL_CELLS_PER_SECOND / pool.shape[1], 2000, most)
+    if n_rows >= len(pool):
+        return pool
+    return pool.iloc[np.random.default_rng(0).choice(len(pool), n_rows, replace=False)]
 
 
 class FineTuningPredictor(Predictor):
@@ -146,7 +148,7 @@ class FineTuningPredictor(Predictor):
         labeled, pool = self._pretrain(transformer, is_frozen, given, seed, deadline)
         splits = informative(splits, values)
         lesson = Lesson(labeled, np.empty((0, 0)), given.weights, n_train, splits, pool, seed)
-        faculty = self._teach(lesson, values, fitted, deadline.share(0.5))
+        faculty = self._teach(lesson, values, fitted, deadline.share(0.5, _SECONDS_FOR_A_STUDENT))
         net = self._fine_tune(transformer, faculty, deadline)
         if net.n_steps_ < min(_FEWEST_USEFUL_STEPS, net.budget_.max_steps):
             warnings.warn(
@@ -214,7 +216,8 @@ class FineTuningPredictor(Predictor):
         self, transformer: Any, is_frozen: bool, given: LabeledInput, seed: int, deadline: Deadline
     ) -> tuple[Rows, Rows]:
         """Fit the transformer, unless frozen. Return the labelled rows and a sample of the pool."""
-        train = replace(given.train, pool=affordable_pool(given.train.pool, deadline))
+        train = given.train
+        train = replace(train, pool=affordable_pool(train.pool, deadline, len(train.pool)))
         order, n_columns = np.random.default_rng(0).permutation(len(train.pool)), train.X.shape[1]
         features = None
         if not is_frozen:
