@@ -20,6 +20,7 @@ def local_ray(tmp_path, monkeypatch):
     """A Ray that stays on this machine. Unless it finds a cluster's file, it asks the clouds."""
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or other tests would starve the workers
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")
     monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)
