@@ -5,6 +5,7 @@ from ._version import __version__
 from .inspection import compare_pretraining
 from .model_selection import UnlabeledRows, split_unlabeled
 from .predictors import ContrastiveMixupClassifier, PretrainedClassifier, PretrainedRegressor
+from .saving import load
 from .transformers import (
     AMCLTransformer,
     ContrastiveMixupTransformer,
@@ -27,6 +28,7 @@ __all__ = [
     "compare_pretraining",
     "datasets",
     "inspection",
+    "load",
     "nets",
     "split_unlabeled",
 ]

@@ -80,6 +80,7 @@ RULES = {
     "batch_size": _integer_from(2),
     "categorical_features": _NONE
     | Rule("a list of columns", lambda value: np.iterable(value) and not isinstance(value, str)),
+    "checkpoint": _NONE | Rule("a folder", lambda value: isinstance(value, str | os.PathLike)),
     "class_weight": _NONE
     | _one_of("balanced")
     | Rule(

@@ -4,7 +4,9 @@ import pytest
 import torch
 from hypothesis import settings
 
-from tabular_pretrain.nets import MCLNet
+import tabular_pretrain
+from tabular_pretrain import _deadline
+from tabular_pretrain.nets import MCLNet, budget
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -70,3 +72,63 @@ def pretrainings(monkeypatch):
 
     monkeypatch.setattr(MCLNet, "fit_loop", counted)
     return seen
+
+
+@pytest.fixture
+def now(monkeypatch):
+    """Holds the time of a clock that moves on by a hundredth of a second whenever it is read."""
+    seconds = [0.0]
+
+    def clock():
+        seconds[0] += 0.01
+        return seconds[0]
+
+    monkeypatch.setattr(_deadline, "monotonic", clock)
+    monkeypatch.setattr(budget, "monotonic", clock)
+    return seconds
+
+
+class Subject:
+    """One of the public estimators, small enough to fit in a tenth of a second."""
+
+    def __init__(self, name):
+        self.name = name
+
+    def make(self, **parameters):
+        cls = getattr(tabular_pretrain, self.name)
+        settings = {"max_steps": 4, "batch_size": 16, "random_state": 0, "precision": "float32"}
+        network = {"hidden_layer_sizes": (8, 8), "projection_size": 4}
+        if self.name.startswith("Pretrained"):
+            network["max_steps"] = parameters.get("max_steps", 4)
+            for name in {"encoder", "preprocessor"} & set(parameters):
+                network[name] = parameters.pop(name)
+            mcl = tabular_pretrain.MCLTransformer(**network, batch_size=16)
+            return cls(
+                **settings | {"transformer": mcl, "teachers": ["linear"], "cv": 2} | parameters
+            )
+        known = {"cv": 2, "n_propagations": 2} | network
+        settings |= {key: value for key, value in known.items() if key in cls().get_params()}
+        return cls(**settings | parameters)
+
+    @staticmethod
+    def output(estimator, X):
+        methods = ("transform", "predict_proba", "predict")
+        return next(getattr(estimator, name) for name in methods if hasattr(estimator, name))(X)
+
+    def fit_output(self, X, y, pool=None, **parameters):
+        return self.output(self.make(**parameters).fit(X, y, X_unlabeled=pool), X)
+
+
+ESTIMATORS = [
+    name for name in tabular_pretrain.__all__ if name.endswith(("former", "ifier", "ssor"))
+]
+
+
+@pytest.fixture(params=ESTIMATORS, scope="session")
+def subject(request):
+    return Subject(request.param)
+
+
+@pytest.fixture(scope="session")
+def subject_named():
+    return Subject

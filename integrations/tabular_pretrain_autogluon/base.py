@@ -17,6 +17,7 @@ from tabular_pretrain._deadline import Deadline
 from tabular_pretrain.predictors.fine_tuning import PRETRAINING_SHARE_OF_TIME
 
 from .kept_pool import KeptPool, bounded, n_rows_to_use
+from .packing import packed, unpacked
 from .resources import granted, limited_threads
 from .stages import make_stages
 
@@ -216,6 +217,20 @@ class PretrainingModel(AbstractTorchModel):
         n_rows = len(X) + (0 if X_unlabeled is None else n_rows_to_use(X_unlabeled))
         kernels = 24 * min(len(X), 4000) ** 2
         return 300_000_000 + 32 * n_rows * X.shape[1] + kernels
+
+    def __getstate__(self) -> dict[str, Any]:
+        """AutoGluon pickles its models. Inside, ours keep their estimators as `save` would."""
+        state = dict(vars(self), model=packed(self.model))
+        if self._shared:
+            state["_shared"] = vars(self._shared) | {
+                "transformer": packed(self._shared.transformer)
+            }
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, model=unpacked(state["model"]))
+        if shared := state.get("_shared"):
+            self._shared = Pretraining(**shared | {"transformer": unpacked(shared["transformer"])})
 
     def get_device(self) -> str:
         return self.model.net_.device_

@@ -13,6 +13,7 @@ from tabular_pretrain._deadline import Deadline
 from tabular_pretrain.transformers.base import PretrainingTransformer
 
 from .kept_pool import bounded
+from .packing import packed, unpacked
 from .resources import granted
 
 _SHARE_OF_TIME = 0.3
@@ -67,6 +68,14 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
             block = slice(start, start + _ROWS_PER_BLOCK)
             values[block] = self.transformer_.transform(X.iloc[block])[:, is_learned]
         return pd.DataFrame(values, X.index, names)
+
+    def __getstate__(self) -> dict[str, Any]:
+        names = {"transformer", "transformer_"} & set(vars(self))
+        return vars(self) | {name: packed(getattr(self, name)) for name in names}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        names = {"transformer", "transformer_"} & set(state)
+        self.__dict__.update(state, **{name: unpacked(state[name]) for name in names})
 
     @staticmethod
     def get_default_infer_features_in_args() -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 from typing import Any, Self
-from uuid import uuid4
 
 import pandas as pd
 from autogluon.common.loaders import load_pkl
 from autogluon.core.callbacks import AbstractCallback
 
 from tabular_pretrain._deadline import Deadline
+from tabular_pretrain._files import replacing
 from tabular_pretrain.predictors.fine_tuning import affordable_pool
 
 # Pretraining at the defaults reads 256,000 rows.
@@ -59,9 +59,8 @@ class KeptPool:
             self._folder.mkdir(parents=True, exist_ok=True)
             for stale in set(self._folder.glob("*.pkl")) - {file}:
                 stale.unlink(missing_ok=True)
-            draft = file.with_suffix(f".{uuid4().hex}")  # models may be fitted side by side
-            bounded(pool).to_pickle(draft)
-            draft.replace(file)
+            with replacing(file) as draft:
+                bounded(pool).to_pickle(draft)
         return True
 
     def load(self) -> pd.DataFrame | None:

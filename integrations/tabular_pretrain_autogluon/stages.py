@@ -6,7 +6,14 @@ from typing import Any
 from tabular_pretrain._parameters import HELD_OUT_RULES, check_parameters
 
 # AutoGluon's resources, or the adapter itself, decide these.
-_RESERVED = {"device", "passthrough", "pretrained", "pretraining_steps", "transformer"}
+_RESERVED = {
+    "checkpoint",
+    "device",
+    "passthrough",
+    "pretrained",
+    "pretraining_steps",
+    "transformer",
+}
 
 
 def make_stages(

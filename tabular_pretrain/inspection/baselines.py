@@ -28,8 +28,9 @@ class PlainColumns(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         self.schema_ = Schema.of(X)
         frame = self.schema_.align(X, "X", type(self).__name__)
-        self.front_end_, layout, rows = fit_front_end(frame, None, self.categorical_features)
-        self.inputs_ = InputEncoding(rows, layout, "standard")
+        front_end, rows = fit_front_end(frame, None, self.categorical_features)
+        self.front_end_ = front_end.transformer
+        self.inputs_ = InputEncoding(rows, front_end.layout, "standard")
         return self
 
     def transform(self, X: Any) -> np.ndarray:

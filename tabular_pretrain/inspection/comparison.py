@@ -165,7 +165,7 @@ def _our_model(estimator: Any, labels: pd.Series, scoring: Any, seed: int) -> An
             "estimator must be a PretrainedClassifier or a PretrainedRegressor. Got "
             f"{estimator!r} instead. Other models go in others={{name: model}}."
         )
-    ours = clone(estimator)
+    ours = clone(estimator).set_params(checkpoint=None)  # one folder cannot serve many fits
     is_frozen = isinstance(ours.transformer, FrozenEstimator)
     if is_frozen and get_tags(ours.transformer.estimator).target_tags.required:
         raise ValueError(

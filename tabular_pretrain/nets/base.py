@@ -10,6 +10,7 @@ import torch
 from sklearn.base import TransformerMixin
 from sklearn.utils import check_array, check_random_state
 from skorch.callbacks import EarlyStopping, EpochTimer, LRScheduler, PassthroughScoring
+from skorch.history import History
 from skorch.utils import TeeGenerator
 from torch import Tensor, nn
 
@@ -24,6 +25,7 @@ from .adapter import ExplicitNet
 from .batches import shuffled_batches
 from .budget import Budget
 from .callbacks import HeldOutStopping, StepBar
+from .checkpoint import Checkpoint
 
 STEPS_PER_EPOCH = 100
 _AUTO_MAX_STEPS, _AUTO_MAX_PASSES = 1000, 200
@@ -127,6 +129,19 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
             del self._sample
         return self
 
+    def restore(self, fitted: dict[str, Any], history: list[Any]) -> Self:
+        """Become a trained net on the CPU, with a fresh optimiser."""
+        self.device_ = "cpu"
+        self._initialize_virtual_params()._initialize_callbacks()
+        with self._current_init_context("module"):
+            for name, value in fitted.items():
+                setattr(self, name, value)
+        with self._current_init_context("criterion"):
+            self.initialize_criterion()
+        self._initialize_optimizer()
+        self.history, self.initialized_ = History(history), True
+        return self
+
     def initialize_module(self) -> Self:
         if isinstance(self.encoder, RowEncoder):  # another net's `module_`, to go on training
             self.module_ = copy.deepcopy(self.encoder).cpu()
@@ -153,16 +168,19 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
             )
         return rows
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, checkpoint: Checkpoint | None = None) -> Self:
         """Pretrain on `X`, a numeric array of shape (n_rows, n_features)."""
         if not (self.warm_start and self.initialized_):
             self.initialize(X, y)
-        return self.partial_fit(X, y)
+        return self._train(X, y, checkpoint)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Train for another `max_steps`, from the current weights."""
         if not self.initialized_:
             self.initialize(X, y)
+        return self._train(X, y, None)
+
+    def _train(self, X: Any, y: Any, checkpoint: Checkpoint | None) -> Self:
         check_parameters(self, self.get_params(deep=False))
         rows = self._check_rows(X, min_rows=2)
         self.budget_ = Budget(self.n_steps_for(rows, y), self.max_time)
@@ -173,7 +191,7 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
         self.notify("on_train_begin", X=rows, y=y)
         try:
             with torch.enable_grad():
-                self.fit_loop(rows, y)
+                self.fit_loop(rows, y, checkpoint)
         except KeyboardInterrupt:
             # skorch's EarlyStopping ends training this way. Anything else is the user's Ctrl-C.
             stoppers = [each for _, each in self.callbacks_ if isinstance(each, EarlyStopping)]
@@ -207,8 +225,10 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
     def training_batches(self, dataset: Any, n_batches: int) -> Iterable[Any]:
         return shuffled_batches(dataset, int(self.batch_size), n_batches)
 
-    def fit_loop(self, X: np.ndarray, y: Any = None) -> Self:
+    def fit_loop(self, X: np.ndarray, y: Any = None, checkpoint: Checkpoint | None = None) -> Self:
         train, held_out = self.get_split_datasets(X, y)
+        if checkpoint:
+            checkpoint.resume(self, train)
         while not self.budget_.is_spent:
             with seeded(self.seed_ + 1 + self.n_steps_, self.device_):
                 self.notify("on_epoch_begin", dataset_train=train, dataset_valid=held_out)
@@ -219,7 +239,16 @@ class PretrainingNet(TransformerMixin, ExplicitNet):
                     with seeded(self.seed_, self.device_):  # the same masks every time
                         self.run_single_epoch(held_out.split(int(self.batch_size)), training=False)
                 self.notify("on_epoch_end", dataset_train=train, dataset_valid=held_out)
+            if checkpoint:
+                checkpoint.save(self, train)
         return self
+
+    def task_state(self, dataset: Any) -> dict[str, Any]:
+        """What a checkpoint must hold beside weights and steps: tensors and plain values."""
+        return {}
+
+    def set_task_state(self, dataset: Any, state: dict[str, Any]) -> None:
+        pass
 
     def run_single_epoch(self, batches: Iterable[Any], training: bool) -> None:
         prefix = "train" if training else "valid"

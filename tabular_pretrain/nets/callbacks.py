@@ -25,6 +25,7 @@ class StepBar(Callback):
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
         if self.bar_ is not None:
             epoch = net.history[-1]
+            self.bar_.update(net.budget_.n_steps - self.bar_.n)  # the steps before a resumption
             self.bar_.set_postfix({key: epoch[key] for key in epoch if key.endswith("_loss")})
 
     def close(self) -> None:
@@ -53,7 +54,7 @@ class HeldOutStopping(Callback):
             return
         self.n_misses_ += 1
         if loss < self.best_loss_:
-            self.best_loss_, self.n_misses_ = loss, 0
+            self.best_loss_, self.n_misses_ = float(loss), 0
             self.best_weights_ = copy.deepcopy([part.state_dict() for part in _parts(net)])
         if self.n_misses_ >= self.patience:
             net.budget_.end()

@@ -182,6 +182,23 @@ class ContrastiveMixupNet(PretrainingNet):
                 if self._is_propagation_due(dataset):
                     break
 
+    def task_state(self, dataset: LabeledRows) -> dict[str, Any]:
+        in_graph = dataset.head(dataset.n_labeled + self.max_graph_rows)
+        return {
+            "propagation_steps": self.propagation_steps_,
+            "swaps": dataset.swaps,
+            "labels": in_graph.labels.clone(),
+            "weights": in_graph.weights.clone(),
+        }
+
+    def set_task_state(self, dataset: LabeledRows, state: dict[str, Any]) -> None:
+        self.propagation_steps_ = state["propagation_steps"]
+        for front, behind in state["swaps"]:
+            dataset.swap(front, behind)
+        in_graph = dataset.head(len(state["labels"]))
+        in_graph.labels.copy_(state["labels"])
+        in_graph.weights.copy_(state["weights"])
+
     def _is_propagation_due(self, dataset: LabeledRows) -> bool:
         done = len(self.propagation_steps_)
         if not self.pseudo_label_weight or dataset.n_labeled == len(dataset):

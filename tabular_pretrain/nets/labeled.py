@@ -1,7 +1,7 @@
 """Batches that hold labelled and pseudo-labelled rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ class LabeledRows:
     labels: Tensor
     weights: Tensor
     n_labeled: int
+    swaps: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # of pool rows, so far
 
     @classmethod
     def on_device(
@@ -44,7 +45,12 @@ class LabeledRows:
         if len(pool) > n_rows:
             behind = n_rows + torch.randperm(len(pool) - n_rows, device=pool.device)[:n_rows]
             front = torch.randperm(n_rows, device=pool.device)[: len(behind)]
-            pool[front], pool[behind] = pool[behind], pool[front]
+            self.swap(front, behind)
+
+    def swap(self, front: Tensor, behind: Tensor) -> None:
+        pool = self.rows[self.n_labeled :]
+        pool[front], pool[behind] = pool[behind], pool[front]
+        self.swaps.append((front, behind))
 
     def batches(self, batch_size: int, n_batches: int) -> Iterator["LabeledRows"]:
         """Half of each batch is labelled, and the other half is from the rest, if there is any."""

@@ -1,5 +1,6 @@
 """Fine-tuning an encoder to give its teachers' scores."""
 
+import copy
 from typing import Any, Self, cast
 
 import numpy as np
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..nn.corruptions import corrupt
-from ..nn.encoder import RowEncoder
+from ..nn.encoder import MLP, RowEncoder
 from ..nn.inference import in_blocks
 from ..nn.masks import independent_masks
 from ..nn.student import StudentHead
@@ -91,4 +92,11 @@ class StudentNet(PretrainingNet):
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         head, encoder = self.heads_["student"].eval(), self.module_.eval()
-        return in_blocks(lambda rows: head(encoder, encoder.inputs(rows)), X, self.device_)
+        dtype = torch.float32
+        if self.device_ == "cpu" and isinstance(encoder.encoder, MLP):
+            # In float32, the last digit of a narrow product varies with a row's place in its batch.
+            dtype = torch.float64
+            head, encoder = copy.deepcopy(head).double(), copy.deepcopy(encoder).double()
+        return in_blocks(
+            lambda rows: head(encoder, encoder.inputs(rows.to(dtype))), X, self.device_
+        )

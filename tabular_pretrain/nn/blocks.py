@@ -44,8 +44,7 @@ class Components(nn.Module):
         self.register_buffer("limit", (_MAX_DEVIATIONS * deviations ** (1 - power)).float())
 
     def forward(self, units: Tensor, layers: list[Tensor]) -> Tensor:
-        components = units[:, : len(self.axes)] @ self.axes.to(units.dtype)
-        return components.clamp_(-self.limit, self.limit)
+        return (units[:, : len(self.axes)] @ self.axes).clamp_(-self.limit, self.limit)
 
 
 class Layer(nn.Module):

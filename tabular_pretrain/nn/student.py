@@ -48,11 +48,9 @@ class StudentHead(nn.Module):
         """(n, n_units) -> (n, n_outputs). The components, too faint to mask, read `units`."""
         shown = units if masked is None else masked
         embedding = encoder.encoder(shown * encoder.inputs.spread(self.log_scales.exp()))
-        # In float32, the last digit of a narrow product varies with the row's place in its batch.
-        dtype = torch.float64 if units.is_cpu and not self.training else torch.float32
         with torch.autocast(units.device.type, enabled=False):  # a quantity needs its digits
-            components = self.components(units.to(dtype), [])
-            blocks = torch.cat([embedding.to(dtype), shown.to(dtype), components], dim=1)
+            blocks = torch.cat(
+                [embedding.to(units.dtype), shown, self.components(units, [])], dim=1
+            )
             weight = self.output.weight * self.scale
-            bias = self.output.bias - weight @ self.center
-            return torch.addmm(bias.to(dtype), blocks, weight.T.to(dtype))
+            return torch.addmm(self.output.bias - weight @ self.center, blocks, weight.T)

@@ -3,13 +3,14 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
+import pandas as pd
 from sklearn.utils import Tags, column_or_1d
 
+from .._estimator import SavableEstimator
 from ..preprocessing.labels import as_labels, find_gaps, without_gaps
 
 
-class Predictor(BaseEstimator):
+class Predictor(SavableEstimator):
     __metadata_request__fit: ClassVar = {"X_unlabeled": True}
 
     transformer_: Any
@@ -24,6 +25,10 @@ class Predictor(BaseEstimator):
         gaps = find_gaps(labels)
         weights = None if sample_weight is None else np.asarray(sample_weight)[~gaps]
         return metric(without_gaps(labels, gaps), predicted[~gaps], sample_weight=weights)
+
+    @property
+    def column_report_(self) -> pd.DataFrame:
+        return self.transformer_.column_report_
 
     @property
     def n_features_in_(self) -> int:

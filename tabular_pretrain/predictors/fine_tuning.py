@@ -1,5 +1,6 @@
 """The fit that `PretrainedClassifier` and `PretrainedRegressor` share."""
 
+import os
 import warnings
 from dataclasses import replace
 from numbers import Integral
@@ -11,7 +12,7 @@ import torch
 from sklearn.base import clone, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_random_state, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._deadline import Deadline
@@ -20,6 +21,8 @@ from ..nets.student import StudentNet
 from ..preprocessing.front_end import apply_front_end
 from ..transformers import MCLTransformer
 from ..transformers.base import PretrainingTransformer
+from ..transformers.caching import fit_net
+from ..transformers.checkpoints import claim_folder, draw_seed
 from .base import Predictor
 from .distillation import Faculty
 from .folds import Split, as_fold_numbers, informative, make_splits
@@ -61,6 +64,7 @@ class FineTuningPredictor(Predictor):
         precision: str = "auto",
         device: str | torch.device = "auto",
         memory: Any = None,
+        checkpoint: Any = None,
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -75,6 +79,7 @@ class FineTuningPredictor(Predictor):
         self.precision = precision
         self.device = device
         self.memory = memory
+        self.checkpoint = checkpoint
         self.random_state = random_state
         self.verbose = verbose
 
@@ -136,7 +141,8 @@ class FineTuningPredictor(Predictor):
             transformer._schema if is_frozen else None,
         )
         values, fitted = self._read_target(given)
-        seed = int(check_random_state(self.random_state).randint(2**31))
+        claim_folder(self, given.train.X, given.train.pool, given.y)
+        seed = draw_seed(self)
         n_train = len(given.train.X)
         if given.X_val is None:
             splits = make_splits(self.cv, given.train.X, values, given.groups, given.is_used, seed)
@@ -150,7 +156,7 @@ class FineTuningPredictor(Predictor):
         lesson = Lesson(labeled, np.empty((0, 0)), given.weights, n_train, splits, pool, seed)
         faculty = self._teach(lesson, values, fitted, deadline.share(0.5, _SECONDS_FOR_A_STUDENT))
         net = self._fine_tune(transformer, faculty, deadline)
-        if net.n_steps_ < min(_FEWEST_USEFUL_STEPS, net.budget_.max_steps):
+        if net.n_steps_ < min(_FEWEST_USEFUL_STEPS, int(net.max_steps)):
             warnings.warn(
                 f"max_time={self.max_time:.3g} left time for only {net.n_steps_} steps of "
                 "fine-tuning, so the model has learned little. Give it more.",
@@ -187,6 +193,8 @@ class FineTuningPredictor(Predictor):
                 own = getattr(transformer, name)
                 if (np.isscalar(own) and own == defaults[name]) or own is None:
                     transformer.set_params(**{name: getattr(self, name)})
+            if self.checkpoint is not None and transformer.checkpoint is None:
+                transformer.set_params(checkpoint=os.path.join(self.checkpoint, "transformer"))
             return transformer.set_params(passthrough="auto")
         check_is_fitted(template)
         if get_tags(template).target_tags.required:
@@ -264,7 +272,7 @@ class FineTuningPredictor(Predictor):
         labeled = lesson.rows[: lesson.n_train]
         rows = transfer_rows(labeled, lesson.pool, layout, n_rows, lesson.seed)
         targets = faculty.label(rows, deadline.share(0.3))
-        return StudentNet(
+        net = StudentNet(
             encoder=transformer.net_.module_,
             learning_rate=self.learning_rate,
             batch_size=self.batch_size,
@@ -274,7 +282,8 @@ class FineTuningPredictor(Predictor):
             device=self.device,
             random_state=lesson.seed,
             verbose=self.verbose,
-        ).fit(rows[: len(targets)], targets)
+        )
+        return fit_net(net, rows[: len(targets)], targets, None, self.checkpoint, "fine_tuning")
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -67,6 +67,7 @@ class PretrainedClassifier(ClassifierMixin, FineTuningPredictor):
         precision: str = "auto",
         device: str | torch.device = "auto",
         memory: Any = None,
+        checkpoint: Any = None,
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -82,6 +83,7 @@ class PretrainedClassifier(ClassifierMixin, FineTuningPredictor):
             precision=precision,
             device=device,
             memory=memory,
+            checkpoint=checkpoint,
             random_state=random_state,
             verbose=verbose,
         )
@@ -109,7 +111,7 @@ class PretrainedClassifier(ClassifierMixin, FineTuningPredictor):
     def _class_weights(self, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
         if isinstance(self.class_weight, str):
             return 1 / np.where(totals > 0, totals, np.inf)
-        by_class, names = self.class_weight or {}, classes.tolist()
+        by_class, names = self.class_weight or {}, pd.Index(classes).tolist()
         strays = [name for name in by_class if name not in names]
         # As in scikit-learn, a fold may lack a class that is listed.
         if strays and any(name not in by_class for name in names):

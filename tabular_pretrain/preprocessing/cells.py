@@ -13,15 +13,21 @@ import pandas as pd
 from pandas.api import types
 
 _MISSING_MARK = re.compile(
-    r"|[?-]|n/?a|nan|nat|<na>|none|null|unknown|missing|0000-00-00.*|#(n/a|div/0!|value!|ref!|num!)"
+    r"|[?.\u2013\u2014]|-+|n[/.]?a\.?|nan|nat|<na>|none|null|unknown|missing"
+    r"|0000-00-00.*|#(n/a|div/0!|value!|ref!|num!)"
 )
-_UNITS = re.compile(r"^[A-Z]{3} | [A-Z]{3}$|[\s%$£¥\u20a0-\u20c0]")  # the range: currency signs
+_UNITS = re.compile(
+    r"^[A-Z]{3}(?= )|(?:[A-Z]{1,2})?[%$£¥\u20a0-\u20c0]"  # the range: currency signs
+    r"|(?:(?<=\d)|(?<=\d ))[^\W\d_]{1,3}$"
+)
+_GROUPING = re.compile(r"[\s'\u2019]")
 _NEGATIVE = re.compile(r"\((.+)\)|\u2212(.+)|(.+)-")
 _NUMBER_STYLES = {
-    ".": re.compile(r"[+-]?((\d{1,3}(,\d{3})+|\d+)(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?"),
+    ".": re.compile(
+        r"[+-]?((\d{1,3}(,\d{2,3})*,\d{3}|\d+)(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?"
+    ),
     ",": re.compile(r"[+-]?(\d{1,3}(\.\d{3})+|\d+)(,\d+)?(e[+-]?\d+)?"),
 }
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d.*)?|\d{8}T\d{6}.*")
 _SCALARS = (str, bytes, Number, np.generic, datetime.date, datetime.time, datetime.timedelta)
 
 
@@ -55,8 +61,15 @@ def has_number_dtype(column: pd.Series) -> bool:
     return types.is_numeric_dtype(column) or column.dtype.kind == "m"
 
 
+def units_in(texts: list[str]) -> list[str]:
+    """The currencies and other units that are written beside the numbers."""
+    found = (_UNITS.findall(unicodedata.normalize("NFKC", text).strip()) for text in texts)
+    return sorted({"".join(units) for units in found if units})
+
+
 def _bare(text: str) -> str:
-    bare = _UNITS.sub("", unicodedata.normalize("NFKC", text).strip()).lower()
+    without_unit = _UNITS.sub("", unicodedata.normalize("NFKC", text).strip())
+    bare = _GROUPING.sub("", without_unit).lower()
     if negative := _NEGATIVE.fullmatch(bare):
         return "-" + "".join(negative.groups(""))
     return {"true": "1", "false": "0"}.get(bare, bare)
@@ -71,16 +84,12 @@ def parse_number(text: str, decimal: str) -> float:
     return float(_bare(text).replace(thousands, "").replace(decimal, "."))
 
 
-def is_date(text: str) -> bool:
-    """Whether this is an ISO 8601 date, the one spelling that cannot swap day and month."""
-    return _ISO_DATE.fullmatch(text.strip()) is not None
-
-
-def _read_text(column: pd.Series, parse: Callable[[list[str]], Any]) -> np.ndarray:
+def read_text(column: pd.Series, parse: Callable[[list[str]], Any]) -> np.ndarray:
+    """Parse each distinct text once. Marks of a missing value become NaN."""
     positions, texts = distinct(column)
     present = [position for position, text in enumerate(texts) if not is_missing_mark(text)]
     values = np.full(len(texts) + 1, np.nan)  # the last is for position -1
-    values[present] = parse([texts[position] for position in present])
+    values[present] = parse([texts[position].strip() for position in present])
     return values[positions]
 
 
@@ -93,6 +102,8 @@ def read_numbers(column: pd.Series, decimal: str = ".") -> np.ndarray:
                 raise ValueError(
                     f"Column {column.name!r} was read as numbers in fit, but holds {text!r}."
                 )
+        if len(units := units_in(texts)) > 1:
+            raise ValueError(f"Column {column.name!r} is read as numbers, but mixes {units[:5]}.")
         return [parse_number(text, decimal) for text in texts]
 
     if column.dtype == object:
@@ -102,27 +113,8 @@ def read_numbers(column: pd.Series, decimal: str = ".") -> np.ndarray:
     if has_number_dtype(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
     else:
-        values = _read_text(column, parse)
+        values = read_text(column, parse)
     if np.isinf(values).any():
         warnings.warn(f"Column {column.name!r} holds infinity, read as missing.", stacklevel=2)
         values = np.where(np.isinf(values), np.nan, values)
     return values
-
-
-def read_days(column: pd.Series) -> np.ndarray:
-    """Return a column of dates as days since 1970 in UTC, with NaN for what is missing."""
-
-    def parse(dates: Any) -> np.ndarray:
-        times = pd.to_datetime(pd.Series(dates), format="ISO8601", utc=True, errors="coerce")
-        if (unread := times.isna() & pd.notna(dates)).any():
-            raise ValueError(
-                f"Column {column.name!r} is read as dates, but holds "
-                f"{pd.Series(dates)[unread].iloc[0]!r}. Convert it with pandas.to_datetime."
-            )
-        return (times.dt.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(
-            1, "D"
-        )
-
-    if column.dtype.kind == "M":
-        return parse(column)
-    return _read_text(column, lambda texts: parse([text.strip() for text in texts]))

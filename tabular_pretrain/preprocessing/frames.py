@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import check_array
 
+from .._limits import MAX_COLUMNS, check_limit
+
 
 def _as_frame(table: Any, name: str) -> tuple[pd.DataFrame, bool]:
     """Return the table with text for column names, and whether it came with names."""
@@ -51,6 +53,7 @@ class Schema:
     @classmethod
     def of(cls, X: Any) -> "Schema":
         frame, is_named = _as_frame(X, "X")
+        check_limit(frame.shape[1], MAX_COLUMNS, "X has {} columns", "Select some first.")
         _refuse_repeats(list(frame.columns), "X")
         has_text_names = is_named and all(isinstance(label, str) for label in X.columns)
         return cls(tuple(frame.columns), is_named, has_text_names)

@@ -1,6 +1,7 @@
 """Fitting and applying the front end: ours, or the user's own."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -10,38 +11,49 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import TransformerMixin, clone
 from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
+from .._limits import MAX_ENCODED_WIDTH, check_limit
 from .categories import LevelCoder, LevelCounter
-from .kinds import Kind, kind_of
+from .drift import DriftCheck
+from .kinds import Kind, Reading, reading_of
 from .layout import Layout
-from .numbers import DateScaler, NumberScaler
+from .numbers import DURATION, DateScaler, NumberScaler
+from .report import ColumnFacts, column_facts
 from .steps import Slot
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """A fitted front end, and what it has found."""
+
+    transformer: Any
+    layout: Layout
+    facts: list[ColumnFacts]
+    drift: DriftCheck | None  # None for a user's own
 
 
 def fit_front_end(
     frame: pd.DataFrame, preprocessor: Any = None, categorical_features: Iterable[Any] | None = None
-) -> tuple[Any, Layout, np.ndarray]:
-    """Return the fitted transformer, the layout of its output, and `frame` as compact rows."""
-    names = list(frame.columns)
+) -> tuple[FrontEnd, np.ndarray]:
+    """Return the front end, and `frame` as compact rows."""
+    names, readings = list(frame.columns), None
     if preprocessor is None:
-        transformer = _make_front_end(frame, _declared_categories(categorical_features, names))
+        _refuse_unsplit_lines(frame)
+        declared = _declared_categories(categorical_features, names)
+        readings = {name: reading_of(column, name in declared) for name, column in frame.items()}
+        steps = [(label, step.fit(frame[used]), used) for label, step, used in _steps(readings)]
+        layout = _layout([slot for _, step, _ in steps for slot in step.slots_], names)
+        _check_width(layout.width)
+        transformer = assemble_front_end(steps, names)
+        rows = apply_front_end(transformer, frame)
+        dates = {name for name, reading in readings.items() if reading.kind is Kind.DATE}
+        drift = DriftCheck(frame, rows, layout, dates)
     else:
-        transformer = clone(preprocessor)
-        if isinstance(transformer, TransformerMixin) and get_tags(transformer).target_tags.required:
-            raise ValueError(
-                f"preprocessor is fitted without labels, but {transformer} needs them."
-            )
-    with config_context(transform_output="default"):
-        if hasattr(transformer, "fit_transform"):
-            rows = _compact(transformer.fit_transform(frame))
-        else:  # a FrozenEstimator
-            rows = _compact(transformer.fit(frame, None).transform(frame))
-    if preprocessor is None:
-        slots = [slot for _, step, _ in transformer.transformers_ for slot in _slots_of(step)]
-    else:
-        slots = _trace_slots(transformer, names, rows.shape[1])
-    return transformer, _layout(slots, names), rows
+        transformer, rows = _fit_own(preprocessor, frame)
+        layout, drift = _layout(_trace_slots(transformer, names, rows.shape[1]), names), None
+    return FrontEnd(transformer, layout, column_facts(frame, readings, layout), drift), rows
 
 
 def apply_front_end(transformer: Any, frame: pd.DataFrame) -> np.ndarray:
@@ -49,26 +61,63 @@ def apply_front_end(transformer: Any, frame: pd.DataFrame) -> np.ndarray:
         return _compact(transformer.transform(frame))
 
 
-def _make_front_end(frame: pd.DataFrame, categories: set[str]) -> ColumnTransformer:
-    kinds = {name: kind_of(column, name in categories) for name, column in frame.items()}
-    steps = [
-        ("numbers", NumberScaler(), {Kind.NUMBER}),
-        ("comma_numbers", NumberScaler(decimal=","), {Kind.COMMA_NUMBER}),
-        ("dates", DateScaler(), {Kind.DATE}),
-        ("counts", LevelCounter(), {Kind.MANY_LEVELS}),
-        ("categories", LevelCoder(), {Kind.CATEGORY, Kind.MANY_LEVELS}),
-    ]
-    used = [
-        (label, step, columns)
-        for label, step, takes in steps
-        if (columns := [name for name, kind in kinds.items() if kind in takes])
-    ]
-    if not used:
-        raise ValueError(
-            f"There is nothing to learn from: each of the columns {list(kinds)[:10]} is constant, "
-            "empty or an identifier."
+def assemble_front_end(steps: list[Any], names: list[str]) -> ColumnTransformer:
+    """Join fitted steps, each a name, a step and its columns, by public means alone."""
+    frozen = [(label, FrozenEstimator(step), columns) for label, step, columns in steps]
+    with config_context(transform_output="default"):
+        return ColumnTransformer(frozen).fit(
+            pd.DataFrame(np.full((1, len(names)), np.nan), columns=names)
         )
-    return ColumnTransformer(used)
+
+
+def _fit_own(preprocessor: Any, frame: pd.DataFrame) -> tuple[Any, np.ndarray]:
+    transformer = clone(preprocessor)
+    if isinstance(transformer, TransformerMixin) and get_tags(transformer).target_tags.required:
+        raise ValueError(f"preprocessor is fitted without labels, but {transformer} needs them.")
+    with config_context(transform_output="default"):
+        if hasattr(transformer, "fit_transform"):
+            output = transformer.fit_transform(frame)
+        else:  # a FrozenEstimator
+            output = transformer.fit(frame, None).transform(frame)
+    _check_width(np.shape(output)[-1])
+    return transformer, _compact(output)
+
+
+def _refuse_unsplit_lines(frame: pd.DataFrame) -> None:
+    for mark in ";\t|":
+        if frame.shape[1] == 1 and mark in frame.columns[0] and mark in str(frame.iloc[0, 0]):
+            raise ValueError(
+                f"X has one column, with {mark!r} in its name and its cells. Read the file with "
+                f"sep={mark!r} in pandas.read_csv."
+            )
+
+
+def _check_width(width: int) -> None:
+    remedy = "Drop columns, or merge the levels of categories."
+    check_limit(width, MAX_ENCODED_WIDTH, "The columns encode to {} numbers a row", remedy)
+
+
+def _steps(readings: dict[str, Reading]) -> list[tuple[str, Any, list[str]]]:
+    def columns(*kinds: Kind) -> list[str]:
+        return [name for name, reading in readings.items() if reading.kind in kinds]
+
+    def forms(*kinds: Kind) -> dict[str, str]:
+        return {name: readings[name].form for name in columns(*kinds) if readings[name].form}
+
+    # One step for all numbers, so that their order does not depend on how they were written.
+    number_forms = forms(Kind.NUMBER) | dict.fromkeys(columns(Kind.DURATION), DURATION)
+    steps = [
+        ("numbers", NumberScaler(number_forms), columns(Kind.NUMBER, Kind.DURATION)),
+        ("dates", DateScaler(forms(Kind.DATE)), columns(Kind.DATE)),
+        ("counts", LevelCounter(), columns(Kind.MANY_LEVELS)),
+        ("categories", LevelCoder(), columns(Kind.CATEGORY, Kind.MANY_LEVELS)),
+    ]
+    if not any(used for _, _, used in steps):
+        raise ValueError(
+            f"There is nothing to learn from: each of the columns {list(readings)[:10]} is "
+            "constant, empty or an identifier."
+        )
+    return [step for step in steps if step[2]]
 
 
 def _declared_categories(features: Iterable[Any] | None, names: list[str]) -> set[str]:
@@ -89,10 +138,6 @@ def _declared_categories(features: Iterable[Any] | None, names: list[str]) -> se
         else:
             raise ValueError(f"categorical_features holds {item!r}, which is not a column of X.")
     return declared
-
-
-def _slots_of(step: Any) -> list[Slot]:
-    return [] if step == "drop" else step.slots_
 
 
 def _trace_slots(transformer: Any, columns: list[str], n_slots: int) -> list[Slot]:

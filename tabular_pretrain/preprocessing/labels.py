@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from .._limits import MAX_CLASSES, check_limit
 from .cells import distinct, is_missing_mark, is_number, read_numbers
 
 
@@ -71,6 +72,7 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
             f"Unknown label type: continuous. {owner} needs classes, but y has {len(classes)} "
             f"values such as {classes[:3].tolist()}. For a quantity, use PretrainedRegressor."
         )
+    check_limit(len(classes), MAX_CLASSES, "y has {} classes", "Merge the rare ones.")
     if not len(classes):
         raise ValueError(
             f"{owner} needs labels, but all of y is missing. MCLTransformer needs none."

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+INFREQUENT = "infrequent"  # the last level of a column, if it has rare ones
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -19,3 +23,13 @@ class Layout:
     def of_numbers(cls, n_slots: int) -> "Layout":
         names = tuple(f"x{slot}" for slot in range(n_slots))
         return cls(names, names, tuple(range(n_slots)), ((),) * n_slots)
+
+    @property
+    def width(self) -> int:
+        """Of the numbers and the one-hot levels."""
+        return sum(len(levels) or 1 for levels in self.levels)
+
+    def is_unknown(self, rows: np.ndarray, slot: int) -> np.ndarray:
+        """Which compact rows have a rare or an unseen level in a category's slot."""
+        codes, levels = rows[:, slot], self.levels[slot]
+        return (codes < 0) | ((codes == len(levels) - 1) & (levels[-1] == INFREQUENT))

@@ -6,8 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .cells import read_days, read_numbers
+from .cells import read_numbers
 from .steps import Slot, Step
+from .times import ISO, read_days, read_seconds
+
+DURATION = "duration"
 
 _LINEAR_RANGE = 3.0  # in units of scale; beyond it values grow as a logarithm
 _LIMIT = 20.0
@@ -44,12 +47,15 @@ def squash(values: np.ndarray, center: float, scale: float) -> np.ndarray:
 class NumberScaler(Step):
     """Scale each column, fill its gaps with the median, and flag them if `fit` saw any."""
 
-    def __init__(self, decimal: str = ".") -> None:
-        self.decimal = decimal
+    def __init__(self, forms: dict[str, str] | None = None) -> None:
+        """`forms` says how a column is written: its decimal mark, DURATION or its date format."""
+        self.forms = forms
 
     def _measures(self, X: pd.DataFrame) -> Iterator[tuple[Slot, np.ndarray]]:
         for name, column in X.items():
-            yield Slot(name, name), read_numbers(column, self.decimal)
+            form = (self.forms or {}).get(name, ".")
+            values = read_seconds(column) if form == DURATION else read_numbers(column, form)
+            yield Slot(name, name), values
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         self.slots_, self.scaling_, self.flagged_ = [], [], []
@@ -78,7 +84,7 @@ class DateScaler(NumberScaler):
 
     def _measures(self, X: pd.DataFrame) -> Iterator[tuple[Slot, np.ndarray]]:
         for name, column in X.items():
-            days = read_days(column)
+            days = read_days(column, (self.forms or {}).get(name, ISO))
             yield Slot(name, name), days
             yield Slot(name, f"{name}_day_of_year"), days % 365.2425
             yield Slot(name, f"{name}_weekday"), (np.floor(days) + 3) % 7  # 1970 began on Thursday

@@ -63,10 +63,9 @@ def pool_covers(X: pd.DataFrame, rows: np.ndarray, layout: Layout) -> bool:
 
 
 def _loses_a_common_level(X: pd.DataFrame, rows: np.ndarray, layout: Layout) -> bool:
-    for codes, levels, source in zip(rows.T, layout.levels, layout.sources, strict=True):
+    for slot, (levels, source) in enumerate(zip(layout.levels, layout.sources, strict=True)):
         if levels:
-            is_lumped = (codes < 0) | ((codes == len(levels) - 1) & (levels[-1] == "infrequent"))
-            positions = distinct(X[layout.columns[source]])[0][is_lumped]
+            positions = distinct(X[layout.columns[source]])[0][layout.is_unknown(rows, slot)]
             if np.bincount(positions + 1, minlength=1).max() >= max(10, 0.05 * len(X)):
                 return True
     return False
@@ -78,8 +77,10 @@ def _lost_columns(X: pd.DataFrame, rows: np.ndarray, layout: Layout) -> list[str
     lost = []
     for name in (name for name in X.columns if name not in alive):
         positions, values = distinct(X[name])
-        is_identifier = X[name].dtype.kind not in "biuf" and len(values) > len(X) / 2
-        n_unusual = len(X) - np.bincount(positions + 1).max()
-        if not is_identifier and n_unusual >= max(5, 0.05 * len(X)):
+        n_usual, n_many = np.bincount(positions + 1).max(), max(5, 0.05 * len(X))
+        is_identifier = X[name].dtype.kind not in "biuf" and (
+            n_usual < n_many or len(values) > len(X) / 2
+        )
+        if not is_identifier and len(X) - n_usual >= n_many:
             lost.append(name)
     return lost

@@ -80,6 +80,7 @@ class AMCLTransformer(PretrainingTransformer):
         precision: str = "auto",
         device: str | torch.device = "auto",
         memory: Any = None,
+        checkpoint: Any = None,
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -107,6 +108,7 @@ class AMCLTransformer(PretrainingTransformer):
         self.precision = precision
         self.device = device
         self.memory = memory
+        self.checkpoint = checkpoint
         self.random_state = random_state
         self.verbose = verbose
 

@@ -7,28 +7,33 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+import pandas as pd
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._estimator import SavableEstimator
 from .._parameters import check_parameters
 from ..nets.base import PretrainingNet
 from ..nn.inference import in_blocks
 from ..preprocessing.frames import Schema
-from ..preprocessing.front_end import apply_front_end, fit_front_end
+from ..preprocessing.front_end import FrontEnd, apply_front_end, fit_front_end
 from ..preprocessing.layout import Layout
 from ..preprocessing.pools import label_free_rows, pool_covers, stack
+from ..preprocessing.report import ColumnFacts
 from .caching import fit_net
+from .checkpoints import claim_folder, draw_seed
 from .fit_input import FitInput
 
 
-class PretrainingTransformer(TransformerMixin, BaseEstimator):
+class PretrainingTransformer(TransformerMixin, SavableEstimator):
     """Front end, net and output features. A subclass names its net and lists its parameters."""
 
     __metadata_request__fit: ClassVar = {"X_unlabeled": True}
     _net_class: ClassVar[type[PretrainingNet]]
 
     categorical_features: Any
+    checkpoint: Any
     memory: Any
     passthrough: bool | str
     preprocessor: Any
@@ -57,42 +62,50 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
     def _fit_input(self, given: FitInput) -> np.ndarray | None:
         """Fit. A method that uses labels returns features of `given.X` that have not seen them."""
         check_parameters(self, self.get_params(deep=False))
-        preprocessor, layout, rows = self._fit_front_end(given)
-        net = self._fit_net(self._make_net(layout), rows)
+        claim_folder(self, given.X, given.pool)
+        front_end, rows = self._fit_front_end(given)
+        net = self._fit_net("pretraining", self._make_net(front_end.layout), rows)
         features = net.make_features(rows, self.passthrough)
-        self._keep(given.schema, preprocessor, net, features, len(rows))
+        self._keep(given.schema, front_end, net, features, len(rows))
         return None
 
-    def _fit_front_end(self, given: FitInput) -> tuple[Any, Layout, np.ndarray]:
+    def _fit_front_end(self, given: FitInput) -> tuple[FrontEnd, np.ndarray]:
         frame = label_free_rows(given.X, given.pool)
-        preprocessor, layout, rows = fit_front_end(
-            frame, self.preprocessor, self.categorical_features
-        )
-        is_checked = frame is given.pool and len(given.X) and self.preprocessor is None
-        if is_checked and not pool_covers(given.X, apply_front_end(preprocessor, given.X), layout):
-            return fit_front_end(stack([given.X, given.pool]), None, self.categorical_features)
-        return preprocessor, layout, rows
+        front_end, rows = fit_front_end(frame, self.preprocessor, self.categorical_features)
+        if front_end.drift is None or not len(given.X):
+            return front_end, rows
+        labeled = rows[: len(given.X)]
+        if frame is given.pool:
+            labeled = apply_front_end(front_end.transformer, given.X)
+            if not pool_covers(given.X, labeled, front_end.layout):
+                frame = stack([given.X, given.pool])
+                front_end, rows = fit_front_end(frame, None, self.categorical_features)
+                labeled = rows[: len(given.X)]
+        assert front_end.drift is not None
+        front_end.drift.accept(given.X, labeled)
+        return front_end, rows
 
     def _make_net(self, layout: Layout) -> Any:
         accepted = inspect.signature(self._net_class).parameters
         parameters = {name: getattr(self, name) for name in accepted if hasattr(self, name)}
-        parameters["random_state"] = int(check_random_state(self.random_state).randint(2**31))
+        parameters["random_state"] = draw_seed(self)
         return self._net_class(layout=layout, **parameters)
 
-    def _fit_net(self, net: Any, rows: np.ndarray, y: np.ndarray | None = None) -> Any:
+    def _fit_net(self, stage: str, net: Any, rows: np.ndarray, y: np.ndarray | None = None) -> Any:
         # An unseeded fit never comes again, so storing it would only fill the disk.
-        return fit_net(net, rows, y, None if self.random_state is None else self.memory)
+        memory = None if self.random_state is None else self.memory
+        return fit_net(net, rows, y, memory, self.checkpoint, stage)
 
     def _keep(
-        self, schema: Schema, preprocessor: Any, net: Any, features: Any, n_rows: int
+        self, schema: Schema, front_end: FrontEnd, net: Any, features: Any, n_rows: int
     ) -> None:
         """Set the fitted state at once, so that an interrupted fit leaves the old one whole."""
-        self.preprocessor_, self.layout_, self.net_ = preprocessor, net.layout, net
+        self.preprocessor_, self.layout_, self.net_ = front_end.transformer, net.layout, net
+        self._facts, self._drift = front_end.facts, front_end.drift
         self._schema, self._features = schema, copy.deepcopy(features).cpu()
         self.n_steps_, self.n_features_in_ = net.n_steps_, len(schema.names)
         self.n_pretraining_rows_ = n_rows
-        used = set(net.layout.columns if self.preprocessor is None else schema.names)
-        self.unused_columns_ = [name for name in schema.names if name not in used]
+        self.unused_columns_ = [each.column for each in self._facts if each.left_out_because]
         if schema.has_text_names:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
@@ -100,7 +113,16 @@ class PretrainingTransformer(TransformerMixin, BaseEstimator):
 
     def _compact_rows(self, X: Any, owner: str) -> np.ndarray:
         check_is_fitted(self)
-        return apply_front_end(self.preprocessor_, self._schema.align(X, "X", owner))
+        frame = self._schema.align(X, "X", owner)
+        rows = apply_front_end(self.preprocessor_, frame)
+        if self._drift is not None:
+            self._drift.check(frame, rows, owner)
+        return rows
+
+    @property
+    def column_report_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        return pd.DataFrame(self._facts, columns=ColumnFacts._fields).set_index("column")
 
     def _features_of(self, rows: np.ndarray, features: Any = None) -> np.ndarray:
         device, features = self.net_.device_, features or self._features

@@ -1,10 +1,11 @@
-"""Sharing one pretraining between fits, through `memory`."""
+"""Sharing one pretraining between fits, through `memory`, and resuming one."""
 
 import functools
 import hashlib
 import inspect
 import marshal
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +15,51 @@ import torch
 from sklearn.base import clone
 from torch import nn
 
+from ..nets.checkpoint import Checkpoint
+from ..nets.health import check_health
+from ..nn.encoder import RowEncoder
 from ..nn.hardware import has_native_bfloat16, resolve_device
+from .checkpoints import plain
 
 
-def fit_net(net: Any, rows: np.ndarray, y: np.ndarray | None, memory: Any) -> Any:
-    """Fit `net`, or load the net that an identical fit gave."""
+def fit_net(
+    net: Any, rows: np.ndarray, y: np.ndarray | None, memory: Any, folder: Any, stage: str
+) -> Any:
+    """Fit `net`, from the checkpoint of `stage` in `folder`; or load what an identical fit gave."""
+    checkpoint = None
+    if folder is not None:
+        # In a new process a user's module has other first weights, which resuming overwrites.
+        settings = _settings(net, rows, y, with_weights=isinstance(net.encoder, RowEncoder))
+        key = joblib.hash((re.sub(r" at 0x\w+", "", settings), rows, y))
+        checkpoint = Checkpoint(Path(folder, f"{stage}.pt"), key)
     if memory is None:
-        return net.fit(rows, y)
-    if isinstance(memory, str | os.PathLike):
-        memory = joblib.Memory(os.fspath(memory), verbose=0)
-    parameters = net.get_params(deep=False) | {"verbose": None}
-    if net.encoder is not None:
-        parameters["encoder"] = _describe(clone(net).initialize(rows, y).module_.encoder)
-    key = joblib.hash((type(net).__name__, parameters, rows, y, _environment(net)))
-    encoder = net.encoder
-    fitted = memory.cache(_fit, ignore=["net", "rows", "y"])(key, net, rows, y)
-    fitted.encoder, fitted.verbose = encoder, net.verbose
+        fitted = net.fit(rows, y, checkpoint=checkpoint)
+    else:
+        if isinstance(memory, str | os.PathLike):
+            memory = joblib.Memory(os.fspath(memory), verbose=0)
+        encoder, cached = net.encoder, memory.cache(_fit, ignore=["net", "rows", "y", "checkpoint"])
+        key = joblib.hash((_settings(net, rows, y, with_weights=True), rows, y, _environment(net)))
+        fitted = cached(key, net, rows, y, checkpoint)
+        fitted.encoder, fitted.verbose, fitted.device = encoder, net.verbose, net.device
+    check_health(fitted, rows)
     return fitted
 
 
-def _fit(key: str, net: Any, rows: np.ndarray, y: np.ndarray | None) -> Any:
-    net.fit(rows, y).encoder = None  # it may be a lambda, which cannot be stored
+def _fit(key: Any, net: Any, rows: np.ndarray, y: np.ndarray | None, checkpoint: Any) -> Any:
+    net.fit(rows, y, checkpoint=checkpoint).encoder = None  # a lambda could not be stored
     return net
 
 
-def _describe(encoder: nn.Module) -> list[Any]:
+def _settings(net: Any, rows: np.ndarray, y: np.ndarray | None, with_weights: bool) -> str:
+    """As text, because a pickle also records which equal strings are one object."""
+    parameters = plain(net.get_params(deep=False)) | {"verbose": None, "device": None}
+    if net.encoder is not None:
+        encoder = clone(net).initialize(rows, y).module_.encoder
+        parameters["encoder"] = _describe(encoder, with_weights)
+    return repr((type(net).__name__, parameters))
+
+
+def _describe(encoder: nn.Module, with_weights: bool) -> list[Any]:
     """A module by its code, settings and first weights. Its pickle holds memory addresses."""
     bookkeeping = set(vars(nn.Module()))
     return [
@@ -47,8 +68,11 @@ def _describe(encoder: nn.Module) -> list[Any]:
             _content(type(part).forward),
             repr(part),
             {name: _content(each) for name, each in vars(part).items() if name not in bookkeeping},
-            [(each.requires_grad, _content(each)) for each in part.parameters(recurse=False)],
-            [_content(each) for each in part.buffers(recurse=False)],
+            [
+                (each.requires_grad, with_weights and _content(each))
+                for each in part.parameters(recurse=False)
+            ],
+            [with_weights and _content(each) for each in part.buffers(recurse=False)],
         )
         for part in encoder.modules()
     ]
@@ -56,10 +80,10 @@ def _describe(encoder: nn.Module) -> list[Any]:
 
 def _content(value: Any) -> Any:
     if inspect.isfunction(value):
-        return marshal.dumps(value.__code__, 2)  # later formats vary between calls
-    if isinstance(value, torch.Tensor):
-        return value.detach().cpu().numpy()
-    return value if isinstance(value, np.ndarray) else repr(value)
+        value = marshal.dumps(value.__code__, 2)  # later formats vary between calls
+    elif isinstance(value, torch.Tensor):
+        value = value.detach().cpu().numpy()
+    return joblib.hash(value) if isinstance(value, bytes | np.ndarray) else repr(value)
 
 
 def _environment(net: Any) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """Contrastive Mixup."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,10 +16,11 @@ from ..nets import ContrastiveMixupNet, MCLNet
 from ..nets.base import sample_of
 from ..nn.features import Features, TwoStageFeatures
 from ..nn.propagation import UNLABELED, PseudoLabels
-from ..preprocessing.front_end import apply_front_end
+from ..preprocessing.front_end import FrontEnd, apply_front_end
 from ..preprocessing.labels import encode_classes
 from ..preprocessing.pools import label_free_rows
 from .base import PretrainingTransformer
+from .checkpoints import claim_folder
 from .contrastive_mixup_parameters import ContrastiveMixupParameters
 from .cross_fitting import Fold, assign_folds, translate
 from .docstrings import with_shared_docs
@@ -143,21 +145,23 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
             )
         class_names, classes = encode_classes(given.y, owner)
         start = self._start(owner)
+        claim_folder(self, given.X, given.pool, given.y)
         if start is None:
-            preprocessor, layout, rows = self._fit_front_end(given)
+            front_end, rows = self._fit_front_end(given)
         else:
             if given.schema.names != start._schema.names:
                 raise ValueError(
                     f"X must have the columns that 'pretrained' was fitted on, in their order: "
                     f"{list(start._schema.names)[:10]}. Got {list(given.schema.names)[:10]}."
                 )
-            preprocessor, layout = start.preprocessor_, start.layout_
-            rows = apply_front_end(preprocessor, label_free_rows(given.X, given.pool))
+            drift = copy.copy(start._drift)
+            front_end = FrontEnd(start.preprocessor_, start.layout_, start._facts, drift)
+            rows = apply_front_end(start.preprocessor_, label_free_rows(given.X, given.pool))
         pool = rows[len(rows) - len(given.pool) :]
-        labeled = apply_front_end(preprocessor, given.X)
+        labeled = apply_front_end(front_end.transformer, given.X)
         training = TrainingRows(labeled, classes, pool, given.is_labeled)
 
-        net = self._make_net(layout)
+        net = self._make_net(front_end.layout)
         pretrained = self._pretrain(net, rows) if start is None else start.net_
         net.encoder = pretrained.module_
         if self.max_time is not None:
@@ -166,13 +170,13 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
             # A graph costs the square of its rows, and cannot be cut short.
             affordable = int(_GRAPH_ROWS_IN_A_SECOND * net.max_time**0.5) + 100
             net.max_graph_rows = min(self.max_graph_rows, affordable)
-        net = self._fit_net(net, *training.joined())
+        net = self._fit_net("mixup", net, *training.joined())
         features = self._make_features(pretrained, net, rows)
         pseudo = PseudoLabels(classes, np.ones(len(classes)))
         if len(pool):
             pseudo = net.pseudo_label(*training.joined())
 
-        self._keep(given.schema, preprocessor, net, features, len(rows))
+        self._keep(given.schema, front_end, net, features, len(rows))
         self.classes_ = class_names
         labels, confidence = (part[len(classes) :] for part in pseudo)
         self.pseudo_labels_ = pd.Series(
@@ -205,7 +209,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
             pretraining.max_steps = min(3 * self.max_steps, pretraining.n_steps_for(rows, None))
         if self.max_time is not None:
             pretraining.max_time = _PRETRAINING_SHARE_OF_TIME * self.max_time
-        return self._fit_net(pretraining, rows)
+        return self._fit_net("pretraining", pretraining, rows)
 
     def _make_features(
         self, pretrained: MCLNet, net: ContrastiveMixupNet, rows: np.ndarray
@@ -233,12 +237,12 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         embedding = slice(-kinds.count(kinds[-1]), None)
         pool = sample_of(training.pool, 4000)
         targets = self._features_of(np.r_[training.labeled, pool])[:, embedding].copy()
-        folds = []
+        folds: list[Fold] = []
         for is_held_out in assign_folds(training.classes, self.cv, self.net_.seed_, groups):
             others = training.subset(~is_held_out)
             net = clone(self.net_)
             if len(np.unique(others.classes)) > 1:
-                net = self._fit_net(net, *others.joined())
+                net = self._fit_net(f"fold{len(folds)}", net, *others.joined())
             else:
                 net.initialize(training.labeled)  # only pretrained
             features[is_held_out, embedding] = translate(

@@ -49,6 +49,7 @@ class ContrastiveMixupParameters(BaseEstimator):
         precision: str = "auto",
         device: str | torch.device = "auto",
         memory: Any = None,
+        checkpoint: Any = None,
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -88,5 +89,6 @@ class ContrastiveMixupParameters(BaseEstimator):
         self.precision = precision
         self.device = device
         self.memory = memory
+        self.checkpoint = checkpoint
         self.random_state = random_state
         self.verbose = verbose

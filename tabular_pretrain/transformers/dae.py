@@ -57,6 +57,7 @@ class DAETransformer(PretrainingTransformer):
         precision: str = "auto",
         device: str | torch.device = "auto",
         memory: Any = None,
+        checkpoint: Any = None,
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -77,5 +78,6 @@ class DAETransformer(PretrainingTransformer):
         self.precision = precision
         self.device = device
         self.memory = memory
+        self.checkpoint = checkpoint
         self.random_state = random_state
         self.verbose = verbose

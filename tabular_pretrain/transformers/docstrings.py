@@ -100,7 +100,7 @@ n_steps_ : int
     Number of steps of fine-tuning taken.
 n_unlabeled_rows_ : int
     Size of the sample of the pool that the teachers and the fine-tuning drew on.
-n_features_in_, feature_names_in_
+column_report_, n_features_in_, feature_names_in_
     Those of `transformer_`.""",
     "pseudo_labels": """\
 classes_ : ndarray of shape (n_classes,)
@@ -163,6 +163,9 @@ device : "auto", str or torch.device
 memory : str, path, joblib.Memory or None
     Where to keep fitted nets, so that the same pretraining runs once. Inert without a
     `random_state`.
+checkpoint : str, path or None
+    A folder to which training is saved every 100 steps. The same fit, run again, goes on from
+    there to the same result. It rules out `max_time`, and makes a `random_state` of None 0.
 random_state : int, RandomState or None
     Seed of the weights, batches and masks.
 verbose : int
@@ -172,6 +175,8 @@ preprocessor_ : ColumnTransformer, or a fitted clone of `preprocessor`
     The front end.
 layout_ : Layout
     Which source column each output of the front end came from.
+column_report_ : DataFrame with a row for each column of X
+    How it was read, its encoded width, its missing share, and why it was left out.
 unused_columns_ : list of str
     The constant, empty and identifier columns that the built-in front end left out.
 net_ : skorch NeuralNet

@@ -69,6 +69,7 @@ class MCLTransformer(PretrainingTransformer):
         precision: str = "auto",
         device: str | torch.device = "auto",
         memory: Any = None,
+        checkpoint: Any = None,
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -93,5 +94,6 @@ class MCLTransformer(PretrainingTransformer):
         self.precision = precision
         self.device = device
         self.memory = memory
+        self.checkpoint = checkpoint
         self.random_state = random_state
         self.verbose = verbose

@@ -59,6 +59,7 @@ class VIMETransformer(PretrainingTransformer):
         precision: str = "auto",
         device: str | torch.device = "auto",
         memory: Any = None,
+        checkpoint: Any = None,
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
@@ -78,5 +79,6 @@ class VIMETransformer(PretrainingTransformer):
         self.precision = precision
         self.device = device
         self.memory = memory
+        self.checkpoint = checkpoint
         self.random_state = random_state
         self.verbose = verbose

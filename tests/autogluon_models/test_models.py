@@ -1,6 +1,7 @@
 import logging
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -52,8 +53,8 @@ def test_the_estimator_gets_what_autogluon_grants(fit, brief, labeled, monkeypat
     assert torch.get_num_threads() == 1
 
 
-def test_a_refit_takes_the_steps_that_the_time_limit_allowed(fit, brief, estimators):
-    endless = brief | {"max_steps": 10**7, "early_stopping": False, "max_time": 0.5}
+def test_a_refit_takes_the_steps_that_the_time_limit_allowed(fit, brief, estimators, now):
+    endless = brief | {"max_steps": 10**7, "early_stopping": False, "max_time": 3}
     predictor = fit(hyperparameters={MCLModel: endless}, time_limit=1000)
     predictor.refit_full()
     first, refitted = estimators(predictor)
@@ -124,6 +125,12 @@ def test_many_classes_with_few_rows_keep_their_places(fit, brief):
         hyperparameters={MCLModel: brief | {"fine_tuning__max_steps": 200}},
     )
     assert predictor.evaluate(table)["accuracy"] > 0.9
+
+
+def test_the_pickle_holds_the_estimator_as_data(fit):
+    content = Path(fit().path, "models", "MCL", "model.pkl").read_bytes()
+    assert b"tabular_pretrain.json" in content
+    assert b"tabular_pretrain.predictors" not in content
 
 
 def test_registered_keys(fit, brief):

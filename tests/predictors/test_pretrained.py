@@ -23,10 +23,8 @@ from tabular_pretrain import (
     PretrainedClassifier,
     PretrainedRegressor,
     VIMETransformer,
-    _deadline,
 )
 from tabular_pretrain._parameters import HELD_OUT_RULES
-from tabular_pretrain.nets import budget
 
 CLASSES = [PretrainedClassifier, PretrainedRegressor]
 SMALL = MCLTransformer(max_steps=2, hidden_layer_sizes=(8, 8))
@@ -175,15 +173,7 @@ def test_validation_rows_judge_but_do_not_train(able, X, y, pool, faculties):
     assert faculties[0].lesson.n_train == model.transformer_.n_pretraining_rows_ == len(X)
 
 
-def test_max_time_is_shared_between_the_stages(model, X, y, pool, monkeypatch):
-    now = [0.0]
-
-    def clock():
-        now[0] += 0.01
-        return now[0]
-
-    monkeypatch.setattr(_deadline, "monotonic", clock)
-    monkeypatch.setattr(budget, "monotonic", clock)
+def test_max_time_is_shared_between_the_stages(model, X, y, pool, now):
     model.set_params(transformer__max_steps=10**6, max_steps=10**6, teachers="auto", max_time=10)
     model.fit(X, y, X_unlabeled=pool)
     assert 9 < now[0] <= 10

@@ -6,9 +6,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
-from tabular_pretrain.preprocessing.front_end import apply_front_end, fit_front_end
+from tabular_pretrain.preprocessing import front_end
+from tabular_pretrain.preprocessing.front_end import apply_front_end
 
 NUMBERS = pd.Series(np.r_[np.random.default_rng(0).lognormal(7, 1, 199).round(2), np.nan])
+
+
+def fit_front_end(*args, **kwargs):
+    fitted, rows = front_end.fit_front_end(*args, **kwargs)
+    return fitted.transformer, fitted.layout, rows
 
 
 def fit_one(values, **kwargs):
@@ -36,6 +42,8 @@ def test_layout_traces_every_slot_to_its_column(pool):
         lambda v: f" {v:,.2f} ",
         lambda v: f"${v:,.2f}",
         lambda v: f"{v}%",
+        lambda v: f"R$ {v}",
+        lambda v: f"{v:_.2f} kg".replace("_", "'"),
         lambda v: f"{v:.2f} €".replace(".", ","),
         lambda v: f"{v:_.2f}".replace(".", ",").replace("_", "."),
         lambda v: v if v > 1000 else str(v),
@@ -51,12 +59,29 @@ def test_numbers_in_text_are_the_same_numbers(spell, blank):
     ("values", "message"),
     [
         (["1,234", "12", "5,678"], "'c' holds '1,234', where the comma"),
+        (["950 €", "1.200 €"], "'c' holds '1.200 €', where the point"),
         ([*map(str, NUMBERS), "twelve"], r"'c' holds numbers, but also \['twelve'\]"),
     ],
 )
 def test_doubtful_numbers_are_an_error_that_names_the_value(values, message):
     with pytest.raises(ValueError, match=message):
         fit_one(values)
+
+
+@pytest.mark.parametrize("values", [["MAT 101", "BIO 101"], ["10K", "2M"], ["01000", "?", "01001"]])
+def test_codes_that_look_like_numbers_are_levels(values):
+    assert set(fit_one(values)[1].levels[0]) == set(values)
+
+
+def test_a_file_read_with_the_wrong_separator_is_refused():
+    with pytest.raises(ValueError, match="sep=';'"):
+        fit_front_end(pd.DataFrame({"a;b": ["1;2", "3;4"]}))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m", "%m/%Y", "%b-%y", "%d%b%Y", "%A, %B %d, %Y"])
+def test_months_in_text(form):
+    months = pd.Series(pd.date_range("2020-01-01", periods=30, freq="MS"))
+    np.testing.assert_array_equal(fit_one(months.dt.strftime(form))[2], fit_one(months)[2])
 
 
 def test_text_where_fit_saw_numbers_is_named():
@@ -133,6 +158,47 @@ def test_dates_read_the_same_as_text_or_in_any_time_zone():
         np.testing.assert_allclose(fit_one(form)[2], rows, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%y %I:%M %p",
+        "%d.%m.%Y %H:%M:%S",
+        "%b %d, %Y %H:%M",
+        "%Y/%m/%d %H:%M %z",
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%d-%B-%Y, %H:%M",
+        "%Y-%m-%d %H:%M:%S UTC",
+    ],
+)
+def test_dates_in_any_one_format_are_the_same_dates(form):
+    dates = pd.Series(pd.date_range("2020-01-01", periods=150, freq="31h", tz="UTC"))
+    transformer, _, rows = fit_one(dates.dt.strftime(form))
+    np.testing.assert_array_equal(rows, fit_one(dates)[2])
+    # The first days alone would be ambiguous, but the fit has settled the format.
+    for later in (dates.dt.strftime(form), dates.astype(str), dates):
+        np.testing.assert_array_equal(encode(transformer, later[:5]), rows[:5])
+
+
+def test_dates_that_may_swap_day_and_month_are_an_error_but_versions_are_levels():
+    with pytest.raises(ValueError, match="'c' holds dates such as '01/02/2020', which may be"):
+        fit_one(["01/01/2020", "01/02/2020"])
+    assert fit_one(["1.2.10", "1.3.11"])[1].levels == (("1.2.10", "1.3.11"),)
+
+
+def test_durations_in_text_are_their_seconds():
+    texts = [
+        "2 days 03:00:00",
+        "1 day, 0:00:01.5",
+        "1:02:10",
+        "59:30",
+        "3 days",
+        "-1 days +23:00:00",
+    ]
+    seconds = [183_600, 86_401.5, 3730, 3570, 259_200, -3600]
+    np.testing.assert_array_equal(fit_one(texts)[2], fit_one(seconds)[2])
+
+
 def test_durations_are_numbers():
     seconds = np.arange(30.0)
     durations = pd.Series(pd.to_timedelta(seconds, "s"))
@@ -183,8 +249,7 @@ def test_negative_amounts_as_accountants_write_them(spelling):
     ("values", "message"),
     [
         ([*map(str, range(18, 80)), "refused"], r"numbers, but also \['refused'\]"),
-        ([f"01/{day:02}/2020" for day in range(1, 30)], "times like '01/01/2020'"),
-        ([f"{day} Jan 2020" for day in range(1, 30)], "times like '1 Jan 2020'"),
+        (["13/01/2020"] + [f"01/{day}/2020" for day in range(1, 30)], "times like '13/01/2020'"),
     ],
 )
 def test_text_that_is_no_category_is_warned_about(values, message):

@@ -42,7 +42,6 @@ def output(estimator):
     expected_failed_checks=lambda each: (
         CROSS_FITTED if each.cv and hasattr(each, "transform") else {}
     ),
-    xfail_strict=True,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

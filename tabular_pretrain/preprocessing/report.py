@@ -1,0 +1,37 @@
+"""What the front end made of each column."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from .kinds import Kind, Reading, missing_share
+from .layout import Layout
+
+
+class ColumnFacts(NamedTuple):
+    column: str
+    read_as: str
+    width: int
+    missing_share: float
+    left_out_because: str
+
+
+def column_facts(
+    frame: pd.DataFrame, readings: Mapping[str, Reading] | None, layout: Layout
+) -> list[ColumnFacts]:
+    """`readings` is None for a user's own front end."""
+    widths = dict.fromkeys(frame.columns, 0)
+    for source, levels in zip(layout.sources, layout.levels, strict=True):
+        if layout.columns[source] in widths:
+            widths[layout.columns[source]] += len(levels) or 1
+    facts = []
+    for name, column in frame.items():
+        read_as, reason, kind = "by preprocessor", "", Kind.CATEGORY
+        if readings is not None:
+            kind = readings[name].kind
+            read_as, reason = (
+                (str(readings[name]), "") if widths[name] else ("left out", kind.value)
+            )
+        facts.append(ColumnFacts(name, read_as, widths[name], missing_share(column, kind), reason))
+    return facts

@@ -1,0 +1,153 @@
+"""From the JSON tree back to an estimator, by calling nothing that the file chooses."""
+
+import datetime
+import pkgutil
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn import model_selection
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from torch import nn
+
+from ..preprocessing.front_end import assemble_front_end
+from .types import NET_STATE, dotted_name, is_harmless, our_classes, torch_layer
+
+
+class UntrustedError(ValueError):
+    """A file holds types that the caller has not named."""
+
+
+class Decoder:
+    """Each kind of node has a method `_read_<kind>`."""
+
+    def __init__(self, blob: Callable[..., bytes], trusted: Iterable[Any]) -> None:
+        self._blob = blob
+        self._trusted = {dotted_name(each): each for each in trusted}
+        self._shared: dict[int, Any] = {}
+
+    def check_trust(self, names: Iterable[str]) -> None:
+        if unknown := [name for name in names if name not in self._trusted]:
+            raise UntrustedError(
+                f"The file holds types from outside the library: {unknown}. Their code would run. "
+                "If you know them, list them in load(path, trusted=[...])."
+            )
+
+    def decode(self, node: Any) -> Any:
+        return getattr(self, f"_read_{node[0]}")(*node[1:]) if isinstance(node, list) else node
+
+    def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(node) for name, node in fields.items()}
+
+    def _read_first(self, number: int, node: Any) -> Any:
+        self._shared[number] = self.decode(node)
+        return self._shared[number]
+
+    def _read_again(self, number: int) -> Any:
+        return self._shared[number]
+
+    def _read_list(self, *items: Any) -> list[Any]:
+        return [self.decode(item) for item in items]
+
+    def _read_tuple(self, *items: Any) -> tuple[Any, ...]:
+        return tuple(self._read_list(*items))
+
+    def _read_dict(self, *pairs: Any) -> dict[Any, Any]:
+        return {self.decode(key): self.decode(value) for key, value in pairs}
+
+    def _read_time(self, text: str) -> pd.Timestamp:
+        return pd.Timestamp(text)
+
+    def _read_date(self, text: str) -> datetime.date:
+        return datetime.date.fromisoformat(text)
+
+    def _read_interval(self, *parts: Any) -> pd.Interval:
+        return pd.Interval(*self._read_list(*parts))
+
+    def _read_array(self, dtype: str, shape: list[int], order: Any, number: int) -> np.ndarray:
+        return np.frombuffer(self._blob(number), dtype).reshape(shape, order=order).copy(order)
+
+    def _read_objects(self, shape: list[int], *items: Any) -> np.ndarray:
+        return np.fromiter(map(self.decode, items), object, len(items)).reshape(shape)
+
+    def _read_scalar(self, array: Any) -> Any:
+        return self.decode(array)[()]
+
+    def _read_series(self, values: Any, index: Any, name: Any) -> pd.Series:
+        return pd.Series(self.decode(values), list(self.decode(index)), name=self.decode(name))
+
+    def _read_tensor(self, array: Any, is_parameter: bool, learns: bool) -> torch.Tensor:
+        tensor = torch.from_numpy(self.decode(array)).clone()
+        return nn.Parameter(tensor, learns) if is_parameter else tensor
+
+    def _read_module(self, name: str, training: bool, *parts: dict[str, Any]) -> nn.Module:
+        cls: Any = our_classes().get(name) or torch_layer(name) or self._trusted_class(name)
+        if not issubclass(cls, nn.Module):
+            raise TypeError(f"{name} is no torch module")
+        module = object.__new__(cls)
+        state: dict[str, Any] = vars(nn.Module()) | {"training": training}
+        places = state, state["_parameters"], state["_buffers"], state["_modules"]
+        for place, fields in zip(places, parts, strict=True):
+            place.update(self._fields(fields))
+        module.__setstate__(state)  # where torch brings its older layers up to date
+        return module
+
+    def _trusted_class(self, name: str) -> Any:
+        self.check_trust([name])
+        given = self._trusted[name]
+        return pkgutil.resolve_name(name) if isinstance(given, str) else given
+
+    def _read_net(self, name: str, parameters: Any, state: Any, history: Any) -> Any:
+        net = our_classes()[name](**self._fields(parameters))
+        fitted = self._fields(state)
+        return net.restore({key: fitted[key] for key in NET_STATE if key in fitted}, history)
+
+    def _read_record(self, name: str, *items: Any) -> Any:
+        return our_classes()[name]._make(self._read_list(*items))  # type: ignore[attr-defined]
+
+    def _read_ours(self, name: str, fields: dict[str, Any]) -> Any:
+        cls = our_classes()[name]
+        # A parameter that is newer than the file gets its default.
+        instance = cls() if issubclass(cls, BaseEstimator) else object.__new__(cls)
+        vars(instance).update(self._fields(fields))
+        return instance
+
+    def _read_dtype(self, name: str) -> torch.dtype:
+        return {key: each for key, each in vars(torch).items() if isinstance(each, torch.dtype)}[
+            name
+        ]
+
+    def _read_random_state(self, state: Any) -> np.random.RandomState:
+        generator = np.random.RandomState(0)
+        generator.set_state(self.decode(state))
+        return generator
+
+    def _read_splitter(self, name: str, parameters: dict[str, Any]) -> Any:
+        cls = vars(model_selection)[name]
+        if not (isinstance(cls, type) and hasattr(cls, "split")):
+            raise TypeError(f"{name} is no splitter")
+        return cls(**self._fields(parameters))
+
+    def _read_frozen(self, estimator: Any) -> FrozenEstimator:
+        return FrozenEstimator(self.decode(estimator))
+
+    def _read_logistic(self, *parts: Any) -> LogisticRegression:
+        model = LogisticRegression()
+        model.coef_, model.intercept_, model.classes_ = self._read_list(*parts)
+        model.n_features_in_ = model.coef_.shape[1]
+        return model
+
+    def _read_front_end(self, columns: Any, steps: Any) -> Any:
+        return assemble_front_end(self.decode(steps), list(self.decode(columns)))
+
+    def _read_skops(self, number: int) -> Any:
+        import skops.io  # slow, and seldom needed
+
+        content = self._blob(number, is_zip=True)
+        names = skops.io.get_untrusted_types(data=content)
+        self.check_trust(name for name in names if not is_harmless(name))
+        return skops.io.loads(content, trusted=names)

@@ -1,0 +1,188 @@
+"""Tables as users bring them, in every estimator."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+
+from tabular_pretrain import MCLTransformer, PretrainedClassifier
+
+
+def with_times(frame):
+    hours = np.arange(len(frame)) * 31
+    return frame.assign(
+        seen=pd.Timestamp("2020-01-01") + pd.to_timedelta(hours, "h"),
+        stay=pd.to_timedelta(hours % 100, "h"),
+        member=hours % 3 == 0,
+    )
+
+
+def written(spell, blank):
+    def form(frame):
+        return frame.assign(income=[blank if np.isnan(v) else spell(v) for v in frame["income"]])
+
+    return form
+
+
+SAME = [
+    written(str, " "),
+    written("${:,.2f}".format, "?"),
+    written(lambda value: f"{value:.2f} %".replace(".", ","), None),
+    lambda frame: frame.assign(seen=frame["seen"].dt.strftime("%d/%m/%Y %H:%M")),
+    lambda frame: frame.assign(seen=frame["seen"].dt.tz_localize("UTC").dt.tz_convert("Etc/GMT-9")),
+    lambda frame: frame.assign(stay=frame["stay"].astype(str), seen=frame["seen"].astype(str)),
+    lambda frame: frame.assign(id=[f"u{n}" for n in range(len(frame))], one=1, nothing=np.nan),
+    lambda frame: frame.assign(age=[str(age) if age % 2 else float(age) for age in frame["age"]]),
+    lambda frame: frame.astype({"job": "category", "city": "string", "member": "boolean"}),
+    lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+    lambda frame: frame.astype({"age": pd.SparseDtype(float)}),
+    lambda frame: frame.set_axis(range(frame.shape[1]), axis=1).set_axis([7] * len(frame)),
+    lambda frame: frame.set_axis([("a", name) for name in frame], axis=1),
+    pl.from_pandas,
+]
+
+
+def test_other_forms_of_a_column_give_the_same_result(subject, X, y, pool):
+    X, pool = with_times(X), with_times(pool[:200])
+    expected = subject.fit_output(X, y, pool)
+    for number, form in enumerate(SAME):
+        result = subject.fit_output(form(X), y, form(pool))
+        np.testing.assert_array_equal(result, expected, err_msg=f"form {number}")
+
+
+def test_hostile_columns_give_finite_output_of_bounded_width(subject, X, y, pool):
+    def hostile(frame, in_pool):
+        n = np.arange(len(frame))
+        return frame.assign(
+            outlier=np.where(n == 3, 1e30, n),
+            heavy=1 / (n + 0.01) ** 3,
+            zeros=(n == 5) * 9.0,
+            code=2**60 + n * 2**20,
+            only_in_pool=n * in_pool,
+            text=[f"free text {each // 2}" for each in n],
+        )
+
+    X, pool = hostile(X, 0), hostile(pool, 1)
+    estimator = subject.make(categorical_features=["age"]).fit(X, y, X_unlabeled=pool)
+    assert np.isfinite(subject.output(estimator, pool)).all()
+    assert estimator.column_report_.loc["text", "width"] <= 102
+    assert estimator.column_report_.loc["age", "read_as"] == "category"
+
+
+def test_infinity_is_missing_with_a_warning(subject, X, y):
+    with pytest.warns(UserWarning, match="'income' holds infinity"):
+        result = subject.fit_output(X.fillna({"income": np.inf}), y)
+    np.testing.assert_array_equal(result, subject.fit_output(X, y))
+
+
+def test_unreadable_tables_are_errors_that_name_the_cause(subject, X, y, pool):
+    for table, rest, error, message in [
+        (X.assign(fee=["1,234", "12"] * 30), None, ValueError, "'fee' holds '1,234'"),
+        (X.assign(day=["01/02/2020", "02/02/2020"] * 30), None, ValueError, "'day' holds dates"),
+        (X.assign(tags=[["a"]] * 60), None, TypeError, "'tags' holds"),
+        (X.assign(tags=[{"a": 1}] * 60), None, TypeError, "'tags' holds"),
+        (X[["age", "age"]], None, ValueError, r"named \['age'\]"),
+        (X, pool.drop(columns="job"), ValueError, r"lacks columns .*\['job'\]"),
+        (sparse.eye(60, format="csr"), None, TypeError, "Sparse data was passed for X"),
+        (np.zeros((60, 10_001)), None, ValueError, "10,001 columns, but the limit is 10,000"),
+    ]:
+        with pytest.raises(error, match=message):
+            subject.make().fit(table, y, X_unlabeled=rest)
+
+
+def test_later_tables_may_differ_in_form_from_the_fit(subject, X, y, pool):
+    X, pool = (frame.assign(code=frame["age"] // 30 * 10) for frame in (X, pool))
+    settings = {"categorical_features": ["code"]}
+    estimator = subject.make(**settings).fit(X, y, X_unlabeled=pool)
+    expected = subject.output(estimator, X)
+    for form in [
+        lambda frame: frame[frame.columns[::-1]].assign(target=1),
+        lambda frame: frame.astype({"age": float, "code": float}),
+        lambda frame: frame.astype(
+            {"code": str, "job": pd.CategoricalDtype(["pilot", "x", "nurse", "cook"])}
+        ),
+    ]:
+        np.testing.assert_array_equal(subject.output(estimator, form(X)), expected)
+        np.testing.assert_array_equal(subject.fit_output(X, y, form(pool), **settings), expected)
+    typed = X.assign(job=" " + X["job"].str.upper(), city=X["city"].str.normalize("NFD"))
+    np.testing.assert_array_equal(subject.output(estimator, typed), expected)
+    assert np.isfinite(subject.output(estimator, X[:1].assign(job="poet", age=None))).all()
+    with pytest.raises(ValueError, match=r"X lacks columns .*\['age'\]"):
+        subject.output(estimator, X.drop(columns="age"))
+
+
+def test_ten_rows_of_one_column_and_an_empty_pool_still_train(subject, X, y):
+    X, y = X[["age"]][:10], X["age"][:10] > 40
+    trained = subject.fit_output(X, y, X[:0])
+    assert not np.allclose(trained, subject.fit_output(X, y, X[:0], learning_rate=1e-12))
+
+
+@pytest.mark.parametrize("gap", [np.nan, None, pd.NA])
+def test_a_missing_label_is_an_unlabelled_row(subject, X, y, pool, gap):
+    estimator = subject.make().fit(pd.concat([X, pool[:50]]), [*y, *[gap] * 50])
+    np.testing.assert_array_equal(subject.output(estimator, X), subject.fit_output(X, y, pool[:50]))
+
+
+def test_labels(subject, X, y, pool):
+    estimator = subject.make()
+    assert np.isfinite(subject.fit_output(pool[:200], np.arange(200) < 2)).all()
+    assert np.isfinite(subject.fit_output(X[:10], [0] * 9 + [1], pool)).all()
+    if not get_tags(estimator).target_tags.required:
+        return
+    with pytest.raises(ValueError, match="all of y is missing"):
+        estimator.fit(X, [None] * 60)
+    if "Regressor" in subject.name:
+        return
+    for classes in (["a", "b"], [False, True], [-1, 1]):
+        assert estimator.fit(X, pd.Categorical(classes)[y]).classes_.tolist() == classes
+        assert not is_classifier(estimator) or set(estimator.predict(X)) <= set(classes)
+    for labels, message in [(y * 0, "1 class"), (X["age"] / 7, "continuous")]:
+        with pytest.raises(ValueError, match=message):
+            estimator.fit(X, labels)
+
+
+def test_limits_on_classes_and_encoded_width(quick):
+    with pytest.raises(ValueError, match="1,001 classes, but the limit is 1,000"):
+        PretrainedClassifier().fit(np.eye(1001, 2), [f"c{n}" for n in range(1001)])
+    codes = np.tile(np.arange(100)[:, None], (1, 201))
+    with pytest.raises(ValueError, match="20,100 numbers a row, but the limit is 20,000"):
+        MCLTransformer(categorical_features=range(201)).fit(codes)
+
+
+def test_the_report_has_a_row_for_each_column(subject, X, y):
+    table = X.assign(
+        fee=["1,5", "?", "2,25"] * 20,
+        day=["13.01.2020", "14.02.2020"] * 30,
+        id=[f"u{n}" for n in range(60)],
+        one=1,
+        nothing=None,
+    )
+    report = subject.make().fit(table, y).column_report_
+    assert report.index.tolist() == list(table)
+    assert report.loc["job"].tolist() == ["category", 3, 0, ""]
+    assert report.loc["fee"].tolist() == ["number (decimal comma)", 2, pytest.approx(1 / 3), ""]
+    assert report.loc["day"].tolist() == ["date (%d.%m.%Y)", 4, 0, ""]
+    assert report.loc["one"].tolist() == ["left out", 0, 0, "constant"]
+    assert report.loc["nothing"].tolist() == ["left out", 0, 1, "all missing"]
+    assert "identifier" in report.loc["id", "left_out_because"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda X: X.assign(age=np.nan), "'age' is all missing"),
+        (lambda X: X.assign(job="ex-" + X["job"]), "'job' holds mostly levels"),
+        (lambda X: X.assign(age=X["age"] * 12), "'age' has another scale"),
+        (lambda X: X.assign(income=X["income"] / 1000), "'income' has another scale"),
+    ],
+)
+def test_rows_unlike_those_of_the_fit_warn_once(subject, X, y, pool, change, message):
+    estimator = subject.make().fit(X, y)
+    for ordinary in (pool, pool[pool["age"] > 70], pool.assign(age=30), change(pool)[:3]):
+        subject.output(estimator, ordinary)
+    with pytest.warns(UserWarning, match=f"{subject.name} was fitted on: column {message}"):
+        subject.output(estimator, change(pool))
+    subject.output(estimator, change(pool))
