@@ -1,17 +1,34 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+PIP := $(BIN)/python -m pip install --quiet --no-compile
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 TORCH := torch==2.13.0
 
-.PHONY: demo test lint
+# The core's tests that lean on pandas or scikit-learn. The estimators left out share their code.
+CORE_TESTS := $(addprefix tests/,inspection predictors/test_pretrained.py preprocessing saving \
+	transformers test_messy_tables.py test_model_selection.py test_properties.py) \
+	-k "they_give or not (AMCL or DAE or VIME or mixup or improves)"
+
+.PHONY: demo test test-oldest test-pandas3 lint
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/quickstart.py
 
 test: $(VENV)/.dev
-	$(PYTEST)
+	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# Other versions lie in folders that go first on the path, so that torch is installed once.
+test-oldest test-pandas3: test-%: $(VENV)/%
+	PYTHONPATH=$(abspath $<) $(PYTEST) -p no:cacheprovider $(CORE_TESTS)
+
+$(VENV)/oldest: $(VENV)/.dev
+	rm -rf $@
+	$(PIP) --no-warn-conflicts --target $@ $$($(BIN)/python .ci/oldest.py)
+
+$(VENV)/pandas3: $(VENV)/.dev
+	rm -rf $@
+	$(PIP) --no-deps --target $@ "pandas>=3,<4"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
