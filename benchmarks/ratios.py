@@ -7,7 +7,7 @@ import pandas as pd
 def ratios(results: pd.DataFrame, against: str) -> pd.DataFrame:
     """For each other method and table, the mean error and loss over those of `against`."""
     means = results.groupby(["method", "table"], sort=False)[["error", "loss"]].mean()
-    return means.div(means.loc[against], level="table").drop(against).dropna()
+    return means.div(means.loc[against], level="table").drop(against, level="method").dropna()
 
 
 def summary(by_table: pd.DataFrame) -> pd.DataFrame:

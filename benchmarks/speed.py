@@ -65,6 +65,11 @@ JOBS = {
 }
 
 
+def peak_megabytes() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
 def measure(job: str, folder: Path | None) -> str:
     task = few_labels("adult", folder, seed=0)
     # torch imports its compiler with the first optimiser: a cost of the process, not of a fit.
@@ -72,9 +77,7 @@ def measure(job: str, folder: Path | None) -> str:
     start = time.perf_counter()
     JOBS[job](task)
     seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
-    return f"{job}: {seconds:.1f} s, {megabytes:,.0f} MB"
+    return f"{job}: {seconds:.1f} s, {peak_megabytes():,.0f} MB"
 
 
 if __name__ == "__main__":

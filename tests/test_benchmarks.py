@@ -37,8 +37,8 @@ def test_the_predictors_run_against_a_rival(on_digits, tmp_path, capsys, monkeyp
     short = {"transformer": MCLTransformer(max_steps=5), "teachers": ["linear"], "max_steps": 100}
     monkeypatch.setitem(predictors.METHODS, "pretrained", partial(predictors.ours, **short))
     predictors.main([*on_digits, "--methods", "pretrained", "--against", "lightgbm"])
-    rival, ours = pd.read_json(tmp_path / "predictors.json")["error"]
-    assert f"{ours / rival:.3f}" in capsys.readouterr().out
+    rival, ours = pd.read_json(tmp_path / "predictors.json")["loss"]
+    assert str(round(ours / rival, 3)) in capsys.readouterr().out
 
 
 def test_rare_positives_are_two_percent_of_separate_rows(on_digits, tmp_path):
