@@ -2,13 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest
+# Bytecode is written on first use, which is quicker than compiling all that pip installs.
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 TORCH := torch==2.13.0
 
 # The core's tests that lean on pandas or scikit-learn. The estimators left out share their code.
 CORE_TESTS := $(addprefix tests/,inspection predictors/test_pretrained.py preprocessing saving \
 	transformers test_messy_tables.py test_model_selection.py test_properties.py) \
-	-k "they_give or not (AMCL or DAE or VIME or mixup or improves)"
+	-k "they_give or not (AMCL or DAE or VIME or mixup or Regressor or improves)"
 
 .PHONY: demo test test-oldest test-pandas3 lint
 
