@@ -140,6 +140,12 @@ RULES = {
     ),
     "temperature": _POSITIVE,
     "verbose": _BOOL | _integer_from(0),
+    # Of `tabular_pretrain_ray.pretrain`.
+    "checkpoint_interval": _WEIGHT,
+    "cpus_per_worker": _COUNT,
+    "max_failures": _integer_from(0),
+    "n_workers": _COUNT,
+    "use_gpu": _BOOL,
 }
 
 # Where `cv` only chooses rows to hold out, it takes all that scikit-learn's does.

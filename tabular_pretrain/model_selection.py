@@ -1,11 +1,14 @@
 """Unlabelled pools in cross-validation."""
 
+import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing
 
+from .parquet.files import ParquetFiles
 from .preprocessing.labels import as_labels, find_gaps, without_gaps
 
 __all__ = ["UnlabeledRows", "split_unlabeled"]
@@ -53,15 +56,18 @@ def split_unlabeled(X: Any, y: Any, *, unlabeled: Any = None) -> tuple[Any, Any,
 
 
 class UnlabeledRows:
-    """A pool of unlabelled rows that cross-validation hands whole to every fold.
+    """A pool of unlabelled rows in memory or in Parquet files, which every fold gets whole.
 
     scikit-learn slices by fold any argument of `fit` that is as long as X. This wrapper has no
     length, so it is never sliced.
 
     Parameters
     ----------
-    rows : DataFrame or array of shape (n_rows, n_columns)
-        The pool. It is not copied.
+    rows : DataFrame, array of shape (n_rows, n_columns), str or path
+        The pool, which is not copied; or a Parquet file or folder, which may be larger than
+        memory and is not opened before a fit.
+    columns : list of str, or None
+        For Parquet, the only columns to look at. The files may differ in their others.
 
     Examples
     --------
@@ -70,9 +76,27 @@ class UnlabeledRows:
     UnlabeledRows(<ndarray of shape (1000, 3)>)
     """
 
-    def __init__(self, rows: Any) -> None:
-        self.rows: Any = rows.rows if isinstance(rows, UnlabeledRows) else rows
+    def __init__(self, rows: Any, *, columns: Sequence[str] | None = None) -> None:
+        if isinstance(rows, UnlabeledRows):
+            rows, columns = rows.rows, rows.columns_to_read if columns is None else columns
+        self.rows: Any = rows
+        self.columns_to_read: list[str] | None = None
+        if columns is not None:
+            if not self._is_on_disk or isinstance(columns, str) or not len(columns):
+                raise ValueError("columns must be a list of names, and goes only with a path.")
+            self.columns_to_read = list(columns)
+
+    @property
+    def _is_on_disk(self) -> bool:
+        return isinstance(self.rows, str | os.PathLike)
+
+    def _files(self) -> ParquetFiles:
+        if not self._is_on_disk:
+            raise TypeError(f"A path is needed, but got a {type(self.rows).__name__}.")
+        return ParquetFiles(self.rows, self.columns_to_read)
 
     def __repr__(self) -> str:
+        if self._is_on_disk:
+            return f"UnlabeledRows({os.fspath(self.rows)!r})"
         shape = f" of shape {self.rows.shape}" if hasattr(self.rows, "shape") else ""
         return f"UnlabeledRows(<{type(self.rows).__name__}{shape}>)"

@@ -88,6 +88,29 @@ def now(monkeypatch):
     return seconds
 
 
+@pytest.fixture
+def ray_kept_local(tmp_path_factory, monkeypatch):
+    """Any Ray stays on this machine. Unless it finds a cluster's file, it asks the clouds."""
+    from ray._private import ray_constants
+
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or other tests would starve the workers
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")
+    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)
+
+
+@pytest.fixture
+def local_ray(ray_kept_local):
+    import ray
+
+    ray.init(address="local", num_cpus=2, include_dashboard=False)
+    yield
+    ray.shutdown()
+
+
 class Subject:
     """One of the public estimators, small enough to fit in a tenth of a second."""
 

@@ -6,7 +6,7 @@ import pytest
 from torch import nn
 
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.nets import base
+from tabular_pretrain.nets import loop
 from tabular_pretrain.nets.base import PretrainingNet
 
 
@@ -15,15 +15,15 @@ def steps(monkeypatch):
     """Counts steps in epochs of three, and interrupts training once `limit` have been taken."""
     state, train_step = {"taken": 0, "limit": np.inf}, PretrainingNet.train_step
 
-    def counted(net, batch):
+    def counted(net, *args):
         if hasattr(net, "n_classes"):  # Mixup's last, short net is not checkpointed
-            return train_step(net, batch)
+            return train_step(net, *args)
         if state["taken"] >= state["limit"]:
             raise KeyboardInterrupt
         state["taken"] += 1
-        return train_step(net, batch)
+        return train_step(net, *args)
 
-    monkeypatch.setattr(base, "STEPS_PER_EPOCH", 3)
+    monkeypatch.setattr(loop, "STEPS_PER_EPOCH", 3)
     monkeypatch.setattr(PretrainingNet, "train_step", counted)
     return state
 

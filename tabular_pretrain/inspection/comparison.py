@@ -118,10 +118,13 @@ def compare_pretraining(
     pool = (
         pool.set_axis(list(X.columns), axis=1) if given.train.schema.is_named else pool.to_numpy()
     )
+    # The folds get the sample of a pool on disk, and only a shared pretraining reads the rest.
+    whole = (X, y, X_unlabeled) if given.train.on_disk else (rows, None, pool)
+    is_shared = len(pool) >= POOL_ALONE_RATIO * len(rows)
     models = {
         **(others or {}),
         WITHOUT_POOL: _unfrozen(ours),
-        WITH_POOL: _pretrained_once(ours, rows, pool, verbose),
+        WITH_POOL: _pretrained_once(ours, whole, verbose) if is_shared else ours,
     }
     cases = [
         ((size or n_train, fold, model_name), model, _fewer(train, values, size, seed + fold), test)
@@ -182,14 +185,14 @@ def _unfrozen(ours: Any) -> Any:
     return ours
 
 
-def _pretrained_once(ours: Any, rows: Any, pool: Any, verbose: int) -> Any:
+def _pretrained_once(ours: Any, arguments: tuple[Any, ...], verbose: int) -> Any:
     """Where a large pool is used alone and no label is, every fold would pretrain alike."""
     if isinstance(ours.transformer, FrozenEstimator) or ours.max_time is not None:
         return ours
     transformer = ours._make_transformer()
-    if get_tags(transformer).target_tags.required or len(pool) < POOL_ALONE_RATIO * len(rows):
+    if get_tags(transformer).target_tags.required:
         return ours
-    transformer.set_params(verbose=verbose).fit(rows, X_unlabeled=pool)
+    transformer.set_params(verbose=verbose).fit(*arguments)
     return clone(ours).set_params(transformer=FrozenEstimator(transformer))
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..nn.copula import MaskCopula
+from ..nn.corruptions import softly_corrupted_inputs
 from ..nn.encoder import Encoder
 from ..preprocessing.layout import Layout
 from .contrastive import MaskedContrastiveNet
@@ -104,16 +105,20 @@ class AMCLNet(MaskedContrastiveNet):
             {"params": [factor], "lr": self.mask_learning_rate, "weight_decay": 0.0},
         ]
 
+    def phase(self) -> int:
+        """How often the relaxation has been halved."""
+        return min(int(self.budget_.progress * (_N_HALVINGS + 1)), _N_HALVINGS)
+
     def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
-        clean = self.module_.inputs(batch)
-        n_halvings = min(int(self.budget_.progress * (_N_HALVINGS + 1)), _N_HALVINGS)
         hidden = self.heads_["copula"](
-            2 * len(clean),
-            temperature=self.relaxation_temperature / 2**n_halvings,
+            2 * len(batch),
+            temperature=self.relaxation_temperature / 2 ** self.phase(),
             # Hard when held out, so that the annealing does not move that loss.
             hard=self.straight_through or not training,
         )
-        return self.loss_of_views(self.embed_views(clean, hidden), clean)
+        inputs = self.module_.inputs
+        views = softly_corrupted_inputs(inputs, batch, hidden, self.corruption, self.noise_scale)
+        return self.loss_of_views(self.module_.encoder(views), batch)
 
     @property
     def mask_correlation_(self) -> np.ndarray:

@@ -1,9 +1,18 @@
-"""Batches as slices of a tensor that is already on the device."""
+"""Batches as slices of one tensor."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from ..nn.hardware import has_room
+
+
+def placed(rows: np.ndarray, device: str) -> Tensor:
+    """On the device, or else left in the host's memory, from where batches are sent."""
+    tensor = torch.as_tensor(np.require(rows, requirements="W"))
+    return tensor.to(device) if has_room(device, rows.nbytes) else tensor
 
 
 def draw_positions(n_rows: int, batch_size: int, n_batches: int, device: torch.device) -> Tensor:
@@ -21,6 +30,8 @@ def draw_positions(n_rows: int, batch_size: int, n_batches: int, device: torch.d
     return torch.cat(passes).view(-1, size)[:n_batches]
 
 
-def shuffled_batches(rows: Tensor, batch_size: int, n_batches: int) -> Iterator[Tensor]:
-    for positions in draw_positions(len(rows), batch_size, n_batches, rows.device):
-        yield rows.index_select(0, positions)
+def take_batches(rows: Tensor, positions: Tensor, device: str) -> Iterable[Tensor]:
+    """The rows at each line of `positions`. A GPU gets them all in one transfer."""
+    if torch.device(device).type == "cpu":
+        return (rows.index_select(0, each) for each in positions)
+    return rows[positions].to(device).unbind()

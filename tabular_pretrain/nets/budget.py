@@ -8,6 +8,8 @@ _WARM_UP_SHARE = 0.05
 class Budget:
     """Steps and seconds for one call of `fit` or `partial_fit`."""
 
+    agreed_seconds: float | None = None  # in place of the clock, where processes must end together
+
     def __init__(self, max_steps: int, max_time: float | None) -> None:
         self.max_steps, self.max_time = max_steps, max_time
         self.n_steps = 0
@@ -18,6 +20,10 @@ class Budget:
         self._has_ended = True
 
     @property
+    def clocked_seconds(self) -> float:
+        return monotonic() - self._start
+
+    @property
     def progress(self) -> float:
         """From 0 to 1, by whichever of steps and time is running out faster."""
         by_steps = self.n_steps / self.max_steps
@@ -25,7 +31,8 @@ class Budget:
             return by_steps
         # One second's grace, so that a slow first step does not bend a generous budget's schedule.
         grace = min(1.0, self.max_time / 10)
-        by_time = (monotonic() - self._start - grace) / (self.max_time - grace)
+        seconds = self.clocked_seconds if self.agreed_seconds is None else self.agreed_seconds
+        by_time = (seconds - grace) / (self.max_time - grace)
         return min(max(by_steps, by_time), 1.0)
 
     @property

@@ -52,7 +52,10 @@ class Checkpoint:
         if state["key"] != self.key:
             raise refusal(self.file.parent)
         for part, saved in zip(_parts(net), state["parts"], strict=True):
-            part.load_state_dict(saved)
+            try:
+                part.load_state_dict(saved)
+            except RuntimeError as error:  # another release built another network
+                raise refusal(self.file.parent) from error
         net.history = History(json.loads(state["history"]))
         net.n_steps_ = net.budget_.n_steps = state["n_steps"]
         if state["is_spent"]:

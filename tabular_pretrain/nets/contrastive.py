@@ -1,11 +1,15 @@
 """The objective that MCL and AMCL share."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
 from torch import Tensor, nn
 
-from ..nn.corruptions import corrupt
 from ..nn.info_nce import info_nce
-from ..nn.reconstruction import relative_squared_error
+from ..nn.reconstruction import error_of_two_views
 from .base import PretrainingNet
+
+_MAX_RECONSTRUCTED_BINS = 128  # more say little that is new, and the decoder pays for each
 
 
 class MaskedContrastiveNet(PretrainingNet):
@@ -16,24 +20,36 @@ class MaskedContrastiveNet(PretrainingNet):
     projection_size: int
     reconstruction_weight: float
     temperature: float
+    _target: tuple[Callable[[Tensor], Tensor], Tensor] | None = None  # while training
 
     def make_heads(self) -> nn.ModuleDict:
         width = self.module_.n_outputs
         heads = nn.ModuleDict({"projection": nn.Linear(width, int(self.projection_size))})
         if self.reconstruction_weight:
-            heads["decoder"] = nn.Linear(width, self.module_.inputs.n_units)
+            inputs = self.module_.inputs
+            n_dropped = max(inputs.n_bins - _MAX_RECONSTRUCTED_BINS, 0)
+            heads["decoder"] = nn.Linear(width, inputs.n_units - n_dropped)
         return heads
 
-    def embed_views(self, clean: Tensor, hidden: Tensor) -> Tensor:
-        """Inputs (n, n_units) and masks (2n, n_columns) -> embeddings (2n, width)."""
-        spread = self.module_.inputs.spread
-        views = corrupt(clean, hidden, self.corruption, self.noise_scale, spread)
-        return self.module_.encoder(views)
+    def _make_target(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
+        """What the decoder predicts from compact rows, and its variance."""
+        inputs, decoder = self.module_.inputs, cast(nn.Linear, self.heads_["decoder"])
+        target = inputs.without_bins(inputs.n_units - decoder.out_features)
+        return target, target.variance
 
-    def loss_of_views(self, embeddings: Tensor, clean: Tensor) -> Tensor:
+    def run(self, *arguments: Any, **keywords: Any) -> None:
+        self._target = self._make_target() if "decoder" in self.heads_ else None
+        try:
+            super().run(*arguments, **keywords)
+        finally:
+            del self._target
+
+    def loss_of_views(self, embeddings: Tensor, batch: Tensor) -> Tensor:
+        """Embeddings (2n, width) of compact rows (n, n_slots)."""
         loss = info_nce(self.heads_["projection"](embeddings), self.temperature)
         if "decoder" not in self.heads_:
             return loss
-        decoded = self.heads_["decoder"](embeddings)
-        error = relative_squared_error(decoded, clean, self.module_.inputs.variance)
-        return loss + self.reconstruction_weight * error
+        target, variance = self._target or self._make_target()
+        decoder = cast(nn.Linear, self.heads_["decoder"])
+        error = error_of_two_views(decoder, embeddings, target(batch), variance)
+        return loss.add(error, alpha=self.reconstruction_weight)

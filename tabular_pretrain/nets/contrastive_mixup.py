@@ -11,7 +11,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from torch import Tensor, nn
 
 from ..nn.category_embedding import embedded_mlp
-from ..nn.corruptions import corrupt
+from ..nn.corruptions import corrupted_inputs
 from ..nn.encoder import Encoder, RowEncoder
 from ..nn.graph import EmbeddingGraph
 from ..nn.masks import independent_masks
@@ -165,7 +165,7 @@ class ContrastiveMixupNet(PretrainingNet):
         labeled, rest = np.flatnonzero(labels != UNLABELED), np.flatnonzero(labels == UNLABELED)
         order = np.r_[labeled, np.random.default_rng(self.seed_).permutation(rest)]
         weights = labels != UNLABELED
-        return LabeledRows.on_device(
+        return LabeledRows.of(
             rows[order], labels[order], weights[order], len(labeled), self.device_
         ), order
 
@@ -176,7 +176,7 @@ class ContrastiveMixupNet(PretrainingNet):
             source = dataset
             if self.propagation_steps_:
                 source = dataset.head(dataset.n_labeled + self.max_graph_rows)
-            for batch in source.batches(int(self.batch_size), n_batches):
+            for batch in source.batches(int(self.batch_size), n_batches, self.device_):
                 yield batch
                 n_batches -= 1
                 if self._is_propagation_due(dataset):
@@ -213,8 +213,8 @@ class ContrastiveMixupNet(PretrainingNet):
         pseudo = next(self._propagate(dataset))
         labels, weights = pseudo.labels[start:], pseudo.weights(self.confidence_weighting)[start:]
         in_graph = slice(start, start + len(labels))
-        dataset.labels[in_graph] = self.to_device(labels)
-        dataset.weights[in_graph] = self.to_device(weights.astype(np.float32))
+        dataset.labels[in_graph] = torch.as_tensor(labels)
+        dataset.weights[in_graph] = torch.as_tensor(weights)
         self.propagation_steps_.append(self.n_steps_)
         self.history.record("pseudo_label_confidence", float(pseudo.confidence[start:].mean()))
         self.module_.train()
@@ -222,7 +222,7 @@ class ContrastiveMixupNet(PretrainingNet):
     def _propagate(self, dataset: LabeledRows) -> Iterator[PseudoLabels]:
         """Yield pseudo-labels for the rows in the graph, then for blocks of the rest."""
         n_labeled, n_rows = dataset.n_labeled, dataset.n_labeled + self.max_graph_rows
-        rows = dataset.rows[:n_rows]
+        rows = dataset.rows[:n_rows].to(self.device_)
         graph = EmbeddingGraph(self.module_, rows, self.n_neighbors, self.similarity_power)
         classes, labels = np.unique(dataset.labels[:n_labeled].cpu().numpy(), return_inverse=True)
         nodes = graph.node_of_row
@@ -255,7 +255,7 @@ class ContrastiveMixupNet(PretrainingNet):
         inputs, n_rows = self.module_.inputs, len(batch)
         clean = inputs(batch.rows)
         hidden = independent_masks(2 * n_rows, inputs.n_columns, self.mask_probability, clean)
-        views = corrupt(clean, hidden, self.corruption, self.noise_scale, inputs.spread)
+        views = corrupted_inputs(inputs, batch.rows, hidden, self.corruption, self.noise_scale)
         stages = self.module_.stages()
         layer = self.mixup_layer
         if isinstance(layer, str):

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..nn.corruptions import corrupt
+from ..nn.corruptions import corrupted_inputs
 from ..nn.encoder import Encoder
 from ..nn.masks import independent_masks
 from ..nn.reconstruction import relative_squared_error
@@ -68,6 +68,6 @@ class DAENet(PretrainingNet):
         inputs = self.module_.inputs
         clean = inputs(batch)
         hidden = independent_masks(len(clean), inputs.n_columns, self.mask_probability, clean)
-        view = corrupt(clean, hidden, self.corruption, self.noise_scale, inputs.spread)
+        view = corrupted_inputs(inputs, batch, hidden, self.corruption, self.noise_scale)
         decoded = self.heads_["decoder"](self.module_.encoder(view))
         return relative_squared_error(decoded, clean, inputs.variance)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .batches import draw_positions
+from .batches import draw_positions, placed, take_batches
 
 
 @dataclass
@@ -21,13 +21,14 @@ class LabeledRows:
     swaps: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # of pool rows, so far
 
     @classmethod
-    def on_device(
+    def of(
         cls, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_labeled: int, device: str
     ) -> "LabeledRows":
+        tensor = placed(rows, device)
         return cls(
-            torch.as_tensor(rows, device=device),
-            torch.as_tensor(labels, dtype=torch.int64, device=device),
-            torch.as_tensor(weights, dtype=torch.float32, device=device),
+            tensor,
+            torch.as_tensor(labels, dtype=torch.int64, device=tensor.device),
+            torch.as_tensor(weights, dtype=torch.float32, device=tensor.device),
             n_labeled,
         )
 
@@ -52,14 +53,17 @@ class LabeledRows:
         pool[front], pool[behind] = pool[behind], pool[front]
         self.swaps.append((front, behind))
 
-    def batches(self, batch_size: int, n_batches: int) -> Iterator["LabeledRows"]:
+    def batches(self, batch_size: int, n_batches: int, device: str) -> Iterator["LabeledRows"]:
         """Half of each batch is labelled, and the other half is from the rest, if there is any."""
-        half, device = max(batch_size // 2, 2), self.rows.device
-        parts = [draw_positions(self.n_labeled, half, n_batches, device)]
+        half, home = max(batch_size // 2, 2), self.rows.device
+        parts = [draw_positions(self.n_labeled, half, n_batches, home)]
         if n_rest := len(self) - self.n_labeled:
-            parts.append(self.n_labeled + draw_positions(n_rest, half, n_batches, device))
-        for positions in torch.cat(parts, dim=1):
-            rows = self.rows.index_select(0, positions)
-            yield LabeledRows(
-                rows, self.labels[positions], self.weights[positions], parts[0].shape[1]
-            )
+            parts.append(self.n_labeled + draw_positions(n_rest, half, n_batches, home))
+        positions = torch.cat(parts, dim=1)
+        for rows, labels, weights in zip(
+            take_batches(self.rows, positions, device),
+            self.labels[positions].to(device),
+            self.weights[positions].to(device),
+            strict=True,
+        ):
+            yield LabeledRows(rows, labels, weights, parts[0].shape[1])

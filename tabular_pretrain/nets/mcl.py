@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..nn.corruptions import corrupt
+from ..nn.corruptions import corrupt, corrupted_inputs
 from ..nn.encoder import Encoder
 from ..nn.masks import complementary_masks, independent_masks
 from ..preprocessing.layout import Layout
@@ -99,15 +99,15 @@ class MCLNet(MaskedContrastiveNet):
         self.projection_size = projection_size
 
     def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
-        clean = self.module_.inputs(batch)
-        n_rows, n_columns = len(clean), self.module_.inputs.n_columns
+        inputs, n_rows = self.module_.inputs, len(batch)
         if self.masking == "latent":
-            whole = self.module_.encoder(clean)
-            hidden = independent_masks(2 * n_rows, whole.shape[1], self.mask_probability, clean)
+            whole = self.module_(batch)
+            hidden = independent_masks(2 * n_rows, whole.shape[1], self.mask_probability, batch)
             embeddings = corrupt(whole, hidden, self.corruption, self.noise_scale)
-        elif self.masking == "complementary":
-            embeddings = self.embed_views(clean, complementary_masks(n_rows, n_columns, clean))
+            return self.loss_of_views(embeddings, batch)
+        if self.masking == "complementary":
+            hidden = complementary_masks(n_rows, inputs.n_columns, batch)
         else:
-            hidden = independent_masks(2 * n_rows, n_columns, self.mask_probability, clean)
-            embeddings = self.embed_views(clean, hidden)
-        return self.loss_of_views(embeddings, clean)
+            hidden = independent_masks(2 * n_rows, inputs.n_columns, self.mask_probability, batch)
+        views = corrupted_inputs(inputs, batch, hidden, self.corruption, self.noise_scale)
+        return self.loss_of_views(self.module_.encoder(views), batch)

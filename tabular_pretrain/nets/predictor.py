@@ -59,10 +59,10 @@ class MixupPredictorNet(PretrainingNet):
         return nn.ModuleDict({"classes": nn.Linear(self.module_.n_outputs, self.n_classes)})
 
     def get_split_datasets(self, X: np.ndarray, y: Any = None) -> tuple[LabeledRows, None]:
-        return LabeledRows.on_device(X, y[:, 0], y[:, 1], self.n_labeled, self.device_), None
+        return LabeledRows.of(X, y[:, 0], y[:, 1], self.n_labeled, self.device_), None
 
     def training_batches(self, dataset: LabeledRows, n_batches: int) -> Iterator[LabeledRows]:
-        return dataset.batches(int(self.batch_size), n_batches)
+        return dataset.batches(int(self.batch_size), n_batches, self.device_)
 
     def batch_loss(self, batch: LabeledRows, training: bool) -> Tensor:
         partners = torch.randperm(len(batch), device=batch.rows.device)

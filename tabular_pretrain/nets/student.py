@@ -8,12 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..nn.corruptions import corrupt
+from ..nn.corruptions import corrupted_inputs
 from ..nn.encoder import MLP, RowEncoder
 from ..nn.inference import in_blocks
 from ..nn.masks import independent_masks
 from ..nn.student import StudentHead
 from .base import PretrainingNet
+from .batches import placed
 
 _SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
 _HUBER = 0.1
@@ -73,7 +74,7 @@ class StudentNet(PretrainingNet):
         ]
 
     def get_split_datasets(self, X: np.ndarray, y: Any = None) -> tuple[Tensor, None]:
-        return self.to_device(np.hstack([X, y], dtype=np.float32)), None
+        return placed(np.hstack([X, y], dtype=np.float32), self.device_), None
 
     def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
         rows, targets = batch.tensor_split([self.n_features_in_], dim=1)
@@ -81,10 +82,11 @@ class StudentNet(PretrainingNet):
         units, masked = inputs(rows), None
         if targets.shape[1] > 1 and inputs.n_columns >= _FEWEST_TO_MASK:
             # Among many columns a class survives the loss of some, which the teachers never learn.
-            half, whole = units.tensor_split(2)
+            half = rows[: -(-len(rows) // 2)]
             chance = _MASK_PROBABILITY * min(1, inputs.n_columns / 256)
             hidden = independent_masks(len(half), inputs.n_columns, chance, units)
-            masked = torch.cat([corrupt(half, hidden, "marginal", spread=inputs.spread), whole])
+            views = corrupted_inputs(inputs, half, hidden, "marginal")
+            masked = torch.cat([views, units[len(half) :]])
         scores = self.heads_["student"](self.module_, units, masked)
         if targets.shape[1] == 1:
             return F.smooth_l1_loss(scores, targets, beta=_HUBER)

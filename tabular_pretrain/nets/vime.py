@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..nn.corruptions import corrupt
+from ..nn.corruptions import corrupted_inputs
 from ..nn.encoder import Encoder
 from ..nn.masks import independent_masks
 from ..nn.reconstruction import relative_squared_error
@@ -72,7 +72,7 @@ class VIMENet(PretrainingNet):
         inputs = self.module_.inputs
         clean = inputs(batch)
         hidden = independent_masks(len(clean), inputs.n_columns, self.mask_probability, clean)
-        view = corrupt(clean, hidden, "marginal", spread=inputs.spread)
+        view = corrupted_inputs(inputs, batch, hidden, "marginal")
         # A donor may hold the same value, and then there is nothing to detect.
         changed = torch.zeros_like(hidden).index_add_(1, inputs.sources, (view - clean).abs()) > 0
         embedding = self.module_.encoder(view)

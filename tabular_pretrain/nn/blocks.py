@@ -23,7 +23,7 @@ class Inputs(nn.Module):
         self.register_buffer("positions", is_kept.nonzero()[:, 0])
 
     def forward(self, units: Tensor, layers: list[Tensor]) -> Tensor:
-        return units.gather(1, self.positions.expand(len(units), -1))
+        return units.index_select(1, self.positions)
 
 
 class Components(nn.Module):

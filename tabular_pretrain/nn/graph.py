@@ -61,5 +61,6 @@ class EmbeddingGraph:
     def edges_from(self, rows: Tensor) -> Iterator[sparse.csr_array]:
         """For each block of further rows, its (n, n_nodes) edges into the graph."""
         for start in range(0, len(rows), _ROWS_PER_BLOCK):
-            points = (self.encoder(rows[start : start + _ROWS_PER_BLOCK]) - self.center) @ self.axes
+            block = rows[start : start + _ROWS_PER_BLOCK].to(self.center.device)
+            points = (self.encoder(block) - self.center) @ self.axes
             yield neighbor_weights(points, self.nodes, self.n_neighbors, self.power)

@@ -27,6 +27,11 @@ def has_native_bfloat16(device: str) -> bool:
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
+def has_room(device: str, n_bytes: int) -> bool:
+    """Half of a GPU's free memory is left for the training itself."""
+    return torch.device(device).type != "cuda" or n_bytes < torch.cuda.mem_get_info(device)[0] / 2
+
+
 def resolve_precision(precision: str, device: str) -> str:
     if precision != "float32" and has_native_bfloat16(device):
         return "bfloat16"

@@ -1,5 +1,6 @@
 """The InfoNCE loss, in SimCLR's form."""
 
+import math
 from typing import Any
 
 import torch
@@ -26,14 +27,16 @@ class _InfoNCE(torch.autograd.Function):
         lengths = torch.linalg.vector_norm(exact, dim=1, keepdim=True).clamp_(min=1e-12)
         directions = exact / lengths
         narrow = directions.to(projections.dtype)
-        logits = ((narrow / temperature) @ narrow.T).fill_diagonal_(-torch.inf)
-        attraction = logits.diagonal(n_pairs).mean(dtype=exact.dtype)
+        # In bits, since a CPU takes half as long for a power of 2 as for a power of e.
+        bits = ((narrow / (temperature * math.log(2))) @ narrow.T).fill_diagonal_(-torch.inf)
+        attraction = bits.diagonal(n_pairs).mean(dtype=exact.dtype) * math.log(2)
         if temperature >= _LEAST_UNSHIFTED_TEMPERATURE:
-            totals = logits.exp_().sum(1, keepdim=True, dtype=logits.dtype)
+            totals = bits.exp2_().sum(1, keepdim=True, dtype=bits.dtype)
             repulsion, inverse = totals.to(exact.dtype).log().mean(), totals.reciprocal()
-            both_ways = logits.mul_(inverse + inverse.T)
+            both_ways = bits.mul_(inverse + inverse.T)
         else:
-            repulsion, chances = logits.to(exact.dtype).logsumexp(1).mean(), logits.softmax(1)
+            logits = bits.to(exact.dtype) * math.log(2)
+            repulsion, chances = logits.logsumexp(1).mean(), logits.softmax(1)
             both_ways = (chances + chances.T).to(narrow.dtype)
         ctx.save_for_backward(both_ways, narrow, directions, lengths)
         ctx.temperature = temperature

@@ -1,7 +1,8 @@
 """Expanding compact rows into the network's input, a batch at a time."""
 
+import copy
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -87,20 +88,47 @@ class InputEncoding(nn.Module):
         """(n, n_slots) -> (n, n_units), not centred."""
         if self.is_plain:
             return rows
-        units = rows.gather(1, self.slots.expand(len(rows), -1))
+        units = rows.contiguous().index_select(1, self.slots)
         units.sub_(self.starts).div_(self.widths).clamp_(self.lows, self.highs)
         units[:, self.n_continuous :].eq_(0)
         return units
 
     def forward(self, rows: Tensor) -> Tensor:
         """(n, n_slots) -> (n, n_units)"""
-        return self.expand(rows) - self.mean
+        return rows - self.mean if self.is_plain else self.expand(rows).sub_(self.mean)
+
+    @property
+    def n_bins(self) -> int:
+        return self.n_continuous - self.n_values
+
+    def without_bins(self, n_dropped: int) -> Self:
+        """A copy with fewer bins, evenly spaced and scaled up to weigh as much as all of them."""
+        if not n_dropped:
+            return self
+        n_kept, fewer = self.n_bins - n_dropped, copy.deepcopy(self)
+        bins = (2 * torch.arange(n_kept) + 1) * self.n_bins // (2 * n_kept)
+        values, levels = torch.arange(self.n_values), torch.arange(self.n_continuous, self.n_units)
+        kept = torch.cat([values, self.n_values + bins, levels])
+        for name, buffer in self.named_buffers():
+            setattr(fewer, name, buffer[kept] if buffer.ndim else buffer)
+        fewer.names = tuple(self.names[position] for position in kept)
+        fewer.n_units, fewer.n_continuous = len(kept), self.n_values + n_kept
+        scale = torch.where(fewer.is_bin, (self.n_bins / n_kept) ** 0.5, 1.0)
+        fewer.widths, fewer.highs = fewer.widths / scale, fewer.highs * scale
+        fewer.mean, fewer.variances = fewer.mean * scale, fewer.variances * scale**2
+        fewer.variance = fewer.variances.mean().clamp(min=1e-12)
+        return fewer
 
     def spread(self, by_column: Tensor) -> Tensor:
         """Give each unit its source column's entry: (n, n_columns) -> (n, n_units)."""
         if self.is_one_unit_a_column:
             return by_column
-        return by_column.gather(1, self.sources.expand(len(by_column), -1))
+        return by_column.index_select(1, self.sources)
+
+    def spread_over_slots(self, by_column: Tensor) -> Tensor:
+        """Give each slot its source column's entry: (n, n_columns) -> (n, n_slots)."""
+        sources = self.sources.new_empty(self.n_slots).scatter_(0, self.slots, self.sources)
+        return by_column.index_select(1, sources)
 
 
 def _bins(sample: np.ndarray, layout: Layout, numbers: list[int], encoding: str) -> list[_Unit]:

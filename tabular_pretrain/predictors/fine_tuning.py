@@ -225,7 +225,8 @@ class FineTuningPredictor(Predictor):
     ) -> tuple[Rows, Rows]:
         """Fit the transformer, unless frozen. Return the labelled rows and a sample of the pool."""
         train = given.train
-        train = replace(train, pool=affordable_pool(train.pool, deadline, len(train.pool)))
+        if len(part := affordable_pool(train.pool, deadline, len(train.pool))) < len(train.pool):
+            train = replace(train, pool=part, on_disk=None, n_rows_on_disk=0)
         order, n_columns = np.random.default_rng(0).permutation(len(train.pool)), train.X.shape[1]
         features = None
         if not is_frozen:
@@ -283,7 +284,9 @@ class FineTuningPredictor(Predictor):
             random_state=lesson.seed,
             verbose=self.verbose,
         )
-        return fit_net(net, rows[: len(targets)], targets, None, self.checkpoint, "fine_tuning")
+        return fit_net(
+            net, rows[: len(targets)], targets, None, None, self.checkpoint, "fine_tuning"
+        )
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

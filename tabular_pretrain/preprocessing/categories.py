@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from category_encoders import CountEncoder
 
 from .cells import distinct
 from .kinds import MAX_LEVELS
@@ -89,6 +88,8 @@ class LevelCounter(Step):
     """How common each row's level is: what still tells the rare levels of a column apart."""
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        from category_encoders import CountEncoder  # slow, and seldom needed
+
         self.slots_, self.tables_, self.scaling_ = [], [], []
         for name, column in X.items():
             levels, codes = np.unique(_hashed(column), return_inverse=True)

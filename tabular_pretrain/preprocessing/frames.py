@@ -1,5 +1,6 @@
 """Whatever table the user passes, as a pandas frame with the columns of the fit."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,11 @@ from .._limits import MAX_COLUMNS, check_limit
 
 def _as_frame(table: Any, name: str) -> tuple[pd.DataFrame, bool]:
     """Return the table with text for column names, and whether it came with names."""
+    if isinstance(table, str | os.PathLike):
+        raise TypeError(
+            f"{name} must be a table, but is the path {os.fspath(table)!r}. A pool may be "
+            "UnlabeledRows(path) of Parquet files, and transform_parquet embeds them."
+        )
     if isinstance(table, pd.DataFrame):
         frame = table
     elif hasattr(table, "columns") and hasattr(table, "to_pandas"):  # polars
@@ -40,6 +46,16 @@ def _renamed(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 def _refuse_repeats(names: list[str], table_name: str) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{table_name} has more than one column named {repeated}. Rename them.")
+
+
+def made_unique(names: list[str]) -> list[str]:
+    """A column may be named as one of ours, or as another column's level."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        unique.append(f"{name}.{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return unique
 
 
 @dataclass(frozen=True)

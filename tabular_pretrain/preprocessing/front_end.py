@@ -21,7 +21,7 @@ from .kinds import Kind, Reading, reading_of
 from .layout import Layout
 from .numbers import DURATION, DateScaler, NumberScaler
 from .report import ColumnFacts, column_facts
-from .steps import Slot
+from .steps import Slot, Step
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,22 @@ def fit_front_end(
 
 def apply_front_end(transformer: Any, frame: pd.DataFrame) -> np.ndarray:
     with config_context(transform_output="default"):
+        if steps := our_steps(transformer):
+            # A ColumnTransformer's checks take longer than the steps do for a few rows.
+            return _compact(np.hstack([step.transform(frame[used]) for _, step, used in steps]))
         return _compact(transformer.transform(frame))
+
+
+def our_steps(front_end: Any) -> list[Any]:
+    """The fitted steps of the built-in front end; none for any other."""
+    if type(front_end) is not ColumnTransformer:
+        return []
+    steps = [
+        (name, getattr(step, "estimator", step), columns)
+        for name, step, columns in getattr(front_end, "transformers_", ())
+        if name != "remainder"
+    ]
+    return steps if all(isinstance(step, Step) for _, step, _ in steps) else []
 
 
 def assemble_front_end(steps: list[Any], names: list[str]) -> ColumnTransformer:

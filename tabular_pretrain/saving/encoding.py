@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn import model_selection
-from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
@@ -22,7 +21,7 @@ from torch.nn.parameter import is_lazy
 from torch.nn.utils.parametrize import is_parametrized
 
 from ..nets.base import PretrainingNet
-from ..preprocessing.steps import Step
+from ..preprocessing.front_end import our_steps
 from .types import LEFT_OUT, NET_STATE, dotted_name, is_harmless, our_classes, torch_layer
 
 _OF_EVERY_MODULE = set(vars(nn.Module()))
@@ -119,7 +118,7 @@ class Encoder:
         # These two are written out, so as not to depend on scikit-learn's private attributes.
         if cls is LogisticRegression and hasattr(value, "coef_"):
             return ["logistic", *map(self.encode, (value.coef_, value.intercept_, value.classes_))]
-        if cls is ColumnTransformer and (steps := _our_steps(value)):
+        if steps := our_steps(value):
             return ["front_end", self.encode(value.feature_names_in_), self.encode(steps)]
         return self._by_skops(value)
 
@@ -159,16 +158,6 @@ class Encoder:
             raise ValueError(f"{value!r} cannot be saved, as it could not be loaded.") from error
         self.foreign.update(names)
         return ["skops", self._blob(content)]
-
-
-def _our_steps(front_end: ColumnTransformer) -> list[Any]:
-    """The fitted steps of the built-in front end; none for any other."""
-    steps = [
-        (name, getattr(step, "estimator", step), columns)
-        for name, step, columns in getattr(front_end, "transformers_", ())
-        if name != "remainder"
-    ]
-    return steps if all(isinstance(step, Step) for _, step, _ in steps) else []
 
 
 def _savable(encoder: Any, net: Any) -> Any:

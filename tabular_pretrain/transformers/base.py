@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from collections import Counter
+import os
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -14,9 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import SavableEstimator
 from .._parameters import check_parameters
+from ..model_selection import UnlabeledRows
 from ..nets.base import PretrainingNet
 from ..nn.inference import in_blocks
-from ..preprocessing.frames import Schema
+from ..parquet.embedding import write_features
+from ..preprocessing.frames import Schema, made_unique
 from ..preprocessing.front_end import FrontEnd, apply_front_end, fit_front_end
 from ..preprocessing.layout import Layout
 from ..preprocessing.pools import label_free_rows, pool_covers, stack
@@ -45,7 +48,8 @@ class PretrainingTransformer(TransformerMixin, SavableEstimator):
         Parameters
         ----------
         X : DataFrame or array of shape (n_samples, n_features)
-            The labelled rows, as they are: text, dates and missing values are fine.
+            The labelled rows, as they are: text, dates and missing values are fine. With
+            no other argument it is the pool, and may be `UnlabeledRows`.
         y : array of shape (n_samples,), or None
             Only its gaps matter: a row whose label is missing joins the pool.
         X_unlabeled : DataFrame, array, UnlabeledRows or None
@@ -61,13 +65,17 @@ class PretrainingTransformer(TransformerMixin, SavableEstimator):
 
     def _fit_input(self, given: FitInput) -> np.ndarray | None:
         """Fit. A method that uses labels returns features of `given.X` that have not seen them."""
+        self._fit_without_labels(given, partial(self._fit_net, "pretraining"))
+        return None
+
+    def _fit_without_labels(self, given: FitInput, train: Callable[..., Any]) -> None:
+        """`train(net, rows, stream=)` returns the fitted net, from this process or from many."""
         check_parameters(self, self.get_params(deep=False))
         claim_folder(self, given.X, given.pool)
         front_end, rows = self._fit_front_end(given)
-        net = self._fit_net("pretraining", self._make_net(front_end.layout), rows)
+        net = train(self._make_net(front_end.layout), rows, stream=given.stream(front_end, rows))
         features = net.make_features(rows, self.passthrough)
-        self._keep(given.schema, front_end, net, features, len(rows))
-        return None
+        self._keep(given.schema, front_end, net, features, len(rows) + given.n_rows_on_disk)
 
     def _fit_front_end(self, given: FitInput) -> tuple[FrontEnd, np.ndarray]:
         frame = label_free_rows(given.X, given.pool)
@@ -91,10 +99,17 @@ class PretrainingTransformer(TransformerMixin, SavableEstimator):
         parameters["random_state"] = draw_seed(self)
         return self._net_class(layout=layout, **parameters)
 
-    def _fit_net(self, stage: str, net: Any, rows: np.ndarray, y: np.ndarray | None = None) -> Any:
+    def _fit_net(
+        self,
+        stage: str,
+        net: Any,
+        rows: np.ndarray,
+        y: np.ndarray | None = None,
+        stream: Any = None,
+    ) -> Any:
         # An unseeded fit never comes again, so storing it would only fill the disk.
         memory = None if self.random_state is None else self.memory
-        return fit_net(net, rows, y, memory, self.checkpoint, stage)
+        return fit_net(net, rows, y, stream, memory, self.checkpoint, stage)
 
     def _keep(
         self, schema: Schema, front_end: FrontEnd, net: Any, features: Any, n_rows: int
@@ -143,6 +158,30 @@ class PretrainingTransformer(TransformerMixin, SavableEstimator):
         """
         return self._features_of(self._compact_rows(X, type(self).__name__))
 
+    def transform_parquet(
+        self,
+        source: str | os.PathLike[str] | UnlabeledRows,
+        destination: str | os.PathLike[str],
+        *,
+        keep: str | Sequence[str] = (),
+        verbose: bool = True,
+    ) -> None:
+        """Write the features of every row of `source`, in order and in bounded memory.
+
+        Parameters
+        ----------
+        source : str, path or UnlabeledRows of one
+            A Parquet file, or a folder of them.
+        destination : str or path
+            The Parquet file to write, with a float32 column for each of `get_feature_names_out`.
+            It appears, or replaces an older one, only once it is whole.
+        keep : str or list of str
+            Columns of `source`, such as keys, to copy in front of the features.
+        verbose : bool
+            Whether to show a progress bar.
+        """
+        write_features(self, UnlabeledRows(source)._files(), destination, keep, verbose)
+
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return a name for each output column.
 
@@ -170,20 +209,10 @@ class PretrainingTransformer(TransformerMixin, SavableEstimator):
                 renamed = dict(zip(self._schema.names, given, strict=True))
                 parts = (name.partition("_") for name in names)
                 names = [renamed.get(column, column) + bar + rest for column, bar, rest in parts]
-        return np.array(_made_unique(names), dtype=object)
+        return np.array(made_unique(names), dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _made_unique(names: list[str]) -> list[str]:
-    """A column may be named as one of ours, or as another column's level."""
-    seen: Counter[str] = Counter()
-    unique = []
-    for name in names:
-        unique.append(f"{name}.{seen[name]}" if seen[name] else name)
-        seen[name] += 1
-    return unique

@@ -162,7 +162,8 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         training = TrainingRows(labeled, classes, pool, given.is_labeled)
 
         net = self._make_net(front_end.layout)
-        pretrained = self._pretrain(net, rows) if start is None else start.net_
+        stream = None if start or not self.pretraining_steps else given.stream(front_end, rows)
+        pretrained = self._pretrain(net, rows, stream) if start is None else start.net_
         net.encoder = pretrained.module_
         if self.max_time is not None:
             share = 1 - _PRETRAINING_SHARE_OF_TIME if start is None else 1
@@ -176,7 +177,13 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         if len(pool):
             pseudo = net.pseudo_label(*training.joined())
 
-        self._keep(given.schema, front_end, net, features, len(rows))
+        self._keep(
+            given.schema,
+            front_end,
+            net,
+            features,
+            len(rows) + (given.n_rows_on_disk if stream else 0),
+        )
         self.classes_ = class_names
         labels, confidence = (part[len(classes) :] for part in pseudo)
         self.pseudo_labels_ = pd.Series(
@@ -198,7 +205,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         check_is_fitted(start)
         return start
 
-    def _pretrain(self, net: ContrastiveMixupNet, rows: np.ndarray) -> MCLNet:
+    def _pretrain(self, net: ContrastiveMixupNet, rows: np.ndarray, stream: Any) -> MCLNet:
         shared = {name: getattr(net, name) for name in _SHARED_WITH_PRETRAINING}
         pretraining = MCLNet(**shared, encoder=net.make_encoder())
         net.check_mixup_layer(pretraining.initialize(rows).module_)
@@ -209,7 +216,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
             pretraining.max_steps = min(3 * self.max_steps, pretraining.n_steps_for(rows, None))
         if self.max_time is not None:
             pretraining.max_time = _PRETRAINING_SHARE_OF_TIME * self.max_time
-        return self._fit_net("pretraining", pretraining, rows)
+        return self._fit_net("pretraining", pretraining, rows, stream=stream)
 
     def _make_features(
         self, pretrained: MCLNet, net: ContrastiveMixupNet, rows: np.ndarray

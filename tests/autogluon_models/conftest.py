@@ -1,7 +1,5 @@
 import pytest
-import ray
 from autogluon.tabular import TabularPredictor
-from ray._private import ray_constants
 
 from tabular_pretrain_autogluon import MCLModel
 
@@ -13,20 +11,6 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.filterwarnings("ignore"))
             item.add_marker(pytest.mark.filterwarnings("error:::tabular_pretrain"))
             item.add_marker(pytest.mark.filterwarnings("error:.*WITHOUT unlabeled_data"))
-
-
-@pytest.fixture
-def local_ray(tmp_path, monkeypatch):
-    """A Ray that stays on this machine. Unless it finds a cluster's file, it asks the clouds."""
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("RAY_worker_niceness", "0")  # or other tests would starve the workers
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    monkeypatch.setenv(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")
-    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)
-    ray.init(address="local", num_cpus=2, include_dashboard=False)
-    yield
-    ray.shutdown()
 
 
 @pytest.fixture

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from tabular_pretrain.nn.corruptions import corrupt
+from tabular_pretrain.nn.corruptions import corrupt, corrupted_inputs, softly_corrupted_inputs
+from tabular_pretrain.nn.hardware import seeded
 from tabular_pretrain.nn.inputs import InputEncoding, bin_edges
 from tabular_pretrain.preprocessing.layout import Layout
 
@@ -42,3 +43,22 @@ def test_a_mask_hides_a_whole_column(corruption):
 def test_auto_spends_fewer_bins_on_wide_tables(n_columns, n_units):
     sample = np.random.default_rng(0).normal(size=(50, n_columns)).astype(np.float32)
     assert InputEncoding(sample, Layout.of_numbers(n_columns), "auto").n_units == n_units
+
+
+def test_fewer_bins_are_some_of_all_and_weigh_as_much():
+    inputs, rows = InputEncoding(SAMPLE, LAYOUT, "piecewise"), torch.tensor(SAMPLE)
+    fewer = inputs.without_bins(6)
+    expected = inputs(rows)[:, [0, 3, 7, 9, 10, 11]] * torch.tensor([1, 2, 2, 1, 1, 1])
+    torch.testing.assert_close(fewer(rows), expected)
+    torch.testing.assert_close(fewer.variance, expected.var(0, correction=0).mean())
+
+
+@pytest.mark.parametrize("corruption", ["zero", "marginal", "cutmix", "gaussian"])
+@pytest.mark.parametrize("shortcut", [corrupted_inputs, softly_corrupted_inputs])
+def test_corrupting_compact_rows_equals_corrupting_their_inputs(shortcut, corruption):
+    inputs, rows = InputEncoding(SAMPLE, LAYOUT, "piecewise"), torch.tensor(SAMPLE)
+    hidden = torch.tensor([[1.0, 0], [0, 1], [1, 1], [0, 0]]).repeat(45, 1)
+    with seeded(0, "cpu"):
+        slow = corrupt(inputs(rows), hidden, corruption, spread=inputs.spread)
+    with seeded(0, "cpu"):
+        torch.testing.assert_close(shortcut(inputs, rows, hidden, corruption), slow)

@@ -7,7 +7,11 @@ from hypothesis import strategies as st
 
 from tabular_pretrain.nn.info_nce import info_nce
 from tabular_pretrain.nn.inputs import InputEncoding
-from tabular_pretrain.nn.reconstruction import ColumnReconstruction, relative_squared_error
+from tabular_pretrain.nn.reconstruction import (
+    ColumnReconstruction,
+    error_of_two_views,
+    relative_squared_error,
+)
 from tabular_pretrain.nn.supervised_contrastive import supervised_contrastive
 from tabular_pretrain.preprocessing.layout import Layout
 
@@ -67,8 +71,51 @@ def test_info_nce_of_collapsed_views_is_chance():
 def test_reconstruction_error_is_one_for_the_mean_and_zero_for_the_row():
     clean = normal(50, 4)
     variance = clean.var(0, correction=0).mean()
-    assert relative_squared_error(clean.mean(0).repeat(100, 1), clean, variance) == pytest.approx(1)
-    assert relative_squared_error(clean.repeat(2, 1), clean, variance) == 0
+    assert relative_squared_error(clean.mean(0).repeat(50, 1), clean, variance) == pytest.approx(1)
+    assert relative_squared_error(clean, clean, variance) == 0
+
+
+def two_views(n_rows, dtype=torch.float64):
+    decoder = torch.nn.Linear(3, 5, device="meta")
+    decoder.weight, decoder.bias = (
+        torch.nn.Parameter(normal(*shape, seed=3).to(dtype)) for shape in [(5, 3), (5,)]
+    )
+    embeddings = normal(2 * n_rows, 3, seed=1).to(dtype).requires_grad_()
+    return decoder, embeddings, normal(n_rows, 5, seed=2).to(dtype)
+
+
+@given(st.integers(1, 32))
+def test_the_error_of_two_views_and_its_gradient_match_the_formula(n_rows):
+    decoder, embeddings, clean = two_views(n_rows)
+    fast = 3 * error_of_two_views(decoder, embeddings, clean, torch.tensor(2.0))
+    slow = 3 * (decoder(embeddings) - clean.repeat(2, 1)).square().mean() / 2
+    leaves = [embeddings, *decoder.parameters()]
+    torch.testing.assert_close(fast, slow)
+    torch.testing.assert_close(torch.autograd.grad(fast, leaves), torch.autograd.grad(slow, leaves))
+
+
+def test_the_error_of_many_rows_is_right_on_average_over_their_order():
+    decoder, embeddings, clean = two_views(50)
+    by_view, one = embeddings.view(2, 50, 3), torch.tensor(1.0)
+    fast = sum(
+        error_of_two_views(decoder, by_view.roll(n, 1).flatten(0, 1), clean.roll(n, 0), one) / 50
+        for n in range(50)
+    )
+    slow = (decoder(embeddings) - clean.repeat(2, 1)).square().mean()
+    leaves = [embeddings, *decoder.parameters()]
+    torch.testing.assert_close(fast, slow)
+    torch.testing.assert_close(torch.autograd.grad(fast, leaves), torch.autograd.grad(slow, leaves))
+
+
+def test_the_error_of_two_views_in_bfloat16_is_close_to_exact():
+    decoder, embeddings, clean = two_views(64, torch.float32)
+    leaves = [embeddings, *decoder.parameters()]
+    exact = error_of_two_views(decoder, embeddings, clean, torch.tensor(1.0))
+    with torch.autocast("cpu", torch.bfloat16):
+        narrow = error_of_two_views(decoder, embeddings.bfloat16(), clean, torch.tensor(1.0))
+    gradients = (torch.autograd.grad(loss, leaves) for loss in (narrow, exact))
+    for rounded, wanted in zip(*gradients, strict=True):
+        assert (rounded - wanted).norm() < 0.02 * wanted.norm()
 
 
 def literal_supervised_contrastive(z, labels, weights, temperature, denominator):

@@ -1,0 +1,94 @@
+"""From Parquet rows to Parquet features."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from tqdm.auto import tqdm
+
+from .._files import replacing
+from ..preprocessing.frames import made_unique
+from .files import ParquetFiles, Part, as_frame, blaming
+from .pool import columns_for
+
+_CELLS_PER_ROW_GROUP = 2**24
+
+
+class PartEmbedder:
+    """From a part of the files to tables of its key columns and a transformer's features."""
+
+    def __init__(self, transformer: Any, files: ParquetFiles, keep: str | Sequence[str]) -> None:
+        features = transformer.get_feature_names_out().tolist()
+        keys = files.select([keep] if isinstance(keep, str) else list(keep))
+        self.transformer, self.keys = transformer, keys.names
+        self.inputs = columns_for(transformer._schema, files)
+        self.columns = files.select([*self.inputs, *self.keys])
+        if clashes := [name for name in self.keys if name in features]:
+            warnings.warn(
+                f"The kept columns {clashes} share their names with features, which are written "
+                f"as {clashes[0] + '.1'!r} and so on.",
+                stacklevel=4,
+            )
+        names = made_unique([*self.keys, *features])[len(keys) :]
+        self.schema = pa.schema([*keys, *(pa.field(name, pa.float32(), False) for name in names)])
+        self.piece_rows = max(_CELLS_PER_ROW_GROUP // (len(self.schema) + len(self.inputs)), 1024)
+
+    def writer(self, file: Any) -> pq.ParquetWriter:
+        """Features neither repeat nor compress, and trying would take longer than making them."""
+        compression = dict.fromkeys(self.keys, "snappy") or "none"
+        options = {"use_dictionary": self.keys, "write_statistics": self.keys}
+        return pq.ParquetWriter(file, self.schema, compression=compression, **options)
+
+    def __call__(self, part: Part) -> Iterator[pa.Table]:
+        owner = type(self.transformer).__name__
+        for piece in part.read(self.columns, self.piece_rows):
+            with blaming(part.path):
+                rows = self.transformer._compact_rows(as_frame(piece.select(self.inputs)), owner)
+            features = _by_column(self.transformer._features_of(rows))
+            yield pa.table([*piece.select(self.keys).columns, *features], self.schema)
+
+
+def _by_column(rows: np.ndarray) -> np.ndarray:
+    """Transposed in strips that fit the cache."""
+    columns = np.empty(rows.shape[::-1], rows.dtype)
+    for start in range(0, len(rows), 128):
+        columns[:, start : start + 128] = rows[start : start + 128].T
+    return columns
+
+
+def checked_destination(destination: str | os.PathLike[str], files: ParquetFiles) -> Path:
+    if "://" in os.fspath(destination):
+        raise ValueError(f"The destination {destination} must be a path on a mounted disk.")
+    target = Path(destination).expanduser().resolve()
+    if target.is_relative_to(Path(files.root).resolve()):
+        raise ValueError(f"The destination {destination} must lie outside the source {files.path}.")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {destination}: its folder does not exist.")
+    return target
+
+
+def write_features(
+    transformer: Any,
+    files: ParquetFiles,
+    destination: str | os.PathLike[str],
+    keep: str | Sequence[str],
+    verbose: bool,
+) -> None:
+    target = checked_destination(destination, files)
+    if target.is_dir():
+        raise IsADirectoryError(f"The destination {destination} is a folder. Name a file.")
+    embed = PartEmbedder(transformer, files, keep)
+    with (
+        replacing(target) as file,
+        embed.writer(file) as writer,
+        tqdm(total=files.n_rows, desc="embedding", unit="row", disable=not verbose) as bar,
+    ):
+        for part in files.parts():
+            for table in embed(part):
+                writer.write_table(table)
+                bar.update(len(table))
