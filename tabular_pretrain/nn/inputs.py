@@ -55,6 +55,7 @@ class InputEncoding(nn.Module):
     mean: Tensor
     variances: Tensor
     variance: Tensor
+    is_one_slot_a_column = False  # a shortcut only, which older saved models lack
 
     def __init__(self, sample: np.ndarray, layout: Layout, numeric_encoding: str) -> None:
         super().__init__()
@@ -83,6 +84,7 @@ class InputEncoding(nn.Module):
         self.register_buffer("variances", expanded.var(0, correction=0))
         self.register_buffer("variance", self.variances.mean().clamp(min=1e-12))
         self.is_one_unit_a_column = torch.equal(self.sources, position)
+        self.is_one_slot_a_column = layout.sources == tuple(range(self.n_slots))
 
     def expand(self, rows: Tensor) -> Tensor:
         """(n, n_slots) -> (n, n_units), not centred."""
@@ -127,6 +129,8 @@ class InputEncoding(nn.Module):
 
     def spread_over_slots(self, by_column: Tensor) -> Tensor:
         """Give each slot its source column's entry: (n, n_columns) -> (n, n_slots)."""
+        if self.is_one_slot_a_column:
+            return by_column
         sources = self.sources.new_empty(self.n_slots).scatter_(0, self.slots, self.sources)
         return by_column.index_select(1, sources)
 

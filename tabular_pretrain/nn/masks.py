@@ -4,19 +4,24 @@ import torch
 from torch import Tensor
 
 
-def coarse_uniform(n_rows: int, width: int, like: Tensor) -> Tensor:
-    """(n_rows, width) uniform on [0, 1) in steps of 2**-16.
+def _random_shorts(n_rows: int, width: int, like: Tensor) -> Tensor:
+    """(n_rows, width) whole numbers from -2**15 to below 2**15, as floats.
 
     The CPU's generator is slow and serial, so each 64-bit draw is cut in four.
     """
     draws = torch.empty(-(-n_rows * width // 4), dtype=torch.int64, device=like.device)
     quarters = draws.random_(-(2**63), None).view(torch.int16)[: n_rows * width]
-    return quarters.view(n_rows, width).float().mul_(2**-16).add_(0.5)
+    return quarters.view(n_rows, width).float()
+
+
+def coarse_uniform(n_rows: int, width: int, like: Tensor) -> Tensor:
+    """(n_rows, width) uniform on [0, 1) in steps of 2**-16."""
+    return _random_shorts(n_rows, width, like).mul_(2**-16).add_(0.5)
 
 
 def independent_masks(n_rows: int, width: int, probability: float, like: Tensor) -> Tensor:
     """(n_rows, width), each cell hidden with `probability`."""
-    return coarse_uniform(n_rows, width, like).lt_(probability)
+    return _random_shorts(n_rows, width, like).lt_((probability - 0.5) * 2**16)
 
 
 def complementary_masks(n_pairs: int, width: int, like: Tensor) -> Tensor:

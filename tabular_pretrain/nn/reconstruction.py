@@ -45,7 +45,7 @@ class _ErrorOfTwoViews(torch.autograd.Function):
         residuals = stacked @ weight.T
         residuals[:n_rows].add_(bias.to(residuals.dtype)).sub_(clean.to(residuals.dtype))
         ctx.save_for_backward(stacked.to(residuals.dtype), weight.to(residuals.dtype), residuals)
-        return residuals.flatten().dot(residuals.flatten()).to(clean.dtype) / clean.numel()
+        return residuals.square().sum(dtype=clean.dtype) / clean.numel()
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
