@@ -1,0 +1,85 @@
+"""From Parquet rows to Parquet features, a part of the files in each task."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow.parquet as pq
+from tqdm.auto import tqdm
+
+from tabular_pretrain import UnlabeledRows
+from tabular_pretrain.parquet.embedding import PartEmbedder, checked_destination
+from tabular_pretrain.parquet.files import Part
+from tabular_pretrain.transformers.base import PretrainingTransformer
+
+from .cluster import connected
+from .parts import ROWS_PER_TASK, Block, map_parts, plain_errors
+
+
+def embed(
+    transformer: Any,
+    source: str | os.PathLike[str] | UnlabeledRows,
+    destination: str | os.PathLike[str],
+    *,
+    keep: str | Sequence[str] = (),
+    address: str | None = None,
+    verbose: bool = True,
+) -> None:
+    """Do what `transformer.transform_parquet` does, on every CPU of a Ray cluster.
+
+    Parameters
+    ----------
+    transformer : one of this library's transformers, fitted
+    source : str, path or UnlabeledRows of one
+        A Parquet file or folder that every machine can read.
+    destination : str or path
+        A new folder, on a disk that every machine has mounted. It appears only once it is whole.
+        Its files, taken by name, have the rows in their order.
+    keep : str or list of str
+        Columns of `source`, such as keys, to copy in front of the features.
+    address : str or None
+        The cluster to join, as for `ray.init`. With None, an open connection is used, or else a
+        Ray is started on this machine for the call.
+    verbose : bool
+        Whether to show a progress bar.
+    """
+    if not isinstance(transformer, PretrainingTransformer):
+        raise TypeError(f"embed needs one of this library's transformers, but got {transformer!r}.")
+    files = UnlabeledRows(source)._files()
+    target = checked_destination(destination, files)
+    if target.exists() and (target.is_file() or any(target.iterdir())):
+        raise FileExistsError(f"The destination {destination} exists. Name a new folder.")
+    embedder = PartEmbedder(transformer, files, keep)
+    parts = files.parts(max_rows=ROWS_PER_TASK)
+    with TemporaryDirectory(".draft", ".", target.parent, ignore_cleanup_errors=True) as hidden:
+        draft = Path(hidden, "features")
+        draft.mkdir()
+        if not parts:
+            pq.write_table(embedder.schema.empty_table(), _file_in(draft, 0))
+        else:
+            with (
+                connected(address, verbose),
+                plain_errors(),
+                tqdm(total=files.n_rows, desc="embedding", unit="row", disable=not verbose) as bar,
+            ):
+                for written in map_parts(partial(_write, embedder, draft), parts).iter_rows():
+                    bar.update(written["n_rows"])
+        draft.replace(target)
+
+
+def _file_in(folder: Path, number: int) -> Path:
+    return folder / f"part-{number:08d}.parquet"
+
+
+def _write(embedder: PartEmbedder, folder: Path, number: int, part: Part) -> Iterator[Block]:
+    """A task that is run again writes over its own file."""
+    n_rows = 0
+    with embedder.writer(_file_in(folder, number)) as writer:
+        for table in embedder(part):
+            writer.write_table(table)
+            n_rows += len(table)
+    yield {"n_rows": np.array([n_rows])}

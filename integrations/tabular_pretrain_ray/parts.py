@@ -1,0 +1,42 @@
+"""Parts of Parquet files as the tasks of a Ray Dataset."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import ray
+from ray.exceptions import RayTaskError
+
+from tabular_pretrain.parquet.files import Part
+
+Block = dict[str, np.ndarray]
+ROWS_PER_TASK = 2**19
+
+
+def map_parts(function: Callable[[int, Part], Iterator[Block]], parts: list[Part]) -> Any:
+    """A Dataset of what `function` yields for each part and its number.
+
+    Ray's own Parquet reader would not share our rules for types, nor name a faulty file.
+    """
+    stored = ray.put((function, parts))
+
+    def task(batch: Any) -> Iterator[Block]:
+        function, parts = ray.get(stored)
+        for number in batch["id"].tolist():
+            yield from function(number, parts[number])
+
+    numbers = ray.data.range(len(parts), override_num_blocks=len(parts))
+    numbers.context.enable_progress_bars = False
+    return numbers.map_batches(task, batch_size=None)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Raise a task's complaint about a file as it would be raised in this process."""
+    try:
+        yield
+    except RayTaskError as error:
+        if isinstance(error.cause, ValueError):
+            raise ValueError(str(error.cause)) from error
+        raise

@@ -1,0 +1,155 @@
+"""A transformer's fit, with its net trained data-parallel by Ray Train."""
+
+import os
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import ray
+from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig, WorkerGroupError
+from ray.train.torch import TorchTrainer
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from tabular_pretrain._parameters import check_parameters
+from tabular_pretrain.nets.checkpoint import Checkpoint
+from tabular_pretrain.nets.health import check_health
+from tabular_pretrain.parquet.pool import ParquetStream
+from tabular_pretrain.transformers.base import PretrainingTransformer
+from tabular_pretrain.transformers.fit_input import FitInput
+
+from .cluster import connected
+from .windows import read_windows
+from .worker import FILE, KEY, train_worker
+
+
+def pretrain(
+    transformer: Any,
+    X: Any,
+    y: Any = None,
+    X_unlabeled: Any = None,
+    *,
+    n_workers: int = 2,
+    cpus_per_worker: int = 1,
+    use_gpu: bool = False,
+    address: str | None = None,
+    storage_path: str | os.PathLike[str] | None = None,
+    max_failures: int = 3,
+    checkpoint_interval: float = 30.0,
+) -> Any:
+    """Fit a copy of `transformer` on several workers, which share each batch.
+
+    Parameters
+    ----------
+    transformer : MCLTransformer, AMCLTransformer, DAETransformer or VIMETransformer
+        Its `batch_size` is that of all workers together, and must divide among them. Its `memory`
+        is not used.
+    X, y, X_unlabeled
+        As for its `fit`. Every machine must be able to read a pool of Parquet files.
+    n_workers : int
+    cpus_per_worker : int
+        Also the number of its threads.
+    use_gpu : bool
+        Whether each worker takes a GPU.
+    address : str or None
+        The cluster to join, as for `ray.init`. With None, an open connection is used, or else a
+        Ray is started on this machine for the call.
+    storage_path : str, path or None
+        A folder or URI for checkpoints, which every machine can write to. One machine needs none.
+    max_failures : int
+        How often to go on from the last checkpoint after losing a worker.
+    checkpoint_interval : float
+        The least number of seconds between checkpoints.
+
+    Returns
+    -------
+    An ordinary fitted transformer, which needs no Ray.
+    """
+    check_parameters(pretrain, locals())
+    _check_transformer(transformer, n_workers)
+    scaling = ScalingConfig(
+        num_workers=int(n_workers),
+        use_gpu=bool(use_gpu),
+        resources_per_worker={"CPU": int(cpus_per_worker), "GPU": int(use_gpu)},
+    )
+
+    def train(net: Any, rows: np.ndarray, stream: ParquetStream | None) -> Any:
+        n_steps = net.initialize(rows).n_steps_for(rows, None)  # a bad encoder fails here
+        of_worker = clone(net).set_params(
+            batch_size=net.batch_size // n_workers,
+            max_steps=n_steps,
+            device="cuda" if use_gpu else "cpu",
+        )
+        with TemporaryDirectory() as scratch, connected(address, bool(net.verbose)) as is_ours:
+            _check_cluster(scaling, storage_path, is_ours)
+            windows = stream and read_windows(stream, n_steps * net.batch_size, n_workers)
+            inputs = ray.put((of_worker, rows, windows))
+            job = {"inputs": inputs, "checkpoint_interval": checkpoint_interval}
+            result = _run(job, scaling, os.fspath(storage_path or scratch), max_failures)
+            final = result.checkpoint.to_directory(Path(scratch, "final"))
+            result.filesystem.delete_dir(result.path)
+            # Resuming a fit that has ended only loads it.
+            net.set_params(verbose=0).fit(rows, checkpoint=Checkpoint(Path(final, FILE), KEY))
+        net.verbose, net.precision_ = of_worker.verbose, result.metrics["precision"]
+        check_health(net, rows)
+        return net
+
+    fitted = clone(transformer)
+    fitted._fit_without_labels(FitInput.read(X, y, X_unlabeled, type(fitted).__name__), train)
+    return fitted
+
+
+def _run(job: dict[str, Any], scaling: ScalingConfig, storage: str, max_failures: int) -> Any:
+    run = RunConfig(
+        name=f"tabular-pretrain-{uuid4().hex}",
+        storage_path=storage if "://" in storage else str(Path(storage).expanduser().resolve()),
+        failure_config=FailureConfig(max_failures=int(max_failures)),
+        checkpoint_config=CheckpointConfig(num_to_keep=1),
+    )
+    try:
+        return TorchTrainer(
+            train_worker, train_loop_config=job, scaling_config=scaling, run_config=run
+        ).fit()
+    except WorkerGroupError as error:
+        for failure in error.worker_failures.values():
+            if isinstance(failure, FloatingPointError):
+                raise failure from None
+        raise
+
+
+def _check_transformer(transformer: Any, n_workers: int) -> None:
+    if not isinstance(transformer, PretrainingTransformer):
+        raise TypeError(
+            f"pretrain needs one of this library's transformers, but got {transformer!r}. A "
+            "predictor takes the result as transformer=FrozenEstimator(fitted)."
+        )
+    if get_tags(transformer).target_tags.required:
+        raise TypeError(
+            f"{type(transformer).__name__} trains on labels, in one process. Pretrain an "
+            "MCLTransformer, and give it that as pretrained=FrozenEstimator(fitted)."
+        )
+    parameters = transformer.get_params(deep=False)
+    check_parameters(transformer, parameters)
+    if transformer.checkpoint is not None:
+        raise ValueError("Ray keeps the checkpoints, in storage_path. Leave checkpoint at None.")
+    if (size := parameters["batch_size"]) % n_workers or size < 2 * n_workers:
+        raise ValueError(
+            f"batch_size={size} cannot be divided among {n_workers} workers, with at least 2 rows "
+            f"for each. Try {n_workers * max(-(-size // n_workers), 2)}."
+        )
+
+
+def _check_cluster(scaling: ScalingConfig, storage_path: Any, is_ours: bool) -> None:
+    """Ray would wait without end for resources that are not there."""
+    if storage_path is None and sum(node["Alive"] for node in ray.nodes()) > 1:
+        raise ValueError("Several machines need a storage_path that all of them can write to.")
+    present = ray.cluster_resources()
+    for kind, wanted in scaling.total_resources.items():
+        if wanted > present.get(kind, 0):
+            lack = f"The workers need {wanted:g} {kind}s, but Ray has {present.get(kind, 0):g}."
+            if is_ours:
+                raise ValueError(f"{lack} Ask for fewer, or join a cluster with address=.")
+            warnings.warn(f"{lack} Waiting for the cluster to grow.", stacklevel=5)

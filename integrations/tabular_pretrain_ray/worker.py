@@ -1,0 +1,83 @@
+"""What each worker runs: the net's own `fit`, kept in step with the others."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import ray
+import ray.train
+import torch
+from skorch.callbacks import Callback
+from torch import distributed
+
+from tabular_pretrain.nets.checkpoint import Checkpoint
+
+FILE, KEY = "net.pt", "ray"
+
+
+class AverageGradients(Callback):
+    """Workers start from the same weights, draw their own batches, and take the same steps."""
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        for _, parameter in net.get_all_learnable_params():
+            distributed.broadcast(parameter.data, src=0)
+
+    def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
+        seeds = np.random.SeedSequence([net.seed_, net.n_steps_, distributed.get_rank()])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        if net.budget_.agreed_seconds is None:
+            net.budget_.agreed_seconds = 0.0
+
+    def on_grad_computed(self, net: Any, named_parameters: Any, **kwargs: Any) -> None:
+        """One message a step. It carries the clock too, which may set the learning rate."""
+        parameters = [each for _, each in named_parameters if each.requires_grad]
+        pieces = [torch.zeros_like(each) if each.grad is None else each.grad for each in parameters]
+        clock = pieces[0].new_full((1,), net.budget_.clocked_seconds)
+        message = torch.cat([*(piece.flatten() for piece in pieces), clock])
+        distributed.all_reduce(message)
+        message /= distributed.get_world_size()
+        means = message[:-1].split([piece.numel() for piece in pieces])
+        for parameter, mean in zip(parameters, means, strict=True):
+            parameter.grad = mean.view_as(parameter)
+        if net.max_time is not None:
+            net.budget_.agreed_seconds = float(message[-1])
+
+
+class ReportedCheckpoint(Checkpoint):
+    """The first worker's state, handed to Ray Train every `interval` seconds and at the end."""
+
+    def __init__(self, folder: Path, interval: float) -> None:
+        super().__init__(folder / FILE, KEY)
+        self.interval, self.last_saved = interval, monotonic()
+
+    def save(self, net: Any, dataset: Any) -> None:
+        # Clocks and held-out losses differ between machines, so any worker decides for all.
+        is_due = monotonic() - self.last_saved >= self.interval
+        votes = torch.tensor([net.budget_.is_spent, is_due], dtype=torch.int32, device=net.device_)
+        distributed.all_reduce(votes)
+        if votes[0]:
+            net.budget_.end()
+        if not votes.any():
+            return
+        saved = None
+        if distributed.get_rank() == 0:
+            super().save(net, dataset)
+            saved = ray.train.Checkpoint.from_directory(self.file.parent)
+        ray.train.report({"n_steps": net.n_steps_, "precision": net.precision_}, saved)
+        self.last_saved = monotonic()
+
+
+def train_worker(job: dict[str, Any]) -> None:
+    rank = distributed.get_rank()
+    net, rows, stream = ray.get(job["inputs"])
+    net.set_params(callbacks=[AverageGradients()], verbose=net.verbose if rank == 0 else 0)
+    with TemporaryDirectory() as folder:
+        if latest := ray.train.get_checkpoint():
+            with latest.as_directory() as saved:
+                shutil.copy(Path(saved, FILE), folder)
+        checkpoint = ReportedCheckpoint(Path(folder), job["checkpoint_interval"])
+        net.fit(rows, checkpoint=checkpoint, stream=stream and replace(stream, rank=rank))
