@@ -2,15 +2,13 @@
 
 import argparse
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 
 import tabular_pretrain
 
-from .speed import peak_megabytes
+from .speed import in_fresh_process, peak_megabytes
 
 # Rows, columns of numbers, and the levels of one further column.
 SHAPES = [(20_000, 200, 0), (200_000, 200, 0), (20_000, 2000, 0), (200_000, 10, 50_000)]
@@ -40,5 +38,4 @@ if __name__ == "__main__":
     )
     args = parser.parse_args()
     for position in args.shapes:
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            print(process.submit(measure, args.estimator, *SHAPES[position]).result(), flush=True)
+        print(in_fresh_process(measure, args.estimator, *SHAPES[position]), flush=True)

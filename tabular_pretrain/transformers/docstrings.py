@@ -106,7 +106,7 @@ column_report_, n_features_in_, feature_names_in_
 classes_ : ndarray of shape (n_classes,)
 pseudo_labels_ : categorical Series, indexed like the pool
     Each unlabelled row's most likely class; missing if no label reached it. Rows of X that
-    had no label come first.
+    had no label come first. Of a large pool on disk, only a sample, indexed by row number.
 pseudo_label_confidence_ : Series, indexed like the pool
     1 - entropy / log(n_classes) of its scores: from 0 to 1, but not a probability.""",
     "corruption": """\
@@ -184,7 +184,7 @@ net_ : skorch NeuralNet
 n_steps_ : int
     Number of steps taken.
 n_pretraining_rows_ : int
-    Number of rows that the front end and the net were given.
+    Number of rows that the front end and the net could draw on, in memory or on disk.
 n_features_in_ : int
     Number of columns of X.
 feature_names_in_ : ndarray of str
