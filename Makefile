@@ -7,8 +7,8 @@ PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 TORCH := torch==2.13.0
 
 # The core's tests that lean on pandas or scikit-learn. The estimators left out share their code.
-CORE_TESTS := $(addprefix tests/,inspection predictors/test_pretrained.py preprocessing saving \
-	transformers test_messy_tables.py test_model_selection.py test_properties.py) \
+CORE_TESTS := $(addprefix tests/,inspection parquet predictors/test_pretrained.py preprocessing \
+	saving transformers test_messy_tables.py test_model_selection.py test_properties.py) \
 	-k "they_give or not (AMCL or DAE or VIME or mixup or Regressor or improves)"
 
 .PHONY: demo test test-oldest test-pandas3 lint
