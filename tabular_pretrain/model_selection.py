@@ -67,7 +67,7 @@ class UnlabeledRows:
         The pool, which is not copied; or a Parquet file or folder, which may be larger than
         memory and is not opened before a fit.
     columns : list of str, or None
-        For Parquet, the only columns to look at. The files may differ in their others.
+        For Parquet, the columns to learn from. The files may differ in their others.
 
     Examples
     --------

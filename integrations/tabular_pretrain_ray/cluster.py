@@ -1,6 +1,8 @@
 """Starting or joining Ray for the length of one call."""
 
 import logging
+import os
+import random
 import signal
 import sys
 import threading
@@ -20,7 +22,7 @@ def connected(address: str | None, verbose: bool) -> Iterator[bool]:
             "connection, or call ray.shutdown() first."
         )
     is_ours = not was_connected and address in (None, "local")
-    with _handlers_kept():
+    with _state_kept(), _quiet(verbose):
         if not was_connected:
             local = {"address": "local", "include_dashboard": False}
             options: dict = local if is_ours else {"address": address}
@@ -33,14 +35,28 @@ def connected(address: str | None, verbose: bool) -> Iterator[bool]:
 
 
 @contextmanager
-def _handlers_kept() -> Iterator[None]:
-    """Ray leaves its own behind, after which Ctrl-C would no longer interrupt the caller."""
+def _quiet(verbose: bool) -> Iterator[None]:
+    logger = logging.getLogger("ray.data")
+    level = logger.level
+    logger.setLevel(level if verbose else logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def _state_kept() -> Iterator[None]:
+    """Ray leaves its hooks behind, after which Ctrl-C and `breakpoint()` would no longer work."""
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    hook = sys.excepthook
+    hook, state, had_debugger = sys.excepthook, random.getstate(), "PYTHONBREAKPOINT" in os.environ
     try:
         yield
     finally:
         sys.excepthook = hook
+        random.setstate(state)
+        if not had_debugger:
+            os.environ.pop("PYTHONBREAKPOINT", None)
         for number, handler in handlers.items():
             if handler is not None and threading.current_thread() is threading.main_thread():
                 signal.signal(number, handler)

@@ -1,6 +1,7 @@
 """From Parquet rows to Parquet features, a part of the files in each task."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -55,6 +56,7 @@ def embed(
         raise FileExistsError(f"The destination {destination} exists. Name a new folder.")
     embedder = PartEmbedder(transformer, files, keep)
     parts = files.parts(max_rows=ROWS_PER_TASK)
+    complaints: list[str] = []  # those of one task, as the others' would say much the same
     with TemporaryDirectory(".draft", ".", target.parent, ignore_cleanup_errors=True) as hidden:
         draft = Path(hidden, "features")
         draft.mkdir()
@@ -68,7 +70,11 @@ def embed(
             ):
                 for written in map_parts(partial(_write, embedder, draft), parts).iter_rows():
                     bar.update(written["n_rows"])
+                    if written["warning"] and not complaints:
+                        complaints.append(written["warning"])
         draft.replace(target)
+    for complaint in complaints:
+        warnings.warn(complaint, stacklevel=2)
 
 
 def _file_in(folder: Path, number: int) -> Path:
@@ -78,8 +84,15 @@ def _file_in(folder: Path, number: int) -> Path:
 def _write(embedder: PartEmbedder, folder: Path, number: int, part: Part) -> Iterator[Block]:
     """A task that is run again writes over its own file."""
     n_rows = 0
-    with embedder.writer(_file_in(folder, number)) as writer:
+    with (
+        warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught,
+        embedder.writer(_file_in(folder, number)) as writer,
+    ):
         for table in embedder(part):
             writer.write_table(table)
             n_rows += len(table)
-    yield {"n_rows": np.array([n_rows])}
+    messages = [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
+    yield {
+        "n_rows": np.array([n_rows]),
+        "warning": np.array(["\n".join(dict.fromkeys(messages[:3]))]),
+    }

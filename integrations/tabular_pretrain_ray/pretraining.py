@@ -2,6 +2,8 @@
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,6 +11,7 @@ from uuid import uuid4
 
 import numpy as np
 import ray
+from pyarrow.fs import FileSystem
 from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig, WorkerGroupError
 from ray.train.torch import TorchTrainer
 from sklearn.base import clone
@@ -88,9 +91,9 @@ def pretrain(
             windows = stream and read_windows(stream, n_steps * net.batch_size, n_workers)
             inputs = ray.put((of_worker, rows, windows))
             job = {"inputs": inputs, "checkpoint_interval": checkpoint_interval}
-            result = _run(job, scaling, os.fspath(storage_path or scratch), max_failures)
-            final = result.checkpoint.to_directory(Path(scratch, "final"))
-            result.filesystem.delete_dir(result.path)
+            with _run_in(os.fspath(storage_path or scratch), max_failures) as run:
+                result = _train(job, scaling, run)
+                final = result.checkpoint.to_directory(Path(scratch, "final"))
             # Resuming a fit that has ended only loads it.
             net.set_params(verbose=0).fit(rows, checkpoint=Checkpoint(Path(final, FILE), KEY))
         net.verbose, net.precision_ = of_worker.verbose, result.metrics["precision"]
@@ -102,17 +105,33 @@ def pretrain(
     return fitted
 
 
-def _run(job: dict[str, Any], scaling: ScalingConfig, storage: str, max_failures: int) -> Any:
-    run = RunConfig(
-        name=f"tabular-pretrain-{uuid4().hex}",
-        storage_path=storage if "://" in storage else str(Path(storage).expanduser().resolve()),
-        failure_config=FailureConfig(max_failures=int(max_failures)),
-        checkpoint_config=CheckpointConfig(num_to_keep=1),
-    )
+@contextmanager
+def _run_in(storage: str, max_failures: int) -> Iterator[RunConfig]:
+    """The run's folder is removed afterwards, since no later call resumes from it."""
+    name = f"tabular-pretrain-{uuid4().hex}"
+    storage = storage if "://" in storage else str(Path(storage).expanduser().resolve())
+    filesystem, root = FileSystem.from_uri(storage)
+    try:
+        yield RunConfig(
+            name=name,
+            storage_path=storage,
+            failure_config=FailureConfig(max_failures=int(max_failures)),
+            checkpoint_config=CheckpointConfig(num_to_keep=1),
+        )
+    finally:
+        with suppress(OSError):
+            filesystem.delete_dir(f"{root}/{name}")
+
+
+def _train(job: dict[str, Any], scaling: ScalingConfig, run: RunConfig) -> Any:
     try:
         return TorchTrainer(
             train_worker, train_loop_config=job, scaling_config=scaling, run_config=run
         ).fit()
+    except SystemExit as error:
+        if error.code in (0, 1):  # how Ray Train answers Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
     except WorkerGroupError as error:
         for failure in error.worker_failures.values():
             if isinstance(failure, FloatingPointError):

@@ -14,6 +14,8 @@ from tabular_pretrain.parquet.pool import ParquetStream, PartEncoder
 
 from .parts import ROWS_PER_TASK, Block, map_parts, plain_errors
 
+_MAX_PASSES = 4  # windows overlap, and by then they hold 98% of the rows
+
 
 @dataclass(frozen=True)
 class WorkerStream:
@@ -33,11 +35,13 @@ class WorkerStream:
 
 
 def read_windows(stream: ParquetStream, n_to_train: int, n_workers: int) -> WorkerStream | None:
-    """Read what one process would train on, but at most as many rows as the pool has.
+    """Read what one process would train on, up to `_MAX_PASSES` times the pool.
 
     It is read before the training starts, so that the workers may have all of the CPUs.
     """
-    n_rows = min(n_to_train - stream.n_leading, stream.pool.files.n_rows)
+    n_in_pool = stream.pool.files.n_rows
+    n_passes = 1 if stream.span == n_in_pool else _MAX_PASSES
+    n_rows = min(n_to_train - stream.n_leading, n_passes * n_in_pool)
     if n_rows <= 0:
         return None
     windows = []

@@ -1,7 +1,9 @@
 """One set of columns and types for the files of a folder."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -9,6 +11,7 @@ import pyarrow as pa
 from pyarrow import types
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # a code like 007 stays text
 
 
 def partition_values(paths: Sequence[str], root: str) -> dict[str, dict[str, pa.Scalar]]:
@@ -22,7 +25,7 @@ def partition_values(paths: Sequence[str], root: str) -> dict[str, dict[str, pa.
         key
         for values in texts.values()
         for key, text in values.items()
-        if text is not None and not (text.removeprefix("-").isdecimal() and len(text) < 19)
+        if text is not None and not _PLAIN_INTEGER.fullmatch(text)
     }
     return {
         path: {
@@ -33,45 +36,71 @@ def partition_values(paths: Sequence[str], root: str) -> dict[str, dict[str, pa.
     }
 
 
-def shared_schema(schemas: Mapping[str, pa.Schema], wanted: Sequence[str] | None) -> pa.Schema:
-    """The `wanted` columns, or all, in types that hold every file's values.
+@dataclass(frozen=True)
+class FileColumns:
+    schema: pa.Schema
+    blank: frozenset[str]  # those without a value, whose types were their writer's guess
 
-    The file that is blamed is one that differs from most of the others.
-    """
-    columns = {path: _types(path, schema, wanted) for path, schema in schemas.items()}
-    counts = Counter(frozenset(each.items()) for each in columns.values())
-    usual, *others = sorted(columns, key=lambda path: -counts[frozenset(columns[path].items())])
-    shared = dict(columns[usual])
+    def type_of(self, name: str) -> pa.DataType:
+        return pa.null() if name in self.blank else _workable(self.schema.field(name).type)
+
+
+def shared_names(files: Mapping[str, FileColumns]) -> list[str]:
+    """The columns of every file. One that differs from most of the others is blamed."""
+    # pandas writes an index without a name to some files and not to others.
+    names = {
+        path: [name for name in file.schema.names if not name.startswith("__index_level_")]
+        for path, file in files.items()
+    }
+    usual, *others = _commonest_first({path: frozenset(each) for path, each in names.items()})
     for path in others:
-        lacking = [name for name in shared if name not in columns[path]]
-        extra = [name for name in columns[path] if name not in shared]
-        if lacking or extra:
-            faults = [f"lacks {lacking[:10]}"] * bool(lacking) + [f"adds {extra[:10]}"] * bool(
-                extra
-            )
+        lacking, extra = set(names[usual]) - set(names[path]), set(names[path]) - set(names[usual])
+        faults = [
+            f"{verb} {sorted(each)[:10]}"
+            for verb, each in (("lacks", lacking), ("adds", extra))
+            if each
+        ]
+        if faults:
             raise ValueError(
-                f"The columns of {path} differ from those of {usual}: it {' and '.join(faults)}."
+                f"The columns of {path} differ from those of {usual}: it {' and '.join(faults)}. "
+                "To ignore some, name the others in UnlabeledRows(path, columns=[...])."
             )
-        for name, kind in columns[path].items():
-            try:
-                shared[name] = _common_type(shared[name], kind)
-            except pa.ArrowException:
-                raise ValueError(
-                    f"Column {name!r} is {kind} in {path}, but {shared[name]} in {usual}."
-                ) from None
-    return pa.schema(shared)
+    return names[usual]
 
 
-def _types(path: str, schema: pa.Schema, wanted: Sequence[str] | None) -> dict[str, pa.DataType]:
-    if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
-        raise ValueError(f"{path} has more than one column named {repeated}.")
-    found = dict(zip(schema.names, schema.types, strict=True))
-    if wanted is None:
-        # pandas writes an index without a name to some files and not to others.
-        wanted = [name for name in found if not name.startswith("__index_level_")]
-    if lacking := [name for name in wanted if name not in found]:
-        raise ValueError(f"{path} lacks the columns {lacking[:10]}.")
-    return {name: _workable(found[name]) for name in wanted}
+def shared_schema(files: Mapping[str, FileColumns], names: Sequence[str]) -> pa.Schema:
+    """The named columns, in types that hold every file's values."""
+    for path, file in files.items():
+        counts = Counter(file.schema.names)
+        if lacking := [name for name in names if not counts[name]]:
+            raise ValueError(
+                f"{path} lacks the columns {lacking[:10]}. It has {list(counts)[:10]}."
+            )
+        if repeated := [name for name in names if counts[name] > 1]:
+            raise ValueError(f"{path} has more than one column named {repeated}.")
+    return pa.schema({name: _shared_type(files, name) for name in names})
+
+
+def _shared_type(files: Mapping[str, FileColumns], name: str) -> pa.DataType:
+    kinds = {path: file.type_of(name) for path, file in files.items()}
+    filled = {path: kind for path, kind in kinds.items() if not types.is_null(kind)}
+    if not filled:
+        return _workable(next(iter(files.values())).schema.field(name).type)
+    usual, *others = _commonest_first(filled)
+    shared = filled[usual]
+    for path in others:
+        try:
+            shared = _common_type(shared, filled[path])
+        except pa.ArrowException:
+            raise ValueError(
+                f"Column {name!r} is {filled[path]} in {path}, but {filled[usual]} in {usual}."
+            ) from None
+    return shared
+
+
+def _commonest_first(values: Mapping[str, Hashable]) -> list[str]:
+    counts = Counter(values.values())
+    return sorted(values, key=lambda path: -counts[values[path]])
 
 
 def _workable(kind: pa.DataType) -> pa.DataType:
@@ -84,5 +113,6 @@ def _workable(kind: pa.DataType) -> pa.DataType:
 def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
     if first == second:
         return first
-    plain = [pa.schema({"": getattr(kind, "value_type", kind)}) for kind in (first, second)]
-    return pa.unify_schemas(plain, promote_options="permissive").types[0]
+    plain = [kind.value_type if types.is_dictionary(kind) else kind for kind in (first, second)]
+    schemas = [pa.schema({"": kind}) for kind in plain]
+    return pa.unify_schemas(schemas, promote_options="permissive").types[0]

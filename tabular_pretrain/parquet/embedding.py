@@ -22,9 +22,11 @@ _CELLS_PER_ROW_GROUP = 2**24
 class PartEmbedder:
     """From a part of the files to tables of its key columns and a transformer's features."""
 
-    def __init__(self, transformer: Any, files: ParquetFiles, keep: str | Sequence[str]) -> None:
+    def __init__(self, transformer: Any, files: ParquetFiles, keep: Any) -> None:
         features = transformer.get_feature_names_out().tolist()
-        keys = files.select([keep] if isinstance(keep, str) else list(keep))
+        keys = files.select(
+            [keep] if isinstance(keep, str) else list(keep if keep is not None else ())
+        )
         self.transformer, self.keys = transformer, keys.names
         self.inputs = columns_for(transformer._schema, files)
         self.columns = files.select([*self.inputs, *self.keys])
@@ -65,7 +67,7 @@ def checked_destination(destination: str | os.PathLike[str], files: ParquetFiles
     if "://" in os.fspath(destination):
         raise ValueError(f"The destination {destination} must be a path on a mounted disk.")
     target = Path(destination).expanduser().resolve()
-    if target.is_relative_to(Path(files.root).resolve()):
+    if any(target.is_relative_to(Path(each).resolve()) for each in (files.root, *files.paths)):
         raise ValueError(f"The destination {destination} must lie outside the source {files.path}.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {destination}: its folder does not exist.")
@@ -80,7 +82,7 @@ def write_features(
     verbose: bool,
 ) -> None:
     target = checked_destination(destination, files)
-    if target.is_dir():
+    if target.is_dir() or os.fspath(destination).endswith(("/", os.sep)):
         raise IsADirectoryError(f"The destination {destination} is a folder. Name a file.")
     embed = PartEmbedder(transformer, files, keep)
     with (

@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import dataset, fs
 
-from .columns import partition_values, shared_schema
+from .columns import FileColumns, partition_values, shared_names, shared_schema
 
 _CELLS_PER_PIECE = 2**21
 _BUFFER_BYTES = 2**16  # for each column; without one, a whole row group is read at once
+_EXACT = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # as floats they would round
 
 
 @contextmanager
@@ -42,10 +43,11 @@ class Part:
         piece_rows = piece_rows or max(_CELLS_PER_PIECE // len(schema), 1024)
         pending, start = schema.empty_table(), 0
         with blaming(self.path), self.filesystem.open_input_file(self.path) as source:
-            file = pq.ParquetFile(source, buffer_size=_BUFFER_BYTES, pre_buffer=False)
-            stored = [name for name in schema.names if name in file.schema_arrow.names]
+            file = _opened(source)
+            stored = list(set(schema.names) & set(file.schema_arrow.names))
             for batch in file.iter_batches(piece_rows, self.row_groups, stored):
-                table = self._completed(pa.table(batch), schema)
+                columns = [self._column(batch, field) for field in schema]
+                table = pa.table(columns, names=schema.names).cast(schema)
                 if self.positions is not None:
                     low, high = self.positions.searchsorted([start, start + len(batch)])
                     table = table.take(self.positions[low:high] - start)
@@ -57,11 +59,18 @@ class Part:
         if len(pending):
             yield pending
 
-    def _completed(self, table: pa.Table, schema: pa.Schema) -> pa.Table:
-        for name, value in self.partition.items():
-            if name not in table.column_names:
-                table = table.append_column(name, pa.repeat(value, len(table)).dictionary_encode())
-        return table.select(schema.names).cast(schema)
+    def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
+        if batch.schema.get_field_index(field.name) < 0:
+            return pa.repeat(self.partition[field.name], len(batch))
+        column = batch.column(field.name)
+        return pa.nulls(len(batch), field.type) if column.null_count == len(batch) else column
+
+
+def _opened(source: pa.NativeFile) -> pq.ParquetFile:
+    """Spark's old timestamps would overflow as nanoseconds in the year 9999."""
+    return pq.ParquetFile(
+        source, buffer_size=_BUFFER_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    )
 
 
 class ParquetFiles:
@@ -69,8 +78,8 @@ class ParquetFiles:
 
     Attributes
     ----------
-    schema : the columns that all files share
-    index_columns : those of them that pandas wrote as its index
+    paths : of the files, in the order of their rows
+    names : `columns`, or else those that all files have, without an index of pandas
     group_sizes : the rows of each row group, through all files
     fingerprint : a hash of the footers
     """
@@ -79,44 +88,41 @@ class ParquetFiles:
 
     def __init__(self, path: str | os.PathLike[str], columns: Sequence[str] | None = None) -> None:
         self.path = os.fspath(path)
-        is_uri = "://" in self.path
-        absolute = self.path if is_uri else os.path.abspath(os.path.expanduser(self.path))
-        self.filesystem, self.root = (
-            fs.FileSystem.from_uri(absolute) if is_uri else (fs.LocalFileSystem(), absolute)
-        )
+        if "://" in self.path:
+            self.filesystem, self.root = fs.FileSystem.from_uri(self.path)
+        elif os.path.exists(local := os.path.expanduser(self.path)):
+            self.filesystem, self.root = fs.LocalFileSystem(), os.path.abspath(local)
+        else:
+            raise FileNotFoundError(f"There is no file or folder named {self.path!r}.")
         # With a schema given, no file is opened yet.
         found = dataset.dataset(self.root, pa.schema([]), "parquet", self.filesystem)
-        paths = sorted(found.files)
-        if not paths:
+        self.paths: list[str] = sorted(found.files)
+        if not self.paths:
             raise ValueError(f"There are no files in {self.path}.")
-        self._partitions = partition_values(paths, self.root.replace(os.sep, "/"))
+        self._partitions = partition_values(self.paths, self.root.replace(os.sep, "/"))
         self._sizes: dict[str, list[int]] = {}
-        self.index_columns: list[str] = []
-        self._footers = hashlib.sha256()
-        self.schema = shared_schema({path: self._inspect(path) for path in paths}, columns)
-        self.fingerprint = self.__dict__.pop("_footers").hexdigest()
+        footers, described = hashlib.sha256(), {}
+        for each in self.paths:
+            with blaming(each), self.filesystem.open_input_file(each) as source:
+                file = _opened(source)
+            footer = file.metadata
+            self._sizes[each] = [footer.row_group(n).num_rows for n in range(footer.num_row_groups)]
+            footer.write_metadata_file(sink := pa.BufferOutputStream())
+            footers.update(sink.getvalue())
+            described[each] = _columns_of(file, self._partitions[each])
+        self.fingerprint = footers.hexdigest()
         self.group_sizes = np.array([n for each in self._sizes.values() for n in each], np.int64)
         self.n_rows = int(self.group_sizes.sum())
-
-    def _inspect(self, path: str) -> pa.Schema:
-        with blaming(path), self.filesystem.open_input_file(path) as source:
-            file = pq.ParquetFile(source)
-            footer, schema = file.metadata, file.schema_arrow
-        self._sizes[path] = [footer.row_group(n).num_rows for n in range(footer.num_row_groups)]
-        footer.write_metadata_file(sink := pa.BufferOutputStream())
-        self._footers.update(sink.getvalue())
-        self.index_columns = (schema.pandas_metadata or {}).get("index_columns", [])
-        for name, value in self._partitions[path].items():
-            if name not in schema.names:
-                schema = schema.append(pa.field(name, pa.dictionary(pa.int32(), value.type)))
-        return schema
+        # The columns of a file without rows say nothing.
+        self._columns = {
+            at: described[at] for at in self.paths if sum(self._sizes[at])
+        } or described
+        pandas_notes = next(iter(self._columns.values())).schema.pandas_metadata or {}
+        index = pandas_notes.get("index_columns", [])
+        self.names = columns or [name for name in shared_names(self._columns) if name not in index]
 
     def select(self, names: Sequence[str]) -> pa.Schema:
-        if lacking := [name for name in names if name not in self.schema.names]:
-            raise ValueError(
-                f"{self.path} lacks the columns {lacking[:10]}. It has {self.schema.names[:10]}."
-            )
-        return pa.schema([self.schema.field(name) for name in dict.fromkeys(names)])
+        return shared_schema(self._columns, names)
 
     def parts(self, positions: np.ndarray | None = None, max_rows: float = np.inf) -> list[Part]:
         """What to read for the rows at sorted `positions`, or for all.
@@ -143,9 +149,30 @@ class ParquetFiles:
         return parts
 
 
+def _columns_of(file: pq.ParquetFile, partition: dict[str, pa.Scalar]) -> FileColumns:
+    footer, schema = file.metadata, file.schema_arrow
+    for name, value in partition.items():
+        if name not in schema.names:
+            schema = schema.append(pa.field(name, value.type))
+
+    def is_blank(position: int) -> bool:
+        groups = map(footer.row_group, range(footer.num_row_groups))
+        return all(
+            getattr(group.column(position).statistics, "null_count", None) == group.num_rows
+            for group in groups
+        )
+
+    blank = [file.schema.column(n).path for n in range(footer.num_columns) if is_blank(n)]
+    return FileColumns(schema, frozenset(blank))
+
+
 def as_frame(table: pa.Table) -> pd.DataFrame:
     """Decimals and dates as numbers and times, not as slow Python objects."""
     for position, field in enumerate(table.schema):
         if pa.types.is_decimal(field.type):
             table = table.set_column(position, field.name, table[position].cast(pa.float64()))
-    return table.to_pandas(date_as_object=False, ignore_metadata=True)
+    frame = table.to_pandas(date_as_object=False, ignore_metadata=True)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.type in _EXACT and column.null_count and frame[name].abs().max() >= 2**53:
+            frame[name] = column.to_pandas(types_mapper=_EXACT.get)
+    return frame

@@ -20,9 +20,7 @@ _CELLS_TO_SCAN, _SCANNED_FOR_EACH_ROW = 2**28, 4
 
 def columns_for(schema: Schema | None, files: ParquetFiles) -> list[str]:
     """By name where the fit had names; otherwise all, in the files' order."""
-    if schema and schema.is_named:
-        return list(schema.names)
-    return [name for name in files.schema.names if name not in files.index_columns]
+    return list(schema.names if schema and schema.is_named else files.names)
 
 
 class ParquetPool:
@@ -35,13 +33,19 @@ class ParquetPool:
         n_to_scan = max(_CELLS_TO_SCAN // len(self.columns), _SCANNED_FOR_EACH_ROW * n_rows)
         return draw_rows(self.files.group_sizes, n_rows, n_to_scan, seed)
 
-    def sample(self) -> pd.DataFrame:
-        """Indexed by row number. It is the whole pool, if that is small."""
+    def sample(self, X: Any = None) -> pd.DataFrame:
+        """Indexed by row number. It is the whole pool, if that is small.
+
+        Parquet forgets that numbers were categories, so those of `X` are made so again.
+        """
         positions = self.draw(min(MAX_SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(self.columns)), seed=0)
         pieces = [
             piece for part in self.files.parts(positions) for piece in part.read(self.columns)
         ]
-        return as_frame(pa.concat_tables(pieces)).set_index(positions)
+        sample = as_frame(pa.concat_tables(pieces)).set_index(positions)
+        for name in X.select_dtypes("category") if isinstance(X, pd.DataFrame) else ():
+            sample[str(name)] = sample[str(name)].astype("category")
+        return sample
 
 
 @dataclass(frozen=True)

@@ -128,6 +128,11 @@ class PretrainingTransformer(TransformerMixin, SavableEstimator):
 
     def _compact_rows(self, X: Any, owner: str) -> np.ndarray:
         check_is_fitted(self)
+        if isinstance(X, UnlabeledRows):
+            raise TypeError(
+                f"{owner} needs a table here, not {X!r}. A fitted transformer embeds files with "
+                "transform_parquet."
+            )
         frame = self._schema.align(X, "X", owner)
         rows = apply_front_end(self.preprocessor_, frame)
         if self._drift is not None:

@@ -32,11 +32,11 @@ class FitInput:
         if isinstance(X, UnlabeledRows):
             if y is not None or X_unlabeled is not None:
                 raise TypeError("X must be a table of labelled rows. A pool goes in X_unlabeled.")
-            X, on_disk = _sample_and_source(X, None)
+            X, on_disk = _sample_and_source(X, None, None)
             sample = X
         else:
             schema = schema or Schema.of(X)
-            X_unlabeled, on_disk = _sample_and_source(X_unlabeled, schema)
+            X_unlabeled, on_disk = _sample_and_source(X_unlabeled, X, schema)
             sample = X_unlabeled
         given = cls._of_tables(X, y, X_unlabeled, owner, schema or Schema.of(X))
         if on_disk is None or on_disk.files.n_rows == len(sample):
@@ -73,10 +73,10 @@ class FitInput:
         return cls(schema, frame, without_gaps(labels, gaps), pool, ~gaps)
 
 
-def _sample_and_source(pool: Any, schema: Schema | None) -> tuple[Any, ParquetPool | None]:
+def _sample_and_source(pool: Any, X: Any, schema: Schema | None) -> tuple[Any, ParquetPool | None]:
     if not isinstance(pool, UnlabeledRows):
         return pool, None
     if not pool._is_on_disk:
         return pool.rows, None
     on_disk = ParquetPool(pool._files(), schema)
-    return on_disk.sample(), on_disk
+    return on_disk.sample(X), on_disk

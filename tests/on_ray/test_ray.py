@@ -1,4 +1,5 @@
 import os
+import random
 import signal
 
 import numpy as np
@@ -55,7 +56,14 @@ def test_two_workers_train_one_net_and_survive_a_kill(
     monkeypatch.setattr(pool_module, "WINDOW_CELLS", 1500)
     (tmp_path / "fuse").touch()
     mcl = MCLTransformer(**quick | {"max_steps": 210}, encoder=spying_encoder(tmp_path))
-    fitted = pretrain(mcl, X, X_unlabeled=UnlabeledRows(files), checkpoint_interval=0)
+    fitted = pretrain(
+        mcl,
+        X,
+        X_unlabeled=UnlabeledRows(files),
+        checkpoint_interval=0,
+        storage_path=tmp_path / "runs",
+    )
+    assert not list((tmp_path / "runs").iterdir())
 
     first, second = (np.loadtxt(tmp_path / f"worker{rank}") for rank in (0, 1))
     # The steps since the checkpoint were taken again, on the same weights and rows.
@@ -75,15 +83,23 @@ def test_two_workers_train_one_net_and_survive_a_kill(
 
 
 def test_embedding_starts_its_own_ray_and_is_whole_or_absent(
-    ray_kept_local, pool, quick, files, tmp_path
+    ray_kept_local, pool, quick, files, tmp_path, monkeypatch
 ):
     mcl, on_interrupt = MCLTransformer(**quick).fit(pool), signal.getsignal(signal.SIGTERM)
-    embed(mcl, files, tmp_path / "features", keep="id", verbose=False)
+    pool.loc[300:, "job"] = "clown"
+    pool.assign(id=pool.index)[300:].to_parquet(files / "300.parquet")
+    monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)
+    state = random.getstate()
+    with pytest.warns(UserWarning, match="'job'"):
+        embed(mcl, files, tmp_path / "features", keep="id", verbose=False)
     assert not ray.is_initialized()
+    assert random.getstate() == state
+    assert "PYTHONBREAKPOINT" not in os.environ
     assert signal.getsignal(signal.SIGTERM) is on_interrupt
     written = pd.read_parquet(tmp_path / "features")
     assert written.pop("id").tolist() == list(range(len(pool)))
-    np.testing.assert_array_equal(written, mcl.transform(pool))
+    with pytest.warns(UserWarning, match="'job'"):
+        np.testing.assert_array_equal(written, mcl.transform(pool))
     with pytest.raises(FileExistsError):
         embed(mcl, files, tmp_path / "features")
 

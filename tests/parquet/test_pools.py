@@ -103,6 +103,35 @@ def test_files_may_differ_in_width_and_in_empty_columns(X, pool, quick, write):
     np.testing.assert_array_equal(on_disk, MCLTransformer(**quick).fit(pool).transform(X))
 
 
+def test_codes_in_folder_names_keep_their_zeros(pool, quick, tmp_path):
+    pool["job"] = pool["job"].map({"cook": "007", "nurse": "7", "pilot": "12"})
+    pool.to_parquet(tmp_path / "pool", partition_cols=["job"])
+    MCLTransformer(**quick).fit(pool[["age"]]).transform_parquet(
+        tmp_path / "pool", tmp_path / "out", keep="job", verbose=False
+    )
+    assert pd.read_parquet(tmp_path / "out")["job"].tolist() == sorted(pool["job"])
+
+
+@pytest.mark.parametrize("dtype", ["int64", "category"])
+@pytest.mark.parametrize("partitions", [None, ["year"]])
+def test_numbers_are_categories_where_x_has_them_so(dtype, partitions, pool, quick, tmp_path):
+    pool["year"] = (2020 + pool["age"] % 5).astype(dtype)
+    pool.astype({"year": int}).to_parquet(tmp_path / "pool", partition_cols=partitions)
+    on_disk = MCLTransformer(**quick).fit(pool[:50], X_unlabeled=UnlabeledRows(tmp_path / "pool"))
+    in_memory = MCLTransformer(**quick).fit(pool[:50], X_unlabeled=pool)
+    assert on_disk.layout_ == in_memory.layout_
+
+
+def test_the_types_of_what_is_empty_or_unused_do_not_matter(X, pool, quick, write):
+    pool.loc[:199, "city"] = None
+    folder = write(pool.assign(note="text"))
+    pool[:200].assign(city=np.nan, note=1.5).to_parquet(folder / "0.parquet")
+    pd.DataFrame().to_parquet(folder / "empty.parquet")
+    on_disk = MCLTransformer(**quick).fit_transform(X, X_unlabeled=UnlabeledRows(folder))
+    in_memory = MCLTransformer(**quick).fit_transform(X, X_unlabeled=pool)
+    np.testing.assert_array_equal(on_disk, in_memory)
+
+
 def damage_pages(file, part):
     content = file.read_bytes()
     file.write_bytes(content[:4] + bytes(300) + content[304:])
@@ -144,7 +173,9 @@ def test_wrong_paths_are_explained(X, pool, quick, write, tmp_path):
     folder = write(pool.drop(columns="age"))
     with pytest.raises(TypeError, match=r"UnlabeledRows\(path\)"):
         mcl.fit(X, X_unlabeled=folder)
-    with pytest.raises(ValueError, match=r"pool lacks the columns \['age'\]"):
+    with pytest.raises(TypeError, match="transform_parquet"):
+        mcl.fit_transform(UnlabeledRows(folder))
+    with pytest.raises(ValueError, match=r"parquet lacks the columns \['age'\]"):
         mcl.fit(X, X_unlabeled=UnlabeledRows(folder))
 
 
