@@ -15,13 +15,13 @@ def steps(monkeypatch):
     """Counts steps in epochs of three, and interrupts training once `limit` have been taken."""
     state, train_step = {"taken": 0, "limit": np.inf}, PretrainingNet.train_step
 
-    def counted(net, *args):
+    def counted(net, batch):
         if hasattr(net, "n_classes"):  # Mixup's last, short net is not checkpointed
-            return train_step(net, *args)
+            return train_step(net, batch)
         if state["taken"] >= state["limit"]:
             raise KeyboardInterrupt
         state["taken"] += 1
-        return train_step(net, *args)
+        return train_step(net, batch)
 
     monkeypatch.setattr(loop, "STEPS_PER_EPOCH", 3)
     monkeypatch.setattr(PretrainingNet, "train_step", counted)

@@ -105,20 +105,17 @@ class AMCLNet(MaskedContrastiveNet):
             {"params": [factor], "lr": self.mask_learning_rate, "weight_decay": 0.0},
         ]
 
-    def phase(self) -> int:
-        """How often the relaxation has been halved."""
-        return min(int(self.budget_.progress * (_N_HALVINGS + 1)), _N_HALVINGS)
-
     def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
+        n_halvings = min(int(self.budget_.progress * (_N_HALVINGS + 1)), _N_HALVINGS)
         hidden = self.heads_["copula"](
             2 * len(batch),
-            temperature=self.relaxation_temperature / 2 ** self.phase(),
+            temperature=self.relaxation_temperature / 2**n_halvings,
             # Hard when held out, so that the annealing does not move that loss.
             hard=self.straight_through or not training,
         )
         inputs = self.module_.inputs
         views = softly_corrupted_inputs(inputs, batch, hidden, self.corruption, self.noise_scale)
-        return self.loss_of_views(self.module_.encoder(views), batch)
+        return self._loss_of_rows(self.module_.encoder(views), batch)
 
     @property
     def mask_correlation_(self) -> np.ndarray:

@@ -169,7 +169,7 @@ class PretrainingNet(TransformerMixin, TrainingLoop):
     def _train(self, X: Any, y: Any, checkpoint: Checkpoint | None, stream: Stream | None) -> Self:
         check_parameters(self, self.get_params(deep=False))
         rows = self._check_rows(X, min_rows=2)
-        self.run(rows, y, Budget(self.n_steps_for(rows, y), self.max_time), checkpoint, stream)
+        self._run(rows, y, Budget(self.n_steps_for(rows, y), self.max_time), checkpoint, stream)
         return self
 
     def n_steps_for(self, rows: np.ndarray, y: Any) -> int:

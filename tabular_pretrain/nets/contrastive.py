@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from torch import Tensor, nn
 
+from ..nn.corruptions import corrupt
 from ..nn.info_nce import info_nce
 from ..nn.reconstruction import error_of_two_views
 from .base import PretrainingNet
@@ -31,25 +32,44 @@ class MaskedContrastiveNet(PretrainingNet):
             heads["decoder"] = nn.Linear(width, inputs.n_units - n_dropped)
         return heads
 
+    def _n_dropped_bins(self) -> int:
+        """Read from the decoder, since that of an older saved model has all of them."""
+        return self.module_.inputs.n_units - cast(nn.Linear, self.heads_["decoder"]).out_features
+
     def _make_target(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
         """What the decoder predicts from compact rows, and its variance."""
-        inputs, decoder = self.module_.inputs, cast(nn.Linear, self.heads_["decoder"])
-        target = inputs.without_bins(inputs.n_units - decoder.out_features)
+        target = self.module_.inputs.without_bins(self._n_dropped_bins())
         return target, target.variance
 
-    def run(self, *arguments: Any, **keywords: Any) -> None:
+    def _run(self, *arguments: Any, **keywords: Any) -> None:
         self._target = self._make_target() if "decoder" in self.heads_ else None
         try:
-            super().run(*arguments, **keywords)
+            super()._run(*arguments, **keywords)
         finally:
             del self._target
 
-    def loss_of_views(self, embeddings: Tensor, batch: Tensor) -> Tensor:
-        """Embeddings (2n, width) of compact rows (n, n_slots)."""
+    def embed_views(self, clean: Tensor, hidden: Tensor) -> Tensor:
+        """Inputs (n, n_units) and masks (2n, n_columns) -> embeddings (2n, width)."""
+        spread = self.module_.inputs.spread
+        views = corrupt(clean, hidden, self.corruption, self.noise_scale, spread)
+        return self.module_.encoder(views)
+
+    def loss_of_views(self, embeddings: Tensor, clean: Tensor) -> Tensor:
+        """For a subclass that has the inputs, (n, n_units), of the embeddings (2n, width)."""
+        if "decoder" in self.heads_:
+            kept, scale = self.module_.inputs.thinning(self._n_dropped_bins())
+            clean = clean[:, kept] * scale
+        return self._loss(embeddings, lambda target: clean)
+
+    def _loss_of_rows(self, embeddings: Tensor, batch: Tensor) -> Tensor:
+        """The same from compact rows, (n, n_slots), of which only the target is expanded."""
+        return self._loss(embeddings, lambda target: target(batch))
+
+    def _loss(self, embeddings: Tensor, wanted: Callable[[Any], Tensor]) -> Tensor:
         loss = info_nce(self.heads_["projection"](embeddings), self.temperature)
         if "decoder" not in self.heads_:
             return loss
         target, variance = self._target or self._make_target()
         decoder = cast(nn.Linear, self.heads_["decoder"])
-        error = error_of_two_views(decoder, embeddings, target(batch), variance)
+        error = error_of_two_views(decoder, embeddings, wanted(target), variance)
         return loss.add(error, alpha=self.reconstruction_weight)

@@ -1,7 +1,7 @@
 """The one training loop."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,10 @@ from .batches import draw_positions, placed, take_batches
 from .budget import Budget
 from .callbacks import HeldOutStopping, StepBar
 from .checkpoint import Checkpoint
-from .replay import ReplayedGradients, can_replay
 from .stream import Stream, Windows
 
 STEPS_PER_EPOCH = 100
 _MIN_ROWS_TO_HOLD_OUT, _MAX_HELD_OUT = 500, 1024
-
-Backward = Callable[[Any], Tensor]  # sets the gradients for a batch, and returns its loss
 
 
 class TrainingLoop(ExplicitNet):
@@ -41,10 +38,6 @@ class TrainingLoop(ExplicitNet):
         """Return the loss on a batch of compact rows."""
         raise NotImplementedError
 
-    def phase(self) -> int:
-        """A number that must change whenever `batch_loss` takes another path or constant."""
-        return 0
-
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": [parameter for _, parameter in self.get_all_learnable_params()]}]
 
@@ -57,7 +50,7 @@ class TrainingLoop(ExplicitNet):
             ("step_bar", StepBar()),
         ]
 
-    def run(
+    def _run(
         self,
         rows: np.ndarray,
         y: Any,
@@ -87,13 +80,16 @@ class TrainingLoop(ExplicitNet):
         self.optimizer_.zero_grad()
         self.module_.eval()
 
+    def to_device(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(np.require(array, requirements="W"), device=self.device_)
+
     def get_split_datasets(self, X: np.ndarray, y: Any = None) -> tuple[Any, Tensor | None]:
         """Return the rows to train on and the held-out ones."""
         if not self.early_stopping or len(X) < _MIN_ROWS_TO_HOLD_OUT:
             return placed(X, self.device_), None
         order = np.random.default_rng(self.seed_).permutation(len(X))
         held_out, kept = np.split(order, [min(len(X) // 10, _MAX_HELD_OUT)])
-        return placed(X[kept], self.device_), torch.as_tensor(X[held_out], device=self.device_)
+        return placed(X[kept], self.device_), self.to_device(X[held_out])
 
     def training_batches(self, dataset: Any, n_batches: int) -> Iterable[Any]:
         positions = draw_positions(len(dataset), int(self.batch_size), n_batches, dataset.device)
@@ -109,7 +105,6 @@ class TrainingLoop(ExplicitNet):
         train, held_out = self.get_split_datasets(X, y)
         if checkpoint:
             checkpoint.resume(self, train)
-        backward = ReplayedGradients(self) if can_replay(self, train) else self.backward
         windows = Windows(stream, train, self) if stream else None
         while not self.budget_.is_spent:
             if windows:
@@ -118,11 +113,11 @@ class TrainingLoop(ExplicitNet):
             with seeded(self.seed_ + 1 + self.n_steps_, self.device_):
                 self.notify("on_epoch_begin", dataset_train=train, dataset_valid=held_out)
                 n_batches = min(STEPS_PER_EPOCH, self.budget_.max_steps - self.budget_.n_steps)
-                self.run_single_epoch(self.training_batches(train, n_batches), backward)
+                self.run_single_epoch(self.training_batches(train, n_batches), training=True)
                 self.history.record("n_steps", self.n_steps_)
                 if held_out is not None:
                     with seeded(self.seed_, self.device_):  # the same masks every time
-                        self.run_single_epoch(held_out.split(int(self.batch_size)), None)
+                        self.run_single_epoch(held_out.split(int(self.batch_size)), training=False)
                 self.notify("on_epoch_end", dataset_train=train, dataset_valid=held_out)
             if checkpoint:
                 checkpoint.save(self, train)
@@ -134,9 +129,7 @@ class TrainingLoop(ExplicitNet):
     def set_task_state(self, dataset: Any, state: dict[str, Any]) -> None:
         pass
 
-    def run_single_epoch(self, batches: Iterable[Any], backward: Backward | None) -> None:
-        """Train on the batches; or without `backward`, score them."""
-        training = backward is not None
+    def run_single_epoch(self, batches: Iterable[Any], training: bool) -> None:
         prefix = "train" if training else "valid"
         self.module_.train(training)
         self.heads_.train(training)
@@ -144,7 +137,7 @@ class TrainingLoop(ExplicitNet):
         for batch in batches:
             pair = batch, None  # skorch's callbacks expect an X and a y
             self.notify("on_batch_begin", batch=pair, training=training)
-            step = self.train_step(batch, backward) if training else self.validation_step(batch)
+            step = self.train_step(batch) if training else self.validation_step(batch)
             losses.append(step["loss"].detach())
             records.append(self.history[-1]["batches"][-1])
             records[-1].update({f"{prefix}_loss": losses[-1], f"{prefix}_batch_size": len(batch)})
@@ -162,20 +155,16 @@ class TrainingLoop(ExplicitNet):
                 f"{self.learning_rate}, or scale the inputs if you prepared them yourself."
             )
 
-    def backward(self, batch: Any) -> Tensor:
+    def train_step(self, batch: Any) -> dict[str, Tensor]:
+        if not any(isinstance(callback, LRScheduler) for _, callback in self.callbacks_):
+            factor = self.budget_.learning_rate_factor
+            for group in self.optimizer_.param_groups:
+                group["lr"] = factor * group["peak_lr"]
         self.optimizer_.zero_grad()
         device_type = torch.device(self.device_).type
         with torch.autocast(device_type, torch.bfloat16, self.precision_ == "bfloat16"):
             loss = self.batch_loss(batch, training=True)
         loss.backward()
-        return loss.detach()
-
-    def train_step(self, batch: Any, backward: Backward | None = None) -> dict[str, Tensor]:
-        if not any(isinstance(callback, LRScheduler) for _, callback in self.callbacks_):
-            factor = self.budget_.learning_rate_factor
-            for group in self.optimizer_.param_groups:
-                group["lr"] = factor * group["peak_lr"]
-        loss = (backward or self.backward)(batch)
         parameters = TeeGenerator(self.get_all_learnable_params())
         self.notify("on_grad_computed", named_parameters=parameters, batch=batch, training=True)
         self.optimizer_.step()

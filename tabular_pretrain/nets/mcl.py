@@ -104,10 +104,10 @@ class MCLNet(MaskedContrastiveNet):
             whole = self.module_(batch)
             hidden = independent_masks(2 * n_rows, whole.shape[1], self.mask_probability, batch)
             embeddings = corrupt(whole, hidden, self.corruption, self.noise_scale)
-            return self.loss_of_views(embeddings, batch)
+            return self._loss_of_rows(embeddings, batch)
         if self.masking == "complementary":
             hidden = complementary_masks(n_rows, inputs.n_columns, batch)
         else:
             hidden = independent_masks(2 * n_rows, inputs.n_columns, self.mask_probability, batch)
         views = corrupted_inputs(inputs, batch, hidden, self.corruption, self.noise_scale)
-        return self.loss_of_views(self.module_.encoder(views), batch)
+        return self._loss_of_rows(self.module_.encoder(views), batch)

@@ -103,19 +103,23 @@ class InputEncoding(nn.Module):
     def n_bins(self) -> int:
         return self.n_continuous - self.n_values
 
+    def thinning(self, n_dropped: int) -> tuple[Tensor, Tensor]:
+        """Units with fewer bins, evenly spaced; and scales that make those weigh as much as all."""
+        n_kept = self.n_bins - n_dropped
+        bins = (2 * torch.arange(n_kept) + 1) * self.n_bins // max(2 * n_kept, 1)
+        values, levels = torch.arange(self.n_values), torch.arange(self.n_continuous, self.n_units)
+        kept = torch.cat([values, self.n_values + bins, levels]).to(self.slots.device)
+        return kept, torch.where(self.is_bin[kept], (self.n_bins / max(n_kept, 1)) ** 0.5, 1.0)
+
     def without_bins(self, n_dropped: int) -> Self:
-        """A copy with fewer bins, evenly spaced and scaled up to weigh as much as all of them."""
+        """A copy that gives only the units of `thinning`, scaled."""
         if not n_dropped:
             return self
-        n_kept, fewer = self.n_bins - n_dropped, copy.deepcopy(self)
-        bins = (2 * torch.arange(n_kept) + 1) * self.n_bins // (2 * n_kept)
-        values, levels = torch.arange(self.n_values), torch.arange(self.n_continuous, self.n_units)
-        kept = torch.cat([values, self.n_values + bins, levels])
+        (kept, scale), fewer = self.thinning(n_dropped), copy.deepcopy(self)
         for name, buffer in self.named_buffers():
             setattr(fewer, name, buffer[kept] if buffer.ndim else buffer)
-        fewer.names = tuple(self.names[position] for position in kept)
-        fewer.n_units, fewer.n_continuous = len(kept), self.n_values + n_kept
-        scale = torch.where(fewer.is_bin, (self.n_bins / n_kept) ** 0.5, 1.0)
+        fewer.names = tuple(self.names[position] for position in kept.tolist())
+        fewer.n_units, fewer.n_continuous = len(kept), self.n_continuous - n_dropped
         fewer.widths, fewer.highs = fewer.widths / scale, fewer.highs * scale
         fewer.mean, fewer.variances = fewer.mean * scale, fewer.variances * scale**2
         fewer.variance = fewer.variances.mean().clamp(min=1e-12)

@@ -8,6 +8,7 @@ from skorch.callbacks import Callback
 from tabular_pretrain.datasets import make_cube
 from tabular_pretrain.nets import AMCLNet, DAENet, MCLNet, VIMENet
 from tabular_pretrain.nn.hardware import seeded
+from tabular_pretrain.nn.masks import independent_masks
 
 
 def test_every_masking_and_corruption_learns_something_of_its_own(rows, quick):
@@ -85,3 +86,16 @@ def test_baselines_match_their_formulas_and_vime_marks_only_real_changes(cls, qu
         detection = -torch.where(changed, chance, 1 - chance).log().mean()
         expected = detection + net.reconstruction_weight * expected
     torch.testing.assert_close(loss, expected)
+
+
+@pytest.mark.parametrize("n_columns", [3, 30])  # with all bins reconstructed, and with only some
+def test_a_subclass_may_build_the_loss_from_expanded_inputs(n_columns):
+    rows = np.random.default_rng(0).normal(size=(64, n_columns)).astype(np.float32)
+    net = MCLNet(hidden_layer_sizes=(8,), max_steps=2, device="cpu", random_state=0).fit(rows)
+    batch = net.to_device(rows)
+    with seeded(0, "cpu"):
+        built_in = net.batch_loss(batch, training=True)
+    with seeded(0, "cpu"):
+        clean, hidden = net.module_.inputs(batch), independent_masks(128, n_columns, 0.3, batch)
+        by_hand = net.loss_of_views(net.embed_views(clean, hidden), clean)
+    torch.testing.assert_close(by_hand, built_in)

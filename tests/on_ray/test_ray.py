@@ -98,8 +98,7 @@ def test_embedding_starts_its_own_ray_and_is_whole_or_absent(
     assert signal.getsignal(signal.SIGTERM) is on_interrupt
     written = pd.read_parquet(tmp_path / "features")
     assert written.pop("id").tolist() == list(range(len(pool)))
-    with pytest.warns(UserWarning, match="'job'"):
-        np.testing.assert_array_equal(written, mcl.transform(pool))
+    np.testing.assert_array_equal(written, mcl.transform(pool))
     with pytest.raises(FileExistsError):
         embed(mcl, files, tmp_path / "features")
 
