@@ -68,8 +68,9 @@ class LevelCoder(Step):
         return self
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
-        slots = np.empty((X.shape[1], len(X)), np.float32)
-        for slot, (_, column), vocabulary in zip(slots, X.items(), self.vocabularies_, strict=True):
+        slots = np.empty((len(self.slots_), len(X)), np.float32)
+        columns = self.own_columns(X)
+        for slot, (_, column), vocabulary in zip(slots, columns, self.vocabularies_, strict=True):
             slot[:] = vocabulary.encode(column)
             if vocabulary.has_rare_levels:
                 slot[slot < 0] = len(vocabulary.codes)  # an unseen level is a rare one
@@ -106,7 +107,7 @@ class LevelCounter(Step):
         slots = [
             squash(_log_counts(_hashed(column), *table), *scaling)
             for (_, column), table, scaling in zip(
-                X.items(), self.tables_, self.scaling_, strict=True
+                self.own_columns(X), self.tables_, self.scaling_, strict=True
             )
         ]
         return np.array(slots, np.float32).T

@@ -111,7 +111,7 @@ def read_numbers(column: pd.Series, decimal: str = ".") -> np.ndarray:
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if has_number_dtype(column):
-        values = column.to_numpy(np.float64, na_value=np.nan)
+        values = column.array.to_numpy(np.float64, na_value=np.nan)
     else:
         values = read_text(column, parse)
     if np.isinf(values).any():

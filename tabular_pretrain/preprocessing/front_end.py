@@ -60,7 +60,7 @@ def apply_front_end(transformer: Any, frame: pd.DataFrame) -> np.ndarray:
     with config_context(transform_output="default"):
         if steps := our_steps(transformer):
             # A ColumnTransformer's checks take longer than the steps do for a few rows.
-            return _compact(np.hstack([step.transform(frame[used]) for _, step, used in steps]))
+            return _compact(np.hstack([step.transform(frame) for _, step, _ in steps]))
         return _compact(transformer.transform(frame))
 
 

@@ -1,6 +1,6 @@
 """Numbers and dates, scaled so that outliers and gaps do no harm."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ DURATION = "duration"
 
 _LINEAR_RANGE = 3.0  # in units of scale; beyond it values grow as a logarithm
 _LIMIT = 20.0
+
+_Columns = Iterable[tuple[str, pd.Series]]
 
 
 def center_and_scale(values: np.ndarray) -> tuple[float, float]:
@@ -37,11 +39,11 @@ def center_and_scale(values: np.ndarray) -> tuple[float, float]:
 def squash(values: np.ndarray, center: float, scale: float) -> np.ndarray:
     with np.errstate(over="ignore"):
         scaled = (values - center) / scale
-    far = np.abs(scaled) > _LINEAR_RANGE
-    scaled[far] = np.sign(scaled[far]) * (
-        _LINEAR_RANGE + np.log1p(abs(scaled[far]) - _LINEAR_RANGE)
-    )
-    return np.where(np.isnan(scaled), 0.0, scaled.clip(-_LIMIT, _LIMIT))
+    if (far := np.abs(scaled) > _LINEAR_RANGE).any():
+        sizes = _LINEAR_RANGE + np.log1p(abs(scaled[far]) - _LINEAR_RANGE)
+        scaled[far] = np.copysign(np.minimum(sizes, _LIMIT), scaled[far])
+    scaled[np.isnan(scaled)] = 0.0
+    return scaled
 
 
 class NumberScaler(Step):
@@ -51,15 +53,15 @@ class NumberScaler(Step):
         """`forms` says how a column is written: its decimal mark, DURATION or its date format."""
         self.forms = forms
 
-    def _measures(self, X: pd.DataFrame) -> Iterator[tuple[Slot, np.ndarray]]:
-        for name, column in X.items():
+    def _measures(self, columns: _Columns) -> Iterator[tuple[Slot, np.ndarray]]:
+        for name, column in columns:
             form = (self.forms or {}).get(name, ".")
             values = read_seconds(column) if form == DURATION else read_numbers(column, form)
             yield Slot(name, name), values
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         self.slots_, self.scaling_, self.flagged_ = [], [], []
-        for slot, values in self._measures(X):
+        for slot, values in self._measures(X.items()):
             self.slots_.append(slot)
             self.scaling_.append(center_and_scale(values))
             self.flagged_.append(slot.name == slot.column and bool(np.isnan(values).any()))
@@ -71,7 +73,7 @@ class NumberScaler(Step):
         slots = np.empty((len(self.slots_), len(X)), np.float32)
         outputs = iter(slots)
         for (_, values), scaling, is_flagged in zip(
-            self._measures(X), self.scaling_, self.flagged_, strict=True
+            self._measures(self.own_columns(X)), self.scaling_, self.flagged_, strict=True
         ):
             next(outputs)[:] = squash(values, *scaling)
             if is_flagged:
@@ -82,8 +84,8 @@ class NumberScaler(Step):
 class DateScaler(NumberScaler):
     """A date as a point in time, and as its place in the year, the week and the day."""
 
-    def _measures(self, X: pd.DataFrame) -> Iterator[tuple[Slot, np.ndarray]]:
-        for name, column in X.items():
+    def _measures(self, columns: _Columns) -> Iterator[tuple[Slot, np.ndarray]]:
+        for name, column in columns:
             days = read_days(column, (self.forms or {}).get(name, ISO))
             yield Slot(name, name), days
             yield Slot(name, f"{name}_day_of_year"), days % 365.2425
