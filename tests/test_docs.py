@@ -17,6 +17,12 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.fixture(autouse=True)
+def one_core_for_autogluon(monkeypatch):
+    """It would take them all, and its threads crawl while other tests run beside it."""
+    monkeypatch.setenv("AG_CPU_COUNT", "1")
+
+
 def code_of(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 

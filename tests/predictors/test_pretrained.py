@@ -28,6 +28,7 @@ from tabular_pretrain._parameters import HELD_OUT_RULES
 
 CLASSES = [PretrainedClassifier, PretrainedRegressor]
 SMALL = MCLTransformer(max_steps=2, hidden_layer_sizes=(8, 8))
+HASTY = {"max_steps": 40, "learning_rate": 0.05, "random_state": 0}
 
 
 @pytest.fixture(params=CLASSES)
@@ -40,10 +41,7 @@ def output(model, X):
 
 
 @parametrize_with_checks(
-    [
-        cls(transformer=SMALL, teachers=["linear"], cv=2, max_steps=40, learning_rate=0.05)
-        for cls in CLASSES
-    ],
+    [cls(transformer=SMALL, teachers=["linear"], cv=2, **HASTY) for cls in CLASSES],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "folds and batches are random"
     },
