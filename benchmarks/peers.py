@@ -5,6 +5,7 @@ Run it on an idle machine, in an environment with benchmarks/peers.txt.
 
 import argparse
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +24,12 @@ from .scoring import plain_encoder, with_tuned_linear_head
 from .tables import few_labels
 
 BATCH, PASSES = 256, (1, 3, 9)
+N_POOL_ROWS = 40 * BATCH  # with more, the peers take very long
 SAME_NETWORK = {"numeric_encoding": "standard", "reconstruction_weight": 0.0, "passthrough": False}
 
 
 def scarf(pool: np.ndarray, n_passes: int):
-    """Our network, with the corruption, temperature and learning rate of SCARF's paper."""
+    """With the layers of our network. Its corruption and its loss are its own."""
     width = pool.shape[1]
     config = SCARFConfig(
         task="classification",
@@ -110,9 +112,11 @@ def compare(task) -> pd.DataFrame:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of tables, as for the other benchmarks")
-    parser.add_argument("--tables", nargs="+", default=["adult", "letter"])
+    parser.add_argument("--tables", nargs="+", default=["letter"])
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     for table in args.tables:
-        print(table, compare(few_labels(table, args.data, seed=0)).to_string(), sep="\n")
+        task = few_labels(table, args.data, seed=0)
+        report = compare(replace(task, pool=task.pool[:N_POOL_ROWS]))
+        print(table, report.to_string(), sep="\n", flush=True)
