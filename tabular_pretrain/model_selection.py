@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils import _safe_indexing
 
 from .support.gaps import as_labels, find_gaps, without_gaps
-from .support.row_order import warn_if_reordered
+from .support.row_order import RowOrder
 from .support.types import FilePath, Table, Vector
 
 __all__ = ["UnlabeledRows", "split_unlabeled"]
@@ -44,8 +44,7 @@ def split_unlabeled(X: Table, y: Vector, *, unlabeled: Any = None) -> tuple[Any,
     >>> y.tolist(), pool.index.tolist()
     ([1, 0], [1])
     """
-    labels = as_labels(y, X.shape[0] if hasattr(X, "shape") else len(X))
-    warn_if_reordered(X, y=y)
+    labels = as_labels(y, RowOrder(X, X.shape[0] if hasattr(X, "shape") else len(X)))
     gaps = find_gaps(labels)
     if unlabeled is not None:
         # Among text labels, -1 has usually become text too.

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from tabular_pretrain import MCLTransformer
+from tabular_pretrain.support.blocks import row_blocks
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.transformers.pretraining import PretrainingTransformer
 
@@ -21,7 +22,6 @@ from .resources import granted, limited_threads
 from .stack_levels import spare_discarded_folds
 
 _SHARE_OF_TIME = 0.3
-_ROWS_PER_BLOCK = 16_384
 
 
 class MCLFeatureGenerator(AbstractFeatureGenerator):
@@ -90,8 +90,7 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
         is_learned = np.not_equal(self.transformer_.fitted_encoder_.features.kinds, "inputs")
         names = "mcl_" + self.transformer_.get_feature_names_out()[is_learned]
         values = np.empty((len(X), len(names)), np.float32)
-        for start in range(0, len(X), _ROWS_PER_BLOCK):
-            block = slice(start, start + _ROWS_PER_BLOCK)
+        for block in row_blocks(len(X)):
             values[block] = self.transformer_.transform(X.iloc[block])[:, is_learned]
         return pd.DataFrame(values, X.index, names)
 

@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import warnings
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -19,6 +18,7 @@ from tabular_pretrain.predictors.pretraining import PRETRAINING_SHARE_OF_TIME
 from tabular_pretrain.predictors.transfer import n_student_steps
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.support.types import Vector
+from tabular_pretrain.support.warning import warn_the_caller
 from tabular_pretrain.transformers.pretraining import PretrainingTransformer
 
 from .callers import locals_of
@@ -115,7 +115,7 @@ class PretrainingModel(AbstractTorchModel):
             f"this step, and {reason}"
         )
         logger.warning(f"\tWarning: {message}")
-        warnings.warn(message, stacklevel=2)
+        warn_the_caller(message)
 
     def _pretrain(
         self, X: pd.DataFrame, pool: pd.DataFrame | None, device: str, deadline: Deadline

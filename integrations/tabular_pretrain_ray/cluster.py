@@ -6,11 +6,12 @@ import random
 import signal
 import sys
 import threading
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import ray
+
+from tabular_pretrain.support.warning import warn_the_caller
 
 
 @contextmanager
@@ -45,7 +46,7 @@ def check_resources(wanted: Mapping[str, float], is_ours: bool) -> None:
             lack = f"The workers need {amount:g} {kind}s, but Ray has {present.get(kind, 0):g}."
             if is_ours:
                 raise ValueError(f"{lack} Ask for fewer, or join a cluster with address=.")
-            warnings.warn(f"{lack} Waiting for the cluster to grow.", stacklevel=2)
+            warn_the_caller(f"{lack} Waiting for the cluster to grow.")
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from tabular_pretrain import UnlabeledRows
 from tabular_pretrain.encoder.parquet import PartEmbedder, checked_destination
 from tabular_pretrain.pools.parquet.files import ParquetFiles, Part
 from tabular_pretrain.support.types import FilePath
+from tabular_pretrain.support.warning import warn_the_caller
 from tabular_pretrain.transformers.pretraining import PretrainingTransformer
 
 from .cluster import check_resources, connected
@@ -89,7 +90,7 @@ def embed(
                         complaints.append(written["warning"])
         draft.replace(target)
     for complaint in complaints:
-        warnings.warn(complaint, stacklevel=2)
+        warn_the_caller(complaint)
 
 
 def _file_in(folder: Path, number: int) -> Path:

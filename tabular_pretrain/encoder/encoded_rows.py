@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator
 
 from ..pools.fit_input import FitInput
 from ..pools.frames import is_used_alone, unshared_columns, warn_of_unshared
-from ..preprocessing.drift import Batch
-from ..preprocessing.embeddings import Embedding
+from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import stack
 from ..preprocessing.front_end import FrontEnd
 from ..preprocessing.parsing import ParsedTables
+from ..preprocessing.text.embeddings import Embedding
 from ..support.types import Cache, Columns
 from ..training.cache import computed_once
 from .text_budget import TextBudget

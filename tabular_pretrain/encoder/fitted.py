@@ -14,7 +14,7 @@ from ..modules.encoder import RowEncoder
 from ..modules.features import EmphasizedFeatures, Features, TwoStageFeatures
 from ..modules.inference import in_blocks
 from ..nets.pretraining import PretrainingNet
-from ..preprocessing.drift import Batch
+from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import Schema, made_unique
 from ..preprocessing.front_end import FrontEnd
 from ..preprocessing.layout import Layout

@@ -1,7 +1,6 @@
 """From Parquet rows to Parquet features."""
 
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -17,6 +16,7 @@ from ..pools.parquet.pool import columns_for
 from ..preprocessing.frames import made_unique, renamed
 from ..support.files import replacing
 from ..support.types import FilePath
+from ..support.warning import warn_the_caller
 from .fitted import FittedEncoder
 
 _CELLS_PER_ROW_GROUP = 2**24
@@ -41,10 +41,9 @@ class PartEmbedder:
         self.inputs = [name for name in columns_for(encoder.schema, files) if name not in unneeded]
         self.columns = files.select([*self.inputs, *self.keys])
         if clashes := [name for name in self.keys if name in features]:
-            warnings.warn(
+            warn_the_caller(
                 f"The kept columns {clashes} share their names with features, which are written "
-                f"as {clashes[0] + '.1'!r} and so on.",
-                stacklevel=4,
+                f"as {clashes[0] + '.1'!r} and so on."
             )
         names = made_unique([*self.keys, *features])[len(keys) :]
         self.schema = pa.schema([*keys, *(pa.field(name, pa.float32(), False) for name in names)])

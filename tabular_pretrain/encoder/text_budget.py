@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator
 from ..pools.fit_input import FitInput
 from ..pools.frames import is_used_alone
 from ..pools.pool import Pool
-from ..preprocessing.embeddings import Embedding
-from ..preprocessing.language_model import LanguageModel
+from ..preprocessing.columns.texts import Texts, enough_to_learn_from
 from ..preprocessing.parsing import ParsedTables
-from ..preprocessing.texts import Texts, enough_to_learn_from
+from ..preprocessing.text.embeddings import Embedding
+from ..preprocessing.text.language_model import LanguageModel
 from ..support.deadline import Deadline
 from ..support.types import FilePath
 

@@ -27,6 +27,7 @@ from ..predictors.pretraining import make_transformer
 from ..preprocessing.labels import as_quantities, class_codes, class_positions, encode_classes
 from ..support.parameters import HELD_OUT_RULES, check_parameters
 from ..support.types import Folds, Seed, Table, Vector
+from ..support.warning import warn_the_caller
 from .baselines import make_baselines
 from .comparison_result import WITH_POOL, WITHOUT_POOL, PretrainingComparison
 from .scoring import LOG_LOSS, is_quantity, named_scorer
@@ -236,7 +237,7 @@ def _scorable(splits: list[Split], labels: np.ndarray, scorer: Any, name: str) -
             "from folds, merge it with another, use fewer with cv=2, or leave scoring at None."
         )
     if len(kept) < len(splits):
-        warnings.warn(f"{name} is undefined on some folds, which are left out.", stacklevel=3)
+        warn_the_caller(f"{name} is undefined on some folds, which are left out.")
     return kept
 
 
@@ -344,5 +345,5 @@ def _defined(table: pd.DataFrame, n_train: int, scoring: str) -> pd.DataFrame:
     if is_defined.loc[n_train].sum() < 2:
         raise ValueError(f"{scoring} is undefined on nearly every fold. Use fewer, with cv=2.")
     if not is_defined.all():
-        warnings.warn(f"{scoring} is undefined on some folds, which are left out.", stacklevel=3)
+        warn_the_caller(f"{scoring} is undefined on some folds, which are left out.")
     return table[is_defined]

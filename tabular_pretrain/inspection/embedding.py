@@ -11,6 +11,7 @@ from sklearn.manifold import TSNE
 from sklearn.utils import _safe_indexing, check_random_state
 
 from ..support.gaps import as_labels, find_gaps, without_gaps
+from ..support.row_order import RowOrder
 from ..support.types import Seed, Table, Vector
 from ._plotting import PLAIN_TEXT, axes_or_new, fitted_transformer, pyplot, shortened
 
@@ -85,7 +86,7 @@ class EmbeddingDisplay:
         if min(len(X), max_rows) < 3:
             raise ValueError(f"A plot needs 3 rows, but X has {len(X)} and max_rows is {max_rows}.")
         pyplot()  # fail before the slow part
-        labels = as_labels([None] * len(X) if y is None else y, len(X))
+        labels = as_labels([None] * len(X) if y is None else y, RowOrder(X, len(X)))
         shown = _sample(find_gaps(labels), max_rows, rng)
         features = np.asarray(transformer.transform(_safe_indexing(X, shown)))
         points = PCA(min(50, *features.shape), random_state=rng).fit_transform(features)
@@ -108,7 +109,7 @@ class EmbeddingDisplay:
             self._scatter(self.points)
             return self
 
-        labels = as_labels(self.labels, len(self.points))
+        labels = as_labels(self.labels, RowOrder(self.points, len(self.points)))
         gaps = find_gaps(labels)
         known, points = without_gaps(labels, gaps), self.points[~gaps]
         title = "" if labels.name is None else shortened(labels.name)

@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn import metrics
 from sklearn.base import BaseEstimator
 
-from ..preprocessing.amounts import is_number
-from ..preprocessing.cells import distinct
+from ..preprocessing.cells.amounts import is_number
+from ..preprocessing.cells.distinct import distinct
 from ..support.types import Table
 
 LOG_LOSS = "neg_log_loss"

@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from ..encoder.fitted import FittedEncoder
 from ..predictors.representation import remoteness
 from ..predictors.rows import Rows, Views
-from ..preprocessing.drift import Batch
+from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import stack
 from .sources import Source
 

@@ -1,7 +1,6 @@
 """Which rows to label next."""
 
 import math
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,8 @@ from ..model_selection import PoolLike
 from ..predictors.predictor import Predictor
 from ..preprocessing.labels import as_quantities, class_codes, encode_classes, warn_of_typos
 from ..support.parameters import COUNT, RULES, check_parameters
-from ..support.row_order import warn_if_reordered
 from ..support.types import FilePath, Seed, Vector
+from ..support.warning import warn_the_caller
 from .aims import close_calls, costly_errors, cover, own_doubts
 from .candidates import Candidates
 from .design import Aim
@@ -96,7 +95,6 @@ def rows_to_label(
     encoder = fitted_encoder(estimator)
     source = open_source(X, encoder.schema if encoder else None)
     labels = known_labels(y, source)
-    warn_if_reordered(X, y=y)
     if len(labels) == len(source):
         raise ValueError(
             "Every row of X has a label. Mark an unlabelled row with None or NaN in y; -1 is a "
@@ -108,10 +106,9 @@ def rows_to_label(
     seed = (first_seed + len(labels)) % 2**31  # so that each round looks at other rows
     candidates = Candidates.draw(source, labels.index.to_numpy(), encoder, n_rows, seed)
     if len(candidates) < n_rows:
-        warnings.warn(
+        warn_the_caller(
             f"n_rows is {n_rows}, but only {len(candidates)} rows were found that are "
-            "neither labelled nor copies of another.",
-            stacklevel=2,
+            "neither labelled nor copies of another."
         )
     if len(candidates) < 2:
         return candidates.positions

@@ -14,6 +14,7 @@ from ..pools.parquet.pool import ParquetPool
 from ..preprocessing import frames
 from ..preprocessing.frames import Schema
 from ..support.gaps import as_labels, find_gaps, without_gaps
+from ..support.row_order import RowOrder
 from ..support.types import FilePath, Vector
 
 OWNER = "rows_to_label"
@@ -21,6 +22,7 @@ OWNER = "rows_to_label"
 
 class Source(Protocol):
     schema: Schema
+    order: RowOrder
 
     def __len__(self) -> int: ...
 
@@ -35,6 +37,7 @@ class Source(Protocol):
 class _InMemory:
     frame: pd.DataFrame
     schema: Schema
+    order: RowOrder
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -50,6 +53,7 @@ class _OnDisk:
     def __init__(self, files: ParquetFiles, schema: Schema | None) -> None:
         self.pool = ParquetPool(files, schema, None)
         self.schema = schema or Schema(tuple(self.pool.columns.names), True, True)
+        self.order = RowOrder(None, files.n_rows)
 
     def __len__(self) -> int:
         return self.pool.files.n_rows
@@ -67,7 +71,8 @@ def open_source(X: PoolLike | FilePath, schema: Schema | None) -> Source:
     if pool.is_on_disk:
         return _OnDisk(ParquetFiles.of(pool), schema)
     schema = schema or Schema.of(pool.rows)
-    return _InMemory(schema.align(pool.rows, "X", OWNER), schema)
+    frame = schema.align(pool.rows, "X", OWNER)
+    return _InMemory(frame, schema, RowOrder(pool.rows, len(frame)))
 
 
 def known_labels(y: Vector | None, source: Source) -> pd.Series:
@@ -80,7 +85,7 @@ def known_labels(y: Vector | None, source: Source) -> pd.Series:
             raise ValueError(f"y has several labels for row {y.index[y.index.duplicated()][0]}.")
         labels = y.set_axis(positions).sort_index()
     else:
-        labels = as_labels(y, len(source)).reset_index(drop=True)
+        labels = as_labels(y, source.order).reset_index(drop=True)
     return without_gaps(labels, find_gaps(labels))
 
 

@@ -3,7 +3,6 @@
 import copy
 import re
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +10,7 @@ import torch
 from torch import nn
 
 from ..support.parameters import is_device
+from ..support.warning import warn_the_caller
 
 Trained = nn.Module | torch.optim.Optimizer
 _RANDOM_STATE_LOCK = threading.RLock()
@@ -77,9 +77,8 @@ def resolve_precision(precision: str, device: str) -> str:
     if precision != "float32" and has_native_bfloat16(device):
         return "bfloat16"
     if precision == "bfloat16":
-        warnings.warn(
-            f"precision='bfloat16' would be emulated on this {device}, and slow. Using float32.",
-            stacklevel=2,
+        warn_the_caller(
+            f"precision='bfloat16' would be emulated on this {device}, and slow. Using float32."
         )
     return "float32"
 

@@ -162,20 +162,24 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
 
         `checkpoint` and `stream` are internal.
         """
-        if not (self.warm_start and self.initialized_):
-            self.initialize(X, y)
-        return self._train(X, y, checkpoint, stream)
+        return self._train(X, y, self.warm_start, checkpoint, stream)
 
     def partial_fit(self, X: Table, y: np.ndarray | None = None) -> Self:
         """Train for another `max_steps`, from the current weights."""
-        if not self.initialized_:
-            self.initialize(X, y)
-        return self._train(X, y, None, None)
+        return self._train(X, y, True, None, None)
 
     def _train(
-        self, X: Table, y: np.ndarray | None, checkpoint: Checkpoint | None, stream: Stream | None
+        self,
+        X: Table,
+        y: np.ndarray | None,
+        is_warm: bool,
+        checkpoint: Checkpoint | None,
+        stream: Stream | None,
     ) -> Self:
-        check_parameters(self, self.get_params(deep=False))
+        if is_warm and self.initialized_:
+            check_parameters(self, self.get_params(deep=False))
+        else:
+            self.initialize(X, y)
         rows = self._check_rows(X, min_rows=2)
         self._run(rows, y, self.make_budget(rows, y), checkpoint, stream)
         return self

@@ -1,9 +1,8 @@
 """Catching a training that ended with finite losses, and yet failed."""
 
-import warnings
-
 import numpy as np
 
+from ..support.warning import warn_the_caller
 from .encoder_net import EncoderNet
 
 _N_ROWS = 512
@@ -20,10 +19,9 @@ def check_health(net: EncoderNet, rows: np.ndarray) -> None:
     is_dead = np.ptp(embedding, axis=0) <= 1e-5 * (np.abs(embedding).max(axis=0) + 1e-3)
     first, last = net.history[0, "batches", 0, "train_loss"], net.history[-1, "train_loss"]
     if is_dead.mean() > _MOST_DEAD and np.ptp(sample, axis=0).any():
-        warnings.warn(
+        warn_the_caller(
             f"The embedding has collapsed: {is_dead.sum()} of its {len(is_dead)} units are the "
-            f"same for every row. {remedy} If the encoder is your own, check its activations.",
-            stacklevel=2,
+            f"same for every row. {remedy} If the encoder is your own, check its activations."
         )
     elif last > 10 * (abs(first) + 1):
-        warnings.warn(f"The loss diverged, from {first:.3g} to {last:.3g}. {remedy}", stacklevel=2)
+        warn_the_caller(f"The loss diverged, from {first:.3g} to {last:.3g}. {remedy}")

@@ -10,7 +10,7 @@ import pandas as pd
 from ..model_selection import PoolLike, UnlabeledRows
 from ..preprocessing.frames import Schema, stack
 from ..support.gaps import as_labels, find_gaps, without_gaps
-from ..support.row_order import warn_if_reordered
+from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
 from .copies import groups_of_copies
 from .frames import align_pool, warn_of_label_column
@@ -87,8 +87,7 @@ class FitInput:
         if y is None:
             return cls(owner, schema, frame, None, Pool(pool), np.ones(len(frame), bool))
 
-        labels = as_labels(y, len(frame))
-        warn_if_reordered(X, y=y)
+        labels = as_labels(y, RowOrder(X, len(frame)))
         gaps = find_gaps(labels)
         if gaps.any():
             frame, pool = frame[~gaps], stack([frame[gaps], pool])

@@ -4,17 +4,17 @@ A pool from another population is ordinary, so distance alone earns at most a wa
 needs a trace that only a transformation leaves.
 """
 
-import warnings
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ..preprocessing.amounts import is_number
-from ..preprocessing.cells import Cells, is_missing_mark
-from ..preprocessing.complaints import shown
-from ..preprocessing.durations import seconds_in
-from ..preprocessing.times import is_like_a_date
+from ..preprocessing.cells.amounts import is_number
+from ..preprocessing.cells.complaints import shown
+from ..preprocessing.cells.distinct import Cells, is_missing_mark
+from ..preprocessing.cells.durations import seconds_in
+from ..preprocessing.cells.times import is_like_a_date
+from ..support.warning import warn_the_caller
 
 _SAMPLE_SIZE = 2000
 _MIN_ROWS_FOR_MARKS, _MIN_ROWS_FOR_DISTANCE = 5, 10
@@ -111,10 +111,9 @@ def compare_forms(X: pd.DataFrame, pool: pd.DataFrame) -> None:
     if len(far) <= len(pairs) / 2:
         far = [pair for pair in pairs if pair.gap > 2 and pair.is_recomputed]
     if far:
-        warnings.warn(
+        warn_the_caller(
             f"X_unlabeled does not look like X in {len(far)} of {len(pairs)} numeric columns: "
-            f"{far[0]}{REMEDIES}",
-            stacklevel=2,
+            f"{far[0]}{REMEDIES}"
         )
 
 

@@ -1,6 +1,5 @@
 """Choosing the rows to pretrain on."""
 
-import warnings
 from collections.abc import Sized
 
 import numpy as np
@@ -55,10 +54,9 @@ def warn_of_unshared(X: pd.DataFrame, names: list[str]) -> None:
         and (X[name].dtype.kind in "biuf" or (each.max() >= n_many and len(each) <= len(X) / 2))
     ]
     if lost:
-        warnings.warn(
+        warn_the_caller(
             f"The columns {lost[:10]} vary in X, but X_unlabeled does not have those values. The "
-            f"rows of X join the pool, so as to keep them.{REMEDIES}",
-            stacklevel=2,
+            f"rows of X join the pool, so as to keep them.{REMEDIES}"
         )
 
 

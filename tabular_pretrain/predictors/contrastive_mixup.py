@@ -14,7 +14,7 @@ from ..modules.propagation import UNLABELED
 from ..nets import ContrastiveMixupNet
 from ..nets.mixup_predictor import MixupPredictorNet
 from ..pools.fit_input import FitInput
-from ..preprocessing.drift import Batch
+from ..preprocessing.drift.check import Batch
 from ..saving.parts import Key
 from ..serving.model import ServedModel
 from ..support.deadline import Deadline

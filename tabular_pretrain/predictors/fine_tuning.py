@@ -1,6 +1,5 @@
 """The fit that `PretrainedClassifier` and `PretrainedRegressor` share."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -19,12 +18,13 @@ from ..encoder.text_budget import WHY_AN_ENCODER_IS_LATE
 from ..model_selection import PoolLike
 from ..nets.student import StudentNet
 from ..pools.pool import CELLS_PER_SECOND
-from ..preprocessing.drift import Batch
+from ..preprocessing.drift.check import Batch
 from ..saving.parts import Key, State
 from ..serving.model import ServedModel
 from ..support.deadline import Deadline
 from ..support.parameters import HELD_OUT_RULES, check_parameters
 from ..support.types import Cache, Columns, FilePath, Folds, Seed, Table, Vector
+from ..support.warning import warn_the_caller
 from ..training.folder_claim import claim_folder, draw_seed
 from ..training.run import fit_net
 from ..transformers.pretraining import PretrainingTransformer
@@ -180,11 +180,10 @@ class FineTuningPredictor(Predictor):
         encoder = transformer.fitted_encoder_
         net = self._fine_tune(encoder, faculty, plan(len(encoder.layout.columns)), deadline)
         if net.n_steps_ < min(_FEWEST_USEFUL_STEPS, int(net.max_steps)):
-            warnings.warn(
+            warn_the_caller(
                 f"max_time={self.max_time:.3g} left time for only {net.n_steps_} steps of "
                 "fine-tuning, so the model has learned little. Give it more.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
 
         judged = given.judged(lesson.held_out, faculty.held_out_weights)
@@ -215,10 +214,9 @@ class FineTuningPredictor(Predictor):
         """A late model is better than an untrained one."""
         if self.max_time is None or deadline.seconds_left >= _STUDENTS_SHARE * self.max_time:
             return deadline
-        warnings.warn(
+        warn_the_caller(
             f"Your own teachers cannot be cut short, so this fit will outlast max_time="
-            f"{self.max_time:.3g}. Give them less to do, or fewer folds in cv.",
-            stacklevel=3,
+            f"{self.max_time:.3g}. Give them less to do, or fewer folds in cv."
         )
         return Deadline(2 * _STUDENTS_SHARE * self.max_time)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import PredefinedSplit, check_cv
 
+from ..support.row_order import RowOrder
 from ..support.types import Folds, Vector
 from ..transformers.cross_fitting import assign_folds
 
@@ -16,13 +17,14 @@ _N_FOLDS = 5
 _ENOUGH_HELD_OUT = 1000
 
 
-def as_groups(groups: Vector | None, n_rows: int) -> np.ndarray | None:
+def as_groups(groups: Vector | None, rows: RowOrder) -> np.ndarray | None:
     """Number the groups. The rows without one form a group."""
     if groups is None:
         return None
+    rows.check(groups, "groups")
     values = np.asarray(groups, dtype=object)
-    if values.shape != (n_rows,):
-        raise ValueError(f"groups has the shape {values.shape}, but X has {n_rows} rows.")
+    if values.shape != (rows.n_rows,):
+        raise ValueError(f"groups has the shape {values.shape}, but X has {rows.n_rows} rows.")
     if isinstance(groups, pd.Series):
         values = groups
     try:

@@ -10,7 +10,7 @@ from ..model_selection import PoolLike
 from ..pools.fit_input import FitInput
 from ..preprocessing.frames import Schema
 from ..support.gaps import as_labels, find_gaps, without_gaps
-from ..support.row_order import warn_if_reordered
+from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
 from .folds import as_groups
 from .held_out.record import Judged
@@ -52,12 +52,12 @@ class LabeledInput:
             raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
         if not len(given.y):
             raise ValueError(f"{owner} needs labels, but all of y is missing.")
-        warn_if_reordered(X, sample_weight=sample_weight, groups=groups)
-        weights = tamed(read_weights(sample_weight, given.is_labeled), given.y)
+        order = RowOrder(X, len(given.is_labeled))
+        weights = tamed(read_weights(sample_weight, order, given.is_labeled), given.y)
         counts, is_used = weights > 0, given.is_labeled.copy()
         is_used[given.is_labeled] = counts
         train = replace(given, X=given.X[counts], y=given.y[counts])
-        groups = as_groups(groups, len(is_used))
+        groups = as_groups(groups, order)
         X_val, y_val, weights_val = _read_validation(*validation, given.schema, owner)
         return cls(
             train,
@@ -79,11 +79,11 @@ def _read_validation(
     if X is None or y is None:
         raise ValueError("X_val and y_val go together, but one of them is None.")
     frame = schema.align(X, "X_val", owner)
-    labels = as_labels(y, len(frame), "y_val", "X_val")
-    warn_if_reordered(X, "X_val", y_val=y, sample_weight_val=weights)
+    order = RowOrder(X, len(frame), "X_val")
+    labels = as_labels(y, order, "y_val")
     gaps = find_gaps(labels)
     if gaps.all():
         raise ValueError("All of y_val is missing. Unlabelled rows belong in X_unlabeled.")
     labels = without_gaps(labels, gaps)
-    weights = tamed(read_weights(weights, ~gaps, "sample_weight_val"), labels)
+    weights = tamed(read_weights(weights, order, ~gaps, "sample_weight_val"), labels)
     return frame[~gaps][weights > 0], labels[weights > 0], weights[weights > 0]

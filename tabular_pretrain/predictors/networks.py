@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ..encoder.fitted import FittedEncoder
 from ..nets.mixup_predictor import MixupPredictorNet
 from ..nets.student import StudentNet
-from ..preprocessing.texts import TextReader
+from ..preprocessing.columns.texts import TextReader
 from ..serving.model import Applied, ServedModel
 from .linear_path import LinearPath
 from .targets import QuantityScale

@@ -9,13 +9,13 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import SavableEstimator
-from ..preprocessing.drift import Batch
+from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import Schema
 from ..preprocessing.labels import class_positions
 from ..saving.parts import Key
 from ..serving.estimator import OnnxMixin
 from ..support.gaps import as_labels, find_gaps, without_gaps
-from ..support.row_order import warn_if_reordered
+from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
 from ..transformers.pretraining import PretrainingTransformer
 from .explaining import ExplainingMixin
@@ -64,12 +64,12 @@ class Predictor(HeldOutMixin, ExplainingMixin, OnnxMixin, SavableEstimator):
     ) -> tuple[pd.Series, np.ndarray, np.ndarray | None]:
         """The labels, predictions and weights of the rows that have a label."""
         predicted = self.predict(X)
-        labels = as_labels(y, len(predicted))
-        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        order = RowOrder(X, len(predicted))
+        labels = as_labels(y, order)
         gaps = find_gaps(labels)
         if gaps.all():
             raise ValueError("score needs labels, but all of y is missing.")
-        weights = None if sample_weight is None else read_weights(sample_weight, ~gaps)
+        weights = None if sample_weight is None else read_weights(sample_weight, order, ~gaps)
         return without_gaps(labels, gaps), predicted[~gaps], weights
 
     def _accuracy(self, X: Table, y: Vector, sample_weight: Vector | None) -> float:

@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import gen_batches
 
 from ..modules.inference import in_blocks
-from ..preprocessing.drift import Batch
+from ..preprocessing.drift.check import Batch
 from ..preprocessing.labels import as_quantities, encode_classes
 from ..saving.parts import Key
 from ..serving.model import ServedModel

@@ -1,7 +1,6 @@
 """A predictor's first stage: its transformer, and the rows as that one reads them."""
 
 import os
-import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Self
@@ -18,7 +17,9 @@ from ..nets.pretraining import BRISK
 from ..pools.fit_input import FitInput
 from ..preprocessing.frames import Schema, stack
 from ..support.deadline import Deadline
+from ..support.parameters import check_parameters
 from ..support.types import Folds
+from ..support.warning import warn_the_caller
 from ..transformers import ContrastiveMixupTransformer, MCLTransformer
 from ..transformers.pretraining import PretrainingTransformer
 from .folds import Split, as_fold_numbers
@@ -62,14 +63,14 @@ def make_transformer(predictor: BaseEstimator) -> PretrainingTransformer:
                 transformer.set_params(**{name: getattr(predictor, name)})
         if predictor.checkpoint is not None and transformer.checkpoint is None:
             transformer.set_params(checkpoint=os.path.join(predictor.checkpoint, "transformer"))
+        check_parameters(transformer, transformer.get_params(deep=False))
         return transformer.set_params(passthrough="auto")
     check_is_fitted(template)
     if get_tags(template).target_tags.required:
-        warnings.warn(
+        warn_the_caller(
             f"The frozen {type(template).__name__} has seen labels. If they include those of "
             "X, probabilities will be overconfident, and cross-validated scores too good. "
-            "Pass it unfrozen, or freeze an MCLTransformer.",
-            stacklevel=3,
+            "Pass it unfrozen, or freeze an MCLTransformer."
         )
     return template
 

@@ -8,7 +8,7 @@ from scipy.stats import norm, rankdata
 
 from ..modules.inputs import InputEncoding
 from ..preprocessing.layout import Layout
-from ..preprocessing.ngrams import leading_axes
+from ..preprocessing.text.ngrams import leading_axes
 from ..saving.parts import Key, Part
 from .rows import Rows
 from .word_effects import WordEffects

@@ -6,14 +6,19 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
+from ..support.row_order import RowOrder
+
 _NEGLIGIBLE = 1e-4  # of a typical weight
 _MOST_GIANTS, _ROWS_FOR_EACH_GIANT = 3, 20
 
 
-def read_weights(given: Any, is_labeled: np.ndarray, name: str = "sample_weight") -> np.ndarray:
+def read_weights(
+    given: Any, rows: RowOrder, is_labeled: np.ndarray, name: str = "sample_weight"
+) -> np.ndarray:
     """The labelled rows' weights, the largest being 1. Those of other rows may be missing."""
     if given is None:
         return np.ones(is_labeled.sum())
+    rows.check(given, name)
     weights = check_array(
         np.full(len(is_labeled), given) if np.isscalar(given) else given,
         ensure_2d=False,

@@ -12,14 +12,14 @@ from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 
 from ..saving.parts import Key, StandIn, State
-from .categories import LevelCoder, LevelCounter
-from .cells import Notation
-from .embeddings import Embedding
+from .cells.distinct import Notation
+from .columns.categories import LevelCoder, LevelCounter
+from .columns.kinds import Kind, Reading
+from .columns.numbers import DateScaler, NumberScaler
+from .columns.steps import Step
+from .columns.texts import TextReader
 from .frames import Schema, renamed
-from .kinds import Kind, Reading
-from .numbers import DateScaler, NumberScaler
-from .steps import Step
-from .texts import TextReader
+from .text.embeddings import Embedding
 
 # One step for all numbers, so that their order does not depend on how they were written.
 _STEPS: list[tuple[str, type[Step], tuple[Kind, ...]]] = [

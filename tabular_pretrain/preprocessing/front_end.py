@@ -16,19 +16,19 @@ from ..support.deadline import Deadline
 from ..support.limits import MAX_ENCODED_WIDTH, check_limit
 from ..support.types import Columns, Table
 from ..support.warning import warn_the_caller
+from .cells.complaints import Complaint, tell
 from .column_transformer import fit_column_transformer, our_steps
-from .complaints import Complaint, tell
-from .drift import Baseline, Batch, DriftCheck
-from .embeddings import Embedding
+from .columns.kinds import Kind, Reading
+from .columns.numbers import NumberScaler
+from .columns.steps import Slot, Step
+from .columns.texts import TextReader
+from .drift.check import Baseline, Batch, DriftCheck
 from .frames import Schema, labeled_frame
-from .kinds import Kind, Reading
 from .layout import Layout
-from .numbers import NumberScaler
 from .own_preprocessor import fit_own, trace_slots
 from .parsing import ParsedTables
 from .report import BY_PREPROCESSOR, ColumnFacts, column_facts
-from .steps import Slot, Step
-from .texts import TextReader
+from .text.embeddings import Embedding
 
 _ROWS_IN_A_HURRY = 128
 

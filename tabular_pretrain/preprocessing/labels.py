@@ -1,14 +1,12 @@
 """Labels as classes or as quantities."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
 from ..support.limits import MAX_CLASSES, check_limit
 from ..support.warning import warn_the_caller
-from .amounts import is_number, read_numbers
-from .cells import distinct, is_missing_mark
+from .cells.amounts import is_number, read_numbers
+from .cells.distinct import distinct, is_missing_mark
 
 _MARKS_OF_NO_LABEL = ("nan", "?")  # "None" and "NA" can be classes
 
@@ -58,10 +56,9 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
         raise ValueError(f"{owner} needs 2 classes or more, but y has 1 class: {classes.tolist()}.")
     warn_of_typos(classes)
     if are_numbers and len(classes) > max(len(codes) / 10, 20):
-        warnings.warn(
+        warn_the_caller(
             f"{owner} reads y as {len(classes)} classes, with few rows each. If it is a quantity, "
-            "use PretrainedRegressor.",
-            stacklevel=2,
+            "use PretrainedRegressor."
         )
     return classes, codes
 

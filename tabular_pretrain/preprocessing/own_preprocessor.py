@@ -7,7 +7,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import get_tags
 
-from .steps import Slot
+from .columns.steps import Slot
 
 
 def fit_own(preprocessor: BaseEstimator, frame: pd.DataFrame) -> tuple[BaseEstimator, Any]:

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..support.types import Columns
-from .amounts import read_amounts
-from .cells import Cells
-from .complaints import Complaint, tell
-from .durations import MINUTES, TWO_PARTS, read_seconds
-from .frames import joined
-from .kinds import (
+from .cells.amounts import read_amounts
+from .cells.complaints import Complaint, tell
+from .cells.distinct import Cells
+from .cells.durations import MINUTES, TWO_PARTS, read_seconds
+from .cells.levels import MAX_LEVELS, as_levels, is_identifier
+from .cells.times import ISO, read_times
+from .columns.kinds import (
     LEVELS,
     VALUES,
     Hint,
@@ -25,9 +26,8 @@ from .kinds import (
     reading_of_cells,
     reading_of_dtype,
 )
-from .levels import MAX_LEVELS, as_levels, is_identifier
+from .frames import joined
 from .separators import check_splitting
-from .times import ISO, read_times
 
 Parsed: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import pandas as pd
 
 from ..saving.parts import Key, Part
-from .cells import gaps_in
-from .kinds import LEVELS, Kind, Reading
+from .cells.distinct import gaps_in
+from .columns.kinds import LEVELS, Kind, Reading
 from .layout import Layout
 
 BY_PREPROCESSOR = "by preprocessor"

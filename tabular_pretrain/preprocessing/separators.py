@@ -1,9 +1,10 @@
 """Noticing a file that was split at the wrong character, or whose header was not its first line."""
 
 import re
-import warnings
 
 import pandas as pd
+
+from ..support.warning import warn_the_caller
 
 
 def check_splitting(frame: pd.DataFrame) -> None:
@@ -48,8 +49,7 @@ def _check_header(frame: pd.DataFrame) -> None:
     index, n_unnamed = frame.index, frame.columns.str.fullmatch(r"Unnamed: \d+").sum()
     is_in_index = index.nlevels > frame.shape[1] and not any(index.names)
     if is_in_index or n_unnamed > frame.shape[1] / 2 or frame.columns[0].startswith("sep="):
-        warnings.warn(
+        warn_the_caller(
             f"Most columns of X have no name, and the first is {frame.columns[0][:40]!r}. If lines "
-            "stand above the file's header, read it with skiprows= in pandas.read_csv.",
-            stacklevel=2,
+            "stand above the file's header, read it with skiprows= in pandas.read_csv."
         )

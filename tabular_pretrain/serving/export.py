@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from .._version import __version__
 from ..modules.encoder import MLP, RowEncoder
+from ..preprocessing.columns.numbers import NumberScaler
 from ..preprocessing.frames import made_unique
-from ..preprocessing.numbers import NumberScaler
 from .graph import OPSET, Graph, table_info
 from .inputs import Form, input_forms
 from .levels import level_slots, lookup_of

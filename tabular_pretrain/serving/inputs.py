@@ -4,12 +4,12 @@ from enum import StrEnum
 
 import numpy as np
 
-from ..preprocessing.categories import LevelCoder, LevelCounter
-from ..preprocessing.cells import Cells
-from ..preprocessing.drift import Batch
+from ..preprocessing.cells.distinct import Cells
+from ..preprocessing.cells.levels import MISSING
+from ..preprocessing.columns.categories import LevelCoder, LevelCounter
+from ..preprocessing.columns.numbers import DateScaler, NumberScaler
+from ..preprocessing.drift.check import Batch
 from ..preprocessing.front_end import FrontEnd
-from ..preprocessing.levels import MISSING
-from ..preprocessing.numbers import DateScaler, NumberScaler
 from ..preprocessing.report import BY_PREPROCESSOR
 from .model import ServedModel
 

@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 import pandas as pd
 
-from ..preprocessing.categories import LevelCoder, LevelCounter
+from ..preprocessing.cells.levels import MISSING
+from ..preprocessing.columns.categories import LevelCoder, LevelCounter
 from ..preprocessing.front_end import FrontEnd
-from ..preprocessing.levels import MISSING
 from .graph import Graph
 from .spellings import any_of, literal, loose_spellings, rare_spellings
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..modules.hardware import on_cpu
-from ..preprocessing.drift import Batch
+from ..preprocessing.drift.check import Batch
 from ..preprocessing.front_end import FrontEnd
 
 

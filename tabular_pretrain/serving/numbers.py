@@ -4,7 +4,13 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ..preprocessing.numbers import DAYS_PER_YEAR, LIMIT, LINEAR_RANGE, DateScaler, NumberScaler
+from ..preprocessing.columns.numbers import (
+    DAYS_PER_YEAR,
+    LIMIT,
+    LINEAR_RANGE,
+    DateScaler,
+    NumberScaler,
+)
 from .graph import Graph
 from .inputs import SECONDS_PER_DAY
 

@@ -8,8 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from ..preprocessing.levels import NUMBER, SYNONYMS, by_value, loosely
-from ..preprocessing.times import ISO_DATE
+from ..preprocessing.cells.levels import NUMBER, SYNONYMS, by_value, loosely
+from ..preprocessing.cells.times import ISO_DATE
 
 _BLANKS = r"[\s\v\x1c-\x1f\x85\pZ]*"  # what `str.strip` removes
 _LAST_LIGATURE = 0xFB17

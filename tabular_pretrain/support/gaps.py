@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from .row_order import RowOrder
 from .types import Vector
 
 
-def as_labels(y: Vector, n_rows: int, name: str = "y", table: str = "X") -> pd.Series:
+def as_labels(y: Vector, rows: RowOrder, name: str = "y") -> pd.Series:
+    rows.check(y, name)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if not isinstance(y, pd.Series):
@@ -20,8 +22,8 @@ def as_labels(y: Vector, n_rows: int, name: str = "y", table: str = "X") -> pd.S
         if array.dtype.names:  # a survival time and its event, say
             array = array.astype(object)
         y = pd.Series(array.ravel()).infer_objects()
-    if len(y) != n_rows:
-        raise ValueError(f"{name} has {len(y)} labels, but {table} has {n_rows} rows.")
+    if len(y) != rows.n_rows:
+        raise ValueError(f"{name} has {len(y)} labels, but {rows.name} has {rows.n_rows} rows.")
     return y
 
 

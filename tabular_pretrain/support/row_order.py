@@ -1,20 +1,29 @@
 """Vectors are paired with the rows of X by position, as everywhere in scikit-learn."""
 
+from typing import NamedTuple
+
 import pandas as pd
 
 from .warning import warn_the_caller
 
 
-def warn_if_reordered(table: object, table_name: str = "X", **vectors: object) -> None:
-    """Of those whose index holds the table's in another order, which pandas would have aligned."""
-    for name, vector in vectors.items():
+class RowOrder(NamedTuple):
+    """The rows with which labels, weights or groups are paired. Each reader of those takes one."""
+
+    table: object  # as the user passed it
+    n_rows: int
+    name: str = "X"
+
+    def check(self, vector: object, name: str) -> None:
+        """Warn of an index by which pandas would have paired the rows otherwise."""
+        table = self.table
         if not (isinstance(table, pd.DataFrame) and isinstance(vector, pd.Series | pd.DataFrame)):
-            continue
+            return
         rows, index = table.index, vector.index
         if len(rows) == len(index) and not rows.equals(index) and _hold_the_same(rows, index):
             warn_the_caller(
-                f"{name} has the index of {table_name} in another order, but the two are paired by "
-                f"position. Pass {name}.loc[{table_name}.index] to pair them by index, or "
+                f"{name} has the index of {self.name} in another order, but the two are paired by "
+                f"position. Pass {name}.loc[{self.name}.index] to pair them by index, or "
                 f"{name}.to_numpy() if the order is right."
             )
 

@@ -3,14 +3,18 @@
 import inspect
 import traceback
 import warnings
-from itertools import takewhile
 
-# scikit-learn wraps every `transform`.
-_OURS = ("tabular_pretrain.", "sklearn.utils._set_output")
+_OURS = (
+    "tabular_pretrain.",
+    "tabular_pretrain_autogluon.",
+    "tabular_pretrain_ray.",
+    "sklearn.utils._set_output",  # it wraps every `transform`
+)
 
 
-def warn_the_caller(message: str) -> None:
+def warn_the_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """At the call of our outermost frame, since joblib's or skorch's may lie between ours."""
     frames = traceback.walk_stack(inspect.currentframe())
     modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    n_ours = len(list(takewhile(lambda name: name.startswith(_OURS), modules)))
-    warnings.warn(message, stacklevel=n_ours + 1)
+    depth = max(depth for depth, name in enumerate(modules, 1) if name.startswith(_OURS))
+    warnings.warn(message, category, stacklevel=depth + 1)

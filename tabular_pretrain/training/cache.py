@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import warnings
 import zlib
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -15,6 +14,7 @@ from torch import Tensor
 
 from ..nets.encoder_net import EncoderNet
 from ..support.types import Cache
+from ..support.warning import warn_the_caller
 from .fingerprints import source_digest
 from .thread_lending import turn_to_train
 
@@ -47,7 +47,7 @@ def fit_once(memory: Cache, key: str, net: EncoderNet, fit: Callable[[], Encoder
     with turn_to_train(net, _turns_in(memory), key) if is_new else nullcontext():
         fitted, checksum = cached(key, fit)
     if checksum != _checksum(fitted):
-        warnings.warn("A net that `memory` holds is damaged. Training it again.", stacklevel=2)
+        warn_the_caller("A net that `memory` holds is damaged. Training it again.")
         cached.call_and_shelve(key, fit).clear()
         fitted, _ = cached(key, fit)
     fitted.encoder, fitted.verbose, fitted.device = encoder, net.verbose, net.device

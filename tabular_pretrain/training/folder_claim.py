@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from ..nets.checkpoint import refusal
-from ..preprocessing.cells import distinct
+from ..preprocessing.cells.distinct import distinct
 from ..support.files import replacing
 
 _FREE_TO_CHANGE = {

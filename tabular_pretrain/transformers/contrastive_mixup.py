@@ -23,7 +23,6 @@ from ..pools.parquet.pool import ParquetStream
 from ..preprocessing.frames import Schema
 from ..preprocessing.labels import class_codes, encode_classes
 from ..saving.parts import Key
-from ..support.parameters import check_parameters
 from ..support.types import Table, Vector
 from ..training.folder_claim import claim_folder
 from ..training.run import Net
@@ -216,7 +215,6 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
     ) -> EncodedRows:
         """With the encoder of an `earlier` fit, only the stage that uses labels is trained."""
         owner = given.owner
-        check_parameters(self, self.get_params(deep=False))
         if given.y is None:
             raise ValueError(
                 f"{owner} requires y to be passed, but the target y is None. "

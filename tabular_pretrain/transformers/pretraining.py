@@ -140,7 +140,6 @@ class PretrainingTransformer(TransformerMixin, OnnxMixin, SavableEstimator, Trai
 
     def fit_rows(self, given: FitInput, train: Trainer | None = None) -> EncodedRows:
         """`fit`, for the library's other parts. `train` may fit the net in other processes."""
-        check_parameters(self, self.get_params(deep=False))
         claim_folder(self, given.X, given.pool.frame)
         n_steps = AUTO_MAX_STEPS if isinstance(self.max_steps, str) else self.max_steps
         encoded, max_time = self._read_rows(given, n_steps * self.batch_size)

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import ColumnTransformer
 
 from tabular_pretrain import MCLTransformer, load
-from tabular_pretrain.preprocessing.amounts import Amount
+from tabular_pretrain.preprocessing.cells.amounts import Amount
 
 FORMS = {
     "frame": lambda frame: frame,

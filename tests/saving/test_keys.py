@@ -11,8 +11,8 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 from tabular_pretrain import load, saving
-from tabular_pretrain.preprocessing.embeddings import Embedding
-from tabular_pretrain.preprocessing.language_model import LanguageModel
+from tabular_pretrain.preprocessing.text.embeddings import Embedding
+from tabular_pretrain.preprocessing.text.language_model import LanguageModel
 from tabular_pretrain.saving.encoding import Encoder
 from tabular_pretrain.support.deadline import Deadline
 from tests.saving.write_files import fitted

@@ -14,8 +14,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import FunctionTransformer
 
 from tabular_pretrain import MCLTransformer, PretrainedClassifier, load
-from tabular_pretrain.preprocessing import embeddings, language_model
-from tabular_pretrain.preprocessing.language_model import LanguageModel
+from tabular_pretrain.preprocessing.text import embeddings, language_model
+from tabular_pretrain.preprocessing.text.language_model import LanguageModel
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -15,7 +15,7 @@ from tabular_pretrain import (
 )
 from tabular_pretrain.predictors.distillation import Faculty
 from tabular_pretrain.predictors.rows import Rows
-from tabular_pretrain.preprocessing import ngrams, word_vectors
+from tabular_pretrain.preprocessing.text import ngrams, word_vectors
 
 
 def test_a_table_of_text_alone_fits_and_saves(subject, tickets, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from tabular_pretrain import MCLTransformer
 from tabular_pretrain.preprocessing.parsing import ParsedTables
-from tabular_pretrain.preprocessing.words import words_of
+from tabular_pretrain.preprocessing.text.words import words_of
 
 
 def drawn(*choices, joint=" "):

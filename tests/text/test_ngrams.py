@@ -7,9 +7,9 @@ from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.preprocessing import ngrams, texts
-from tabular_pretrain.preprocessing.ngrams import Ngrams
-from tabular_pretrain.preprocessing.word_vectors import association
+from tabular_pretrain.preprocessing.text import ngrams, texts
+from tabular_pretrain.preprocessing.text.ngrams import Ngrams
+from tabular_pretrain.preprocessing.text.word_vectors import association
 
 
 def test_they_are_scikit_learns_tf_idf_and_its_leading_axes(tickets, monkeypatch):

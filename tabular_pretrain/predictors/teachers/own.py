@@ -1,6 +1,5 @@
 """A user's scikit-learn estimator."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ...preprocessing.frames import made_unique
 from ...support.deadline import Deadline
+from ...support.warning import warn_the_caller
 from ..rows import Rows
 from .teacher import Lesson, Model, Teacher
 
@@ -48,10 +48,9 @@ class OwnTeacher(Teacher):
 
     def fit(self, deadline: Deadline) -> np.ndarray:
         if np.ptp(self.lesson.weights) and not _keyword_for_weights(self.estimator):
-            warnings.warn(
+            warn_the_caller(
                 f"The teacher {self.name} takes no sample_weight, so only its share in the blend "
-                "follows the weights.",
-                stacklevel=2,
+                "follows the weights."
             )
         try:
             scores = super().fit(deadline)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..support.warning import warn_the_caller
+from ...support.warning import warn_the_caller
 
 _MAX_SHOWN = 40  # characters of a cell
 

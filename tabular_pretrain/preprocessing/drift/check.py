@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import betabinom, iqr
 
-from ..saving.parts import Key, Part
-from ..support.warning import warn_the_caller
-from .cells import Cells, gaps_in
-from .layout import Layout
-from .levels import MISSING, by_value, hashes
+from ...saving.parts import Key, Part
+from ...support.warning import warn_the_caller
+from ..cells.distinct import Cells, gaps_in
+from ..cells.levels import MISSING, by_value, hashes
+from ..layout import Layout
 from .usual import MAX_ROWS, Tally, Usual, far_and_tiny, some
 
 _MIN_FITTED_ROWS, _MIN_ROWS = 20, 5

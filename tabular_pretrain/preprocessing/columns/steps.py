@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from ..saving.parts import Key, NewerFileError, Part, State
-from ..support.types import Table
-from .cells import READING_RULES, Notation
-from .complaints import Complaint, tell
-from .frames import as_frame, renamed
+from ...saving.parts import Key, NewerFileError, Part, State
+from ...support.types import Table
+from ..cells.complaints import Complaint, tell
+from ..cells.distinct import READING_RULES, Notation
+from ..frames import as_frame, renamed
 
 
 @dataclass(frozen=True)

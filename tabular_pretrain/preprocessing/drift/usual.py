@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import kstest
 
-from ..saving.parts import Key, Part
-from .categories import MAX_COUNTED
-from .levels import by_value, count_levels, hashes
-from .numbers import center_and_scale, squash
+from ...saving.parts import Key, Part
+from ..cells.levels import by_value, count_levels, hashes
+from ..columns.categories import MAX_COUNTED
+from ..columns.numbers import center_and_scale, squash
 
 MAX_ROWS = 1000  # from which shares are estimated
 _FEWEST = 20  # distinct values, to judge a column by

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from . import durations
-from .amounts import Amount
-from .cells import Cells, Notation, as_text, has_number_dtype, is_missing_mark
-from .complaints import shown
-from .levels import MAX_LEVELS, is_identifier
-from .times import ambiguity, date_formats, is_like_a_date
-from .words import are_sentences, have_words_in_common
+from ..cells import durations
+from ..cells.amounts import Amount
+from ..cells.complaints import shown
+from ..cells.distinct import Cells, Notation, as_text, has_number_dtype, is_missing_mark
+from ..cells.levels import MAX_LEVELS, is_identifier
+from ..cells.times import ambiguity, date_formats, is_like_a_date
+from ..text.words import are_sentences, have_words_in_common
 
 _MANY = 20  # distinct values, from which a few strays or a second unit make no category of them
 _MAX_STRAYS, _MAX_UNITS = 100, 3

@@ -10,7 +10,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from .cells import Cells
+from .distinct import Cells
 from .times import ISO, ISO_DATE, parse_dates
 
 MAX_LEVELS = 100  # one-hot units for one column, and as many again for the labelled rows

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ..saving.parts import Key, Part
+from ...saving.parts import Key, Part
 from .complaints import Complaint, shown
 
 READING_RULES = 2  # rises when a cell that could be read is read as another value

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .cells import Cells, Notation, as_text, has_number_dtype
 from .complaints import Complaint, shown, tell
+from .distinct import Cells, Notation, as_text, has_number_dtype
 
 _MAGNITUDES = {
     **dict.fromkeys(["k", "K", "thousand"], 1e3),

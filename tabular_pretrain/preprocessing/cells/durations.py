@@ -7,8 +7,8 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from .cells import Cells, Notation, as_text
 from .complaints import Complaint
+from .distinct import Cells, Notation, as_text
 
 # "14:09" may be minutes or hours. The form of a column says what its other cells made of that.
 FORMS = "duration", "a:b", "mm:ss", "hh:mm", "h:mm:ss"

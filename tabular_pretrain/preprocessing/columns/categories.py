@@ -8,11 +8,10 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 
-from ..saving.parts import Key, Part
-from .cells import Cells
-from .complaints import Complaint
-from .layout import INFREQUENT
-from .levels import (
+from ...saving.parts import Key, Part
+from ..cells.complaints import Complaint
+from ..cells.distinct import Cells
+from ..cells.levels import (
     MISSING,
     by_value,
     count_levels,
@@ -21,6 +20,7 @@ from .levels import (
     levels_to_keep,
     loosely,
 )
+from ..layout import INFREQUENT
 from .numbers import center_and_scale, squash
 from .steps import Slot, Step
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from .cells import Cells, Notation
 from .complaints import Complaint, shown
+from .distinct import Cells, Notation
 
 ISO = "ISO8601"
 _NAT = np.datetime64("NaT", "us")

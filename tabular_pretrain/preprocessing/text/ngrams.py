@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from ..saving.parts import Key, Part
+from ...saving.parts import Key, Part
 from .words import MAX_CHARACTERS, words_of
 
 N_COMPONENTS = 24

@@ -6,13 +6,13 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..saving.parts import Key
-from . import durations
-from .amounts import read_amounts
-from .cells import Notation
-from .complaints import Complaint
+from ...saving.parts import Key
+from ..cells import durations
+from ..cells.amounts import read_amounts
+from ..cells.complaints import Complaint
+from ..cells.distinct import Notation
+from ..cells.times import ISO, as_days, read_times
 from .steps import Slot, Step
-from .times import ISO, as_days, read_times
 
 LINEAR_RANGE = 3.0  # in units of scale; beyond it values grow as a logarithm
 LIMIT = 20.0

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from ..saving.parts import Key, Part
-from ..support.types import FilePath
+from ...saving.parts import Key, Part
+from ...support.types import FilePath
 
 _MAX_REMEMBERED = 100_000  # strings, at 1.5 kB each for a small model
 _MODEL_FILES = (".bin", ".json", ".model", ".safetensors", ".txt")

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from scipy import sparse
 
-from ..saving.parts import Key, Part
+from ...saving.parts import Key, Part
 from .ngrams import leading_axes, unit_length
 
 N_DIMENSIONS, _MAX_WORDS = 40, 4000

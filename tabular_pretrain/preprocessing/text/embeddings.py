@@ -9,8 +9,8 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from tqdm.auto import tqdm
 
-from ..saving.parts import Key, Part
-from ..support.deadline import Deadline
+from ...saving.parts import Key, Part
+from ...support.deadline import Deadline
 from .language_model import LanguageModel
 from .ngrams import leading_axes
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..saving.parts import Key
-from .cells import Cells, Notation, is_missing_mark
-from .complaints import Complaint
-from .embeddings import Embedding
-from .ngrams import Ngrams, in_blocks
+from ...saving.parts import Key
+from ..cells.complaints import Complaint
+from ..cells.distinct import Cells, Notation, is_missing_mark
+from ..text.embeddings import Embedding
+from ..text.ngrams import Ngrams, in_blocks
+from ..text.word_vectors import WordVectors
+from ..text.words import MAX_CHARACTERS
 from .steps import Slot, Step
-from .word_vectors import WordVectors
-from .words import MAX_CHARACTERS
 
 _MAX_TEXTS, _MAX_CHARACTERS = 20_000, 4_000_000  # that a column's language is learned from
 _LEAST_LABELED_SHARE = 0.25

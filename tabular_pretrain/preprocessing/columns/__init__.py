@@ -1,0 +1,1 @@
+"""The kinds of column, and the steps that encode them."""

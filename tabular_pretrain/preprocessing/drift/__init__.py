@@ -1,0 +1,1 @@
+"""Noticing rows that are unlike those of the fit."""
