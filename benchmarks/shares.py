@@ -18,8 +18,8 @@ from tabular_pretrain import ContrastiveMixupClassifier, MCLTransformer, Pretrai
 from tabular_pretrain.encoder.encoded_rows import EncodedRows
 from tabular_pretrain.nets import ContrastiveMixupNet, MCLNet, mcl
 from tabular_pretrain.nets.pretraining import PretrainingNet
-from tabular_pretrain.nets.student import StudentNet
-from tabular_pretrain.predictors.distillation import Faculty
+from tabular_pretrain.student.net import StudentNet
+from tabular_pretrain.teachers.ensemble import Faculty
 
 from .tables import few_labels
 

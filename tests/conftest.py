@@ -8,8 +8,8 @@ from hypothesis import settings
 
 import tabular_pretrain
 from tabular_pretrain.nets import MCLNet, budget
-from tabular_pretrain.predictors import linear_path
 from tabular_pretrain.support import deadline
+from tabular_pretrain.teachers import linear_path
 from tabular_pretrain.transformers import emphasis
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)

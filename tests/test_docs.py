@@ -17,15 +17,15 @@ from sklearn.preprocessing import StandardScaler
 
 from tabular_pretrain.nets import ContrastiveMixupNet, pretraining
 from tabular_pretrain.nets.encoder_net import EncoderNet
-from tabular_pretrain.predictors import transfer
+from tabular_pretrain.student import plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 SHORT_FITS = """
 from tabular_pretrain.nets import encoder_net, pretraining
-from tabular_pretrain.predictors import transfer
+from tabular_pretrain.student import plan
 encoder_net.EncoderNet.n_steps_for = lambda *args: 100
-pretraining._MOST_STRETCH, transfer._MAX_ROWS = 1, 3000
+pretraining._MOST_STRETCH, plan._MAX_ROWS = 1, 3000
 """
 
 
@@ -46,7 +46,7 @@ def shorten_fits(monkeypatch, short_searches):
             )
         monkeypatch.setattr(pretraining, "_MOST_STRETCH", 1)
         for name in ("_MAX_ROWS", "_MAX_ROWS_WHEN_WARM"):
-            monkeypatch.setattr(transfer, name, 20 * n_steps)
+            monkeypatch.setattr(plan, name, 20 * n_steps)
 
     return shorten
 

@@ -14,8 +14,8 @@ from torch import nn
 from tabular_pretrain import MCLTransformer, UnlabeledRows, load
 from tabular_pretrain.nets import loop
 from tabular_pretrain.nets.encoder_net import EncoderNet
-from tabular_pretrain.predictors.distillation import Faculty
 from tabular_pretrain.preprocessing.front_end import FrontEnd
+from tabular_pretrain.teachers.ensemble import Faculty
 
 
 @pytest.fixture

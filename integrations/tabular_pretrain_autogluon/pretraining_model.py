@@ -15,7 +15,7 @@ from sklearn.frozen import FrozenEstimator
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
 from tabular_pretrain.predictors.pretraining import PRETRAINING_SHARE_OF_TIME
-from tabular_pretrain.predictors.transfer import n_student_steps
+from tabular_pretrain.student.plan import n_student_steps
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.support.types import Vector
 from tabular_pretrain.support.warning import warn_the_caller

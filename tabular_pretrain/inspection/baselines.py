@@ -10,12 +10,12 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 
 from ..modules.inputs import InputEncoding
-from ..predictors.folds import informative, random_splits
-from ..predictors.linear_path import LinearPath
-from ..predictors.teachers.trees import make_booster
 from ..preprocessing.frames import Schema
 from ..preprocessing.front_end import FrontEnd
 from ..support.types import Columns, Table, Vector
+from ..teachers.linear_path import LinearPath
+from ..teachers.trees import make_booster
+from ..validation.folds import informative, random_splits
 
 CONSTANT, LINEAR, BOOSTING = "constant guess", "linear model", "gradient boosting"
 

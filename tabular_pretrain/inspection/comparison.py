@@ -21,13 +21,13 @@ from ..model_selection import PoolLike
 from ..pools.frames import POOL_ALONE_RATIO
 from ..predictors import PretrainedClassifier, PretrainedRegressor
 from ..predictors.fine_tuning import FineTuningPredictor
-from ..predictors.folds import Split, given_splits, random_splits
-from ..predictors.labeled_input import LabeledInput
 from ..predictors.pretraining import make_transformer
-from ..preprocessing.labels import as_quantities, class_codes, class_positions, encode_classes
 from ..support.parameters import HELD_OUT_RULES, check_parameters
 from ..support.types import Folds, Seed, Table, Vector
 from ..support.warning import warn_the_caller
+from ..targets.labels import as_quantities, class_codes, class_positions, encode_classes
+from ..validation.folds import Split, given_splits, random_splits
+from ..validation.labeled_input import LabeledInput
 from .baselines import make_baselines
 from .comparison_result import WITH_POOL, WITHOUT_POOL, PretrainingComparison
 from .scoring import LOG_LOSS, is_quantity, named_scorer

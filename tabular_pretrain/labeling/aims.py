@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..predictors.distillation import Faculty, choose_scale
-from ..predictors.folds import informative, random_splits
-from ..predictors.targets import one_hot, unit_of
-from ..predictors.teachers import TEACHERS, GaussianProcessTeacher, Lesson
 from ..support.deadline import Deadline
+from ..targets.scale import one_hot, unit_of
+from ..teachers import TEACHERS, GaussianProcessTeacher, Lesson
+from ..teachers.ensemble import Faculty, choose_scale
+from ..validation.folds import informative, random_splits
 from .candidates import Candidates
 from .design import Aim, Covariance
 

@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
 from ..encoder.fitted import FittedEncoder
-from ..predictors.representation import remoteness
-from ..predictors.rows import Rows, Views
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import stack
+from ..teachers.rows import Rows, Views
+from ..validation.representation import remoteness
 from .sources import Source
 
 _N_CANDIDATES, _CANDIDATES_FOR_EACH_ROW = 10_000, 2

@@ -9,10 +9,10 @@ from sklearn.utils import check_random_state
 
 from ..model_selection import PoolLike
 from ..predictors.predictor import Predictor
-from ..preprocessing.labels import as_quantities, class_codes, encode_classes, warn_of_typos
 from ..support.parameters import COUNT, RULES, check_parameters
 from ..support.types import FilePath, Seed, Vector
 from ..support.warning import warn_the_caller
+from ..targets.labels import as_quantities, class_codes, encode_classes, warn_of_typos
 from .aims import close_calls, costly_errors, cover, own_doubts
 from .candidates import Candidates
 from .design import Aim

@@ -42,6 +42,8 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
     """Train an encoder. A subclass adds its own parameters, `make_heads` and `batch_loss`."""
 
     own_rules: ClassVar[Mapping[str, Rule]] = {}  # for the parameters that only this task has
+    # Their last digits vary between machines, so no checkpoint is known by them.
+    computed_parameters: ClassVar[tuple[str, ...]] = ()
 
     layout: Layout | None = None
     encoder: Encoder | None = None

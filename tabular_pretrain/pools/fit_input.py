@@ -12,7 +12,7 @@ from ..preprocessing.frames import Schema, stack
 from ..support.gaps import as_labels, find_gaps, without_gaps
 from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
-from .copies import groups_of_copies
+from ..validation.copies import groups_of_copies
 from .frames import align_pool, warn_of_label_column
 from .parquet.files import ParquetFiles
 from .parquet.pool import ParquetPool

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from ..encoder.fitted import FittedEncoder
+from ..explaining.typical_rows import TypicalRows
 from ..model_selection import PoolLike
 from ..modules.propagation import UNLABELED
 from ..nets import ContrastiveMixupNet
@@ -20,6 +21,7 @@ from ..serving.model import ServedModel
 from ..support.deadline import Deadline
 from ..support.parameters import check_parameters
 from ..support.types import Table, Vector
+from ..teachers.linear_path import LinearPath
 from ..transformers.contrastive_mixup import (
     WHY_LATE,
     ContrastiveMixupTransformer,
@@ -28,13 +30,11 @@ from ..transformers.contrastive_mixup import (
 )
 from ..transformers.docstrings import with_shared_docs
 from ..transformers.parameters import ContrastiveMixupParameters
+from ..validation.held_out import HeldOut, Judged
+from ..validation.mixins import SetsMixin
 from .calibration import best_blend, cross_blended
-from .held_out.mixins import SetsMixin
-from .held_out.record import HeldOut, Judged
-from .linear_path import LinearPath
 from .networks import served_mixup
 from .predictor import Predictor
-from .typical_rows import TypicalRows
 
 _LAYER_SIZES = (100, 100)
 _MAX_POOL_ROWS = 5000

@@ -15,31 +15,32 @@ from sklearn.frozen import FrozenEstimator
 
 from ..encoder.fitted import FittedEncoder
 from ..encoder.text_budget import WHY_AN_ENCODER_IS_LATE
+from ..explaining.typical_rows import TypicalRows
 from ..model_selection import PoolLike
-from ..nets.student import StudentNet
 from ..pools.pool import CELLS_PER_SECOND
 from ..preprocessing.drift.check import Batch
 from ..saving.parts import Key, State
 from ..serving.model import ServedModel
+from ..student.net import StudentNet
+from ..student.plan import Plan
+from ..student.transfer import transfer_rows
 from ..support.deadline import Deadline
 from ..support.parameters import HELD_OUT_RULES, check_parameters
 from ..support.types import Cache, Columns, FilePath, Folds, Seed, Table, Vector
 from ..support.warning import warn_the_caller
+from ..teachers import TEACHERS, Lesson
+from ..teachers.ensemble import Faculty
+from ..teachers.own import check_kinds, names_of
+from ..teachers.word_effects import WordEffects
 from ..training.folder_claim import claim_folder, draw_seed
 from ..training.run import fit_net
 from ..transformers.pretraining import PretrainingTransformer
-from .distillation import Faculty
-from .folds import informative, make_splits
-from .held_out.record import HeldOut, Judged
-from .labeled_input import LabeledInput
+from ..validation.folds import informative, make_splits
+from ..validation.held_out import HeldOut, Judged
+from ..validation.labeled_input import LabeledInput
 from .networks import Probabilities, Quantity, served_student
 from .predictor import Predictor
 from .pretraining import Start, for_cross_fitting, pretrain
-from .teachers import TEACHERS, Lesson
-from .teachers.own import check_kinds, names_of
-from .transfer import Syllabus, transfer_rows
-from .typical_rows import TypicalRows
-from .word_effects import WordEffects
 
 _FEWEST_USEFUL_STEPS, _SECONDS_FOR_A_STUDENT = 20, 0.5
 _TOL_FOR_CLASSES, _TOL_FOR_QUANTITIES = 0.015, 0.1
@@ -163,7 +164,7 @@ class FineTuningPredictor(Predictor):
         if given.X_val is None and start.learns_from_labels:
             given = for_cross_fitting(transformer, given, self.cv, splits)
         plan = partial(
-            Syllabus.of,
+            Plan.of,
             self.max_steps,
             self.batch_size,
             n_train,
@@ -227,7 +228,7 @@ class FineTuningPredictor(Predictor):
         return Faculty.fit(lesson, names, deadline, self.verbose)
 
     def _fine_tune(
-        self, encoder: FittedEncoder, faculty: Faculty, syllabus: Syllabus, deadline: Deadline
+        self, encoder: FittedEncoder, faculty: Faculty, syllabus: Plan, deadline: Deadline
     ) -> StudentNet:
         lesson, layout = faculty.lesson, encoder.layout
         least_steps, most_steps, n_rows = syllabus

@@ -12,12 +12,12 @@ from torch import Tensor, nn
 
 from ..encoder.fitted import FittedEncoder
 from ..nets.mixup_predictor import MixupPredictorNet
-from ..nets.student import StudentNet
 from ..preprocessing.columns.texts import TextReader
 from ..serving.model import Applied, ServedModel
-from .linear_path import LinearPath
-from .targets import QuantityScale
-from .word_effects import WordEffects
+from ..student.net import StudentNet
+from ..targets.scale import QuantityScale
+from ..teachers.linear_path import LinearPath
+from ..teachers.word_effects import WordEffects
 
 _ROWS_PER_BLOCK = 16_384
 

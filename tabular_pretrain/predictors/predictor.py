@@ -9,18 +9,18 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import SavableEstimator
+from ..explaining.mixin import ExplainingMixin
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import Schema
-from ..preprocessing.labels import class_positions
 from ..saving.parts import Key
 from ..serving.estimator import OnnxMixin
 from ..support.gaps import as_labels, find_gaps, without_gaps
 from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
+from ..targets.labels import class_positions
 from ..transformers.pretraining import PretrainingTransformer
-from .explaining import ExplainingMixin
-from .held_out.mixins import HeldOutMixin
-from .weights import read_weights
+from ..validation.mixins import HeldOutMixin
+from ..validation.weights import read_weights
 
 
 class Predictor(HeldOutMixin, ExplainingMixin, OnnxMixin, SavableEstimator):

@@ -13,21 +13,21 @@ from sklearn.utils import gen_batches
 
 from ..modules.inference import in_blocks
 from ..preprocessing.drift.check import Batch
-from ..preprocessing.labels import as_quantities, encode_classes
 from ..saving.parts import Key
 from ..serving.model import ServedModel
 from ..support.deadline import Deadline
 from ..support.types import Table, Vector
+from ..targets.labels import as_quantities, encode_classes
+from ..targets.scale import QuantityScale, one_hot, unit_of
+from ..teachers import Lesson
+from ..teachers.ensemble import Faculty, choose_scale
+from ..teachers.teacher import GivenQuantity
 from ..transformers.docstrings import with_shared_docs
-from .distillation import Faculty, choose_scale
+from ..validation.held_out import HeldOut, Judged
+from ..validation.labeled_input import LabeledInput
+from ..validation.mixins import SetsMixin
 from .fine_tuning import FineTuningPredictor
-from .held_out.mixins import SetsMixin
-from .held_out.record import HeldOut, Judged
-from .labeled_input import LabeledInput
 from .networks import Probabilities, Quantity
-from .targets import QuantityScale, one_hot, unit_of
-from .teachers import Lesson
-from .teachers.teacher import GivenQuantity
 
 _ROWS_PER_BLOCK = 16_384
 

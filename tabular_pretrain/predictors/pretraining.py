@@ -20,11 +20,11 @@ from ..support.deadline import Deadline
 from ..support.parameters import check_parameters
 from ..support.types import Folds
 from ..support.warning import warn_the_caller
+from ..teachers.rows import Rows, Views
 from ..transformers import ContrastiveMixupTransformer, MCLTransformer
 from ..transformers.pretraining import PretrainingTransformer
-from .folds import Split, as_fold_numbers
-from .labeled_input import LabeledInput
-from .rows import Rows, Views
+from ..validation.folds import Split, as_fold_numbers
+from ..validation.labeled_input import LabeledInput
 
 PRETRAINING_SHARE_OF_TIME = 0.35
 _HANDED_DOWN = (

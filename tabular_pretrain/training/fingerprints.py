@@ -14,7 +14,6 @@ from torch import nn
 
 from ..modules.hardware import has_native_bfloat16, resolve_device
 from ..nets.encoder_net import EncoderNet
-from ..nets.student import StudentNet
 from .folder_claim import plain
 
 _LIBRARIES = ("torch.", "tabular_pretrain.")
@@ -24,8 +23,7 @@ _SKETCH_SIZE = 8
 def settings_of(net: EncoderNet, rows: np.ndarray, y: np.ndarray | None, with_weights: bool) -> str:
     """As text, because a pickle also records which equal strings are one object."""
     parameters = plain(net.get_params(deep=False)) | {"verbose": None, "device": None}
-    if isinstance(net, StudentNet):  # it is computed, so its last digits vary between machines
-        parameters["tol"] = None
+    parameters |= dict.fromkeys(net.computed_parameters)
     if net.encoder is not None:
         encoder = clone(net).initialize(rows, y).module_.encoder
         parameters["encoder"] = _describe(encoder, with_weights)

@@ -21,9 +21,9 @@ from ..nets.pretraining import BRISK, PretrainingNet
 from ..pools.fit_input import FitInput
 from ..pools.parquet.pool import ParquetStream
 from ..preprocessing.frames import Schema
-from ..preprocessing.labels import class_codes, encode_classes
 from ..saving.parts import Key
 from ..support.types import Table, Vector
+from ..targets.labels import class_codes, encode_classes
 from ..training.folder_claim import claim_folder
 from ..training.run import Net
 from .cross_fitting import Fold, assign_folds, translate

@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from ..pools.copies import groups_of_copies
 from ..pools.fit_input import FitInput
 from ..support.threads import at_most_threads
+from ..validation.copies import groups_of_copies
 from .cross_fitting import assign_folds
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CLASSES, _N_FOLDS = 16, 1500, 100, 4

@@ -1,7 +1,7 @@
 import pytest
 
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.predictors.distillation import Faculty
+from tabular_pretrain.teachers.ensemble import Faculty
 
 
 @pytest.fixture

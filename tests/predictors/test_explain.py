@@ -9,8 +9,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectFromModel
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor, load
-from tabular_pretrain.predictors.attribution import sensitivities, shapley_values
-from tabular_pretrain.predictors.typical_rows import TypicalRows
+from tabular_pretrain.explaining.attribution import sensitivities, shapley_values
+from tabular_pretrain.explaining.typical_rows import TypicalRows
 from tabular_pretrain.preprocessing.layout import Layout
 from tests.saving.write_files import orders
 

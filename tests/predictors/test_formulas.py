@@ -3,8 +3,8 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import softmax
 
-from tabular_pretrain.predictors.blending import cross_entropy, fit_blend, pseudo_huber
-from tabular_pretrain.predictors.targets import QuantityScale, one_hot
+from tabular_pretrain.targets.scale import QuantityScale, one_hot
+from tabular_pretrain.teachers.blending import cross_entropy, fit_blend, pseudo_huber
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ from tabular_pretrain import (
     PretrainedRegressor,
     load,
 )
-from tabular_pretrain.pools.copies import groups_of_copies
-from tabular_pretrain.predictors.held_out.conformal import Misses
-from tabular_pretrain.predictors.held_out.difficulty import Difficulty
-from tabular_pretrain.predictors.held_out.scores import score_classes, score_quantities, wilson
+from tabular_pretrain.targets.conformal import Misses
+from tabular_pretrain.targets.difficulty import Difficulty
+from tabular_pretrain.targets.scores import score_classes, score_quantities, wilson
+from tabular_pretrain.validation.copies import groups_of_copies
 
 
 def table(n_rows, seed):

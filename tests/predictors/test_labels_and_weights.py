@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 from tabular_pretrain import ContrastiveMixupClassifier, PretrainedClassifier, PretrainedRegressor
-from tabular_pretrain.predictors.targets import QuantityScale, quantiles
+from tabular_pretrain.targets.scale import QuantityScale, quantiles
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from scipy.special import expit
 from sklearn.datasets import make_moons
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
-from tabular_pretrain.predictors.targets import QuantityScale
-from tabular_pretrain.predictors.teachers import TEACHERS
+from tabular_pretrain.targets.scale import QuantityScale
+from tabular_pretrain.teachers import TEACHERS
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import pytest
 from scipy.special import expit, softmax
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
-from tabular_pretrain.predictors import distillation
-from tabular_pretrain.predictors.blending import fit_blend, fit_blend_for_pool
-from tabular_pretrain.predictors.representation import raked
+from tabular_pretrain.teachers import ensemble
+from tabular_pretrain.teachers.blending import fit_blend, fit_blend_for_pool
+from tabular_pretrain.validation.representation import raked
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_the_blend_is_as_sure_as_the_weighted_rows_bear_out():
 def with_and_without(monkeypatch, measure):
     weighed = measure()
     monkeypatch.setattr(
-        distillation, "held_out_weights", lambda lesson, *_: lesson.weights[lesson.held_out]
+        ensemble, "held_out_weights", lambda lesson, *_: lesson.weights[lesson.held_out]
     )
     return weighed, measure()
 

@@ -15,7 +15,7 @@ from torch import nn
 
 from tabular_pretrain import MCLTransformer
 from tabular_pretrain.predictors.networks import Quantity
-from tabular_pretrain.predictors.targets import QuantityScale
+from tabular_pretrain.targets.scale import QuantityScale
 from tests.saving.write_files import orders
 
 

@@ -13,9 +13,9 @@ from tabular_pretrain import (
     load,
     rows_to_label,
 )
-from tabular_pretrain.predictors.distillation import Faculty
-from tabular_pretrain.predictors.rows import Rows
 from tabular_pretrain.preprocessing.text import ngrams, word_vectors
+from tabular_pretrain.teachers.ensemble import Faculty
+from tabular_pretrain.teachers.rows import Rows
 
 
 def test_a_table_of_text_alone_fits_and_saves(subject, tickets, tmp_path):

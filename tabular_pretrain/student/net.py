@@ -13,11 +13,11 @@ from ..modules.encoder import MLP
 from ..modules.inference import in_blocks, in_float64
 from ..modules.masks import independent_masks
 from ..modules.student import StudentHead
+from ..nets.budget import Budget
+from ..nets.encoder_net import EncoderNet
+from ..nets.loop import MIN_ROWS_TO_HOLD_OUT
 from ..saving.parts import Key
 from ..support.types import Table
-from .budget import Budget
-from .encoder_net import EncoderNet
-from .loop import MIN_ROWS_TO_HOLD_OUT
 
 _SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
 _HUBER = 0.1
@@ -27,6 +27,8 @@ _MASK_PROBABILITY, _FEWEST_TO_MASK = 0.3, 32
 @dataclass(kw_only=True, repr=False, eq=False)
 class StudentNet(EncoderNet, kind="student_net"):
     """`y` is (n, n_classes) probabilities, or (n, 1) for a quantity on a scale near 1."""
+
+    computed_parameters = ("tol",)
 
     tol: float = 0.0
     least_steps: int | None = None  # from these on, the steps follow need; see `Budget`

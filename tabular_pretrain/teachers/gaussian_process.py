@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from ...modules.gaussian_process import Kernel, Points, solve, tune
-from ...support.deadline import Deadline
-from ..rows import Rows
-from ..targets import moments
-from ..word_effects import WordEffects
+from ..modules.gaussian_process import Kernel, Points, solve, tune
+from ..support.deadline import Deadline
+from ..targets.scale import moments
+from .rows import Rows
 from .teacher import Model, Teacher
+from .word_effects import WordEffects
 
 _MAX_ROWS, _MAX_ROWS_TO_TUNE = 4000, 800
 _ROWS_PER_SECOND = 2000

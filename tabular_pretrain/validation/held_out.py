@@ -6,11 +6,11 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ...saving.parts import Key, Part
-from ..targets import QuantityScale
-from .conformal import Misses
-from .difficulty import Difficulty
-from .scores import COLUMNS, score_classes, score_quantities
+from ..saving.parts import Key, Part
+from ..targets.conformal import Misses
+from ..targets.difficulty import Difficulty
+from ..targets.scale import QuantityScale
+from ..targets.scores import COLUMNS, score_classes, score_quantities
 
 
 class Judged(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
-from ...saving.parts import Key, Part
+from ..saving.parts import Key, Part
 
 _FEWEST_ROWS = 50
 _PENALTIES = np.logspace(-1, 2, 7)  # for each row

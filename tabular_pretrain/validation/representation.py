@@ -11,8 +11,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.stats import ks_2samp
 from sklearn.neighbors import NearestNeighbors
 
-from .rows import Rows
-from .teachers import Lesson
+from ..teachers import Lesson
+from ..teachers.rows import Rows
 
 _N_COMPARED, _N_LANDMARKS, _FEWEST_POOL_ROWS = 1000, 500, 100
 # Chance puts two samples further apart than this many of their scales once in a thousand times.

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from ...saving.parts import Key, Part
+from ..saving.parts import Key, Part
 
 
 @dataclass(frozen=True)

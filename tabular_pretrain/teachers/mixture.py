@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from ...modules.mixture import fit_mixture, own_student_ts, shared_gaussians
-from ...modules.whitening import whitening_axes
-from ...support.deadline import Deadline
-from ..rows import Rows
+from ..modules.mixture import fit_mixture, own_student_ts, shared_gaussians
+from ..modules.whitening import whitening_axes
+from ..support.deadline import Deadline
+from .rows import Rows
 from .teacher import Model, Teacher
 
 _MAX_POOL_ROWS, _MAX_LABELED_ROWS, _MAX_COLUMNS = 4000, 5000, 2000

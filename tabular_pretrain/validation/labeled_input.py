@@ -13,7 +13,7 @@ from ..support.gaps import as_labels, find_gaps, without_gaps
 from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
 from .folds import as_groups
-from .held_out.record import Judged
+from .held_out import Judged
 from .weights import read_weights, tamed
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from ..targets import quantiles, unit_of
+from .scale import quantiles, unit_of
 
 COLUMNS = ("score", "low", "high", "constant_guess")
 _N_DRAWS, _N_AT_ONCE, _Z = 300, 50, 1.96

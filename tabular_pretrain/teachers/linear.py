@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...support.deadline import Deadline
-from ..linear_path import LinearPath
-from ..rows import Rows
+from ..support.deadline import Deadline
+from .linear_path import LinearPath
+from .rows import Rows
 from .teacher import Teacher
 
 _MAX_ROWS, _ROWS_PER_SECOND = 5000, 1500

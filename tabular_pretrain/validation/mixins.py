@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ...saving.parts import Key
-from ...support.types import Table
-from .record import HeldOut
+from ..saving.parts import Key
+from ..support.types import Table
+from .held_out import HeldOut
 
 
 class HeldOutMixin:

@@ -14,12 +14,12 @@ from tqdm.auto import tqdm
 
 from ..support.deadline import Deadline
 from ..support.threads import at_most_threads, side_by_side
+from ..targets.scale import QuantityScale
+from ..validation.representation import held_out_weights
+from . import TEACHERS, Lesson, LinearTeacher, OwnTeacher, Teacher
 from .blending import Blend, fit_blend, fit_blend_for_pool
-from .representation import held_out_weights
+from .own import names_of
 from .rows import Rows
-from .targets import QuantityScale
-from .teachers import TEACHERS, Lesson, LinearTeacher, OwnTeacher, Teacher
-from .teachers.own import names_of
 from .word_effects import WordEffects
 
 _ROWS_PER_BLOCK, _ROWS_PER_BLOCK_IN_A_HURRY = 2048, 512

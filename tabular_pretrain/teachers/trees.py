@@ -13,8 +13,8 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
 )
 
-from ...support.deadline import Deadline
-from ..rows import Rows
+from ..support.deadline import Deadline
+from .rows import Rows
 from .teacher import Model, Teacher
 
 _N_TREES, _N_TREES_IN_A_BAG, _MAX_FOREST_ROWS = 100, 150, 10_000

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...support.deadline import Deadline
-from ...support.threads import side_by_side
-from ..folds import Split
-from ..rows import Rows
-from ..word_effects import WordEffects
+from ..support.deadline import Deadline
+from ..support.threads import side_by_side
+from ..validation.folds import Split
+from .rows import Rows
+from .word_effects import WordEffects
 
 Model = Callable[[Rows], np.ndarray]  # scores (n, width): log-probabilities, or a scaled quantity
 

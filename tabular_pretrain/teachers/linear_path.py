@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from ..predictors.calibration import log_loss
 from ..saving.parts import Key, Part, State
 from ..support.deadline import Deadline
-from .calibration import log_loss
-from .folds import Split
+from ..validation.folds import Split
 
 _INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _USUAL_INVERSE_PENALTY = 0.3

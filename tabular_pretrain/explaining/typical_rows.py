@@ -10,8 +10,8 @@ from ..modules.inputs import InputEncoding
 from ..preprocessing.layout import Layout
 from ..preprocessing.text.ngrams import leading_axes
 from ..saving.parts import Key, Part
-from .rows import Rows
-from .word_effects import WordEffects
+from ..teachers.rows import Rows
+from ..teachers.word_effects import WordEffects
 
 _N_SLICES, _ROWS_PER_SLICE, _N_FACTORS = 128, 4, 16
 _MAX_ROWS, _MAX_ROWS_OF_TEXT = 1024, 512

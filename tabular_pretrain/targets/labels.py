@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from ..preprocessing.cells.amounts import is_number, read_numbers
+from ..preprocessing.cells.distinct import distinct, is_missing_mark
 from ..support.limits import MAX_CLASSES, check_limit
 from ..support.warning import warn_the_caller
-from .cells.amounts import is_number, read_numbers
-from .cells.distinct import distinct, is_missing_mark
 
 _MARKS_OF_NO_LABEL = ("nan", "?")  # "None" and "NA" can be classes
 

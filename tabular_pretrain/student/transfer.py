@@ -1,7 +1,5 @@
 """The rows on which the student learns from the teachers."""
 
-from typing import NamedTuple, Self
-
 import numpy as np
 import pandas as pd
 import torch
@@ -10,49 +8,11 @@ from ..modules.graph import neighbor_weights
 from ..preprocessing.frames import stack
 from ..preprocessing.front_end import FrontEnd
 from ..preprocessing.layout import Layout
-from .rows import Rows
+from ..teachers.rows import Rows
 
 _MAX_PARENTS, _N_NEIGHBORS = 4000, 10
 _SWAP_PROBABILITY = 0.2
 _SHARE_NEAR_LABELS = 0.2
-_MAX_ROWS, _MAX_ROWS_WHEN_WARM, _MAX_ROWS_WITH_TIME = 16_000, 6000, 60_000
-_MAX_CELLS = 15_000_000
-
-
-def n_student_steps(max_steps: int | str, n_labeled: int) -> int:
-    if not isinstance(max_steps, str):
-        return int(max_steps)
-    return int(np.clip(1200 * (n_labeled / 400) ** 0.35, 400, 6000))
-
-
-class Syllabus(NamedTuple):
-    """How long the student trains, and on how many rows. Between the two counts, need decides."""
-
-    least_steps: int
-    most_steps: int
-    n_rows: int
-
-    @classmethod
-    def of(
-        cls,
-        max_steps: int | str,
-        batch_size: int,
-        n_labeled: int,
-        n_columns: int,
-        is_warm: bool,
-        has_time: bool,
-    ) -> Self:
-        n_steps, wanted = n_student_steps(max_steps, n_labeled), _MAX_ROWS
-        least, most = n_steps // 3, 4 * n_steps // 3
-        if has_time:
-            least, most, wanted = n_steps, 5 * n_steps, _MAX_ROWS_WITH_TIME
-        elif is_warm:
-            least = most = n_steps // 4
-            wanted = _MAX_ROWS_WHEN_WARM
-        if not isinstance(max_steps, str):
-            least = most = n_steps
-        n_rows = min(max(wanted, 2 * n_labeled), most * batch_size // 4, _MAX_CELLS // n_columns)
-        return cls(least, most, max(n_rows, 100))
 
 
 def invent_rows(parents: Rows, layout: Layout, n_rows: int, rng: np.random.Generator) -> np.ndarray:

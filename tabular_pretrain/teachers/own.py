@@ -12,10 +12,10 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import has_fit_parameter
 
-from ...preprocessing.frames import made_unique
-from ...support.deadline import Deadline
-from ...support.warning import warn_the_caller
-from ..rows import Rows
+from ..preprocessing.frames import made_unique
+from ..support.deadline import Deadline
+from ..support.warning import warn_the_caller
+from .rows import Rows
 from .teacher import Lesson, Model, Teacher
 
 _N_PROBED = 200

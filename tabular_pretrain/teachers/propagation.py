@@ -5,10 +5,10 @@ import torch
 from scipy import sparse
 from torch import nn
 
-from ...modules.graph import EmbeddingGraph
-from ...modules.propagation import diffuse
-from ...support.deadline import Deadline
-from ..rows import Rows
+from ..modules.graph import EmbeddingGraph
+from ..modules.propagation import diffuse
+from ..support.deadline import Deadline
+from .rows import Rows
 from .teacher import Model, Teacher
 
 _MAX_POOL_ROWS, _MAX_LABELED_ROWS, _ROWS_PER_SECOND = 20_000, 5000, 5000

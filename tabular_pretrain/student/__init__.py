@@ -1,0 +1,1 @@
+"""The network that learns the teachers' answers, and is kept."""

@@ -1,0 +1,44 @@
+"""How long the student trains, and on how many rows."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+_MAX_ROWS, _MAX_ROWS_WHEN_WARM, _MAX_ROWS_WITH_TIME = 16_000, 6000, 60_000
+_MAX_CELLS = 15_000_000
+
+
+def n_student_steps(max_steps: int | str, n_labeled: int) -> int:
+    if not isinstance(max_steps, str):
+        return int(max_steps)
+    return int(np.clip(1200 * (n_labeled / 400) ** 0.35, 400, 6000))
+
+
+class Plan(NamedTuple):
+    """How long the student trains, and on how many rows. Between the two counts, need decides."""
+
+    least_steps: int
+    most_steps: int
+    n_rows: int
+
+    @classmethod
+    def of(
+        cls,
+        max_steps: int | str,
+        batch_size: int,
+        n_labeled: int,
+        n_columns: int,
+        is_warm: bool,
+        has_time: bool,
+    ) -> Self:
+        n_steps, wanted = n_student_steps(max_steps, n_labeled), _MAX_ROWS
+        least, most = n_steps // 3, 4 * n_steps // 3
+        if has_time:
+            least, most, wanted = n_steps, 5 * n_steps, _MAX_ROWS_WITH_TIME
+        elif is_warm:
+            least = most = n_steps // 4
+            wanted = _MAX_ROWS_WHEN_WARM
+        if not isinstance(max_steps, str):
+            least = most = n_steps
+        n_rows = min(max(wanted, 2 * n_labeled), most * batch_size // 4, _MAX_CELLS // n_columns)
+        return cls(least, most, max(n_rows, 100))

@@ -1,0 +1,1 @@
+"""Which labelled rows may judge which model, and what they showed."""
