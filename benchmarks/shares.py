@@ -19,7 +19,7 @@ from tabular_pretrain.encoder.encoded_rows import EncodedRows
 from tabular_pretrain.nets import ContrastiveMixupNet, MCLNet, mcl
 from tabular_pretrain.nets.pretraining import PretrainingNet
 from tabular_pretrain.student.net import StudentNet
-from tabular_pretrain.teachers.ensemble import Faculty
+from tabular_pretrain.teachers.ensemble import Ensemble
 
 from .tables import few_labels
 
@@ -27,8 +27,8 @@ STAGES = [
     ("front end", EncodedRows, "fit"),
     ("pretraining", MCLNet, "fit"),
     ("output features", PretrainingNet, "make_features"),
-    ("teachers", PretrainedClassifier, "_fit_faculty"),
-    ("teachers label the pool", Faculty, "label"),
+    ("teachers", PretrainedClassifier, "_teach"),
+    ("teachers label the pool", Ensemble, "label"),
     ("fine-tuning", StudentNet, "fit"),
     ("mixup steps", ContrastiveMixupNet, "fit"),
     ("neighbour graph and propagation", ContrastiveMixupNet, "_refresh_pseudo_labels"),

@@ -5,11 +5,14 @@ import pandas as pd
 import pytest
 import torch
 from hypothesis import settings
+from scipy.special import expit
 
 import tabular_pretrain
+from tabular_pretrain import MCLTransformer
 from tabular_pretrain.nets import MCLNet, budget
 from tabular_pretrain.support import deadline
 from tabular_pretrain.teachers import linear_path
+from tabular_pretrain.teachers.ensemble import Ensemble
 from tabular_pretrain.transformers import emphasis
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -32,18 +35,6 @@ def short_searches(monkeypatch):
     monkeypatch.setattr(emphasis, "_SHRINKAGES", (0.15,))
     monkeypatch.setattr(emphasis, "_GROWTHS", ())
     monkeypatch.setattr(linear_path, "_INVERSE_PENALTIES", (0.3, 3.0))
-
-
-@pytest.fixture
-def whole_searches():
-    """A test that judges accuracy asks for this, to be spared `short_searches`."""
-
-
-@pytest.fixture(autouse=True)
-def short_searches_in_tiny_fits(request):
-    tiny = {"subject", "subject_named", "reader", "quick", "brief", "check"}
-    if tiny.intersection(request.fixturenames) and "whole_searches" not in request.fixturenames:
-        request.getfixturevalue("short_searches")
 
 
 def _people(n_rows, seed):
@@ -79,6 +70,45 @@ def pool():
 def quick():
     """Parameters for a fit of a few milliseconds."""
     return {"hidden_layer_sizes": (16, 8), "max_steps": 5, "batch_size": 32, "random_state": 0}
+
+
+@pytest.fixture
+def brief():
+    """Parameters for a fit of a tenth of a second."""
+    transformer = MCLTransformer(hidden_layer_sizes=(16, 8), max_steps=5, batch_size=32)
+    return {"transformer": transformer, "teachers": ["linear"], "max_steps": 20, "random_state": 0}
+
+
+@pytest.fixture
+def able(brief):
+    """Parameters for a short fit that learns."""
+    transformer = MCLTransformer(hidden_layer_sizes=(32, 32), max_steps=20)
+    return brief | {"transformer": transformer, "max_steps": 250, "learning_rate": 0.02}
+
+
+@pytest.fixture
+def ensembles(monkeypatch):
+    """The teachers of each fit, which the estimator does not keep."""
+    seen, fit = [], Ensemble.fit
+
+    def recorded(*args):
+        seen.append(fit(*args))
+        return seen[-1]
+
+    monkeypatch.setattr(Ensemble, "fit", recorded)
+    return seen
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def amounts(rng):
+    """Nine in ten are zero."""
+    X = rng.normal(size=(400, 3))
+    return X, (rng.random(400) < expit(2 * X[:, 0] - 3.5)) * rng.lognormal(5, 1, 400)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from tabular_pretrain import MCLTransformer, UnlabeledRows, load
 from tabular_pretrain.nets import loop
 from tabular_pretrain.nets.encoder_net import EncoderNet
 from tabular_pretrain.preprocessing.front_end import FrontEnd
-from tabular_pretrain.teachers.ensemble import Faculty
+from tabular_pretrain.teachers.ensemble import Ensemble
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def test_a_checkpoint_resumes_on_a_machine_that_rounds_otherwise(
     with pytest.raises(KeyboardInterrupt):
         fit()
     monkeypatch.setattr(FrontEnd, "fit", fit_front_end)
-    monkeypatch.setattr(Faculty, "label", lambda *args, label=Faculty.label: label(*args) + 1e-3)
+    monkeypatch.setattr(Ensemble, "label", lambda *args, label=Ensemble.label: label(*args) + 1e-3)
     steps.update(taken=0, limit=np.inf)
     np.testing.assert_allclose(fit(), expected, atol=0.02)
     assert steps["taken"] == 2

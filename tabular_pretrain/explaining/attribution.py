@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..support.blocks import row_blocks
+
 Model = Callable[[np.ndarray], np.ndarray]  # (n, n_numbers) -> (n, width)
 
-_ROWS_PER_BLOCK, _CELLS_PER_BLOCK = 1024, 2**22
+_MOST_ROWS, _MOST_CELLS = 1024, 2**22  # at once: what stays in the cache is quicker
 
 
 def _blocks(n_rows: int, n_numbers: int) -> Iterator[slice]:
-    size = int(np.clip(_CELLS_PER_BLOCK // n_numbers, 1, _ROWS_PER_BLOCK))
-    return (slice(start, start + size) for start in range(0, n_rows, size))
+    return row_blocks(n_rows, int(np.clip(_MOST_CELLS // n_numbers, 1, _MOST_ROWS)))
 
 
 def _differing(rows: np.ndarray, others: np.ndarray, sources: np.ndarray) -> np.ndarray:

@@ -7,23 +7,30 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from ..encoder.fitted import FittedEncoder
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import labeled_frame
 from ..saving.parts import Key
 from ..serving.model import ServedModel
 from ..support.types import Table
-from ..transformers.pretraining import PretrainingTransformer
+from ..targets.target import Target
 from .attribution import sensitivities, shapley_values
 from .typical_rows import TypicalRows
 
-_N_REFERENCES = 16
-_CELLS_TO_PROBE, _FEWEST_ROWS, _MOST_ROWS = 32_768, 16, 1024
+_N_REFERENCES = 16  # each costs two passes over the columns for every row
+_CELLS_TO_PROBE, _FEWEST_ROWS, _MOST_ROWS = 32_768, 16, 1024  # each cell costs one prediction
 
 
 class ExplainingMixin:
-    transformer_: PretrainingTransformer
-    classes_: np.ndarray
     _typical_rows: Annotated[TypicalRows | None, Key("typical_rows")] = None
+
+    @property
+    def _fitted_encoder(self) -> FittedEncoder:
+        raise NotImplementedError
+
+    @property
+    def _target(self) -> Target:
+        raise NotImplementedError
 
     def _served(self) -> ServedModel:
         raise NotImplementedError
@@ -32,7 +39,6 @@ class ExplainingMixin:
         raise NotImplementedError
 
     def _predictions_of(self, batch: Batch) -> np.ndarray:
-        """(n, width): probabilities, or the quantity."""
         raise NotImplementedError
 
     def explain(self, X: Table, *, target_class: Hashable | None = None) -> pd.DataFrame:
@@ -63,10 +69,11 @@ class ExplainingMixin:
         True
         """
         model, batch = self._traceable(ValueError), self._read(X)
-        predictions, each = self._predictions_of(batch), np.arange(len(batch.rows))
+        each = np.arange(len(batch.rows))
+        predictions = self._predictions_of(batch).reshape(len(each), -1)
         outputs = predictions.argmax(axis=1)
         if target_class is not None:
-            outputs[:] = self._position_of(target_class)
+            outputs[:] = self._target.output_of(target_class, type(self).__name__)
         references = self._typical(model).rows(_N_REFERENCES)
         parts = shapley_values(model, model.numbers(batch), outputs, references, model.sources)
         # The network is probed in float32, whose rounding error goes to each row's largest part.
@@ -86,7 +93,7 @@ class ExplainingMixin:
         check_is_fitted(self)
         model = self._served()
         baseline = model(self._typical(model).rows(_N_REFERENCES)).mean(axis=0)
-        return baseline if hasattr(self, "classes_") else float(baseline[0])
+        return baseline if self._target.shape else float(baseline[0])
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -103,7 +110,7 @@ class ExplainingMixin:
 
     def _traceable(self, error: type[Exception]) -> ServedModel:
         check_is_fitted(self)
-        front_end = self.transformer_.fitted_encoder_.front_end
+        front_end = self._fitted_encoder.front_end
         names = set(front_end.schema.names)
         if strays := [name for name in front_end.layout.columns if name not in names]:
             raise error(
@@ -114,17 +121,8 @@ class ExplainingMixin:
 
     def _typical(self, model: ServedModel) -> TypicalRows:
         if self._typical_rows is None:
-            encoder, n_numbers = self.transformer_.fitted_encoder_, len(model.sources)
+            encoder, n_numbers = self._fitted_encoder, len(model.sources)
             self._typical_rows = TypicalRows.guessed(
                 encoder.module.inputs, encoder.layout, n_numbers
             )
         return self._typical_rows
-
-    def _position_of(self, target_class: Hashable) -> int:
-        if not hasattr(self, "classes_"):
-            raise ValueError(f"target_class is for classifiers, not for {type(self).__name__}.")
-        if target_class not in (classes := pd.Index(self.classes_).tolist()):
-            raise ValueError(
-                f"target_class is {target_class!r}, but the classes are {classes[:10]}."
-            )
-        return classes.index(target_class)

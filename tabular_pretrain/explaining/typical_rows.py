@@ -13,8 +13,9 @@ from ..saving.parts import Key, Part
 from ..teachers.rows import Rows
 from ..teachers.word_effects import WordEffects
 
-_N_SLICES, _ROWS_PER_SLICE, _N_FACTORS = 128, 4, 16
-_MAX_ROWS, _MAX_ROWS_OF_TEXT = 1024, 512
+_N_SLICES, _N_FACTORS = 128, 16  # a small summary, since it goes into the file
+_ROWS_PER_SLICE = 4  # so that no slice gives a row's value away
+_MAX_ROWS, _MAX_ROWS_OF_TEXT = 1024, 512  # enough for that summary; words are slow to count
 
 
 def slices_of(ordered: np.ndarray, n_slices: int, is_level: np.ndarray) -> np.ndarray:

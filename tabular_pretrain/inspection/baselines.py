@@ -12,10 +12,12 @@ from sklearn.pipeline import make_pipeline
 from ..modules.inputs import InputEncoding
 from ..preprocessing.frames import Schema
 from ..preprocessing.front_end import FrontEnd
+from ..support.deadline import Deadline
 from ..support.types import Columns, Table, Vector
-from ..teachers.linear_path import LinearPath
+from ..targets.classes import Classes
+from ..teachers.linear_path import best_penalty, fit_linear
 from ..teachers.trees import make_booster
-from ..validation.folds import informative, random_splits
+from ..validation.folds import Folds
 
 CONSTANT, LINEAR, BOOSTING = "constant guess", "linear model", "gradient boosting"
 
@@ -49,13 +51,14 @@ class TunedLogisticRegression(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.path_ = LinearPath(len(self.classes_))
-        splits = informative(random_splits(codes, None, n_folds=3, seed=0), codes)
-        self.path_.fit_and_hold_out(np.asarray(X), codes, splits)
+        X, target = np.asarray(X), Classes.numbered(codes)
+        folds = Folds.random(3, target, seed=0)
+        C, _ = best_penalty(X, target, folds.splits, folds.weights, Deadline(None))
+        self.model_ = fit_linear(X, target, folds.weights, C)
         return self
 
     def predict_proba(self, X: Table) -> np.ndarray:
-        return self.path_.predict(np.asarray(X))
+        return self.model_.predict_proba(np.asarray(X))
 
     def predict(self, X: Table) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

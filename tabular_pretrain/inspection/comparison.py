@@ -23,16 +23,19 @@ from ..predictors import PretrainedClassifier, PretrainedRegressor
 from ..predictors.fine_tuning import FineTuningPredictor
 from ..predictors.pretraining import make_transformer
 from ..support.parameters import HELD_OUT_RULES, check_parameters
-from ..support.types import Folds, Seed, Table, Vector
+from ..support.types import Seed, Splitter, Table, Vector
 from ..support.warning import warn_the_caller
-from ..targets.labels import as_quantities, class_codes, class_positions, encode_classes
-from ..validation.folds import Split, given_splits, random_splits
+from ..targets.classes import Classes
+from ..targets.labels import class_codes, class_positions
+from ..targets.quantity import Quantity
+from ..targets.target import Target
 from ..validation.labeled_input import LabeledInput
+from ..validation.splits import Split, given_splits, random_splits
 from .baselines import make_baselines
 from .comparison_result import WITH_POOL, WITHOUT_POOL, PretrainingComparison
 from .scoring import LOG_LOSS, is_quantity, named_scorer
 
-_N_FOLDS, _N_REPEATS = 5, 2
+_N_FOLDS, _N_REPEATS = 5, 2  # ten paired scores, for twenty fits
 _OWNER = "compare_pretraining"
 _LEAST_RANGE = 1e-30  # boosting keeps its gradients in float32
 
@@ -44,7 +47,7 @@ def compare_pretraining(
     *,
     estimator: BaseEstimator | None = None,
     others: Mapping[str, Any] | None = None,
-    cv: Folds = "auto",
+    cv: Splitter = "auto",
     groups: Vector | None = None,
     scoring: Any = None,
     n_labels: Sequence[int] | None = None,
@@ -115,9 +118,12 @@ def compare_pretraining(
     seed = int(check_random_state(random_state).randint(2**31))
     ours = _our_model(estimator, given.y, scoring, seed)
     has_classes = is_classifier(ours)
-    values = (
-        encode_classes(given.y, _OWNER)[1] if has_classes else as_quantities(given.y, "y", _OWNER)
+    target: Target = (
+        Classes.read(given.y, None, given.y, _OWNER)
+        if has_classes
+        else Quantity.read(given.y, None, given.weights, _OWNER)
     )
+    values = target.y
     labels = _for_scikit_learn(given.y, ours) if has_classes else values
     if not has_classes and 0 < np.ptp(values) < _LEAST_RANGE:
         raise ValueError(
@@ -127,7 +133,7 @@ def compare_pretraining(
     name, scorer = named_scorer(scoring, np.unique(labels).tolist() if has_classes else [])
     if name == LOG_LOSS and has_classes:
         ours.set_params(class_weight=None)  # it would only distort our probabilities
-    splits = _splits(cv, given, values, seed)
+    splits = _splits(cv, given, target, seed)
     sizes = _sizes(n_labels, min(len(train) for train, _ in splits))
     n_train = round(float(np.mean([len(train) for train, _ in splits])))
 
@@ -156,7 +162,7 @@ def compare_pretraining(
         WITH_POOL: _pretrained_once(ours, whole, verbose) if is_shared else ours,
     }
     cases = [
-        ((size or n_train, fold, model_name), model, _fewer(train, values, size, seed + fold), test)
+        ((size or n_train, fold, model_name), model, _fewer(train, target, size, seed + fold), test)
         for size in [None, *sizes]
         for fold, (train, test) in enumerate(splits)
         for model_name, model in (baselines(size or n_train) | models).items()
@@ -270,16 +276,16 @@ def _check_others(others: Any, taken: list[str]) -> None:
         raise ValueError(f"others uses the names {clashes}, which the built-in models have.")
 
 
-def _splits(cv: Folds, given: LabeledInput, values: np.ndarray, seed: int) -> list[Split]:
+def _splits(cv: Splitter, given: LabeledInput, target: Target, seed: int) -> list[Split]:
     if isinstance(cv, str | Integral):
         n_folds = _N_FOLDS if isinstance(cv, str) else int(cv)
         seeds = range(seed, seed + _N_REPEATS)
         splits = [
-            pair for each in seeds for pair in random_splits(values, given.groups, n_folds, each)
+            pair for each in seeds for pair in random_splits(target, given.groups, n_folds, each)
         ]
     else:
-        splits = given_splits(cv, given.train.X, values, given.groups, given.is_used)
-    usable = [pair for pair in splits if len(pair[1]) and len(np.unique(values[pair[0]])) > 1]
+        splits = given_splits(cv, given.train.X, target.y, given.groups, given.is_used)
+    usable = [pair for pair in splits if len(pair[1]) and target[pair[0]].varies]
     if len(usable) < 2:
         raise ValueError(
             f"{_OWNER} needs 2 folds or more whose training labels vary, but has {len(usable)}."
@@ -300,12 +306,12 @@ def _sizes(n_labels: Any, most: int) -> list[int]:
     return sorted({int(size) for size in n_labels} - {most})
 
 
-def _fewer(train: np.ndarray, values: np.ndarray, size: int | None, seed: int) -> np.ndarray:
+def _fewer(train: np.ndarray, target: Target, size: int | None, seed: int) -> np.ndarray:
     """`size` of the positions, in which each class comes once before any comes twice."""
     if size is None:
         return train
     shuffled = np.random.default_rng(seed).permutation(train)
-    is_repeat = pd.Series(values[shuffled]).duplicated().to_numpy() & (values.dtype.kind != "f")
+    is_repeat = ~np.isin(np.arange(len(train)), target[shuffled].essential_rows())
     return np.sort(shuffled[is_repeat.argsort(kind="stable")[:size]])
 
 

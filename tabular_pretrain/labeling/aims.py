@@ -2,27 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from ..support.deadline import Deadline
-from ..targets.scale import one_hot, unit_of
-from ..teachers import TEACHERS, GaussianProcessTeacher, Lesson
-from ..teachers.ensemble import Faculty, choose_scale
-from ..validation.folds import informative, random_splits
+from ..targets.classes import Classes, one_hot
+from ..targets.quantity import Quantity
+from ..targets.target import Target
+from ..teachers.choice import TEACHERS, make_teachers
+from ..teachers.ensemble import Ensemble
+from ..teachers.gaussian_process import GaussianProcessTeacher
+from ..teachers.scaling import on_best_scale
+from ..teachers.training_set import TrainingSet
+from ..validation.folds import Folds
 from .candidates import Candidates
 from .design import Aim, Covariance
 
-_N_CONSIDERED, _N_CLOSE_CALLS = 2500, 400
-_NOISE_OF_COVER, _NOISE_OF_A_DOUBT = 0.1, 0.3
+_N_CONSIDERED, _N_CLOSE_CALLS = 2500, 400  # a pick costs their square; later ones are not close
+_NOISE_OF_COVER, _NOISE_OF_A_DOUBT = 0.1, 0.3  # a label in a doubtful place settles less
 _REACH_OF_COVER, _REACH_OF_A_DOUBT = 0.35, 0.6  # where all rows have a variance of 1
-_FAVOR_TO_RARE_CLASSES = 0.5
-_LEAST_SAY = 0.1
+_FAVOR_TO_RARE_CLASSES = 0.5  # as a power of their count, so that their borders are searched
+_LEAST_TOTAL_FACTOR = 0.1  # of the teachers in the blend
 _MOST_MARGIN_OF_A_LABEL = 0.7
-_LIMITS_OF_A_STAKE = 0.2, 10.0  # where the mean row has 1
-_N_FOLDS, _MANY_LABELS = 3, 1500
+_LIMITS_OF_A_STAKE = 0.2, 10.0  # where the mean row has 1; or a long tail would take every pick
+_N_FOLDS, _MANY_LABELS = 3, 1500  # with more labels, one of those folds weighs the teachers
 _QUICK_TEACHERS = ["linear", "gaussian_process", "boosting", "forest"]
-_CLOUDS, _FEWEST_FOR_A_CLOUD = ["discriminant", "mixture"], 5
+_DENSITIES, _FEWEST_FOR_A_DENSITY = ["discriminant", "mixture"], 5
 
 
 def cover(candidates: Candidates) -> Aim:
@@ -35,20 +41,22 @@ def close_calls(
     candidates: Candidates, classes: np.ndarray, teachers: str | Sequence[object], seed: int
 ) -> Aim:
     """Among the closest calls of the teachers' blend, those that best settle the others."""
-    lesson = _lesson(candidates, classes, one_hot(classes, classes.max() + 1), seed)
+    data = _training_set(candidates, Classes.numbered(classes), seed)
     # A user's own teacher may take minutes, and a loaded model has only its name.
     names = [each for each in teachers if isinstance(each, str) and each in TEACHERS]
-    if not names:  # the cloud of a class with few labels would swallow rows that are not its own
-        names = _QUICK_TEACHERS + _CLOUDS * int(np.bincount(classes).min() >= _FEWEST_FOR_A_CLOUD)
-    faculty = Faculty.fit(lesson, names, Deadline(None), 0)
+    if not names:  # the density of a class with few labels would swallow rows that are not its own
+        names = _QUICK_TEACHERS + _DENSITIES * int(
+            np.bincount(classes).min() >= _FEWEST_FOR_A_DENSITY
+        )
+    ensemble = Ensemble.fit(make_teachers(names, data), data, Deadline(None))
     # Held-out close calls can make every teacher look useless, and a blend of none ranks nothing.
-    factors = faculty.blend.factors + _LEAST_SAY / len(faculty.teachers)
-    faculty = replace(faculty, blend=replace(faculty.blend, factors=factors))
-    leaning = faculty.label(candidates.rows, Deadline(None))
+    factors = ensemble.blend.factors + _LEAST_TOTAL_FACTOR / len(ensemble.teachers)
+    ensemble = replace(ensemble, blend=replace(ensemble.blend, factors=factors))
+    leaning = ensemble.label(candidates.rows, Deadline(None))
     leaning /= np.bincount(classes) ** _FAVOR_TO_RARE_CLASSES
-    process = faculty.teachers.get("gaussian_process")
+    process = ensemble.teachers.get("gaussian_process")
     if not isinstance(process, GaussianProcessTeacher):
-        process = _fitted_process(lesson)
+        process = _fitted_process(data)
     kernel = _kernel_of(process, candidates)
     return _settling(
         candidates, leaning / leaning.sum(axis=1, keepdims=True), kernel, process.noise
@@ -92,18 +100,16 @@ def open_questions(probabilities: np.ndarray, margins: np.ndarray) -> np.ndarray
 
 def costly_errors(candidates: Candidates, values: np.ndarray, seed: int) -> Aim:
     """The rows that most cut the uncertainty of the quantity itself, whatever its scale."""
-    values = values / unit_of(values)
-    lesson, deadline = _lesson(candidates, values, np.empty((0, 0)), seed), Deadline(None)
-    scale = choose_scale(lesson, values, deadline)
-    process = _fitted_process(replace(lesson, targets=scale.forward(values)))
-    slopes = scale.slope(process.model(candidates.unlabeled))
+    data = on_best_scale(_training_set(candidates, Quantity.of(values), seed), Deadline(None))
+    process = _fitted_process(data)
+    slopes = cast(Quantity, data.target).scale.slope(process.model(candidates.unlabeled))
     stakes = candidates.counts * (slopes / slopes.mean()).clip(*_LIMITS_OF_A_STAKE)
     everyone = np.arange(len(candidates))
     return Aim(_kernel_of(process, candidates), process.noise, stakes, everyone, _N_CONSIDERED)
 
 
-def _fitted_process(lesson: Lesson) -> GaussianProcessTeacher:
-    process = GaussianProcessTeacher(replace(lesson, splits=[]))
+def _fitted_process(data: TrainingSet) -> GaussianProcessTeacher:
+    process = GaussianProcessTeacher(replace(data, folds=replace(data.folds, drawn=[])))
     process.fit(Deadline(None))
     return process
 
@@ -112,13 +118,11 @@ def _kernel_of(process: GaussianProcessTeacher, candidates: Candidates) -> Covar
     return lambda left, right: process.covariance(candidates.rows[left], candidates.rows[right])
 
 
-def _lesson(candidates: Candidates, y: np.ndarray, targets: np.ndarray, seed: int) -> Lesson:
-    splits = informative(random_splits(y, None, _N_FOLDS, seed), y)
-    if len(y) > _MANY_LABELS:
-        splits = splits[:1]
-    return Lesson(
-        candidates.labeled, targets, np.ones(len(y)), len(y), splits, candidates.unlabeled, seed
-    )
+def _training_set(candidates: Candidates, target: Target, seed: int) -> TrainingSet:
+    folds = Folds.random(_N_FOLDS, target, seed)
+    if len(target) > _MANY_LABELS:
+        folds = replace(folds, drawn=folds.drawn[:1])
+    return TrainingSet(candidates.labeled, target, folds, candidates.unlabeled, seed)
 
 
 def _matern(points: np.ndarray, reach: float) -> Covariance:

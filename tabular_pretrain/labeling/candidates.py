@@ -71,7 +71,7 @@ class Candidates:
             n_drawn *= 4
         frame, counts = frame.iloc[firsts[:n_wanted]], counts[:n_wanted]
         compact = np.r_[front_end.encode(frame), front_end.encode(known)]
-        views = Views(encoder, compact)
+        views = Views(encoder.for_a_linear_head(compact))
         both = stack([frame, known]) if len(compact) else frame
         rows = Rows(compact, views, views.features_of(compact), both).with_words()
         is_junk = _is_mostly_blank(frame[used]) | _is_isolated(rows.plain, len(frame))

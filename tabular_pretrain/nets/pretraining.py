@@ -14,7 +14,7 @@ _MOST_STRETCH, _MOST_STRETCH_WITH_TIME = 2, 20  # of the usual steps
 _NOISE_OF_A_GAIN = 0.48  # early on; a smaller `tol` must wait longer before it can judge
 _PASSES_WITH_TIME = 50
 # Where labels go on to train the encoder, pretraining may stop sooner.
-BRISK: dict[str, Any] = {"tol": 1.2, "reconstruction_weight": 5.0}
+BEFORE_LABELS: dict[str, Any] = {"tol": 1.2, "reconstruction_weight": 5.0}
 
 
 class PretrainingNet(EncoderNet):

@@ -1,7 +1,6 @@
 """The arguments of `fit`, checked and sorted into labelled rows and a pool."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,7 +11,6 @@ from ..preprocessing.frames import Schema, stack
 from ..support.gaps import as_labels, find_gaps, without_gaps
 from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
-from ..validation.copies import groups_of_copies
 from .frames import align_pool, warn_of_label_column
 from .parquet.files import ParquetFiles
 from .parquet.pool import ParquetPool
@@ -27,7 +25,6 @@ class FitInput:
     y: pd.Series | None
     pool: Pool
     is_labeled: np.ndarray  # for each row of X as given
-    groups: np.ndarray | None = None  # for each row of `X`; cross-fitting keeps them together
 
     @classmethod
     def read(
@@ -52,11 +49,6 @@ class FitInput:
             return given
         n_beside = on_disk.files.n_rows - len(sample)
         return replace(given, pool=Pool(given.pool.frame, on_disk, n_beside))
-
-    @cached_property
-    def held_out_together(self) -> np.ndarray | None:
-        """The user's groups, or else those of copies."""
-        return groups_of_copies(self.X, self.pool.frame) if self.groups is None else self.groups
 
     def with_at_most(self, n_rows: int) -> Self:
         """Unlabelled rows. The others are never parsed or copied."""

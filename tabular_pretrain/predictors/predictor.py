@@ -1,14 +1,14 @@
-"""What the predictors share: a fitted transformer, and labels with gaps."""
+"""What the predictors share: a fitted transformer, a held-out record, and labels with gaps."""
 
 from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
-from sklearn.utils import Tags, column_or_1d
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import SavableEstimator
+from ..encoder.fitted import FittedEncoder
 from ..explaining.mixin import ExplainingMixin
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import Schema
@@ -17,18 +17,19 @@ from ..serving.estimator import OnnxMixin
 from ..support.gaps import as_labels, find_gaps, without_gaps
 from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
-from ..targets.labels import class_positions
 from ..transformers.pretraining import PretrainingTransformer
-from ..validation.mixins import HeldOutMixin
+from ..validation.held_out import HeldOut
 from ..validation.weights import read_weights
 
 
-class Predictor(HeldOutMixin, ExplainingMixin, OnnxMixin, SavableEstimator):
+class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
+    """A subclass gives `fit`, `_target`, `_scores` and `_served`."""
+
     __metadata_request__fit: ClassVar = {"X_unlabeled": True}
 
     warm_start: bool
     transformer_: Annotated[PretrainingTransformer, Key("transformer")]
-    classes_: Annotated[np.ndarray, Key("classes")]  # of a classifier
+    _held_out: Annotated[HeldOut | None, Key("held_out")] = None
 
     def _kept_transformer(self, X: Table) -> PretrainingTransformer | None:
         """That of the last fit, if `warm_start` asks for it."""
@@ -43,21 +44,19 @@ class Predictor(HeldOutMixin, ExplainingMixin, OnnxMixin, SavableEstimator):
             )
         return self.transformer_
 
-    def _check_one_target(self, y: Vector) -> None:
-        shape = np.asarray(y, object).shape if isinstance(y, list) else getattr(y, "shape", ())
-        if len(shape) == 2 and shape[1] > 1:
-            wrapper = "MultiOutputClassifier" if is_classifier(self) else "MultiOutputRegressor"
-            raise ValueError(
-                f"y should be a 1d array, but has the shape {shape}. For a model of each column, "
-                f"use sklearn.multioutput.{wrapper}({type(self).__name__}()).fit(X, y, "
-                "X_unlabeled=UnlabeledRows(pool)), as in docs/explaining.md."
-            )
-        if len(shape) == 2:
-            column_or_1d(np.empty(shape), warn=True)  # scikit-learn's warning
+    @property
+    def _fitted_encoder(self) -> FittedEncoder:
+        return self.transformer_.fitted_encoder_
 
     def _read(self, X: Table) -> Batch:
         check_is_fitted(self)
-        return self.transformer_.fitted_encoder_.read(X, type(self).__name__)
+        return self._fitted_encoder.read(X, type(self).__name__)
+
+    def _scores(self, batch: Batch) -> np.ndarray:
+        raise NotImplementedError
+
+    def _predictions_of(self, batch: Batch) -> np.ndarray:
+        return self._target.predictions(self._scores(batch))
 
     def _beside_predictions(
         self, X: Table, y: Vector, sample_weight: Vector | None
@@ -72,15 +71,27 @@ class Predictor(HeldOutMixin, ExplainingMixin, OnnxMixin, SavableEstimator):
         weights = None if sample_weight is None else read_weights(sample_weight, order, ~gaps)
         return without_gaps(labels, gaps), predicted[~gaps], weights
 
-    def _accuracy(self, X: Table, y: Vector, sample_weight: Vector | None) -> float:
-        labels, predicted, weights = self._beside_predictions(X, y, sample_weight)
-        truth, guesses = (class_positions(each, self.classes_) for each in (labels, predicted))
-        return float(np.average(truth == guesses, weights=weights))
+    def _record(self, error: type[Exception]) -> HeldOut:
+        check_is_fitted(self)
+        if self._held_out is None:
+            raise error(
+                f"This {type(self).__name__} was saved before fits kept their held-out rows. Fit "
+                "it again."
+            )
+        return self._held_out
+
+    @property
+    def held_out_predictions_(self) -> np.ndarray:
+        return self._record(AttributeError).predictions.copy()
+
+    @property
+    def held_out_scores_(self) -> pd.DataFrame:
+        return self._record(AttributeError).table
 
     def check_rows(self, X: Table) -> pd.DataFrame:
         """Find the cells that are unlike those of the fit, as `MCLTransformer.check_rows` does."""
         check_is_fitted(self)
-        return self.transformer_.fitted_encoder_.front_end.check_rows(X, type(self).__name__)
+        return self._fitted_encoder.front_end.check_rows(X, type(self).__name__)
 
     @property
     def column_report_(self) -> pd.DataFrame:

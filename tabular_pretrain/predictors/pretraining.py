@@ -2,10 +2,10 @@
 
 import os
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
@@ -13,20 +13,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..encoder.encoded_rows import EncodedRows
 from ..encoder.fitted import FittedEncoder
-from ..nets.pretraining import BRISK
+from ..nets.pretraining import BEFORE_LABELS
 from ..pools.fit_input import FitInput
 from ..preprocessing.frames import Schema, stack
 from ..support.deadline import Deadline
 from ..support.parameters import check_parameters
-from ..support.types import Folds
 from ..support.warning import warn_the_caller
-from ..teachers.rows import Rows, Views
+from ..teachers.choice import own_ones
+from ..teachers.rows import Rows, Views, shuffled
+from ..teachers.training_set import TrainingSet
 from ..transformers import ContrastiveMixupTransformer, MCLTransformer
 from ..transformers.pretraining import PretrainingTransformer
-from ..validation.folds import Split, as_fold_numbers
+from ..validation.folds import Folds
 from ..validation.labeled_input import LabeledInput
 
-PRETRAINING_SHARE_OF_TIME = 0.35
+PRETRAINING_SHARE_OF_TIME = 0.35  # as in a fit without a deadline
 _HANDED_DOWN = (
     "categorical_features",
     "device",
@@ -37,7 +38,7 @@ _HANDED_DOWN = (
     "text_features",
     "verbose",
 )
-_MAX_ROWS_TO_KEEP_FEATURES = 10_000
+_MAX_ROWS_TO_KEEP_FEATURES = 10_000  # beyond, each teacher computes those of its own sample
 
 
 def make_transformer(predictor: BaseEstimator) -> PretrainingTransformer:
@@ -45,7 +46,7 @@ def make_transformer(predictor: BaseEstimator) -> PretrainingTransformer:
     is_frozen = isinstance(predictor.transformer, FrozenEstimator)
     template = predictor.transformer.estimator if is_frozen else predictor.transformer
     if template is None:
-        template = MCLTransformer(batch_size=128, **BRISK)
+        template = MCLTransformer(batch_size=128, **BEFORE_LABELS)
     if not isinstance(template, PretrainingTransformer):
         raise ValueError(
             f"The 'transformer' parameter of {type(predictor).__name__} must be one of this "
@@ -75,95 +76,100 @@ def make_transformer(predictor: BaseEstimator) -> PretrainingTransformer:
     return template
 
 
+class _CompactRows(NamedTuple):
+    labeled: np.ndarray
+    pool: np.ndarray  # a shuffled sample
+    pool_frame: pd.DataFrame  # the same rows as they were given
+    of_the_fit: EncodedRows | None = None  # unless the transformer was fitted before
+
+
 @dataclass(frozen=True)
-class Start:
+class Pretraining:
     """The transformer of a fit, and how much of it is fitted already."""
 
     transformer: PretrainingTransformer
-    is_frozen: bool
+    keeps_tables: bool  # for the user's own teachers
+    is_frozen: bool = False
     is_warm: bool = False
     earlier: FittedEncoder | None = None  # whose label-free stage Contrastive Mixup keeps
 
     @classmethod
     def of(cls, predictor: BaseEstimator, kept: PretrainingTransformer | None) -> Self:
         """`kept` is the transformer of the last fit, for a warm start."""
-        transformer = make_transformer(predictor)
+        cold = cls(make_transformer(predictor), bool(own_ones(predictor.teachers)))
         if isinstance(predictor.transformer, FrozenEstimator):
-            return cls(transformer, True, kept is not None)
+            return replace(cold, is_frozen=True, is_warm=kept is not None)
         if kept is None:
-            return cls(transformer, False)
+            return cold
         if isinstance(kept, ContrastiveMixupTransformer):  # it has memorised the earlier labels
-            again = clone(kept).set_params(max_time=transformer.max_time)
-            return cls(again, False, True, kept.fitted_encoder_)
-        return cls(kept, True, True)
+            again = clone(kept).set_params(max_time=cold.transformer.max_time)
+            return replace(cold, transformer=again, is_warm=True, earlier=kept.fitted_encoder_)
+        return replace(cold, transformer=kept, is_frozen=True, is_warm=True)
 
     @property
     def schema(self) -> Schema | None:
         encoder = self.transformer.fitted_encoder_ if self.is_frozen else self.earlier
         return encoder.schema if encoder else None
 
-    @property
-    def learns_from_labels(self) -> bool:
-        return get_tags(self.transformer).target_tags.required and not self.is_frozen
+    def fit(
+        self, given: LabeledInput, folds: Folds, n_pool_rows: int, seed: int, deadline: Deadline
+    ) -> TrainingSet:
+        """Fit the transformer, unless it is frozen, and return the rows as it reads them."""
+        self._refuse_memorized_labels(given)
+        train = replace(given.train, pool=given.train.pool.affordable(deadline))
+        encode = self._encode if self.is_frozen else self._fit_and_encode
+        compact = encode(train, n_pool_rows, deadline)
+        folds = folds.with_copies_together(compact.labeled, compact.pool)
+        labeled, pool = self._for_teachers(compact, given, folds)
+        return TrainingSet(labeled, folds.target, folds, pool, seed)
 
-    def fit_rows(self, given: FitInput) -> EncodedRows:
-        if isinstance(self.transformer, ContrastiveMixupTransformer) and self.earlier:
-            return self.transformer.fit_rows(given, earlier=self.earlier)
-        return self.transformer.fit_rows(given)
+    def _refuse_memorized_labels(self, given: LabeledInput) -> None:
+        transformer = self.transformer
+        uses_labels = get_tags(transformer).target_tags.required and not self.is_frozen
+        if uses_labels and given.X_val is None and transformer.cv is None:
+            raise ValueError(
+                f"With cv=None, {type(transformer).__name__} memorises the labels by which the "
+                "teachers are judged. Leave its cv on, or pass X_val and y_val."
+            )
 
-
-def for_cross_fitting(
-    transformer: PretrainingTransformer, given: LabeledInput, cv: Folds, splits: list[Split]
-) -> LabeledInput:
-    """An encoder that learns from labels must hold out rows as the teachers do."""
-    if transformer.cv is None:
-        raise ValueError(
-            f"With cv=None, {type(transformer).__name__} memorises the labels by which the "
-            "teachers are judged. Leave its cv on, or pass X_val and y_val."
-        )
-    groups = given.groups
-    if groups is None and not isinstance(cv, str | Integral):
-        groups = as_fold_numbers(splits, len(given.y))
-    return replace(given, train=replace(given.train, groups=groups))
-
-
-def pretrain(
-    start: Start,
-    given: LabeledInput,
-    n_pool_rows: int,
-    deadline: Deadline,
-    with_tables: bool,
-) -> tuple[Rows, Rows]:
-    """Fit the transformer, unless frozen. Return the labelled rows and a sample of the pool."""
-    transformer = start.transformer
-    train = replace(given.train, pool=given.train.pool.affordable(deadline))
-    features = None
-    if start.is_frozen:
-        front_end = transformer.fitted_encoder_.front_end
-        frame = train.pool.frame.iloc[_sample(len(train.pool), n_pool_rows)]
-        rows = front_end.encode(train.X)
+    def _encode(self, train: FitInput, n_pool_rows: int, deadline: Deadline) -> _CompactRows:
+        front_end = self.transformer.fitted_encoder_.front_end
+        frame = train.pool.frame.iloc[shuffled(len(train.pool), n_pool_rows)]
+        labeled = front_end.encode(train.X)
         pool = front_end.encode_in_time(frame, deadline.share(0.2))
-    else:
+        return _CompactRows(labeled, pool, frame.iloc[: len(pool)])
+
+    def _fit_and_encode(
+        self, train: FitInput, n_pool_rows: int, deadline: Deadline
+    ) -> _CompactRows:
+        transformer = self.transformer
         if (share := deadline.share(PRETRAINING_SHARE_OF_TIME).max_time) is not None:
             transformer.max_time = min(share, transformer.max_time or share)
-        encoded = start.fit_rows(train)
-        features = transformer.held_out_features(train, encoded)
-        sample = _sample(len(encoded.pool), n_pool_rows)
-        rows, pool = encoded.labeled.copy(), encoded.pool[sample]
-        frame = encoded.given.pool.frame.iloc[sample]
-    views, labeled = Views(transformer.fitted_encoder_, np.r_[rows, pool]), train.X
-    if given.X_val is not None:
-        rows = np.r_[rows, transformer.fitted_encoder_.front_end.encode(given.X_val)]
-        labeled = stack([labeled, given.X_val]) if views.text_reader or with_tables else labeled
-    if features is not None:
-        features = np.r_[features, views.features_of(rows[len(features) :])]
-    elif len(rows) <= _MAX_ROWS_TO_KEEP_FEATURES:
-        features = views.features_of(rows)
-    frame = frame.iloc[: len(pool)]
-    known = Rows(rows, views, features, labeled, labeled if with_tables else None)
-    unknown = Rows(pool, views, None, frame, frame if with_tables else None)
-    return known if features is None else known.with_words(), unknown
+        if isinstance(transformer, ContrastiveMixupTransformer):
+            rows = transformer.fit_rows(train, earlier=self.earlier)
+        else:
+            rows = transformer.fit_rows(train)
+        sample = shuffled(len(rows.pool), n_pool_rows)
+        frame = rows.given.pool.frame.iloc[sample]
+        return _CompactRows(rows.labeled.copy(), rows.pool[sample], frame, rows)
 
-
-def _sample(n_rows: int, most: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(n_rows)[:most]
+    def _for_teachers(
+        self, compact: _CompactRows, given: LabeledInput, folds: Folds
+    ) -> tuple[Rows, Rows]:
+        """The labelled rows, with any of X_val, and the sample of the pool."""
+        encoder, rows, frame = self.transformer.fitted_encoder_, compact.labeled, given.train.X
+        views, features = Views(encoder.for_a_linear_head(np.r_[rows, compact.pool])), None
+        if compact.of_the_fit is not None:
+            features = self.transformer.held_out_features(compact.of_the_fit, folds.blocks)
+        if given.X_val is not None:
+            rows = np.r_[rows, encoder.front_end.encode(given.X_val)]
+            if views.text_reader or self.keeps_tables:
+                frame = stack([frame, given.X_val])
+        if features is not None:
+            features = np.r_[features, views.features_of(rows[len(features) :])]
+        elif len(rows) <= _MAX_ROWS_TO_KEEP_FEATURES:
+            features = views.features_of(rows)
+        tables = (frame, compact.pool_frame) if self.keeps_tables else (None, None)
+        labeled = Rows(rows, views, features, frame, tables[0])
+        pool = Rows(compact.pool, views, None, compact.pool_frame, tables[1])
+        return labeled if features is None else labeled.with_words(), pool

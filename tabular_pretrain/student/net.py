@@ -6,7 +6,6 @@ from typing import Annotated, Any, Self, cast
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ..modules.corruptions import corrupted_inputs
 from ..modules.encoder import MLP
@@ -18,18 +17,20 @@ from ..nets.encoder_net import EncoderNet
 from ..nets.loop import MIN_ROWS_TO_HOLD_OUT
 from ..saving.parts import Key
 from ..support.types import Table
+from ..targets.target import Target
 
 _SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
-_HUBER = 0.1
-_MASK_PROBABILITY, _FEWEST_TO_MASK = 0.3, 32
+_MASK_PROBABILITY, _FEWEST_TO_MASK = 0.3, 32  # a narrower table cannot spare a column
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class StudentNet(EncoderNet, kind="student_net"):
-    """`y` is (n, n_classes) probabilities, or (n, 1) for a quantity on a scale near 1."""
+    """`y` holds the teachers' means, (n, width)."""
 
-    computed_parameters = ("tol",)
+    stage = "fine-tuning"
+    computed_parameters = ("target", "tol")
 
+    target: Annotated[Target | None, Key(None)] = None  # its estimator saves it
     tol: float = 0.0
     least_steps: int | None = None  # from these on, the steps follow need; see `Budget`
 
@@ -47,9 +48,10 @@ class StudentNet(EncoderNet, kind="student_net"):
         return super().initialize(X, y)
 
     def make_heads(self) -> nn.ModuleDict:
-        mean = torch.tensor(self.mean_target_)
-        head = StudentHead(self.module_, torch.tensor(self._sample[:5000]), len(mean))
-        head.output.bias.data.copy_((mean + 1e-6).log() if len(mean) > 1 else mean)
+        assert self.target is not None
+        head = StudentHead(self.module_, torch.tensor(self._sample[:5000]), self.target.width)
+        prior = self.target.scores_of(self.mean_target_, floor=1e-6 * self.target.width)
+        head.output.bias.data.copy_(torch.tensor(prior))
         return nn.ModuleDict({"student": head})
 
     def parameter_groups(self) -> list[dict[str, Any]]:
@@ -66,10 +68,11 @@ class StudentNet(EncoderNet, kind="student_net"):
         return super().get_split_datasets(np.hstack([X, np.asarray(y)], dtype=np.float32))
 
     def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
-        rows, targets = batch.tensor_split([self.n_features_in_], dim=1)
+        assert self.target is not None
+        rows, means = batch.tensor_split([self.n_features_in_], dim=1)
         inputs = self.module_.inputs
         units, masked = inputs(rows), None
-        if training and targets.shape[1] > 1 and inputs.n_columns >= _FEWEST_TO_MASK:
+        if training and self.target.is_categorical and inputs.n_columns >= _FEWEST_TO_MASK:
             # Among many columns a class survives the loss of some, which the teachers never learn.
             half = rows[: -(-len(rows) // 2)]
             chance = _MASK_PROBABILITY * min(1, inputs.n_columns / 256)
@@ -77,9 +80,7 @@ class StudentNet(EncoderNet, kind="student_net"):
             views = corrupted_inputs(inputs, half, hidden, "marginal")
             masked = torch.cat([views, units[len(half) :]])
         scores = self.heads_["student"](self.module_, units, masked)
-        if targets.shape[1] == 1:
-            return F.smooth_l1_loss(scores, targets, beta=_HUBER)
-        return F.kl_div(scores.log_softmax(1), targets, reduction="batchmean")
+        return self.target.student_loss(scores, means)
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         head, encoder = self.heads_["student"], self.module_

@@ -4,8 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+# The teachers must label every row, so rows are matched to the steps that will use them.
 _MAX_ROWS, _MAX_ROWS_WHEN_WARM, _MAX_ROWS_WITH_TIME = 16_000, 6000, 60_000
-_MAX_CELLS = 15_000_000
+_MAX_CELLS = 15_000_000  # for memory
 
 
 def n_student_steps(max_steps: int | str, n_labeled: int) -> int:

@@ -10,9 +10,10 @@ from ..preprocessing.front_end import FrontEnd
 from ..preprocessing.layout import Layout
 from ..teachers.rows import Rows
 
-_MAX_PARENTS, _N_NEIGHBORS = 4000, 10
-_SWAP_PROBABILITY = 0.2
-_SHARE_NEAR_LABELS = 0.2
+_MAX_PARENTS = 4000  # finding their neighbours costs their square
+_N_NEIGHBORS = 10  # near enough that the line to one stays among real rows
+_SWAP_PROBABILITY = 0.2  # of a column, so that the row stays near real ones
+_SHARE_NEAR_LABELS = 0.2  # where the teachers know most
 
 
 def invent_rows(parents: Rows, layout: Layout, n_rows: int, rng: np.random.Generator) -> np.ndarray:

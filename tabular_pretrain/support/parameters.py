@@ -26,7 +26,7 @@ def _is_number(value: Any, kind: type = Real) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool) and math.isfinite(number)
 
 
-def _one_of(*options: str) -> Rule:
+def one_of(*options: str) -> Rule:
     return Rule(
         " or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options
     )
@@ -51,7 +51,7 @@ def is_device(value: Any) -> bool:
 
 
 NONE = Rule("None", lambda value: value is None)
-AUTO = _one_of("auto")
+AUTO = one_of("auto")
 BOOL = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 COUNT = _integer_from(1)
 POSITIVE = Rule("a number above 0", lambda value: _is_number(value) and value > 0)
@@ -63,24 +63,15 @@ PROBABILITY = Rule("a number from 0 to 1", lambda value: _is_number(value) and 0
 _COLUMNS = Rule(
     "a list of columns", lambda value: np.iterable(value) and not isinstance(value, str)
 )
-_TEACHER = _one_of(
-    "linear", "gaussian_process", "discriminant", "mixture", "boosting", "propagation", "forest"
-) | Rule(
-    "a scikit-learn estimator",
-    lambda value: (
-        not isinstance(value, type)
-        and all(hasattr(value, name) for name in ("fit", "predict", "get_params"))
-    ),
-)
 
 RULES = {
     "balance_classes": BOOL,
     "category_embeddings": BOOL,
     "confidence_weighting": BOOL,
-    "contrastive_denominator": _one_of("all", "other_classes"),
+    "contrastive_denominator": one_of("all", "other_classes"),
     "max_graph_rows": AUTO | COUNT,
     "mixup_alpha": PROBABILITY,
-    "mixup_layer": _one_of("random") | _integer_from(0),
+    "mixup_layer": one_of("random") | _integer_from(0),
     "mixup_within_class": BOOL,
     "n_neighbors": COUNT,
     "n_propagations": COUNT,
@@ -92,12 +83,12 @@ RULES = {
     "categorical_features": NONE | _COLUMNS,
     "checkpoint": NONE | Rule("a folder", lambda value: isinstance(value, str | os.PathLike)),
     "class_weight": NONE
-    | _one_of("balanced")
+    | one_of("balanced")
     | Rule(
         "a dict from classes to numbers of at least 0",
         lambda value: isinstance(value, Mapping) and all(map(WEIGHT.accepts, value.values())),
     ),
-    "corruption": _one_of("zero", "marginal", "cutmix", "gaussian"),
+    "corruption": one_of("zero", "marginal", "cutmix", "gaussian"),
     "cv": NONE | _integer_from(2),
     "device": AUTO | Rule("a torch device that this machine has", is_device),
     "early_stopping": BOOL,
@@ -105,7 +96,7 @@ RULES = {
     "hidden_layer_sizes": Rule("a non-empty tuple of positive integers", _are_layer_sizes),
     "learning_rate": POSITIVE,
     "mask_probability": PROBABILITY,
-    "masking": _one_of("independent", "complementary", "latent"),
+    "masking": one_of("independent", "complementary", "latent"),
     "max_steps": AUTO | COUNT,
     "max_time": NONE | POSITIVE,
     "memory": NONE
@@ -127,9 +118,9 @@ RULES = {
         ),
     ),
     "text_features": AUTO | NONE | _COLUMNS,
-    "numeric_encoding": _one_of("auto", "standard", "piecewise"),
+    "numeric_encoding": one_of("auto", "standard", "piecewise"),
     "passthrough": AUTO | BOOL,
-    "precision": _one_of("auto", "float32", "bfloat16"),
+    "precision": one_of("auto", "float32", "bfloat16"),
     "preprocessor": NONE
     | Rule(
         "a scikit-learn transformer",
@@ -146,13 +137,6 @@ RULES = {
         ),
     ),
     "reconstruction_weight": WEIGHT,
-    "teachers": AUTO
-    | Rule(
-        f"a non-empty list of {_TEACHER.expected}",
-        lambda value: (
-            isinstance(value, tuple | list) and bool(value) and all(map(_TEACHER.accepts, value))
-        ),
-    ),
     "temperature": POSITIVE,
     "tol": WEIGHT,
     "verbose": BOOL | _integer_from(0),

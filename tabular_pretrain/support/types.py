@@ -18,4 +18,4 @@ Columns: TypeAlias = Iterable[object]  # names, positions or a mask
 FilePath: TypeAlias = str | os.PathLike[str]
 Cache: TypeAlias = FilePath | Memory
 Seed: TypeAlias = int | np.random.RandomState | None
-Folds: TypeAlias = str | int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]
+Splitter: TypeAlias = str | int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]

@@ -41,9 +41,7 @@ class Misses(Part, kind="misses"):
             raise ValueError(f"coverage must lie between 0 and 1, as 0.9 does. Got {coverage!r}.")
         n_needed = math.ceil(n_sides / (1 - coverage) - 1 - 1e-9)
         if len(self.sizes) < n_needed:
-            why_none = "" if len(self.sizes) else " Labels that are all alike count as none."
             raise ValueError(
                 f"coverage={coverage} needs at least {n_needed} held-out labels, but the fit had "
                 f"{len(self.sizes)}. Ask for less, or fit with more labels or more folds in cv."
-                + why_none
             )

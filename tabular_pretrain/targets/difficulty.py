@@ -8,10 +8,10 @@ from sklearn.linear_model import RidgeCV
 
 from ..saving.parts import Key, Part
 
-_FEWEST_ROWS = 50
+_FEWEST_ROWS = 50  # with fewer, one width for all rows is as good
 _PENALTIES = np.logspace(-1, 2, 7)  # for each row
 _SCORE_TO_INPUTS = 3.0  # the prediction itself is the likeliest sign, so it is penalised less
-_LEAST_ROOT = 0.5
+_LEAST_ROOT = 0.5  # a line may reach 0, but no row is free of error
 
 
 def _signs(units: np.ndarray, scores: np.ndarray, knots: np.ndarray) -> np.ndarray:

@@ -1,38 +1,18 @@
-"""Classes and quantities, as the (n, width) arrays that teachers and the student learn."""
+"""The scale on which a quantity is learned."""
 
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ..saving.parts import Key, Part
+from .statistics import constant, moments, quantiles
 
-_N_RESIDUALS = 32
-_SHARE_OF_A_SPIKE = 0.05
-_MOST_BEYOND_THE_RUNNER_UP = 3.0
-
-
-def one_hot(classes: np.ndarray, n_classes: int) -> np.ndarray:
-    return (classes[:, None] == np.arange(n_classes)).astype(np.float32)
-
-
-def unit_of(y: np.ndarray) -> float:
-    """A power of two near the largest size. Dividing by it loses no digit, and squares are safe."""
-    return float(np.ldexp(0.5, np.frexp(np.abs(y).max(initial=0))[1]))
-
-
-def moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted mean and variance of each column."""
-    weights = weights.astype(values.dtype)
-    mean = np.average(values, axis=0, weights=weights)
-    return mean, np.average(np.square(values - mean), axis=0, weights=weights)
-
-
-def quantiles(values: np.ndarray, shares: np.ndarray | float, weights: np.ndarray) -> np.ndarray:
-    """With equal weights, those of numpy."""
-    order = values.argsort()
-    middles = weights[order].cumsum() - weights[order] / 2
-    return np.interp(middles[0] + shares * np.ptp(middles), middles, values[order])
+_N_RESIDUALS = 32  # quantiles that stand for all; they leave out the wildest 3%
+_SHARE_OF_A_SPIKE = 0.05  # of the labels at exactly zero, from which smearing is biased
+_MOST_BEYOND_THE_RUNNER_UP = 3.0  # or one giant label would multiply every prediction
 
 
 def _without_a_lone_giant(y: np.ndarray) -> np.ndarray:
@@ -116,13 +96,16 @@ class QuantityScale(Part, kind="quantity_scale"):
         ratio = max(weights @ _without_a_lone_giant(y) / total, 0.0)
         return replace(smeared, factor=float(1 + trust * (ratio - 1)))
 
-    def inverse(self, scores: np.ndarray) -> np.ndarray:
+    def link(self, scores: Tensor) -> Tensor:
         """(n, 1) -> (n,): the average over the residuals, which is Duan's smearing estimate."""
-        values = scores[:, 0].astype(np.float64).clip(*self.limits) * self.spread + self.center
+        low, high, spread, center = constant(np.r_[self.limits, self.spread, self.center])
+        values = scores[:, 0].maximum(low).minimum(high) * spread + center
         if self.knee is None:
             return values
-        shifts = self.residuals * self.spread
-        smeared = (
-            np.sinh(values) * np.cosh(shifts).mean() + np.cosh(values) * np.sinh(shifts).mean()
-        )
-        return self.factor * self.knee * smeared
+        # By exponentials, since onnxruntime has no sinh in float64.
+        half, shifts = self.factor * self.knee / 2, self.residuals * self.spread
+        rising, falling = constant(half * np.exp([shifts, -shifts]).mean(axis=1))
+        return rising * values.exp() - falling * (-values).exp()
+
+    def inverse(self, scores: np.ndarray) -> np.ndarray:
+        return self.link(torch.from_numpy(scores.astype(np.float64))).numpy()

@@ -1,49 +1,36 @@
 """Weighing the teachers by their scores for held-out rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import log_softmax
 
-_PULL_TO_EQUAL, _PULL_TO_ONE = 3.0, 2.0  # in nats, against a loss that is summed over rows
-_PULL_OF_TEMPERATURE = 0.25
-_LIMITS_OF_SHARPENING = 0.25, 4.0
+from ..saving.parts import Key, Part
+from ..targets.target import Loss, Target
 
-# The loss summed over rows, and its gradient in the scores, (n, width).
-Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
+# Priors, in nats against a loss that is summed over rows, so that they fade as labels come.
+_PULL_TO_EQUAL = 3.0  # a few dozen rows cannot rank the teachers
+_PULL_TO_ONE = 2.0  # of the weights' sum, which rows that are all right would blow up
+_PULL_OF_TEMPERATURE = 0.25  # weak, since some teachers are far too sure
+_LIMITS_OF_SHARPENING = 0.25, 4.0  # a few heavy rows may be all right, or all wrong
 
 
 @dataclass(frozen=True)
-class Blend:
+class Blend(Part, kind="blend"):
     """A weighted sum of scores. For classes it is a product of tempered probabilities."""
 
-    weights: np.ndarray  # (n_teachers,)
-    factors: np.ndarray  # (n_teachers,) the weights over the temperatures
-    offset: np.ndarray  # (width,)
+    weights: Annotated[np.ndarray, Key("weights")]  # (n_teachers,)
+    factors: Annotated[np.ndarray, Key("factors")]  # the weights over the temperatures
+    offset: Annotated[np.ndarray, Key("offset")]  # (width,)
 
     def __call__(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         return np.stack(scores, axis=-1) @ self.factors + self.offset
 
-
-def cross_entropy(targets: np.ndarray, weights: np.ndarray) -> Loss:
-    def loss(scores: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(scores, axis=1)
-        return -weights @ (logs * targets).sum(axis=1), weights[:, None] * (np.exp(logs) - targets)
-
-    return loss
-
-
-def pseudo_huber(targets: np.ndarray, weights: np.ndarray, scale: float) -> Loss:
-    """Squared error within `scale` and absolute error beyond, so that no one row decides."""
-
-    def loss(scores: np.ndarray) -> tuple[float, np.ndarray]:
-        errors = (scores - targets) / scale
-        sizes = np.hypot(errors, 1)
-        return 1.5 * weights @ sizes[:, 0], 1.5 * weights[:, None] * errors / sizes / scale
-
-    return loss
+    @property
+    def shares(self) -> np.ndarray:
+        return self.weights / (self.weights.sum() or 1)
 
 
 def _combine(
@@ -61,23 +48,23 @@ def _combine(
 
 
 def fit_blend(
-    held_out: Sequence[np.ndarray], targets: np.ndarray, weights: np.ndarray, prior: np.ndarray
+    held_out: Sequence[np.ndarray], target: Target, weights: np.ndarray, prior: np.ndarray
 ) -> Blend:
-    """`prior` is the mean target of the training rows. With no rows, all weigh the same."""
+    """`prior` is the mean of the training rows. With no rows, all weigh the same."""
     scores, n_teachers = np.stack(held_out, axis=-1).astype(np.float64), len(held_out)
     equal = np.full(n_teachers, 1 / n_teachers)
-    if not len(targets):
+    if not len(target):
         return Blend(equal, equal, np.zeros(len(prior)))
     penalty = _PULL_TO_EQUAL * (np.eye(n_teachers) - 1 / n_teachers) + _PULL_TO_ONE
-    if len(prior) == 1:
-        scale = float(np.average(np.abs(scores @ equal - targets)[:, 0], weights=weights)) + 1e-6
-        shares = _combine(scores, pseudo_huber(targets, weights, scale), equal, penalty)
+    loss = target.blend_loss(weights, scores @ equal)
+    if not target.is_categorical:
+        shares = _combine(scores, loss, equal, penalty)
         return Blend(shares, shares, np.zeros(1))
 
     # Each teacher is first calibrated alone. It gives the evidence beyond the classes' shares,
     # which a temperature would otherwise distort.
-    loss, log_prior = cross_entropy(targets, weights), np.log(prior + 1e-6)
-    priors = np.broadcast_to(log_prior[:, None], (*targets.shape, 1))
+    log_prior = np.log(prior + 1e-6)
+    priors = np.broadcast_to(log_prior[:, None], (*scores.shape[:2], 1))
     start, pull = np.array([1.0, 0.0]), _PULL_OF_TEMPERATURE * np.eye(2)
     pairs = [np.concatenate([scores[..., [k]], priors], axis=-1) for k in range(n_teachers)]
     fits = np.array([_combine(pair, loss, start, pull, n_signed=1) for pair in pairs])
@@ -87,7 +74,7 @@ def fit_blend(
 
 
 def fit_blend_for_pool(
-    held_out: Sequence[np.ndarray], targets: np.ndarray, weights: np.ndarray, prior: np.ndarray
+    held_out: Sequence[np.ndarray], target: Target, weights: np.ndarray, prior: np.ndarray
 ) -> Blend:
     """`fit_blend` for rows whose `weights` say how much of the pool they stand for.
 
@@ -95,10 +82,11 @@ def fit_blend_for_pool(
     judged on the weights' roots, and only one overall temperature on the weights in full.
     """
     roots = np.sqrt(weights)
-    blend = fit_blend(held_out, targets, roots / roots.mean(), prior)
-    if len(prior) == 1:
+    blend = fit_blend(held_out, target, roots / roots.mean(), prior)
+    if not target.is_categorical:
         return blend
-    scores, loss = blend(held_out), cross_entropy(targets, weights)
+    scores = blend(held_out)
+    loss = target.blend_loss(weights, scores)
     found = minimize_scalar(
         lambda log: loss(np.exp(log) * scores)[0] + _PULL_TO_ONE * log**2,
         bounds=np.log(_LIMITS_OF_SHARPENING),

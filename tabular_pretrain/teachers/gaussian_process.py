@@ -7,14 +7,15 @@ import torch
 
 from ..modules.gaussian_process import Kernel, Points, solve, tune
 from ..support.deadline import Deadline
-from ..targets.scale import moments
+from ..targets.statistics import moments
 from .rows import Rows
 from .teacher import Model, Teacher
 from .word_effects import WordEffects
 
-_MAX_ROWS, _MAX_ROWS_TO_TUNE = 4000, 800
-_ROWS_PER_SECOND = 2000
-_SOFTNESS, _SLOPE = 0.1, 1.2
+_MAX_ROWS, _MAX_ROWS_TO_TUNE = 4000, 800  # a solve costs their cube; tuning takes many solves
+_ROWS_PER_SECOND = 2000  # on a slow core
+_SOFTNESS = 0.1  # with which a regressed share is bent away from zero, to have a logarithm
+_SLOPE = 1.2  # of that logarithm, times the root of the class's share
 
 
 class GaussianProcessTeacher(Teacher):
@@ -25,11 +26,11 @@ class GaussianProcessTeacher(Teacher):
     noise: float
 
     def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
-        lesson, is_final = self.lesson, len(train) == self.lesson.n_train
-        train = lesson.sample(train, deadline.affordable(_ROWS_PER_SECOND, 400, _MAX_ROWS))
-        rows, targets = lesson.rows[train], lesson.targets[train]
+        data, is_final = self.data, len(train) == self.data.folds.n_train
+        train = data.sample(train, deadline.affordable(_ROWS_PER_SECOND, 400, _MAX_ROWS))
+        rows, targets = data.rows[train], self.target.means[train]
         sizes = [float(view.var(0).sum()) ** 0.5 or 1 for view in (rows.components, rows.embedding)]
-        center, variances = moments(targets, lesson.weights[train])
+        center, variances = moments(targets, data.weights[train])
         spread = float(variances.sum() / max(targets.shape[1] - 1, 1)) ** 0.5 or 1
 
         def points(rows: Rows, with_words: bool = True) -> Points:
@@ -38,12 +39,12 @@ class GaussianProcessTeacher(Teacher):
             return Points(rows.units, components, embedding, rows.words if with_words else ())
 
         def examples(positions: np.ndarray) -> tuple[Points, torch.Tensor, torch.Tensor]:
-            scaled = torch.from_numpy((lesson.targets[positions] - center) / spread)
-            weights = torch.from_numpy(lesson.weights[positions]).float().clamp(min=1e-6)
-            return points(rows if positions is train else lesson.rows[positions]), scaled, weights
+            scaled = torch.from_numpy((self.target.means[positions] - center) / spread)
+            weights = torch.from_numpy(data.weights[positions]).float().clamp(min=1e-6)
+            return points(rows if positions is train else data.rows[positions]), scaled, weights
 
         kernel, tuning = Kernel(rows.views.inputs, len(rows.words)), deadline.share(0.7)
-        few = lesson.sample(train, tuning.affordable(_ROWS_PER_SECOND / 4, 400, _MAX_ROWS_TO_TUNE))
+        few = data.sample(train, tuning.affordable(_ROWS_PER_SECOND / 4, 400, _MAX_ROWS_TO_TUNE))
         tune(kernel, *examples(few), is_late=lambda: tuning.has_passed)
         known, *observed = examples(train)
         coefficients = solve(kernel, known, *observed)
@@ -55,14 +56,18 @@ class GaussianProcessTeacher(Teacher):
             weights = [size * (words.T @ coefficients.numpy()) for size, words in pairs]
             effects = WordEffects.centered_on(rows.words, weights)
             level = center - effects.offset
-            if lesson.has_classes:  # by the logarithm's usual slope, so that they stay additive
+            if (
+                self.target.is_categorical
+            ):  # by the logarithm's usual slope, so that they stay additive
                 effects = effects.times(_SLOPE / np.sqrt(center + 0.01))
 
         @torch.no_grad()
         def predict(rows: Rows) -> np.ndarray:
             means = (kernel(points(rows, False), known) @ coefficients).numpy() * spread + level
-            if lesson.has_classes:
-                means = lesson.log_of(_SOFTNESS * np.logaddexp(0, means / _SOFTNESS), floor=0.005)
+            if self.target.is_categorical:
+                means = self.target.scores_of(
+                    _SOFTNESS * np.logaddexp(0, means / _SOFTNESS), floor=0.005
+                )
             return means + effects(rows.words) if effects and rows.words else means
 
         @torch.no_grad()

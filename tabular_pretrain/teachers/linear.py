@@ -3,35 +3,33 @@
 import numpy as np
 
 from ..support.deadline import Deadline
-from .linear_path import LinearPath
+from .linear_path import best_penalty, fit_linear
 from .rows import Rows
 from .teacher import Teacher
 
-_MAX_ROWS, _ROWS_PER_SECOND = 5000, 1500
+FLOOR = 1e-5  # lower than other teachers', since its penalty already keeps it modest
+_MAX_ROWS = 5000  # more would hardly move a linear model
+_ROWS_PER_SECOND = 1500  # on a slow core
 
 
 class LinearTeacher(Teacher):
     def fit(self, deadline: Deadline) -> np.ndarray:
-        lesson = self.lesson
-        width = lesson.targets.shape[1]
-        n_rows = deadline.affordable(_ROWS_PER_SECOND / width**0.5, 400, _MAX_ROWS)
-        final = lesson.sample(np.arange(lesson.n_train), n_rows)
-        splits = [(lesson.sample(train, n_rows), test) for train, test in lesson.splits]
+        data, target = self.data, self.target
+        n_rows = deadline.affordable(_ROWS_PER_SECOND / target.width**0.5, 400, _MAX_ROWS)
+        final = data.sample(data.everything, n_rows)
+        splits = [(data.sample(train, n_rows), test) for train, test in data.folds.splits]
         used = np.unique(np.concatenate([final, *(np.r_[pair] for pair in splits)]))
-        self.path = LinearPath(width if lesson.has_classes else 0)
-        held_out = self.path.fit_and_hold_out(
-            lesson.rows[used].features,
-            lesson.y[used],
-            [(used.searchsorted(train), used.searchsorted(test)) for train, test in splits],
-            weights=lesson.weights[used],
-            final=used.searchsorted(final),
-            deadline=deadline,
+        features = data.rows[used].features
+        splits = [(used.searchsorted(train), used.searchsorted(test)) for train, test in splits]
+        C, means = best_penalty(
+            features, target[used], splits, data.weights[used], deadline.share(0.7)
+        )
+        self.estimator = fit_linear(
+            features[used.searchsorted(final)], target[final], data.weights[final], C
         )
         self.model = self._predict
-        return self._scores(held_out)
+        return target.scores_of(means, FLOOR)
 
     def _predict(self, rows: Rows) -> np.ndarray:
-        return self._scores(self.path.predict(rows.features))
-
-    def _scores(self, predicted: np.ndarray) -> np.ndarray:
-        return self.lesson.log_of(predicted, floor=1e-5) if self.lesson.has_classes else predicted
+        means = self.target.means_by(self.estimator, rows.features.astype(np.float64))
+        return self.target.scores_of(means, FLOOR)

@@ -1,101 +1,74 @@
 """Logistic or ridge regression, with the penalty that held-out rows prefer."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from ..predictors.calibration import log_loss
-from ..saving.parts import Key, Part, State
 from ..support.deadline import Deadline
-from ..validation.folds import Split
+from ..targets.target import Target
+from ..validation.splits import Split, held_out_by
 
-_INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-_USUAL_INVERSE_PENALTY = 0.3
-
-
-class LinearPath(Part, kind="linear_path"):
-    """Predicts (n, n_classes) probabilities; or with `n_classes=0`, a quantity as (n, 1)."""
-
-    n_classes: Annotated[int, Key("n_classes")]
-
-    def __init__(self, n_classes: int) -> None:
-        self.n_classes = n_classes
-
-    def to_state(self) -> State:
-        """Only a classifier's is ever kept."""
-        model = self.model
-        fitted = {"weights": model.coef_, "intercepts": model.intercept_, "classes": model.classes_}
-        return super().to_state() | fitted
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        path = cls(state["n_classes"])
-        path.model = model = LogisticRegression()
-        model.coef_, model.intercept_ = state["weights"], state["intercepts"]
-        model.classes_, model.n_features_in_ = state["classes"], model.coef_.shape[1]
-        return path
-
-    def fit_and_hold_out(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        splits: Sequence[Split],
-        weights: np.ndarray | None = None,
-        final: np.ndarray | slice = slice(None),
-        deadline: Deadline | None = None,
-    ) -> np.ndarray:
-        """Fit on the `final` rows, and return the predictions for each split's test rows."""
-        weights = np.ones(len(y)) if weights is None else weights
-        models = [self._make_model() for _ in splits]
-        held_out = np.concatenate([np.empty(0, int), *(test for _, test in splits)])
-        best = np.inf, 1.0, np.empty((0, self.n_classes or 1))
-        searching = (deadline or Deadline(None)).share(0.7)
-        # Short of time, begin where the best penalty usually is.
-        least = _USUAL_INVERSE_PENALTY if searching.seconds_left < 1 else 0
-        path = [C for C in _INVERSE_PENALTIES if least <= C] if splits else []
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            for C in path:
-                predicted = np.vstack(
-                    [
-                        self._predict(_fit(model, C, X[train], y[train], weights[train]), X[test])
-                        for model, (train, test) in zip(models, splits, strict=True)
-                    ]
-                )
-                loss = self._loss(predicted, y[held_out], weights[held_out])
-                if loss >= best[0]:
-                    break
-                best = loss, C, predicted
-                if searching.has_passed:
-                    break
-            self.model = _fit(self._make_model(), best[1], X[final], y[final], weights[final])
-        return best[2]
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self._predict(self.model, X.astype(np.float64))
-
-    def _make_model(self) -> Any:
-        return LogisticRegression(warm_start=True, max_iter=200) if self.n_classes else Ridge()
-
-    def _loss(self, predicted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
-        if self.n_classes:
-            return log_loss(predicted, y, weights)
-        return float(np.average(np.square(predicted[:, 0] - y), weights=weights))
-
-    def _predict(self, model: BaseEstimator, X: np.ndarray) -> np.ndarray:
-        if not self.n_classes:
-            return model.predict(X)[:, None]
-        probabilities = np.zeros((len(X), self.n_classes))
-        probabilities[:, model.classes_] = model.predict_proba(X)
-        return probabilities
+_INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)  # from noise to no noise
+_USUAL_INVERSE_PENALTY = 0.3  # where a search that is short of time begins
 
 
-def _fit(model: BaseEstimator, C: float, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:
-    if isinstance(model, Ridge):  # in float32 a weak penalty is ill-conditioned
-        return model.set_params(alpha=1 / C).fit(X.astype(np.float64), y, weights)
-    return model.set_params(C=C).fit(X, y, weights)
+def _fitted(model: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        # In float32 a ridge's weak penalty is ill-conditioned.
+        return model.fit(X.astype(np.float64) if isinstance(model, Ridge) else X, y, weights)
+
+
+def held_out_means(
+    X: np.ndarray,
+    target: Target,
+    splits: Sequence[Split],
+    weights: np.ndarray,
+    path: Sequence[float],
+    tol: float = 1e-4,
+) -> Iterator[np.ndarray]:
+    """For each inverse penalty in `path`, as far as they are asked for."""
+    y = target.for_estimators
+    if target.is_categorical:
+        models = [LogisticRegression(warm_start=True, max_iter=200, tol=tol) for _ in splits]
+        for C in path:
+            for model, (train, _) in zip(models, splits, strict=True):
+                _fitted(model.set_params(C=C), X[train], y[train], weights[train])
+            pairs = zip(models, splits, strict=True)
+            yield np.vstack([target.means_by(model, X[test]) for model, (_, test) in pairs])
+        return
+    # As one target for each penalty, so that they share the products of the rows.
+    ridge, copies = Ridge(1 / np.array(path)), np.tile(y[:, None], len(path))
+    means = [
+        _fitted(ridge, X[train], copies[train], weights[train]).predict(X[test])
+        for train, test in splits
+    ]
+    yield from np.concatenate(means).reshape(-1, len(path)).T[..., None]
+
+
+def best_penalty(
+    X: np.ndarray, target: Target, splits: list[Split], weights: np.ndarray, deadline: Deadline
+) -> tuple[float, np.ndarray]:
+    """The inverse penalty, and the held-out rows' means with it."""
+    held_out, best = held_out_by(splits), (np.inf, 1.0, np.empty((0, target.width)))
+    if not splits:
+        return best[1:]
+    least = _USUAL_INVERSE_PENALTY if deadline.seconds_left < 1 else 0
+    path = [C for C in _INVERSE_PENALTIES if least <= C]
+    for C, means in zip(path, held_out_means(X, target, splits, weights, path), strict=True):
+        loss = weights[held_out] @ target[held_out].linear_losses(means)
+        if loss >= best[0]:
+            break
+        best = loss, C, means
+        if deadline.has_passed:
+            break
+    return best[1:]
+
+
+def fit_linear(X: np.ndarray, target: Target, weights: np.ndarray, C: float) -> Any:
+    model = LogisticRegression(C=C, max_iter=200) if target.is_categorical else Ridge(1 / C)
+    return _fitted(model, X, target.for_estimators, weights)

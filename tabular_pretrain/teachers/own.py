@@ -1,7 +1,6 @@
 """A user's scikit-learn estimator."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,18 @@ from sklearn.utils.validation import has_fit_parameter
 from ..preprocessing.frames import made_unique
 from ..support.deadline import Deadline
 from ..support.warning import warn_the_caller
+from ..targets.classes import Classes
+from ..targets.quantity import Quantity
 from .rows import Rows
-from .teacher import Lesson, Model, Teacher
+from .teacher import Model, Teacher
+from .training_set import TrainingSet
 
-_N_PROBED = 200
+_N_PROBED = 200  # pool rows, to find out early whether it can read them
+
+
+def is_estimator(value: Any) -> bool:
+    methods = ("fit", "predict", "get_params")
+    return not isinstance(value, type) and all(hasattr(value, name) for name in methods)
 
 
 def names_of(teachers: list[Any]) -> list[str]:
@@ -42,12 +49,14 @@ def check_kinds(teachers: list[Any], has_classes: bool) -> None:
 class OwnTeacher(Teacher):
     """It reads the table as it was given or, if it cannot, as scaled numbers and one-hot levels."""
 
-    def __init__(self, lesson: Lesson, estimator: Any, name: str) -> None:
-        super().__init__(replace(lesson, n_threads=1))  # it may have threads of its own
+    is_managed = False
+
+    def __init__(self, data: TrainingSet, estimator: Any, name: str) -> None:
+        super().__init__(data)
         self.estimator, self.name, self.reads_table = estimator, name, True
 
     def fit(self, deadline: Deadline) -> np.ndarray:
-        if np.ptp(self.lesson.weights) and not _keyword_for_weights(self.estimator):
+        if np.ptp(self.data.weights) and not _keyword_for_weights(self.estimator):
             warn_the_caller(
                 f"The teacher {self.name} takes no sample_weight, so only its share in the blend "
                 "follows the weights."
@@ -65,11 +74,11 @@ class OwnTeacher(Teacher):
                     f"and on its encoded columns ({_brief(error)})."
                 ) from error
         shift, model = 0.0, self.model
-        if not self.lesson.has_classes and len(scores):
+        if not self.target.is_categorical and len(scores):
             # It estimates a mean, which lies above the middle of a compressed target.
-            held_out = self.lesson.held_out
-            misses = self.lesson.targets[held_out] - scores
-            shift = float(np.average(misses[:, 0], weights=self.lesson.weights[held_out]))
+            held_out = self.data.folds.held_out
+            misses = self.target.means[held_out] - scores
+            shift = float(np.average(misses[:, 0], weights=self.data.weights[held_out]))
 
         def predict(rows: Rows) -> np.ndarray:
             try:
@@ -84,7 +93,7 @@ class OwnTeacher(Teacher):
 
     def _probe(self) -> None:
         """The pool may have gaps and levels that the labelled rows lack."""
-        pool = self.lesson.pool
+        pool = self.data.pool
         if pool.table is not None and len(pool):
             first_gaps = pool.table.isna().to_numpy().argmax(axis=0)
             self.model(pool[np.union1d(np.arange(min(len(pool), _N_PROBED)), first_gaps)])
@@ -93,7 +102,7 @@ class OwnTeacher(Teacher):
         return rows.table.copy() if self.reads_table and rows.table is not None else rows.plain
 
     def _fit_weighted(self, estimator: Any, X: Any, y: np.ndarray, train: np.ndarray) -> None:
-        weights, keyword = self.lesson.weights, _keyword_for_weights(estimator)
+        weights, keyword = self.data.weights, _keyword_for_weights(estimator)
         if not (keyword and np.ptp(weights)):
             estimator.fit(X, y)
             return
@@ -101,28 +110,28 @@ class OwnTeacher(Teacher):
             estimator.fit(X, y, **{keyword: weights[train]})
 
     def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
-        lesson, estimator = self.lesson, clone(self.estimator)
+        data, estimator = self.data, clone(self.estimator)
         seeds = [
             name
             for name, value in estimator.get_params().items()
             if name.rpartition("__")[2] == "random_state" and value is None
         ]
-        estimator.set_params(**dict.fromkeys(seeds, lesson.seed))
-        X, quantity = self._columns(lesson.rows[train]), lesson.quantity
-        if quantity:
-            self._fit_weighted(estimator, X, quantity.values[train], train)
-            return lambda rows: quantity.scaled(
+        estimator.set_params(**dict.fromkeys(seeds, data.seed))
+        X, target = self._columns(data.rows[train]), self.target
+        if isinstance(target, Quantity):  # in the user's unit, for which its loss was chosen
+            self._fit_weighted(estimator, X, target.y[train], train)
+            return lambda rows: target.scale.forward(
                 _finite(estimator.predict(self._columns(rows))).ravel()
             )
-        classes, codes = np.unique(lesson.y[train], return_inverse=True)
-        if lesson.classes is not None:
-            _number_class_weights(estimator, pd.Index(lesson.classes).tolist(), classes)
+        classes, codes = np.unique(self.target.for_estimators[train], return_inverse=True)
+        if isinstance(target, Classes):
+            _number_class_weights(estimator, pd.Index(target.names).tolist(), classes)
         self._fit_weighted(estimator, X, codes, train)
 
         def predict(rows: Rows) -> np.ndarray:
-            probabilities = np.zeros((len(rows), lesson.targets.shape[1]))
+            probabilities = np.zeros((len(rows), self.target.width))
             probabilities[:, classes] = _finite(_probabilities(estimator, self._columns(rows)))
-            return lesson.log_of(probabilities, floor=0.002)
+            return self.target.scores_of(probabilities, floor=0.002)
 
         return predict
 

@@ -11,9 +11,11 @@ from ..support.deadline import Deadline
 from .rows import Rows
 from .teacher import Model, Teacher
 
-_MAX_POOL_ROWS, _MAX_LABELED_ROWS, _ROWS_PER_SECOND = 20_000, 5000, 5000
+_MAX_POOL_ROWS, _MAX_LABELED_ROWS = 20_000, 5000  # a graph costs the square of its rows
+_ROWS_PER_SECOND = 5000  # on a slow core
 _LEAST_POOL_ROWS, _ROWS_FOR_A_COLUMN = 5000, 100  # a wide table needs a denser graph
-_N_NEIGHBORS, _SIMILARITY_POWER, _ALPHA = 6, 3, 0.97
+_N_NEIGHBORS, _SIMILARITY_POWER = 6, 3  # few and near, so that edges seldom cross classes
+_ALPHA = 0.97  # a label travels some thirty edges, as few must cover the pool
 
 
 class PropagationTeacher(Teacher):
@@ -21,33 +23,38 @@ class PropagationTeacher(Teacher):
 
     @property
     def is_suitable(self) -> bool:
-        return self.lesson.has_classes
+        return self.target.is_categorical
+
+    @property
+    def is_worthwhile(self) -> bool:
+        """Labels need unlabelled rows to spread through."""
+        return len(self.data.pool) >= self.data.folds.n_train
 
     def fit(self, deadline: Deadline) -> np.ndarray:
-        lesson, most = self.lesson, _MAX_POOL_ROWS
+        data, most = self.data, _MAX_POOL_ROWS
         if deadline.max_time is None:
-            wanted = _ROWS_FOR_A_COLUMN * lesson.rows.views.inputs.n_columns
+            wanted = _ROWS_FOR_A_COLUMN * data.rows.views.inputs.n_columns
             most = min(max(wanted, _LEAST_POOL_ROWS), most)
         n_rows = deadline.affordable(_ROWS_PER_SECOND, 500, most)
-        self.labeled = lesson.sample(np.arange(lesson.n_train), min(n_rows, _MAX_LABELED_ROWS))
-        parts = [lesson.rows[self.labeled], lesson.pool[:n_rows]]
+        self.labeled = data.sample(data.everything, min(n_rows, _MAX_LABELED_ROWS))
+        parts = [data.rows[self.labeled], data.pool[:n_rows]]
         points = torch.cat([_points(part) for part in parts])
         self.graph = EmbeddingGraph(nn.Identity(), points, _N_NEIGHBORS, _SIMILARITY_POWER)
         return super().fit(deadline)
 
     def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
-        lesson, graph = self.lesson, self.graph
+        data, graph = self.data, self.graph
         known = np.flatnonzero(np.isin(self.labeled, train))
-        seeds = np.zeros((len(graph.nodes), lesson.targets.shape[1]), np.float32)
-        weighted = (lesson.targets * lesson.weights[:, None])[self.labeled[known]]
+        seeds = np.zeros((len(graph.nodes), self.target.width), np.float32)
+        weighted = (self.target.means * data.weights[:, None])[self.labeled[known]]
         np.add.at(seeds, graph.node_of_row[known], weighted)
         # A row that no label reaches falls back on the classes' shares.
         scores = diffuse(graph.edges, seeds, _ALPHA)
-        prior = 1e-6 * lesson.targets[train].mean(axis=0)
+        prior = 1e-6 * self.target.means[train].mean(axis=0)
 
         def predict(rows: Rows) -> np.ndarray:
             reached = sparse.vstack(list(graph.edges_from(_points(rows)))) @ scores + prior
-            return lesson.log_of(reached / reached.sum(axis=1, keepdims=True))
+            return self.target.scores_of(reached / reached.sum(axis=1, keepdims=True))
 
         return predict
 

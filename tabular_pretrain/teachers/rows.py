@@ -12,11 +12,15 @@ from ..encoder.fitted import FittedEncoder
 from .word_effects import Words
 
 
+def shuffled(n_rows: int, most: int) -> np.ndarray:
+    """Positions for a sample of the pool, of which any first part is a sample too."""
+    return np.random.default_rng(0).permutation(n_rows)[:most]
+
+
 class Views:
     """What a fitted encoder makes of compact rows."""
 
-    def __init__(self, encoder: FittedEncoder, sample: np.ndarray) -> None:
-        encoder = encoder.for_a_linear_head(sample)
+    def __init__(self, encoder: FittedEncoder) -> None:
         self.inputs = copy.deepcopy(encoder.module.inputs).cpu()
         self.features_of, features = encoder.features_of, encoder.features
         self.text_reader = encoder.front_end.text_reader

@@ -1,7 +1,7 @@
 """scikit-learn's tree ensembles, on the plain columns."""
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -17,10 +17,11 @@ from ..support.deadline import Deadline
 from .rows import Rows
 from .teacher import Model, Teacher
 
-_N_TREES, _N_TREES_IN_A_BAG, _MAX_FOREST_ROWS = 100, 150, 10_000
-_HASTE_IN_A_BAG = 2.5  # a booster's rounds are that many times fewer, and larger
-_MAX_BOOSTED_CLASSES, _MAX_BOOSTED_COLUMNS = 7, 500
-_CELLS_PER_SECOND = 300_000
+_N_TREES, _N_TREES_IN_A_BAG = 100, 150  # more no longer steady the blend
+_MAX_FOREST_ROWS = 10_000  # fully grown trees take memory by the row
+_SPEEDUP_IN_A_BAG = 2.5  # a booster's rounds are that many times fewer and larger: the bag smooths
+_MAX_BOOSTED_CLASSES, _MAX_BOOSTED_COLUMNS = 7, 500  # beyond, it would take most of a fit
+_CELLS_PER_SECOND = 300_000  # on a slow core
 _LEAST_WEIGHT_OF_A_LEAF = 0.1  # where the mean row has 1
 
 
@@ -53,74 +54,71 @@ def _grow(model: BaseEstimator, size: str, deadline: Deadline, *data: np.ndarray
 
 
 class _TreeTeacher(Teacher):
-    """Where the folds hold out every row, the mean of their small ensembles is the final one."""
+    """Where the folds allow it, the mean of their small ensembles is the final one."""
 
-    @cached_property
+    @property
     def is_bagged(self) -> bool:
-        lesson = self.lesson
-        return len(lesson.splits) >= 3 and len(np.unique(lesson.held_out)) >= 0.9 * lesson.n_train
+        return self.data.folds.can_be_bagged
 
     def fit(self, deadline: Deadline) -> np.ndarray:
         if not self.is_bagged:
             return super().fit(deadline)
-        models, scores = self.fit_models([train for train, _ in self.lesson.splits], deadline)
+        models, scores = self.fit_models([train for train, _ in self.data.folds.splits], deadline)
 
         def mean(rows: Rows) -> np.ndarray:
-            each = [model(rows) for model in models]
-            return np.log(np.exp(each).mean(0)) if self.lesson.has_classes else np.mean(each, 0)
+            means = [self.target.means_of(model(rows)) for model in models]
+            return self.target.scores_of(np.mean(means, axis=0), floor=0)
 
         self.model = mean
         return scores
 
     def _seed_for(self, train: np.ndarray) -> int:
         """Another for each member of a bag."""
-        return (self.lesson.seed + int(train.sum())) % 2**31
+        return (self.data.seed + int(train.sum())) % 2**31
 
     def _sample(self, train: np.ndarray, deadline: Deadline, most: int) -> np.ndarray:
-        per_second = _CELLS_PER_SECOND / self.lesson.rows[:1].plain.shape[1]
-        return self.lesson.sample(train, deadline.affordable(per_second, 400, most))
+        per_second = _CELLS_PER_SECOND / self.data.n_columns
+        return self.data.sample(train, deadline.affordable(per_second, 400, most))
 
 
 class BoostingTeacher(_TreeTeacher):
     @property
     def is_suitable(self) -> bool:
         """It grows a tree for each class in each round, and each tree reads every column."""
-        n_classes, n_columns = self.lesson.targets.shape[1], self.lesson.rows[:1].plain.shape[1]
+        n_classes, n_columns = self.target.width, self.data.n_columns
         return n_classes <= _MAX_BOOSTED_CLASSES and n_columns <= _MAX_BOOSTED_COLUMNS
 
     def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
-        lesson, train = self.lesson, self._sample(train, deadline, len(train))
-        booster = make_booster(len(train), lesson.has_classes, self._seed_for(train))
+        data, train = self.data, self._sample(train, deadline, len(train))
+        booster = make_booster(len(train), self.target.is_categorical, self._seed_for(train))
         if self.is_bagged:
-            booster.max_iter = round(booster.max_iter / _HASTE_IN_A_BAG)
-            booster.learning_rate *= _HASTE_IN_A_BAG
-        data = [lesson.rows[train].plain, lesson.y[train]]
-        if np.ptp(lesson.weights):  # binning with weights is far slower
-            data.append(lesson.weights[train])
-        return partial(self._predict, _grow(booster, "max_iter", deadline, *data))
+            booster.max_iter = round(booster.max_iter / _SPEEDUP_IN_A_BAG)
+            booster.learning_rate *= _SPEEDUP_IN_A_BAG
+        given = [data.rows[train].plain, self.target.for_estimators[train]]
+        if np.ptp(data.weights):  # binning with weights is far slower
+            given.append(data.weights[train])
+        return partial(self._predict, _grow(booster, "max_iter", deadline, *given))
 
     def _predict(self, booster: BaseEstimator, rows: Rows) -> np.ndarray:
-        if not self.lesson.has_classes:
-            return booster.predict(rows.plain)[:, None]
-        probabilities = np.zeros((len(rows), self.lesson.targets.shape[1]))
-        probabilities[:, booster.classes_] = booster.predict_proba(rows.plain)
-        return self.lesson.log_of(probabilities)
+        return self.target.scores_of(self.target.means_by(booster, rows.plain))
 
 
 class ForestTeacher(_TreeTeacher):
     def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
-        lesson, train = self.lesson, self._sample(train, deadline, _MAX_FOREST_ROWS)
-        columns, targets = lesson.rows[train].plain, lesson.targets[train]
+        data, train = self.data, self._sample(train, deadline, _MAX_FOREST_ROWS)
+        columns, targets = data.rows[train].plain, self.target.means[train]
         forest = ExtraTreesRegressor(
-            max(_N_TREES_IN_A_BAG // len(lesson.splits), 10) if self.is_bagged else _N_TREES,
-            max_features=min(0.5, 3 / columns.shape[1] ** 0.5) if lesson.has_classes else 0.5,
+            max(_N_TREES_IN_A_BAG // len(self.data.folds.splits), 10)
+            if self.is_bagged
+            else _N_TREES,
+            max_features=min(0.5, 3 / columns.shape[1] ** 0.5)
+            if self.target.is_categorical
+            else 0.5,
             min_samples_leaf=math.ceil(targets.size / 100_000),  # a leaf stores every class
             # A leaf of one row would give its label, however little that weighs.
             min_weight_fraction_leaf=_LEAST_WEIGHT_OF_A_LEAF / len(train),
             random_state=self._seed_for(train),
         )
-        y = targets if lesson.has_classes else targets[:, 0]
-        forest = _grow(forest, "n_estimators", deadline, columns, y, lesson.weights[train])
-        if lesson.has_classes:
-            return lambda rows: lesson.log_of(forest.predict(rows.plain))
-        return lambda rows: forest.predict(rows.plain)[:, None]
+        y = targets.reshape(-1, *self.target.shape)
+        forest = _grow(forest, "n_estimators", deadline, columns, y, data.weights[train])
+        return lambda rows: self.target.scores_of(forest.predict(rows.plain).reshape(len(rows), -1))

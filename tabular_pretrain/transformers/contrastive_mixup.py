@@ -17,16 +17,18 @@ from ..modules.features import Features, TwoStageFeatures
 from ..modules.propagation import UNLABELED, PseudoLabels
 from ..nets import ContrastiveMixupNet, MCLNet
 from ..nets.encoder_net import AUTO_MAX_STEPS, sample_of
-from ..nets.pretraining import BRISK, PretrainingNet
+from ..nets.pretraining import BEFORE_LABELS, PretrainingNet
 from ..pools.fit_input import FitInput
 from ..pools.parquet.pool import ParquetStream
-from ..preprocessing.frames import Schema
 from ..saving.parts import Key
 from ..support.types import Table, Vector
+from ..targets.classes import Classes
 from ..targets.labels import class_codes, encode_classes
 from ..training.folder_claim import claim_folder
 from ..training.run import Net
-from .cross_fitting import Fold, assign_folds, translate
+from ..validation.folds import Folds
+from ..validation.splits import Split
+from .cross_fitting import translate
 from .docstrings import with_shared_docs
 from .emphasis import best_emphasis, rows_to_judge
 from .parameters import ContrastiveMixupParameters
@@ -37,9 +39,9 @@ WHY_LATE = (
     "graph, which cannot be cut short. Pass a sample of the pool, or use PretrainedClassifier, "
     "which samples by itself."
 )
-_PRETRAINING_SHARE_OF_TIME = 0.3
-_GRAPH_ROWS_IN_A_SECOND = 2000
-_FAINT = 0.03
+_PRETRAINING_SHARE_OF_TIME = 0.3  # about that of a fit without a deadline
+_GRAPH_ROWS_IN_A_SECOND = 2000  # on a slow core
+_FAINT = 0.03  # of a block's variance: as good as gone under a head's default penalty
 _SHARED_WITH_PRETRAINING = (
     "batch_size",
     "device",
@@ -61,8 +63,8 @@ class TrainingRows:
     pool: np.ndarray
 
     @classmethod
-    def of(cls, given: FitInput, rows: EncodedRows) -> Self:
-        return cls(rows.labeled, class_codes(given.y)[1], rows.pool)
+    def of(cls, rows: EncodedRows) -> Self:
+        return cls(rows.labeled, class_codes(rows.given.y)[1], rows.pool)
 
     def joined(self) -> tuple[np.ndarray, np.ndarray]:
         """X and y for a net."""
@@ -72,18 +74,19 @@ class TrainingRows:
     def subset(self, is_kept: np.ndarray) -> Self:
         return replace(self, labeled=self.labeled[is_kept], classes=self.classes[is_kept])
 
-    def with_pool_sample(self, n_rows: int) -> Self:
-        return replace(self, pool=sample_of(self.pool, n_rows))
 
-
-def read_classes(
-    X: Table, y: Vector | None, pool: PoolLike | None, owner: str, schema: Schema | None = None
-) -> FitInput:
-    given = FitInput.read(X, y, pool, owner, schema)
+def _read_classes(X: Table, y: Vector | None, pool: PoolLike | None, owner: str) -> FitInput:
+    given = FitInput.read(X, y, pool, owner)
     if given.y is None and y is not None:
         raise ValueError(
             f"{owner} takes one column of classes, but y has the shape {np.asarray(y).shape}."
         )
+    if given.y is None:
+        raise ValueError(
+            f"{owner} requires y to be passed, but the target y is None. "
+            "MCLTransformer needs no labels."
+        )
+    encode_classes(given.y, owner)  # refuses what are no classes
     return given
 
 
@@ -161,10 +164,10 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         self
         """
         deadline = self._start_clock()
-        given = read_classes(X, y, X_unlabeled, type(self).__name__)
+        given = _read_classes(X, y, X_unlabeled, type(self).__name__)
         rows = self.fit_rows(given)
         if self.passthrough == "auto":
-            self._emphasize(self.held_out_features(given, rows), given)
+            self._emphasize(self.held_out_features(rows, None), rows)
         deadline.tell_if_missed(given.owner, WHY_LATE)
         return self
 
@@ -180,19 +183,19 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         float32 array of shape (n_samples, n_features_out)
         """
         deadline = self._start_clock()
-        given = read_classes(X, y, X_unlabeled, type(self).__name__)
+        given = _read_classes(X, y, X_unlabeled, type(self).__name__)
         rows = self.fit_rows(given)
-        held_out = self.held_out_features(given, rows)
+        held_out = self.held_out_features(rows, None)
         if self.passthrough == "auto":
-            held_out *= self._emphasize(held_out, given)
+            held_out *= self._emphasize(held_out, rows)
         deadline.tell_if_missed(given.owner, WHY_LATE)
         return self._features_in_order(given, rows, held_out)
 
-    def _emphasize(self, held_out: np.ndarray, given: FitInput) -> np.ndarray:
+    def _emphasize(self, held_out: np.ndarray, rows: EncodedRows) -> np.ndarray:
         """Play down the blocks that only mislead a linear head. Return each feature's factor."""
         if self.cv is None:  # the features have then memorised the labels that would judge them
             return np.ones(held_out.shape[1], np.float32)
-        encoder, judged = self.fitted_encoder_, rows_to_judge(given)
+        encoder, judged = self.fitted_encoder_, rows_to_judge(rows)
         inputs, kinds = encoder.module.inputs, np.array(encoder.features.kinds)
         plain = np.array(inputs.names)[~inputs.is_bin.cpu().numpy()]
         is_column = (kinds == "inputs") & np.isin(encoder.features.names, plain)
@@ -202,25 +205,26 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
             np.where(is_column | is_component, 1, _FAINT),
             np.where(is_column, 1, _FAINT**2),
         ]
-        classes = pd.Series(class_codes(given.y)[1])
+        classes = pd.Series(class_codes(rows.given.y)[1])
         factors = best_emphasis(held_out[judged], classes.iloc[judged], mixes)
         self._keep(encoder.emphasizing(factors))
         return factors.astype(np.float32)
 
-    def held_out_features(self, given: FitInput, rows: EncodedRows) -> np.ndarray:
-        return self.cross_fit(TrainingRows.of(given, rows), given.held_out_together)[0]
+    def held_out_features(self, rows: EncodedRows, groups: np.ndarray | None) -> np.ndarray:
+        training, splits = TrainingRows.of(rows), []
+        if self.cv is not None:
+            folds = Folds.random(
+                self.cv, Classes.numbered(training.classes), self.net_.seed_, groups
+            )
+            splits = folds.with_copies_together(training.labeled, training.pool).drawn
+        return self.cross_fit(training, splits)[0]
 
     def fit_rows(
         self, given: FitInput, train: Trainer | None = None, earlier: FittedEncoder | None = None
     ) -> EncodedRows:
         """With the encoder of an `earlier` fit, only the stage that uses labels is trained."""
         owner = given.owner
-        if given.y is None:
-            raise ValueError(
-                f"{owner} requires y to be passed, but the target y is None. "
-                "MCLTransformer needs no labels."
-            )
-        class_names, classes = encode_classes(given.y, owner)
+        class_names, classes = class_codes(given.y)
         start, kept = self._start(owner), None
         if start is None and earlier is not None:
             start, kept = earlier, _stages_of(earlier)
@@ -292,7 +296,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         self, net: ContrastiveMixupNet, rows: np.ndarray, stream: ParquetStream | None
     ) -> MCLNet:
         shared = {name: getattr(net, name) for name in _SHARED_WITH_PRETRAINING}
-        pretraining = MCLNet(**shared, **BRISK, encoder=net.make_encoder())
+        pretraining = MCLNet(**shared, **BEFORE_LABELS, encoder=net.make_encoder())
         net.check_mixup_layer(pretraining.initialize(rows).module_)
         if not self.pretraining_steps:
             return pretraining
@@ -318,27 +322,28 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         return TwoStageFeatures(*first, net.make_features(rows, False))
 
     def cross_fit(
-        self, training: TrainingRows, groups: np.ndarray | None = None
-    ) -> tuple[np.ndarray, list[Fold]]:
-        """Return the labelled rows' features, with the embedding from their folds' nets.
+        self, training: TrainingRows, splits: list[Split]
+    ) -> tuple[np.ndarray, list[ContrastiveMixupNet]]:
+        """Return the labelled rows' features with the embedding from their folds' nets, and those.
 
         Nets do not share coordinates. So each fold's embedding is translated to the final net's,
         by a map that is fitted on other rows.
         """
         encoder = self.fitted_encoder_
         features = encoder.features_of(training.labeled)
-        if self.cv is None:
+        if not splits:
             return features, []
         kinds = encoder.features.kinds
         embedding = slice(-kinds.count(kinds[-1]), None)
         pool = sample_of(training.pool, 4000)
         targets = encoder.features_of(np.r_[training.labeled, pool])[:, embedding].copy()
-        folds: list[Fold] = []
-        for is_held_out in assign_folds(training.classes, self.cv, self.net_.seed_, groups):
+        nets: list[ContrastiveMixupNet] = []
+        for _, test in splits:
+            is_held_out = np.isin(np.arange(len(features)), test)
             others = training.subset(~is_held_out)
             net = clone(self.net_)
             if len(np.unique(others.classes)) > 1:
-                net = self._fit_mixup(f"fold{len(folds)}", net, others)
+                net = self._fit_mixup(f"fold{len(nets)}", net, others)
             else:
                 net.initialize(training.labeled)  # only pretrained
             features[is_held_out, embedding] = translate(
@@ -346,8 +351,8 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
                 source=net.transform(np.r_[others.labeled, pool]),
                 target=targets[np.r_[~is_held_out, np.ones(len(pool), bool)]],
             )
-            folds.append(Fold(is_held_out, net if net.n_steps_ else None))
-        return features, folds
+            nets.append(net)
+        return features, nets
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,6 +3,8 @@
 import inspect
 from typing import TypeVar
 
+from ..teachers.choice import TEACHERS
+
 Class = TypeVar("Class", bound=type)
 
 # A section may name those that come after it.
@@ -74,9 +76,8 @@ transformer : one of this library's transformers, a FrozenEstimator of one, or N
     columns and text, `precision`, `device`, `memory`, `random_state` and `verbose`. A frozen one
     is used as it is, and is never altered. `ContrastiveMixupTransformer` needs classes.
 teachers : "auto", or list of str and estimators
-    Any of "linear", "gaussian_process", "discriminant", "mixture", "boosting", "propagation" and
-    "forest", and scikit-learn estimators, which are cloned. "auto" is all the named ones that
-    suit the table, with propagation only where the pool is at least as long as X.
+    Any of {teachers},
+    and scikit-learn estimators, which are cloned. "auto" is all the named ones that suit the table.
 cv : "auto", int, splitter or list of (train, test) positions
     How labelled rows are held out to weigh the teachers. "auto" is five folds, or as many of
     them as hold out 1,000 rows. A splitter sees only the labelled rows. Inert with `X_val`.
@@ -127,8 +128,8 @@ pseudo_label_confidence_ : Series, indexed like the pool
     1 - entropy / log(n_classes) of its scores: from 0 to 1, but not a probability.""",
     "held_out": """\
 held_out_predictions_ : ndarray of shape (n_labeled, n_classes), or a regressor's (n_labeled,)
-    For each labelled row of X, and then of any `X_val`, the prediction of models that never saw
-    it. NaN for a row that was not held out.
+    For each labelled row of X, and then of any `X_val`, the prediction of teachers that never saw
+    it; or the network's own, if those score worse. NaN for a row that was not held out.
 held_out_scores_ : DataFrame
     The `score` of those predictions by three metrics, from `low` to `high` with 95% confidence,
     beside that of a `constant_guess`.""",
@@ -230,6 +231,7 @@ n_features_in_ : int
     Number of columns of X.
 feature_names_in_ : ndarray of str
     Their names, if all are strings.""",
+    "teachers": ", ".join(f'"{name}"' for name in TEACHERS),
 }
 
 

@@ -1,28 +1,31 @@
 """Scaling the features so that `LogisticRegression()` and `Ridge()` have the right penalty."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
 
-from ..pools.fit_input import FitInput
+from ..encoder.encoded_rows import EncodedRows
 from ..support.threads import at_most_threads
+from ..targets.classes import Classes
+from ..targets.quantity import Quantity
+from ..targets.target import Target
+from ..teachers.linear_path import held_out_means
 from ..validation.copies import groups_of_copies
-from .cross_fitting import assign_folds
+from ..validation.folds import Folds
 
-_FEWEST_ROWS, _MOST_ROWS, _MOST_CLASSES, _N_FOLDS = 16, 1500, 100, 4
-_SHRINKAGES, _GROWTHS = (0.4, 0.15, 0.05, 0.015, 0.003, 0.0001), (4.0, 16.0)  # of the variance
-_CLEAR_GAIN, _TIE = 0.97, 1.008
+_FEWEST_ROWS = 16  # four for each fold
+_MOST_ROWS, _MOST_CLASSES, _N_FOLDS = 1500, 100, 4  # to take a fraction of the pretraining's time
+_SHRINKAGES = (0.4, 0.15, 0.05, 0.015, 0.003, 0.0001)  # of the variance, down to a constant guess
+_GROWTHS = (4.0, 16.0)  # for a mix whose few columns say everything
+_CLEAR_GAIN, _TIE = 0.97, 1.008  # ratios of losses: beyond the folds' luck, and within it
 
 
-def rows_to_judge(given: FitInput) -> np.ndarray:
+def rows_to_judge(rows: EncodedRows) -> np.ndarray:
     """A sample, without copies, by which a head that memorises would look good."""
-    copies = groups_of_copies(given.X, given.pool.frame)
-    rows = np.arange(len(given.X)) if copies is None else np.unique(copies, return_index=True)[1]
-    return np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
+    copies, every = groups_of_copies(rows.labeled, rows.pool), np.arange(len(rows.labeled))
+    kept = every if copies is None else np.unique(copies, return_index=True)[1]
+    return np.random.default_rng(0).permutation(kept)[:_MOST_ROWS]
 
 
 def best_emphasis(
@@ -37,11 +40,7 @@ def best_emphasis(
     if target is None or not features.var(axis=0).sum():
         return best
     variances = features.var(axis=0)
-    with (
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-        at_most_threads(1),
-    ):
-        warnings.filterwarnings("ignore", "The number of unique classes")
+    with at_most_threads(1):
         least, size = _best_size(features, target, may_grow=bool(mixes))
         least *= _CLEAR_GAIN
         for mix in mixes:
@@ -53,8 +52,8 @@ def best_emphasis(
     return best * size**0.5
 
 
-def _target_of(labels: pd.Series) -> np.ndarray | None:
-    """Class numbers, or a standardised quantity."""
+def _target_of(labels: pd.Series) -> Target | None:
+    """A transformer is not told its kind, and takes any labels."""
     if not all(map(pd.api.types.is_scalar, labels)):
         return None
     codes, levels = pd.factorize(labels)
@@ -62,43 +61,29 @@ def _target_of(labels: pd.Series) -> np.ndarray | None:
         return None
     has_few = len(levels) <= min(_MOST_CLASSES, len(labels) / 3)
     if len(levels) == 2 or (has_few and labels.dtype.kind != "f"):
-        return codes
+        return Classes.numbered(codes)
     if labels.dtype.kind not in "iuf" or not np.isfinite(values := labels.to_numpy(float)).all():
         return None
-    values = values / np.abs(values).max()
-    return (values - values.mean()) / values.std()
+    return Quantity.of(values / np.abs(values).max())
 
 
-def _best_size(features: np.ndarray, target: np.ndarray, may_grow: bool) -> tuple[float, float]:
+def _best_size(features: np.ndarray, target: Target, may_grow: bool) -> tuple[float, float]:
     """The least held-out loss, and the factor on the variance that gives it."""
-    has_classes = target.dtype.kind != "f"
-    strata = target if has_classes else target.argsort().argsort() // _N_FOLDS
-    folds = [
-        (~out, out & np.isin(strata, strata[~out]) if has_classes else out)
-        for out in assign_folds(strata, _N_FOLDS, seed=0)
-        if np.ptp(target[~out])
-    ]
-    heads = [LogisticRegression(warm_start=True, tol=1e-3) for _ in folds]
+    folds = Folds.random(_N_FOLDS, target, seed=0)
+    judges = target[folds.held_out]
 
-    def loss_at(size: float) -> float:
-        total = 0.0
-        for head, (train, test) in zip(heads, folds, strict=True):
-            if not has_classes:
-                ridge = Ridge(1 / size).fit(features[train].astype(np.float64), target[train])
-                total += np.square(ridge.predict(features[test]) - target[test]).sum()
-            elif test.any():
-                chances = head.set_params(C=size).fit(features[train], target[train])
-                of_truth = head.classes_ == target[test, None]
-                total -= np.log(chances.predict_proba(features[test])[of_truth] + 1e-6).sum()
-        return total
+    def losses(sizes: Sequence[float]) -> Iterator[tuple[float, float]]:
+        path = held_out_means(features, target, folds.splits, folds.weights, sizes, tol=1e-3)
+        return zip((judges.linear_losses(means).sum() for means in path), sizes, strict=True)
 
-    least, best = loss_at(1.0), 1.0
-    for size in _SHRINKAGES:  # on a tie the smaller, since luck in the folds favors the larger
-        if (loss := loss_at(size)) > _TIE * least:
+    shrinking = losses((1.0, *_SHRINKAGES))
+    least, best = next(shrinking)
+    for loss, size in shrinking:  # on a tie the smaller, since luck in the folds favors the larger
+        if loss > _TIE * least:
             break
         least, best = min(least, loss), size
-    for size in _GROWTHS if may_grow and best == 1 else ():
-        if (loss := loss_at(size)) >= least:
+    for loss, size in losses(_GROWTHS) if may_grow and best == 1 else ():
+        if loss >= least:
             break
         least, best = loss, size
     return least, best

@@ -36,8 +36,9 @@ from ..training.run import Net, fit_net
 from .emphasis import best_emphasis, rows_to_judge
 from .parameters import TrainingParameters
 
-_TEXTS_SHARE_OF_TIME = 0.5
-_ROWS_ALWAYS_READ, _MOST_ROWS_WITH_TIME = 256_000, 1_000_000
+_TEXTS_SHARE_OF_TIME = 0.5  # reading and training then get as long
+_ROWS_ALWAYS_READ = 256_000  # what the default steps show
+_MOST_ROWS_WITH_TIME = 1_000_000  # for memory
 
 Trainer = Callable[[PretrainingNet, np.ndarray, ParquetStream | None], PretrainingNet]
 
@@ -116,7 +117,7 @@ class PretrainingTransformer(TransformerMixin, OnnxMixin, SavableEstimator, Trai
 
     def _suit_a_plain_head(self, given: FitInput, rows: EncodedRows) -> None:
         if self.passthrough == "auto" and given.y is not None:
-            encoder, judged = self.fitted_encoder_, rows_to_judge(given)
+            encoder, judged = self.fitted_encoder_, rows_to_judge(rows)
             features = encoder.features_of(rows.labeled[judged])
             self._keep(encoder.emphasizing(best_emphasis(features, given.y.iloc[judged])))
 
@@ -171,8 +172,8 @@ class PretrainingTransformer(TransformerMixin, OnnxMixin, SavableEstimator, Trai
             return encoded, self.max_time
         return encoded, max(deadline.seconds_left, 0.5 * (1 - _TEXTS_SHARE_OF_TIME) * self.max_time)
 
-    def held_out_features(self, given: FitInput, rows: EncodedRows) -> np.ndarray | None:
-        """If the method uses labels, features of `given.X` that have not seen their own."""
+    def held_out_features(self, rows: EncodedRows, groups: np.ndarray | None) -> np.ndarray | None:
+        """If the method uses labels, features of the labelled rows that have not seen their own."""
         return None
 
     def _make_net(self, layout: Layout, max_time: float | None) -> PretrainingNet:

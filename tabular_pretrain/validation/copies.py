@@ -3,36 +3,30 @@
 import numpy as np
 import pandas as pd
 
-_LEAST_SHARE, _FEWEST_GROUPS, _N_COMPARED = 0.05, 10, 2000
+_LEAST_SHARE = 0.05  # of the rows; fewer copies hardly move a score
+_FEWEST_GROUPS = 10  # to make folds of
+_N_COMPARED = 2000  # pool rows, which measure that share to a point
 
 
-def _hashes(frame: pd.DataFrame) -> np.ndarray:
-    """(n_rows, n_columns)"""
-    columns = (x.map(str) if x.dtype == object else x for _, x in frame.items())  # even a list
-    hashed = [pd.util.hash_pandas_object(x, index=False, categorize=False) for x in columns]
-    return np.column_stack(hashed)
+def _keys(rows: np.ndarray) -> np.ndarray:
+    return pd.util.hash_array(np.array([row.tobytes() for row in rows + 0.0], object))
 
 
-def _keys(cells: np.ndarray) -> np.ndarray:
-    return cells @ (2 * np.arange(cells.shape[1], dtype=np.uint64) + 1)
-
-
-def groups_of_copies(X: pd.DataFrame, pool: pd.DataFrame) -> np.ndarray | None:
-    """A number for each distinct row, if copies must be held out together; else None.
+def groups_of_copies(labeled: np.ndarray, pool: np.ndarray) -> np.ndarray | None:
+    """A number for each distinct compact row, if copies must be held out together; else None.
 
     In a table of a few small categories rows repeat by nature, and so will new ones. There a copy
     among the training rows is no leak.
     """
-    if len(X) < 2 * _FEWEST_GROUPS:
+    if len(labeled) < 2 * _FEWEST_GROUPS:
         return None
-    cells = _hashes(X)
-    keys, groups, counts = np.unique(_keys(cells), return_inverse=True, return_counts=True)
+    keys, groups, counts = np.unique(_keys(labeled), return_inverse=True, return_counts=True)
     with_a_copy = (counts[groups] > 1).mean()
     if with_a_copy < _LEAST_SHARE or len(keys) < _FEWEST_GROUPS:
         return None
-    shares = (np.unique(column, return_counts=True)[1] / len(X) for column in cells.T)
+    shares = (np.unique(column, return_counts=True)[1] / len(labeled) for column in labeled.T)
     by_chance = len(keys) * np.prod([each @ each for each in shares])
     if len(pool):
-        of_pool = _keys(_hashes(pool.iloc[:: -(-len(pool) // _N_COMPARED)]))
+        of_pool = _keys(pool[:: -(-len(pool) // _N_COMPARED)])
         by_chance = max(by_chance, np.isin(of_pool, keys).mean())
     return groups if with_a_copy > 2 * by_chance + _LEAST_SHARE else None

@@ -1,90 +1,127 @@
-"""Which labelled rows are held out to judge the teachers."""
+"""The one answer to which labelled rows may judge which model."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from sklearn.model_selection import PredefinedSplit, check_cv
 
-from ..support.row_order import RowOrder
-from ..support.types import Folds, Vector
-from ..transformers.cross_fitting import assign_folds
-
-Split = tuple[np.ndarray, np.ndarray]  # positions to train on, and positions held out
+from ..support.types import Splitter
+from ..targets.target import Target
+from .copies import groups_of_copies
+from .labeled_input import LabeledInput
+from .splits import Split, given_splits, held_out_by, random_splits
 
 _N_FOLDS = 5
-_ENOUGH_HELD_OUT = 1000
+_ENOUGH_HELD_OUT = 1000  # to weigh a few teachers; each further fold costs as much as the first
+_N_PARTS = 5  # each costs a blend
 
 
-def as_groups(groups: Vector | None, rows: RowOrder) -> np.ndarray | None:
-    """Number the groups. The rows without one form a group."""
-    if groups is None:
-        return None
-    rows.check(groups, "groups")
-    values = np.asarray(groups, dtype=object)
-    if values.shape != (rows.n_rows,):
-        raise ValueError(f"groups has the shape {values.shape}, but X has {rows.n_rows} rows.")
-    if isinstance(groups, pd.Series):
-        values = groups
-    try:
-        return pd.factorize(values, sort=True, use_na_sentinel=False)[0]
-    except TypeError:
-        raise ValueError("groups must hold one number or string for each row.") from None
+@dataclass(frozen=True)
+class Folds:
+    """Positions count the labelled rows that are trained on, and then those of X_val."""
 
+    drawn: list[Split]
+    target: Target
+    weights: np.ndarray  # for each row, with a mean near 1
+    n_train: int
+    groups: np.ndarray | None = None  # for each row; no split of ours parts them
+    are_copies: bool = False  # whether that is what the groups are
+    redraw: tuple[int | str, int] | None = None  # cv and the seed, if we chose the splits
 
-def random_splits(y: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int) -> list[Split]:
-    """Folds of whole groups; or else folds that each span the classes, or the range, of y."""
-    if groups is not None and not np.ptp(groups):
-        raise ValueError("groups has one value among the labelled rows, so none can be held out.")
-    strata = y if y.dtype.kind != "f" else y.argsort().argsort() // (2 * n_folds)
-    masks = assign_folds(strata, n_folds, seed, groups)
-    return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
+    @classmethod
+    def of(cls, cv: Splitter | None, given: LabeledInput, target: Target, seed: int) -> Self:
+        n_train, groups = len(given.y), given.groups
+        if given.X_val is not None:
+            split = np.arange(n_train), np.arange(n_train, len(target))
+            return cls([split], target, given.weights, n_train)
+        if cv is None:
+            return cls([], target, given.weights, n_train)
+        if isinstance(cv, str | Integral):
+            return cls.random(cv, target, seed, groups, given.weights)  # type: ignore[arg-type]
+        drawn = given_splits(cv, given.train.X, target.y, groups, given.is_used)
+        return cls(drawn, target, given.weights, n_train, groups)
 
+    @classmethod
+    def random(
+        cls,
+        cv: int | str,
+        target: Target,
+        seed: int,
+        groups: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> Self:
+        """`cv` is a number of folds, or "auto"."""
+        drawn = random_splits(target, groups, _N_FOLDS if isinstance(cv, str) else int(cv), seed)
+        if isinstance(cv, str):
+            n_held_out = np.cumsum([len(test) for _, test in drawn])
+            drawn = drawn[: 1 + np.searchsorted(n_held_out, _ENOUGH_HELD_OUT)]
+        weights = np.ones(len(target)) if weights is None else weights
+        return cls(drawn, target, weights, len(target), groups, redraw=(cv, seed))
 
-def as_fold_numbers(splits: list[Split], n_rows: int) -> np.ndarray:
-    """For each row, the last split that holds it out, or -1."""
-    numbers = np.full(n_rows, -1)
-    for number, (_, test) in enumerate(splits):
-        numbers[test] = number
-    return numbers
+    def with_copies_together(self, labeled: np.ndarray, pool: np.ndarray) -> Self:
+        """Of compact rows, in which a column that is not read cannot hide a copy."""
+        if self.redraw is None or self.groups is not None:
+            return self
+        if (copies := groups_of_copies(labeled, pool)) is None:
+            return self
+        cv, seed = self.redraw
+        return replace(self.random(cv, self.target, seed, copies, self.weights), are_copies=True)
 
+    def _is_learnable(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        known = self.target[train]
+        return self.target[test].is_learnable_from(known) & known.varies
 
-def given_splits(
-    cv: Any, X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None, is_used: np.ndarray
-) -> list[Split]:
-    """The splits of a splitter, or of a list that counts every row of X as it was passed."""
-    counts_every_row = isinstance(cv, PredefinedSplit) and len(cv.test_fold) != len(X)
-    if hasattr(cv, "split") and not counts_every_row:
-        return list(cv.split(X, y, groups))
-    position = np.where(is_used, is_used.cumsum() - 1, -1)
-    try:
-        pairs = [(position[train], position[test]) for train, test in check_cv(cv).split()]
-    except IndexError as error:
-        raise ValueError(f"cv names a row that X does not have: {error}") from None
-    return [(train[train >= 0], test[test >= 0]) for train, test in pairs]
+    @cached_property
+    def splits(self) -> list[Split]:
+        """Those on which models are fitted, with the rows that can tell one model from another."""
+        kept = [(train, test[self._is_learnable(train, test)]) for train, test in self.drawn]
+        return [(train, test) for train, test in kept if len(test)]
 
+    @cached_property
+    def unlearnable(self) -> list[Split]:
+        """The other held-out rows: of a class that their fold lacks, or beside labels all alike."""
+        rest = [(train, test[~self._is_learnable(train, test)]) for train, test in self.drawn]
+        return [(train, test) for train, test in rest if len(train) and len(test)]
 
-def make_splits(
-    cv: Folds,
-    X: pd.DataFrame,
-    y: np.ndarray,
-    groups: np.ndarray | None,
-    is_used: np.ndarray,
-    seed: int,
-) -> list[Split]:
-    """X, y and `groups` hold only the rows that `is_used` marks."""
-    if isinstance(cv, Integral):
-        return random_splits(y, groups, int(cv), seed)
-    if not isinstance(cv, str):
-        return given_splits(cv, X, y, groups, is_used)
-    splits = random_splits(y, groups, _N_FOLDS, seed)
-    n_held_out = np.cumsum([len(test) for _, test in splits])
-    return splits[: 1 + np.searchsorted(n_held_out, _ENOUGH_HELD_OUT)]
+    @cached_property
+    def held_out(self) -> np.ndarray:
+        return held_out_by(self.splits)
 
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """For each of `held_out`, its split."""
+        return np.repeat(np.arange(len(self.splits)), [len(test) for _, test in self.splits])
 
-def informative(splits: list[Split], y: np.ndarray) -> list[Split]:
-    """Drop what cannot judge a model: held-out rows of a class that it never saw, and the like."""
-    if y.dtype.kind != "f":
-        splits = [(train, test[np.isin(y[test], y[train])]) for train, test in splits]
-    return [(train, test) for train, test in splits if len(test) and len(np.unique(y[train])) > 1]
+    @cached_property
+    def parts(self) -> np.ndarray:
+        """For each of `held_out`: what is tuned on the other parts has not seen it or its group."""
+        _, firsts, places = np.unique(self.held_out, return_index=True, return_inverse=True)
+        units = self.numbers[firsts][places]
+        if len(np.unique(units)) < 2:
+            keys = self.held_out if self.groups is None else self.groups[self.held_out]
+            units = np.unique(keys, return_inverse=True)[1]
+        return units % _N_PARTS
+
+    @cached_property
+    def can_be_bagged(self) -> bool:
+        """Whether most splits train on each row, so that their models can stand for one of all."""
+        trained_on = np.concatenate([np.empty(0, int), *(train for train, _ in self.splits)])
+        counts = np.bincount(trained_on, minlength=self.n_train)
+        return len(self.splits) >= 3 and counts.min() >= 2 * len(self.splits) / 3
+
+    @property
+    def names_a_population(self) -> bool:
+        """Whether the user has said, by weights or validation rows, which rows matter."""
+        return bool(np.ptp(self.weights)) or len(self.weights) > self.n_train
+
+    @property
+    def blocks(self) -> np.ndarray | None:
+        """What other folds of the training rows must keep together, so as to leak no more."""
+        if self.groups is not None or self.redraw is not None or len(self.weights) > self.n_train:
+            return self.groups
+        blocks = np.full(self.n_train, -1)
+        for number, (_, test) in enumerate(self.drawn):
+            blocks[test] = number
+        return blocks if np.ptp(blocks) else None

@@ -9,28 +9,17 @@ import pandas as pd
 from ..saving.parts import Key, Part
 from ..targets.conformal import Misses
 from ..targets.difficulty import Difficulty
-from ..targets.scale import QuantityScale
-from ..targets.scores import COLUMNS, score_classes, score_quantities
+from ..targets.scores import COLUMNS, Evidence
+from ..targets.target import Target
+from .folds import Folds
+from .splits import held_out_by
 
 
-class Judged(NamedTuple):
-    """The held-out rows, of which a splitter may repeat some."""
+class FoldScores(NamedTuple):
+    """For each of `Folds.held_out`."""
 
-    positions: np.ndarray  # among the labelled rows
-    n_labeled: int
-    weights: np.ndarray
-    groups: np.ndarray | None = None
-
-    def firsts(self) -> tuple["Judged", np.ndarray]:
-        """Each row once, and where it stood. A row held out again is no further evidence."""
-        kept = np.unique(self.positions, return_index=True)[1]
-        groups = None if self.groups is None else self.groups[kept]
-        return Judged(self.positions[kept], self.n_labeled, self.weights[kept], groups), kept
-
-    def spread(self, values: np.ndarray) -> np.ndarray:
-        whole = np.full((self.n_labeled, *values.shape[1:]), np.nan)
-        whole[self.positions] = values
-        return whole
+    scores: np.ndarray  # by models that have not seen its label
+    weights: np.ndarray  # how much it stands for
 
 
 @dataclass(frozen=True)
@@ -42,51 +31,52 @@ class HeldOut(Part, kind="held_out"):
     limits: Annotated[tuple[float, float], Key("limits")] = (-np.inf, np.inf)
 
     @classmethod
-    def of_classes(cls, judged: Judged, probabilities: np.ndarray, classes: np.ndarray) -> Self:
-        judged, kept = judged.firsts()
-        probabilities, classes = probabilities[kept], classes[kept]
-        return cls(
-            judged.spread(probabilities),
-            score_classes(probabilities, classes, judged.weights, judged.groups),
-            Misses.of(-probabilities[np.arange(len(classes)), classes], judged.weights),
-        )
-
-    @classmethod
-    def of_quantities(
+    def of(
         cls,
-        judged: Judged,
-        scores: np.ndarray,
+        found: FoldScores,
+        target: Target,
+        folds: Folds,
         units: np.ndarray,
-        truth: np.ndarray,
-        scale: QuantityScale,
+        counts: np.ndarray,
     ) -> Self:
-        """`scores` are on `scale`, and `units` are the rows as the network reads them."""
-        judged, kept = judged.firsts()
-        scores, truth = scores[kept], truth[kept]
-        predicted, misses = scale.inverse(scores), (scale.forward(truth) - scores)[:, 0]
-        difficulty, left_out = Difficulty.fit(units[kept], scores, misses)
+        """`units` are the labelled rows as the network reads them.
+
+        `counts` marks those rows among all that have a label, some of which may weigh nothing.
+        """
+        rows, scores, evidence = _every_held_out_row(found, target, folds)
+        predicted = target.predictions(scores)
+        predictions = np.full((len(counts), *target.shape), np.nan)
+        predictions[np.flatnonzero(counts)[rows]] = predicted
         return cls(
-            judged.spread(predicted),
-            score_quantities(predicted, truth, judged.weights, judged.groups),
-            Misses.of(misses / left_out, judged.weights),
-            difficulty,
-            (0.0 if (truth >= 0).all() else -np.inf, 0.0 if (truth <= 0).all() else np.inf),
+            predictions,
+            target[rows].metrics(predicted, evidence),
+            *target[rows].misses(scores, units[rows], evidence.weights),
+            target.limits,
         )
 
     @property
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(list(self.scores.values()), list(self.scores), list(COLUMNS))
 
-    def sets(self, probabilities: np.ndarray, coverage: float) -> np.ndarray:
-        self.misses.check(coverage, n_sides=1)
-        least = np.minimum(-self.misses.bound(coverage), probabilities.max(axis=1, keepdims=True))
-        return probabilities >= least
 
-    def intervals(
-        self, scores: np.ndarray, units: np.ndarray, scale: QuantityScale, coverage: float
-    ) -> np.ndarray:
-        assert self.difficulty is not None
-        self.misses.check(coverage, n_sides=2)
-        reach = np.outer(self.difficulty(units, scores), self.misses.bounds(coverage))
-        ends = np.sort(scale.backward(scores.clip(*scale.limits) + reach), axis=1)
-        return ends.clip(*self.limits)
+def _every_held_out_row(
+    found: FoldScores, target: Target, folds: Folds
+) -> tuple[np.ndarray, np.ndarray, Evidence]:
+    """Each once, as a row held out again is no further evidence; with its scores.
+
+    Where no model could be right, or be fitted, the constant guess answers. New rows will hold
+    such labels too, so leaving these out would flatter.
+    """
+    others = held_out_by(folds.unlearnable)
+    guesses = [
+        np.tile(np.average(target.means[train], 0, folds.weights[train]), (len(test), 1))
+        for train, test in folds.unlearnable
+    ]
+    scores = np.vstack([found.scores, *(target.scores_of(each, floor=0) for each in guesses)])
+    weights = np.r_[found.weights, folds.weights[others]]
+    pairs = np.c_[folds.numbers, folds.parts]  # of the teachers' fold and the blend's part
+    judges = np.r_[np.unique(pairs, axis=0, return_inverse=True)[1].ravel(), -1 - others]
+    rows, kept = np.unique(np.r_[folds.held_out, others], return_index=True)
+    groups = np.arange(len(rows)) if folds.groups is None else folds.groups[rows]
+    n_copies = len(rows) / len(np.unique(groups)) if folds.are_copies else 1.0
+    return rows, scores[kept], Evidence(weights[kept], groups, judges[kept], n_copies)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import column_or_1d
 
 from ..model_selection import PoolLike
 from ..pools.fit_input import FitInput
@@ -12,8 +13,7 @@ from ..preprocessing.frames import Schema
 from ..support.gaps import as_labels, find_gaps, without_gaps
 from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
-from .folds import as_groups
-from .held_out import Judged
+from .splits import as_groups
 from .weights import read_weights, tamed
 
 
@@ -28,12 +28,11 @@ class LabeledInput:
     groups: np.ndarray | None  # for the rows of `train.X`
     is_used: np.ndarray  # for each row of X as given, whether it is in `train.X`
 
-    def judged(self, held_out: np.ndarray, weights: np.ndarray) -> Judged:
-        """From positions among the rows of `train.X` and then those of `X_val`."""
-        counts = self.is_used[self.train.is_labeled]
-        counts = np.r_[counts, np.ones(len(self.weights) - len(self.y), bool)]
-        groups = self.groups[held_out] if self.groups is not None and self.X_val is None else None
-        return Judged(np.flatnonzero(counts)[held_out], len(counts), weights, groups)
+    @property
+    def counts(self) -> np.ndarray:
+        """For each row with a label, in X and then in `X_val`, whether it has a weight."""
+        of_val = np.ones(len(self.weights) - len(self.y), bool)
+        return np.r_[self.is_used[self.train.is_labeled], of_val]
 
     @classmethod
     def read(
@@ -47,6 +46,7 @@ class LabeledInput:
     ) -> Self:
         """`training` and `validation` are each rows, labels and weights."""
         X, y, sample_weight = training
+        _check_one_target(y, owner)
         given = FitInput.read(X, y, X_unlabeled, owner, schema)
         if given.y is None:
             raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
@@ -69,6 +69,18 @@ class LabeledInput:
             None if groups is None else groups[is_used],
             is_used,
         )
+
+
+def _check_one_target(y: Any, owner: str) -> None:
+    shape = np.asarray(y, object).shape if isinstance(y, list) else getattr(y, "shape", ())
+    if len(shape) == 2 and shape[1] > 1:
+        raise ValueError(
+            f"y should be a 1d array, but has the shape {shape}. For a model of each column, wrap "
+            f"{owner} in scikit-learn's MultiOutputClassifier or MultiOutputRegressor, and call "
+            "fit(X, y, X_unlabeled=UnlabeledRows(pool))."
+        )
+    if len(shape) == 2:
+        column_or_1d(np.empty(shape), warn=True)  # scikit-learn's warning
 
 
 def _read_validation(

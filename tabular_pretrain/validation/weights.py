@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from ..support.row_order import RowOrder
 
 _NEGLIGIBLE = 1e-4  # of a typical weight
-_MOST_GIANTS, _ROWS_FOR_EACH_GIANT = 3, 20
+_MOST_GIANTS, _ROWS_FOR_EACH_GIANT = 3, 20  # more heavy rows than that are no accident
 
 
 def read_weights(

@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import log_loss
 
 from tabular_pretrain import ContrastiveMixupClassifier, ContrastiveMixupTransformer
 from tabular_pretrain.nets import ContrastiveMixupNet
-from tabular_pretrain.predictors.calibration import best_share, best_temperature
 
 SMALL = {"hidden_layer_sizes": (64, 32), "batch_size": 128, "max_steps": 100, "random_state": 0}
 
@@ -27,20 +25,6 @@ def test_pseudo_labels_carry_a_few_labels_along_two_moons():
         return model.fit(X[:6], y[:6], X_unlabeled=X[6:]).score(X, y)
 
     assert accuracy(1) > accuracy(0) + 0.05
-
-
-def test_temperature_and_share_recover_those_that_made_the_data():
-    rng = np.random.default_rng(0)
-    logits, other = 3 * rng.normal(size=(2, 20_000, 3))
-
-    def draw(probabilities):
-        return rng.multinomial(1, probabilities).argmax(axis=1)
-
-    assert best_temperature(logits, draw(softmax(logits / 2, 1))) == pytest.approx(2, rel=0.05)
-    first, second = softmax(logits, 1), softmax(other, 1)
-    assert best_share(first, second, draw(0.3 * first + 0.7 * second)) == pytest.approx(
-        0.3, abs=0.03
-    )
 
 
 def test_one_label_a_class_still_gives_decided_probabilities():

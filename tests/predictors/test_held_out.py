@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
 from sklearn import metrics
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import RepeatedKFold, TimeSeriesSplit
 
@@ -14,68 +14,11 @@ from tabular_pretrain import (
     PretrainedRegressor,
     load,
 )
-from tabular_pretrain.targets.conformal import Misses
-from tabular_pretrain.targets.difficulty import Difficulty
-from tabular_pretrain.targets.scores import score_classes, score_quantities, wilson
-from tabular_pretrain.validation.copies import groups_of_copies
 
 
 def table(n_rows, seed):
     rng = np.random.default_rng(seed)
     return pd.DataFrame(rng.normal(size=(n_rows, 3)), columns=["a", "b", "c"]), rng
-
-
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_the_scores_of_classes_are_scikit_learns(n_classes):
-    rng = np.random.default_rng(0)
-    chances = rng.dirichlet(np.ones(n_classes), 20)[rng.integers(20, size=90)]  # with ties
-    y, weights = rng.integers(n_classes, size=90), rng.uniform(0.5, 2, 90)
-    of_positive = chances[:, 1] if n_classes == 2 else chances
-    expected = [
-        metrics.accuracy_score(y, chances.argmax(1), sample_weight=weights),
-        metrics.log_loss(y, chances, sample_weight=weights),
-        metrics.roc_auc_score(y, of_positive, multi_class="ovr", sample_weight=weights),
-    ]
-    scores, low, high, guess = np.array([*score_classes(chances, y, weights, None).values()]).T
-    np.testing.assert_allclose(scores, expected)
-    assert ((low < scores) & (scores < high)).all()
-    shares = np.tile(np.bincount(y, weights) / weights.sum(), (90, 1))
-    assert guess[1] == pytest.approx(metrics.log_loss(y, shares, sample_weight=weights))
-
-
-def test_the_scores_of_quantities_are_too_and_groups_widen_their_intervals():
-    y, guessed = np.random.default_rng(0).normal(5e3, 1e3, (2, 40)).repeat(10, axis=1)
-    expected = [metrics.mean_absolute_error, metrics.root_mean_squared_error, metrics.r2_score]
-    alone, grouped = (
-        np.array([*score_quantities(guessed, y, np.ones(400), groups).values()])
-        for groups in (None, np.arange(400) // 10)
-    )
-    np.testing.assert_allclose(alone[:, 0], [metric(y, guessed) for metric in expected])
-    np.testing.assert_allclose(alone[:, 3], [np.abs(y - np.median(y)).mean(), y.std(), 0])
-    width = 1.5 * 2 * 1.96 * np.abs(y - guessed).std() / 20
-    assert alone[0, 2] - alone[0, 1] == pytest.approx(width, rel=0.15)
-    assert grouped[0, 2] - grouped[0, 1] == pytest.approx(10**0.5 * width, rel=0.2)
-
-
-def test_wilsons_interval_is_scipys():
-    expected = binomtest(37, 40).proportion_ci(method="wilson")
-    np.testing.assert_allclose(wilson(37 / 40, 40), expected, atol=1e-4)
-
-
-def test_a_bound_is_the_conformal_rank():
-    misses = Misses.of(np.arange(99.0, 0, -1), np.full(99, 7.0))
-    assert (misses.bound(0.9), misses.bound(0.905), misses.bounds(0.9)) == (90, 91, (5, 95))
-    assert Misses.of(np.arange(10.0), np.r_[50, np.ones(9)]).bound(0.7) == 0
-
-
-def test_a_rows_difficulty_does_not_see_its_own_miss():
-    rng = np.random.default_rng(0)
-    units, scores, misses = rng.normal(size=(80, 60)), rng.normal(size=(80, 1)), rng.normal(size=80)
-    difficulty, left_out = Difficulty.fit(units, scores, misses)
-    seen, unseen = (
-        np.corrcoef(x, abs(misses))[0, 1] for x in (difficulty(units, scores), left_out)
-    )
-    assert unseen < 0.1 < 0.4 < seen
 
 
 def test_intervals_cover_follow_the_noise_and_keep_to_the_targets_side_of_zero(able, tmp_path):
@@ -110,11 +53,16 @@ def test_sets_cover_and_scores_do_not_flatter(able, quick, is_mixup):
     assert low < metrics.log_loss(y[400:], model.predict_proba(X[400:])) < high < guess
 
 
-def test_noise_scores_no_better_than_a_guess(brief):
-    X, rng = table(60, 2)
-    model = PretrainedClassifier(**brief | {"teachers": "auto"}).fit(X, rng.integers(2, size=60))
-    score, _, _, guess = model.held_out_scores_.loc["log_loss"]
-    assert score > guess
+@pytest.mark.parametrize("is_mixup", [False, True])
+def test_noise_scores_no_better_than_a_guess(able, quick, is_mixup):
+    """The student can learn these labels by heart, so only held-out rows can tell."""
+    rng = np.random.default_rng(2)
+    X, y = rng.normal(size=(80, 30)), rng.integers(2, size=80)
+    model = PretrainedClassifier(**able | {"teachers": ["forest", "linear"], "max_steps": 100})
+    model = ContrastiveMixupClassifier(**quick | {"max_steps": 60}) if is_mixup else model
+    scores = model.fit(X, y).held_out_scores_
+    assert scores.loc["accuracy", "score"] < 0.65
+    assert scores.loc["log_loss", "score"] > 0.95 * scores.loc["log_loss", "constant_guess"]
 
 
 def test_there_is_a_row_for_each_label_and_a_gap_where_none_was_held_out(brief, X):
@@ -146,29 +94,40 @@ def test_what_cannot_be_answered_says_why(brief, X):
 
 
 @pytest.mark.parametrize("is_mixup", [False, True])
-def test_copies_of_a_row_are_held_out_together(brief, quick, is_mixup):
-    X, rng = table(40, 3)
+@pytest.mark.parametrize("are_named", [False, True])
+def test_copies_and_groups_are_held_out_together_and_count_once(brief, quick, is_mixup, are_named):
+    X, rng = table(60, 3)
+    X, y = pd.concat([X] * 3), np.tile(rng.integers(2, size=60), 3)
     model = PretrainedClassifier(**brief | {"teachers": ["forest"], "max_steps": 200})
     model = ContrastiveMixupClassifier(**quick | {"max_steps": 40}) if is_mixup else model
-    model.fit(pd.concat([X] * 4), np.tile(rng.integers(2, size=40), 4))
-    assert model.held_out_scores_.loc["accuracy", "score"] < 0.7
+    if are_named:
+        model.fit(X + 1e-3 * rng.normal(size=X.shape), y, groups=X.index)
+    else:
+        model.fit(X.assign(key=[f"k{n}" for n in range(180)]), y)
+    score, low, high, _ = model.held_out_scores_.loc["accuracy"]
+    assert score < 0.7
+    assert high - low > 0.28  # 180 independent rows would give 0.22
 
 
-def test_rows_that_repeat_by_nature_are_no_copies():
-    city = pd.Series(np.random.default_rng(0).integers(30, size=900))
-    X = pd.DataFrame({"city": city, "name": city.astype(str), "zip": 7 * city})
-    assert groups_of_copies(X[:200], X[200:]) is groups_of_copies(X[["city"]], X[:0]) is None
-    assert groups_of_copies(X[:200], X[200:] * 2).max() == 29
+@pytest.mark.parametrize("is_mixup", [False, True])
+def test_a_class_with_one_label_counts_as_a_miss(brief, quick, is_mixup):
+    X, y = make_blobs(1000, 6, centers=60, random_state=0)
+    model = ContrastiveMixupClassifier(**quick) if is_mixup else PretrainedClassifier(**brief)
+    model.fit(X[:100], np.char.add("c", y[:100].astype(str)))
+    alone = (np.bincount(y[:100]) == 1).mean() * 60 / 100
+    assert model.held_out_scores_.loc["accuracy", "score"] <= 1 - alone < 0.9
+    assert np.isfinite(model.held_out_predictions_).all()
+    with pytest.warns(UserWarning, match=f"{alone:.0%} of the held-out labels were of a class"):
+        assert model.predict_set(X).all()
+
+
+def test_trees_that_are_judged_in_time_order_still_learn_the_last_rows(able):
+    X = np.arange(220.0)[:, None]
+    model = PretrainedRegressor(**able | {"teachers": ["forest"]}, cv=TimeSeriesSplit(10))
+    assert model.fit(X, X[:, 0]).predict([[210]]) == pytest.approx(210, rel=0.1)
 
 
 def test_a_student_that_has_learned_nothing_does_not_claim_its_teachers_score(brief):
     X = table(200, 4)[0]
     model = PretrainedRegressor(**brief | {"max_steps": 1, "learning_rate": 1e-6}).fit(X, X["a"])
     assert model.held_out_scores_.loc["r2", "score"] == pytest.approx(0, abs=0.01)
-
-
-def test_a_few_symmetric_labels_keep_the_plain_scale(brief):
-    for seed in range(6):
-        X, rng = table(20, seed)
-        y = X.sum(axis=1) + 0.5 * rng.normal(size=20)
-        assert PretrainedRegressor(**brief).fit(X, y)._scale.knee is None

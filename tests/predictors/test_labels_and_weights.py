@@ -5,22 +5,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
 
 from tabular_pretrain import ContrastiveMixupClassifier, PretrainedClassifier, PretrainedRegressor
-from tabular_pretrain.targets.scale import QuantityScale, quantiles
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture
-def amounts(rng):
-    """Nine in ten are zero."""
-    X = rng.normal(size=(400, 3))
-    return X, (rng.random(400) < expit(2 * X[:, 0] - 3.5)) * rng.lognormal(5, 1, 400)
 
 
 @pytest.fixture
@@ -29,34 +15,12 @@ def line(rng):
     return X, X @ [3, 2, 1] + 0.1 * rng.normal(size=300)
 
 
-def mean_on_the_log_scale(X, y):
-    weights = np.ones(len(y))
-    scale = QuantityScale.candidates(y, weights)[-1]
-    scores = np.polyval(np.polyfit(X[:, 0], scale.forward(y)[:, 0], 3), X[:, :1])
-    return scale.calibrated(scores, y, weights).inverse(scores).mean()
-
-
-@pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize("refunds", [[-1], [-1e-9], [-20, -35, -5]])
-def test_refunds_among_zeros_leave_the_mean_alone(amounts, refunds, sign):
-    X, y = amounts
-    y[np.flatnonzero(y == 0)[: len(refunds)]] = refunds
-    assert mean_on_the_log_scale(X, sign * y) == pytest.approx(sign * y.mean())
-
-
 def test_one_refund_barely_moves_the_predictions(able, amounts):
     X, y = amounts
     before = PretrainedRegressor(**able).fit(X, y).predict(X).mean()
     y[y.argmin()] = -1
     after = PretrainedRegressor(**able).fit(X, y).predict(X).mean()
     assert after == pytest.approx(before, rel=0.05)
-
-
-def test_one_giant_among_zeros_does_not_multiply_every_prediction(amounts):
-    X, y = amounts
-    before = mean_on_the_log_scale(X, y)
-    y[y.argmax()] = 1e9
-    assert mean_on_the_log_scale(X, y) < 1.5 * before
 
 
 @pytest.mark.parametrize("unit", [-1, 2.0**-700, -(2.0**400)])
@@ -77,15 +41,6 @@ def test_junk_of_negligible_weight_is_as_good_as_absent(brief, line, weight, n_j
     np.testing.assert_array_equal(model.predict(X), expected)
 
 
-@pytest.mark.parametrize("teacher", ["linear", "gaussian_process", "forest"])
-def test_light_junk_counts_lightly(able, line, teacher):
-    X, y = line
-    is_junk = np.arange(300) < 15
-    model = PretrainedRegressor(**able | {"teachers": [teacher], "cv": 2, "max_steps": 100})
-    model.fit(X, np.where(is_junk, 100, y), sample_weight=np.where(is_junk, 1e-3, 1))
-    assert model.score(X, y) > 0.9
-
-
 @pytest.mark.parametrize("giant", [1e6, 1e308])
 def test_one_giant_weight_does_not_silence_the_other_rows(able, line, giant):
     X, y = line
@@ -96,14 +51,6 @@ def test_one_giant_weight_does_not_silence_the_other_rows(able, line, giant):
 def test_a_whole_class_of_tiny_weight_is_still_a_class(brief, X, y):
     model = PretrainedClassifier(**brief).fit(X, y, sample_weight=np.where(y, 1e-9, 1))
     assert model.predict_proba(X)[:, 1].mean() < 0.01
-
-
-def test_weighted_quantiles(rng):
-    values, shares = rng.normal(size=500), np.linspace(0.05, 0.95, 7)
-    np.testing.assert_allclose(quantiles(values, shares, np.ones(500)), np.quantile(values, shares))
-    counts = np.where(values > 0, 3, 1)
-    repeated = np.quantile(values.repeat(counts), shares)
-    np.testing.assert_allclose(quantiles(values, shares, counts), repeated, atol=0.02)
 
 
 @pytest.mark.parametrize(

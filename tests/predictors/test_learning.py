@@ -7,13 +7,6 @@ from scipy.special import expit
 from sklearn.datasets import make_moons
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
-from tabular_pretrain.targets.scale import QuantityScale
-from tabular_pretrain.teachers import TEACHERS
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
 
 
 def test_probabilities_are_near_the_true_ones(able, rng):
@@ -35,16 +28,6 @@ def test_the_pool_shows_the_shape_of_the_classes(able):
     model = PretrainedClassifier(**able | {"teachers": ["propagation"], "max_steps": 400})
     with_pool = model.fit(X[:20], y[:20], X_unlabeled=X[20:]).score(X, y)
     assert with_pool > model.fit(X[:20], y[:20]).score(X, y) + 0.05
-
-
-@pytest.mark.parametrize("teacher", TEACHERS)
-def test_each_teacher_follows_sample_weight(able, teacher):
-    # Each row comes twice with opposite labels, so only the weights tell.
-    X, y = np.repeat(np.linspace(-1, 1, 60), 2)[:, None], np.tile([0, 1], 60)
-    weights = np.where(y == (X[:, 0] > 0), 20, 1)
-    model = PretrainedClassifier(**able | {"teachers": [teacher], "cv": 2, "max_steps": 100})
-    model.fit(X, y, sample_weight=weights, groups=np.arange(120) // 2)
-    assert model.score(X, X[:, 0] > 0) > 0.9
 
 
 def test_class_weight_multiplies_the_odds(brief, X, y):
@@ -72,16 +55,6 @@ def test_a_skewed_target_is_learned_as_a_logarithm_and_keeps_its_mean(able, rng)
     model = PretrainedRegressor(**able).fit(X[:500], y[:500], X_unlabeled=X[500:])
     mean = np.exp(1.5 * X[:, 0] + 0.7**2 / 2)  # the median is 22% lower
     assert np.median(model.predict(X) / mean) == pytest.approx(1, abs=0.1)
-
-
-def test_a_target_of_mostly_zeros_keeps_its_mean(rng):
-    x = rng.normal(size=4000)
-    y = (rng.random(4000) < expit(x - 2)) * rng.lognormal(7, 1.2, 4000)
-    scale = QuantityScale.candidates(y, np.ones(len(y)))[-1]
-    scores = np.polyval(np.polyfit(x, scale.forward(y)[:, 0], 3), x)[:, None]
-    predicted = scale.calibrated(scores, y, np.ones(4000)).inverse(scores)
-    assert predicted.mean() == pytest.approx(y.mean())
-    assert scale.inverse(scores - 10).min() == pytest.approx(0)
 
 
 def test_the_targets_unit_does_not_matter(brief, X):

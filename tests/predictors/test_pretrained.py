@@ -115,10 +115,10 @@ def test_a_frozen_transformer_that_saw_labels_warns(model, quick, X, y):
         model.fit(X, y)
 
 
-def test_groups_are_held_out_whole(model, X, y, faculties):
+def test_groups_are_held_out_whole(model, X, y, ensembles):
     groups = np.array(list("abcdefghij") * 6)
     model.fit(X, y, groups=groups)
-    splits = faculties[0].lesson.splits
+    splits = ensembles[0].data.folds.splits
     assert len(splits) == 5
     assert not any(set(groups[train]) & set(groups[test]) for train, test in splits)
 
@@ -130,14 +130,13 @@ def test_an_encoder_that_uses_labels_holds_out_the_same_blocks(
     folds, cross_fit = [], ContrastiveMixupTransformer.cross_fit
 
     def recorded(*args):
-        features, made = cross_fit(*args)
-        folds.extend(fold.is_held_out.reshape(6, 10) for fold in made)
-        return features, made
+        folds.extend(np.bincount(test // 10, minlength=6) for _, test in args[2])
+        return cross_fit(*args)
 
     monkeypatch.setattr(ContrastiveMixupTransformer, "cross_fit", recorded)
     model = PretrainedClassifier(**brief | {"transformer": ContrastiveMixupTransformer(**quick)})
     model.set_params(cv=cv).fit(X, y, groups=groups)
-    assert [set(fold.sum(axis=1)) for fold in folds] == [{0, 10}] * 3
+    assert [set(fold) for fold in folds] == [{0, 10}] * 3
 
 
 @pytest.mark.parametrize(
@@ -148,19 +147,19 @@ def test_mixup_is_refused_where_it_would_mislead(cls, message, X, y):
         cls(transformer=ContrastiveMixupTransformer(cv=None)).fit(X, y)
 
 
-def test_a_splitter_sees_labelled_rows_and_a_list_counts_all_rows(model, X, y, faculties):
+def test_a_splitter_sees_labelled_rows_and_a_list_counts_all_rows(model, X, y, ensembles):
     target = np.where(np.arange(60) < 10, np.nan, y)
     model.set_params(cv=TimeSeriesSplit(2)).fit(X, target)
     model.set_params(cv=[(np.arange(40), np.arange(40, 60))]).fit(X, target)
     model.set_params(cv=PredefinedSplit([-1] * 40 + [0] * 20)).fit(X, target)
-    by_splitter, by_list, predefined = (each.lesson.splits[-1] for each in faculties)
+    by_splitter, by_list, predefined = (each.data.folds.splits[-1] for each in ensembles)
     np.testing.assert_array_equal(predefined[1], by_list[1])
     np.testing.assert_array_equal(by_splitter[1], np.arange(34, 50))
     np.testing.assert_array_equal(by_list[0], np.arange(30))
     np.testing.assert_array_equal(by_list[1], np.arange(30, 50))
 
 
-def test_validation_rows_judge_but_do_not_train(able, X, y, pool, faculties):
+def test_validation_rows_judge_but_do_not_train(able, X, y, pool, ensembles):
     truth = (pool["job"] == "pilot").to_numpy().astype(int)
     model = PretrainedClassifier(**able)
     trusting = model.fit(X, y, X_val=pool, y_val=truth).predict_proba(X).max(axis=1).mean()
@@ -168,7 +167,7 @@ def test_validation_rows_judge_but_do_not_train(able, X, y, pool, faculties):
     doubting = model.fit(X, y, X_val=pool, y_val=noise).predict_proba(X).max(axis=1).mean()
     assert trusting > 0.95
     assert doubting < 0.75
-    assert faculties[0].lesson.n_train == model.transformer_.n_pretraining_rows_ == len(X)
+    assert ensembles[0].data.folds.n_train == model.transformer_.n_pretraining_rows_ == len(X)
 
 
 def test_max_time_is_shared_between_the_stages(model, X, y, pool, now):
@@ -213,5 +212,5 @@ def test_bad_input_is_named(model, X, y, parameters, arguments, message):
 @pytest.mark.parametrize("cls", CLASSES)
 def test_every_parameter_is_checked_and_documented(cls):
     for name in cls().get_params():
-        assert name in HELD_OUT_RULES or name == "transformer"
+        assert name in HELD_OUT_RULES | cls.own_rules or name == "transformer"
         assert f"\n{name} : " in cls.__doc__

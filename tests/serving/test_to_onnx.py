@@ -14,8 +14,6 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.predictors.networks import Quantity
-from tabular_pretrain.targets.scale import QuantityScale
 from tests.saving.write_files import orders
 
 
@@ -43,13 +41,6 @@ def test_the_network_that_is_exported_is_the_estimators_own(subject):
     model = estimator._served()
     output = model(model.numbers(model.front_end.read(rows, "test")))
     np.testing.assert_allclose(output.squeeze(), subject.output(estimator, rows), atol=1e-5)
-
-
-@pytest.mark.parametrize("knee", [None, 3.0, -3.0])
-def test_a_quantity_is_unscaled_alike(knee):
-    scale = QuantityScale(knee, 0.5, 2.0, (-1.5, 1.0), np.array([-0.4, 0.1, 0.3]), 1.1)
-    scores = np.linspace(-2, 2, 9)[:, None]
-    np.testing.assert_allclose(Quantity(scale)(torch.tensor(scores)), scale.inverse(scores))
 
 
 @pytest.mark.parametrize(

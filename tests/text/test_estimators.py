@@ -14,7 +14,7 @@ from tabular_pretrain import (
     rows_to_label,
 )
 from tabular_pretrain.preprocessing.text import ngrams, word_vectors
-from tabular_pretrain.teachers.ensemble import Faculty
+from tabular_pretrain.teachers.ensemble import Ensemble
 from tabular_pretrain.teachers.rows import Rows
 
 
@@ -47,18 +47,18 @@ def test_the_student_follows_a_teacher_that_reads_the_words(cls, tickets, quick,
     monkeypatch.setattr(ngrams, "N_COMPONENTS", 1)  # which cannot hold the answer
     monkeypatch.setattr(word_vectors, "N_DIMENSIONS", 1)
     X = tickets(500)[0]
-    y, faculties, fit = X["body"].str.contains("urgent") * 1, [], Faculty.fit
-    monkeypatch.setattr(Faculty, "fit", lambda *args: faculties.append(fit(*args)) or faculties[0])
+    y, ensembles, fit = X["body"].str.contains("urgent") * 1, [], Ensemble.fit
+    monkeypatch.setattr(Ensemble, "fit", lambda *args: ensembles.append(fit(*args)) or ensembles[0])
     settings = {"teachers": ["linear", "gaussian_process"], "max_steps": 150, "random_state": 0}
     model = cls(transformer=MCLTransformer(**quick), cv=3, **settings).fit(X[:150], y[:150])
     assert np.mean((model.predict(X[150:]) > 0.5) == y[150:]) > 0.95
 
-    batch, (faculty,) = model.transformer_.fitted_encoder_.read(X[150:], "it"), faculties
-    full, bare = (Rows(batch.rows, faculty.lesson.rows.views, frame=x) for x in (batch.frame, None))
+    batch, (ensemble,) = model.transformer_.fitted_encoder_.read(X[150:], "it"), ensembles
+    full, bare = (Rows(batch.rows, ensemble.data.rows.views, frame=x) for x in (batch.frame, None))
     scores = [
-        faculty.blend([x.model(rows) for x in faculty.teachers.values()]) for rows in (full, bare)
+        ensemble.blend([x.model(rows) for x in ensemble.teachers.values()]) for rows in (full, bare)
     ]
-    assert_allclose(scores[0], scores[1] + faculty.word_effects(full.words), atol=1e-4)
+    assert_allclose(scores[0], scores[1] + ensemble.word_effects(full.words), atol=1e-4)
 
 
 def test_a_parquet_pool_and_its_embedding(tickets, quick, tmp_path):

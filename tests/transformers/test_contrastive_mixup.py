@@ -18,7 +18,7 @@ from tabular_pretrain import (
     MCLTransformer,
     split_unlabeled,
 )
-from tabular_pretrain.transformers.cross_fitting import assign_folds, translate
+from tabular_pretrain.transformers.cross_fitting import translate
 
 CLASSES = [ContrastiveMixupTransformer, ContrastiveMixupClassifier]
 TINY = {"max_steps": 3, "pretraining_steps": 2, "n_propagations": 1, "hidden_layer_sizes": (16, 8)}
@@ -80,13 +80,6 @@ def test_translation_undoes_a_change_of_coordinates(rows):
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
     target = 3 * rows @ rotation + 1
     np.testing.assert_allclose(translate(rows[:9], rows[9:], target[9:]), target[:9], atol=0.1)
-
-
-def test_folds_part_the_rows_and_each_class_evenly():
-    classes = np.repeat([0, 1, 2], [9, 6, 1])
-    folds = assign_folds(classes, 3, seed=0)
-    assert (np.sum(folds, axis=0) == 1).all()
-    assert [np.bincount(classes[fold])[:2].tolist() for fold in folds] == [[3, 2]] * 3
 
 
 def test_pseudo_labels_are_indexed_like_the_pool(estimator, X, pool):

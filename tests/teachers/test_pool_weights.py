@@ -5,14 +5,12 @@ import pytest
 from scipy.special import expit, softmax
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
+from tabular_pretrain.targets.classes import Classes
+from tabular_pretrain.targets.quantity import Quantity
 from tabular_pretrain.teachers import ensemble
 from tabular_pretrain.teachers.blending import fit_blend, fit_blend_for_pool
+from tabular_pretrain.teachers.pool_weights import held_out_weights
 from tabular_pretrain.validation.representation import raked
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
 
 
 def test_weights_are_the_ratio_of_the_densities(rng):
@@ -33,28 +31,30 @@ def test_a_random_sample_is_left_as_it_is(rng, n_rows):
         assert (raked([(rng.normal(size=n_rows), rng.normal(size=1000))]) == 1).all()
 
 
-@pytest.mark.parametrize("cls", [PretrainedClassifier, PretrainedRegressor])
-def test_only_a_biased_sample_of_no_named_population_is_weighed(cls, brief, rng, faculties):
+@pytest.mark.parametrize("kind", [Classes.numbered, Quantity.of])
+def test_only_a_biased_sample_of_no_named_population_is_weighed(kind, training_set, rng):
     X = rng.normal(size=(1200, 3))
-    y, model = X[:, 0] + 0.5 * rng.normal(size=1200) > 0, cls(**brief)
-    close = np.abs(X[:, 0]).argsort()[:500:3]
-    own = rng.uniform(0.5, 1.5, len(close))
-    model.fit(X[:200], y[:200], X_unlabeled=X[200:])
-    model.fit(X[close], y[close], X_unlabeled=X, X_val=X[close], y_val=y[close])
-    model.fit(X[close], y[close], X_unlabeled=X, sample_weight=own)
-    model.fit(X[close], y[close], X_unlabeled=X)
-    are_kept = [
-        np.array_equal(each.held_out_weights, each.lesson.weights[each.lesson.held_out])
-        for each in faculties
-    ]
-    assert are_kept == [True, True, True, False]
+    close, target = np.abs(X[:, 0]).argsort()[:600:3], kind(np.arange(200) % 2)
+
+    def model(rows):
+        return rows.compact[:, :1] * np.arange(1, target.width + 1)
+
+    def are_kept(rows, **settings):
+        data = training_set(X[rows], target, X, **settings)
+        held_out = data.folds.held_out
+        weights = held_out_weights(data, model(data.rows[held_out]), model)
+        return np.array_equal(weights, data.weights[held_out])
+
+    assert are_kept(np.arange(200))
+    assert are_kept(close, weights=rng.uniform(0.5, 1.5, 200))
+    assert not are_kept(close)
 
 
 def test_the_blend_is_as_sure_as_the_weighted_rows_bear_out():
     """Every row has one score. It is right for 19 in 20 heavy rows, and half of the light ones."""
     is_right, weights = np.r_[np.arange(2000) % 20 > 0, np.arange(2000) % 2 > 0], [1.8, 0.2]
     guesses, prior = np.arange(4000) // 20 % 2, np.full(2, 0.5)
-    scores, targets = [np.eye(2)[guesses]], np.eye(2)[np.where(is_right, guesses, 1 - guesses)]
+    scores, targets = [np.eye(2)[guesses]], Classes.numbered(guesses ^ ~is_right)
     sureness = [
         softmax(blend(scores), axis=1).max(axis=1)
         for blend in (
@@ -69,7 +69,7 @@ def test_the_blend_is_as_sure_as_the_weighted_rows_bear_out():
 def with_and_without(monkeypatch, measure):
     weighed = measure()
     monkeypatch.setattr(
-        ensemble, "held_out_weights", lambda lesson, *_: lesson.weights[lesson.held_out]
+        ensemble, "held_out_weights", lambda data, *_: data.weights[data.folds.held_out]
     )
     return weighed, measure()
 

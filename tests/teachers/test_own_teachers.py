@@ -87,30 +87,30 @@ def test_one_that_fails_is_named(brief, X, y, teacher, message):
         PretrainedClassifier(**brief | {"teachers": ["linear", teacher]}).fit(X, y)
 
 
-def test_folds_side_by_side_give_the_same_teachers(brief, X, y, pool, faculties):
+def test_folds_side_by_side_give_the_same_teachers(brief, X, y, pool, ensembles):
     model = PretrainedClassifier(**brief | {"teachers": "auto", "cv": 3}).fit(X, y, pool)
     torch.set_num_threads(2)
     try:
         model.fit(X, y, pool)
     finally:
         torch.set_num_threads(1)
-    assert [each.lesson.n_threads for each in faculties] == [1, 2]
-    np.testing.assert_allclose(*(each.held_out_scores for each in faculties), atol=0.02)
+    assert [each.teachers["forest"].n_jobs for each in ensembles] == [1, 2]
+    np.testing.assert_allclose(*(each.held_out_scores for each in ensembles), atol=0.02)
 
 
-def test_its_class_weights_name_the_users_classes(brief, X, faculties):
+def test_its_class_weights_name_the_users_classes(brief, X, ensembles):
     y = np.arange(60) % 2 + 1
     PretrainedClassifier(**brief | {"teachers": [LogisticRegression(class_weight={1: 20})]}).fit(
         X, y
     )
-    assert np.exp(faculties[0].held_out_scores[0][:, 0]).mean() > 0.8
+    assert np.exp(ensembles[0].held_out_scores[0][:, 0]).mean() > 0.8
 
 
-def test_weights_reach_a_pipelines_last_step_or_else_there_is_a_warning(brief, X, faculties):
+def test_weights_reach_a_pipelines_last_step_or_else_there_is_a_warning(brief, X, ensembles):
     y = np.arange(60) % 2
     model = PretrainedClassifier(**brief | {"teachers": [make_pipeline(DummyClassifier())]})
     model.fit(X, y, sample_weight=1 + 8 * y)
-    assert np.exp(faculties[0].held_out_scores[0][:, 1]).mean() == pytest.approx(0.9, abs=0.01)
+    assert np.exp(ensembles[0].held_out_scores[0][:, 1]).mean() == pytest.approx(0.9, abs=0.01)
     with pytest.warns(UserWarning, match="KnowsPilots takes no sample_weight"):
         model.set_params(teachers=[KnowsPilots()]).fit(X, y, sample_weight=1 + y)
 

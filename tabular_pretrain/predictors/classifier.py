@@ -1,0 +1,57 @@
+"""What the two classifiers share."""
+
+from typing import Annotated
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from ..saving.parts import Key
+from ..support.types import Table, Vector
+from ..targets.classes import Classes
+from .predictor import Predictor
+
+
+class Classifier(ClassifierMixin, Predictor):
+    classes_: Annotated[np.ndarray, Key("classes")]
+
+    @property
+    def _target(self) -> Classes:
+        return Classes(np.empty(0, int), self.classes_)
+
+    def predict_proba(self, X: Table) -> np.ndarray:
+        """Return the probability of each of `classes_`, of shape (n_samples, n_classes)."""
+        return self._predictions_of(self._read(X))
+
+    def predict_log_proba(self, X: Table) -> np.ndarray:
+        """Return the logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict(self, X: Table) -> np.ndarray:
+        """Return the most probable class of each row."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
+
+    def predict_set(self, X: Table, *, coverage: float = 0.9) -> np.ndarray:
+        """Return the classes that each row may have, by conformal prediction on held-out rows.
+
+        A set always holds the predicted class, so an accurate model covers more than was asked.
+        It warns if so many classes have one label that no set can reach the coverage.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features), a dict or a list of dicts
+        coverage : float
+            The share of all rows, not of each class, whose set should hold their true class.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_samples, n_classes), in the order of `classes_`
+        """
+        misses = self._record(ValueError).misses
+        return self._target.sets(self.predict_proba(X), misses, coverage)
+
+    def score(self, X: Table, y: Vector, sample_weight: Vector | None = None) -> float:
+        """Return the accuracy on the rows that have a label."""
+        labels, predicted, weights = self._beside_predictions(X, y, sample_weight)
+        return self._target.accuracy(labels, predicted, weights)

@@ -1,0 +1,98 @@
+"""Teaching the encoder to give an ensemble's answers."""
+
+from dataclasses import dataclass
+
+import torch
+from sklearn.exceptions import ConvergenceWarning
+
+from ..encoder.fitted import FittedEncoder
+from ..pools.pool import CELLS_PER_SECOND
+from ..support.deadline import Deadline
+from ..support.types import FilePath
+from ..support.warning import warn_the_caller
+from ..teachers.ensemble import Ensemble
+from ..training.run import fit_net
+from ..validation.held_out import FoldScores
+from .net import StudentNet
+from .plan import Plan
+from .student import Student
+from .transfer import transfer_rows
+
+_FEWEST_USEFUL_STEPS = 20  # the learning rate has hardly risen before
+_LABELING_SHARE_OF_TIME = 0.3  # as in a fit without a deadline
+
+
+@dataclass(frozen=True)
+class StudentSettings:
+    learning_rate: float
+    batch_size: int
+    precision: str
+    device: str | torch.device
+    checkpoint: FilePath | None
+    verbose: int
+
+
+def distill(
+    ensemble: Ensemble,
+    encoder: FittedEncoder,
+    plan: Plan,
+    settings: StudentSettings,
+    deadline: Deadline,
+) -> Student:
+    data, folds = ensemble.data, ensemble.data.folds
+    per_second = 5 * CELLS_PER_SECOND / len(encoder.layout.columns)
+    n_rows = deadline.affordable(per_second, 1000, plan.n_rows)
+    rows = transfer_rows(
+        data.rows[: folds.n_train], data.pool, encoder.front_end, n_rows, data.seed
+    )
+    means = ensemble.label(rows, deadline.share(_LABELING_SHARE_OF_TIME))
+    net = StudentNet(
+        encoder=encoder.module,
+        target=data.target[:0],
+        learning_rate=settings.learning_rate,
+        batch_size=settings.batch_size,
+        max_steps=plan.most_steps,
+        least_steps=plan.least_steps if plan.least_steps < plan.most_steps else None,
+        tol=data.target.student_tol * ensemble.loss_of(ensemble.blend(ensemble.held_out_scores)),
+        max_time=deadline.share(0.95).max_time,
+        precision=settings.precision,
+        device=settings.device,
+        random_state=data.seed,
+        verbose=settings.verbose,
+    )
+    origin = (
+        data.rows.compact,
+        data.target.means,
+        data.weights,
+        folds.held_out,
+        [*ensemble.teachers],
+    )
+    net = fit_net(
+        net,
+        rows.compact[: len(means)],
+        means,
+        stream=None,
+        memory=None,
+        folder=settings.checkpoint,
+        stage="fine_tuning",
+        origin=origin,
+    )
+    if net.n_steps_ < min(_FEWEST_USEFUL_STEPS, plan.most_steps):
+        warn_the_caller(
+            f"max_time left time for only {net.n_steps_} steps of fine-tuning, so the model has "
+            "learned little. Give it more.",
+            ConvergenceWarning,
+        )
+    return Student(encoder.front_end, net, ensemble.word_effects)
+
+
+def held_out_scores(student: Student, ensemble: Ensemble) -> FoldScores:
+    """The teachers' stand for the student's, unless it has not learned as much."""
+    found, rows = ensemble.cross_fitted(), ensemble.data.rows[ensemble.data.folds.held_out]
+    if not len(rows):
+        return found
+    own = student.net.decision_function(rows.compact).astype(found.scores.dtype)
+    if student.word_effects:
+        own += student.word_effects(rows.words)
+    lags = ensemble.loss_of(own) > ensemble.loss_of(found.scores)
+    return found._replace(scores=own) if lags else found
