@@ -9,28 +9,23 @@ from torch import Tensor, nn
 
 from .inputs import InputEncoding
 
-_N_STEPS, _LEARNING_RATE = 20, 0.3
+_N_STEPS, _LEARNING_RATE = 20, 0.3  # half as many steps cost regressions up to 4%
 _PRIOR_DEVIATION = 0.8  # of a column's log relevance
-_LEAST_NOISE = 1e-3
+_LEAST_NOISE = 1e-3  # keeps the covariance invertible in float32
 
 
 class Points(NamedTuple):
-    """Three views of n rows. The last two have a total variance near 1."""
-
     units: Tensor
-    components: Tensor
-    embedding: Tensor
     words: tuple[sparse.csr_array, ...] = ()  # of each text column
 
     def products(self, other: "Points") -> list[Tensor]:
-        """Those of the words only if both have theirs."""
+        """Of the words, if both have theirs."""
         pairs = zip(self.words, other.words, strict=False)
-        of_words = [torch.from_numpy((left @ right.T).toarray()) for left, right in pairs]
-        return [self.components @ other.components.T, self.embedding @ other.embedding.T, *of_words]
+        return [torch.from_numpy((left @ right.T).toarray()) for left, right in pairs]
 
 
 class Kernel(nn.Module):
-    """A constant, a Matérn 3/2 kernel on the units, and a linear kernel on each view.
+    """A constant, a Matérn 3/2 and a linear kernel on the units, and a linear one on any words.
 
     The linear kernel on the units is a sum of curves, one for each column, as they hold its bins.
     Every parameter is a logarithm.
@@ -43,7 +38,7 @@ class Kernel(nn.Module):
         self.relevance = nn.Parameter(torch.zeros(2, inputs.n_columns))  # shared; curves only
         self.bin_weights = nn.Parameter(torch.zeros(2))  # Matérn; curves
         self.sharpness = nn.Parameter(torch.zeros(()))
-        self.amplitudes = nn.Parameter(torch.tensor([0.0, -1.0, -1.0, -1.0]))
+        self.amplitudes = nn.Parameter(torch.tensor([0.0, -1.0]))
         self.word_amplitudes = nn.Parameter(torch.full((n_texts,), -1.5))
         self.log_noise = nn.Parameter(torch.tensor(-1.5))
 

@@ -1,4 +1,4 @@
-"""A Gaussian process on the columns, the embedding and the words."""
+"""A Gaussian process on the columns and the words."""
 
 from collections.abc import Callable
 
@@ -29,19 +29,14 @@ class GaussianProcessTeacher(Teacher):
         data, is_final = self.data, len(train) == self.data.folds.n_train
         train = data.sample(train, deadline.affordable(_ROWS_PER_SECOND, 400, _MAX_ROWS))
         rows, targets = data.rows[train], self.target.means[train]
-        sizes = [float(view.var(0).sum()) ** 0.5 or 1 for view in (rows.components, rows.embedding)]
         center, variances = moments(targets, data.weights[train])
         spread = float(variances.sum() / max(targets.shape[1] - 1, 1)) ** 0.5 or 1
-
-        def points(rows: Rows, with_words: bool = True) -> Points:
-            components = torch.from_numpy(rows.components / sizes[0])
-            embedding = torch.from_numpy(rows.embedding / sizes[1])
-            return Points(rows.units, components, embedding, rows.words if with_words else ())
 
         def examples(positions: np.ndarray) -> tuple[Points, torch.Tensor, torch.Tensor]:
             scaled = torch.from_numpy((self.target.means[positions] - center) / spread)
             weights = torch.from_numpy(data.weights[positions]).float().clamp(min=1e-6)
-            return points(rows if positions is train else data.rows[positions]), scaled, weights
+            own = rows if positions is train else data.rows[positions]
+            return Points(own.units, own.words), scaled, weights
 
         kernel, tuning = Kernel(rows.views.inputs, len(rows.words)), deadline.share(0.7)
         few = data.sample(train, tuning.affordable(_ROWS_PER_SECOND / 4, 400, _MAX_ROWS_TO_TUNE))
@@ -56,14 +51,13 @@ class GaussianProcessTeacher(Teacher):
             weights = [size * (words.T @ coefficients.numpy()) for size, words in pairs]
             effects = WordEffects.centered_on(rows.words, weights)
             level = center - effects.offset
-            if (
-                self.target.is_categorical
-            ):  # by the logarithm's usual slope, so that they stay additive
+            if self.target.is_categorical:
+                # By the logarithm's usual slope, so that they stay additive.
                 effects = effects.times(_SLOPE / np.sqrt(center + 0.01))
 
         @torch.no_grad()
         def predict(rows: Rows) -> np.ndarray:
-            means = (kernel(points(rows, False), known) @ coefficients).numpy() * spread + level
+            means = (kernel(Points(rows.units), known) @ coefficients).numpy() * spread + level
             if self.target.is_categorical:
                 means = self.target.scores_of(
                     _SOFTNESS * np.logaddexp(0, means / _SOFTNESS), floor=0.005
@@ -72,7 +66,7 @@ class GaussianProcessTeacher(Teacher):
 
         @torch.no_grad()
         def covariance(left: Rows, right: Rows) -> np.ndarray:
-            return kernel(points(left), points(right)).numpy()
+            return kernel(Points(left.units, left.words), Points(right.units, right.words)).numpy()
 
         if is_final:
             self.covariance, self.noise = covariance, float(kernel.noise(torch.ones(())).detach())

@@ -107,13 +107,11 @@ class ForestTeacher(_TreeTeacher):
     def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
         data, train = self.data, self._sample(train, deadline, _MAX_FOREST_ROWS)
         columns, targets = data.rows[train].plain, self.target.means[train]
+        n_trees = _N_TREES_IN_A_BAG // len(data.folds.splits) if self.is_bagged else _N_TREES
+        share_of_columns = 3 / columns.shape[1] ** 0.5 if self.target.is_categorical else 1
         forest = ExtraTreesRegressor(
-            max(_N_TREES_IN_A_BAG // len(self.data.folds.splits), 10)
-            if self.is_bagged
-            else _N_TREES,
-            max_features=min(0.5, 3 / columns.shape[1] ** 0.5)
-            if self.target.is_categorical
-            else 0.5,
+            max(n_trees, 10),
+            max_features=min(share_of_columns, 0.5),
             min_samples_leaf=math.ceil(targets.size / 100_000),  # a leaf stores every class
             # A leaf of one row would give its label, however little that weighs.
             min_weight_fraction_leaf=_LEAST_WEIGHT_OF_A_LEAF / len(train),
@@ -121,4 +119,9 @@ class ForestTeacher(_TreeTeacher):
         )
         y = targets.reshape(-1, *self.target.shape)
         forest = _grow(forest, "n_estimators", deadline, columns, y, data.weights[train])
-        return lambda rows: self.target.scores_of(forest.predict(rows.plain).reshape(len(rows), -1))
+        return partial(self._predict, forest.estimators_)
+
+    def _predict(self, trees: list[Any], rows: Rows) -> np.ndarray:
+        """The forest's own `predict` spends longer on dispatching a tree than the tree takes."""
+        total = sum(tree.predict(rows.plain, check_input=False) for tree in trees)
+        return self.target.scores_of(total.reshape(len(rows), -1) / len(trees))

@@ -15,14 +15,13 @@ def kernel(rows):
 
 @pytest.fixture
 def points(rows):
-    return Points(*map(torch.tensor, (rows[:80], rows[80:160, :2], rows[160:240, :3])))
+    return Points(torch.tensor(rows[:80]))
 
 
-def test_the_kernel_is_a_matern_and_three_linear_ones(kernel, points):
+def test_the_kernel_is_a_matern_and_a_linear_one(kernel, points):
     kernel.relevance.data[0, 1] = np.log(2)
     units = (points.units * torch.tensor([1, 2, 1, 1, 1]) / kernel.size).numpy()
-    linear = np.hstack([units, points.components, points.embedding])
-    expected = 1 + Matern(length_scale=3**0.5, nu=1.5)(units) + linear @ linear.T / np.e
+    expected = 1 + Matern(length_scale=3**0.5, nu=1.5)(units) + units @ units.T / np.e
     np.testing.assert_allclose(kernel(points, points).detach(), expected, atol=1e-4)
 
 
@@ -35,7 +34,7 @@ def test_the_evidence_gradient_is_that_of_the_normal_density(kernel, points, row
 
 
 def test_a_weight_of_two_is_a_repeated_row(kernel, points):
-    twice = Points(*(torch.cat([view, view[:10]]) for view in points[:3]))
+    twice = Points(torch.cat([points.units, points.units[:10]]))
     weights = torch.where(torch.arange(80) < 10, 2.0, 1.0)
     weighted = kernel(points, points) @ solve(kernel, points, points.units.sin(), weights)
     repeated = kernel(points, twice) @ solve(kernel, twice, twice.units.sin(), torch.ones(90))
