@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from tabular_pretrain import rows_to_label, split_unlabeled
+from tabular_pretrain.targets.labels import encode_classes
 
 CALLS = {
     "y": lambda model, X, y, odd: model.fit(X, odd),
@@ -55,6 +56,8 @@ def test_the_label_column_left_in_the_table_is_named(classifier, X, y, names, ga
         (["no", "yes", "No"], r"case or spaces, such as \['No', 'no'\]"),
         (["y", "n", "n "], r"case or spaces, such as \['n', 'n '\]"),
         (["no", "yes", "?"], r"the text '\?', which is read as a class"),
+        (["no", "yes", "None"], "the text 'None', which is read as a class"),
+        (["no", "yes", "<NA>"], "the text '<NA>', which is read as a class"),
     ],
 )
 def test_classes_that_look_like_typos_are_told_and_kept(classifier, X, pool, names, message):
@@ -65,6 +68,38 @@ def test_classes_that_look_like_typos_are_told_and_kept(classifier, X, pool, nam
         rows_to_label(classifier, pool, labels.reindex(pool.index), n_rows=2)
 
 
+@pytest.mark.parametrize("slip", ["negatve", "negaitve", "negatiive", "negativ", "megative"])
+def test_a_rare_class_one_letter_from_a_common_one_is_told(slip):
+    with pytest.warns(UserWarning, match=f"{slip!r}, which is one letter from 'negative'"):
+        encode_classes(pd.Series(["negative", "positive"] * 20 + [slip]), "it")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        *([common] * 30 + [rare] for common, rare in [("type A", "type B"), ("step 1", "step 2")]),
+        ["normal"] * 30 + ["abnormal"],
+        ["gold", "cold"] * 15,
+    ],
+)
+def test_classes_that_are_alike_on_purpose_are_not(labels):
+    assert encode_classes(pd.Series(labels), "it")[0].tolist() == sorted(set(labels))
+
+
+@pytest.mark.parametrize("names", [[0, 1], ["no", "yes"]])
+def test_a_masked_label_is_a_missing_one(X, y, names):
+    labels = np.array(names)[y]
+    _, kept, pool = split_unlabeled(X, np.ma.array(labels, mask=np.arange(60) >= 40))
+    assert (kept.tolist(), len(pool)) == (labels[:40].tolist(), 20)
+
+
+def test_rows_dropped_from_only_one_of_the_two_are_told(X, y):
+    with pytest.warns(UserWarning, match="other rows dropped.*row 2 with 1"):
+        split_unlabeled(X.drop(index=1), pd.Series(y).drop(index=58))
+    in_step = X.drop(index=1).reset_index(drop=True), pd.Series(y).drop(index=1)
+    assert len(split_unlabeled(*in_step)[1]) == 59
+
+
 def test_letters_and_none_are_ordinary_classes(classifier, X):
     with warnings.catch_warnings(action="error"):
-        assert len(classifier.fit(X, ["a", "A", "None"] * 20).classes_) == 3
+        assert len(classifier.fit(X, ["a", "A", "none"] * 20).classes_) == 3

@@ -46,9 +46,9 @@ def rows_to_label(
     X : DataFrame, array, UnlabeledRows, or the path of a Parquet file or folder
         The labelled and the unlabelled rows. Of a large table, a sample of 10,000 is considered.
     y : array of shape (n_samples,), or None
-        The labels so far; a missing one marks an unlabelled row. For Parquet it may be a Series
-        of the known labels alone, indexed by position. Given none, a fitted classifier goes by
-        its own probabilities.
+        The labels so far; a missing one marks an unlabelled row. Unless X has an index of its
+        own, it may be a Series of the known labels alone, indexed by position. Given none, a
+        fitted classifier goes by its own probabilities.
     n_rows : int
         How many rows to choose. If X has fewer to offer, those are returned with a warning.
     random_state : int, RandomState or None
@@ -127,7 +127,7 @@ def _as_target(labels: pd.Series, has_classes: bool) -> np.ndarray:
     if is_fractional or len(classes) > max(_MOST_CLASSES_PER_LABEL * len(codes), 1):
         encode_classes(labels, OWNER)  # refuses a quantity in the words of `fit`
     else:
-        warn_of_typos(classes)
+        warn_of_typos(classes, codes)
     return codes
 
 

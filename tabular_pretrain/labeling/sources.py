@@ -6,13 +6,15 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
 from ..model_selection import PoolLike, UnlabeledRows
 from ..pools.parquet.files import ParquetFiles, as_frame
 from ..pools.parquet.pool import ParquetPool
+from ..pools.parquet.sampling import draw_rows
 from ..preprocessing import frames
-from ..preprocessing.frames import Schema
+from ..preprocessing.frames import Schema, renamed
 from ..support.gaps import as_labels, find_gaps, without_gaps
 from ..support.row_order import RowOrder
 from ..support.types import FilePath, Vector
@@ -22,9 +24,15 @@ OWNER = "rows_to_label"
 
 class Source(Protocol):
     schema: Schema
-    order: RowOrder
+
+    @property
+    def has_own_index(self) -> bool:
+        """Or else its rows go by their positions."""
 
     def __len__(self) -> int: ...
+
+    def order(self) -> RowOrder:
+        """With the index that its rows have as a frame."""
 
     def draw(self, n_rows: int, seed: int) -> np.ndarray:
         """The positions of up to `n_rows` random rows."""
@@ -37,23 +45,40 @@ class Source(Protocol):
 class _InMemory:
     frame: pd.DataFrame
     schema: Schema
-    order: RowOrder
+
+    @property
+    def has_own_index(self) -> bool:
+        return not self.frame.index.equals(pd.RangeIndex(len(self)))
+
+    def order(self) -> RowOrder:
+        return RowOrder(self.frame, len(self))
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def draw(self, n_rows: int, seed: int) -> np.ndarray:
-        return np.random.default_rng(seed).choice(len(self), min(n_rows, len(self)), replace=False)
+        drawn = draw_rows(np.array([len(self)]), n_rows, len(self), seed)  # as from files
+        return np.random.default_rng(seed).permutation(drawn)
 
     def take(self, positions: np.ndarray) -> pd.DataFrame:
         return self.frame.iloc[positions].set_axis(positions)
 
 
 class _OnDisk:
+    has_own_index = False
+
     def __init__(self, files: ParquetFiles, schema: Schema | None) -> None:
         self.pool = ParquetPool(files, schema, None)
         self.schema = schema or Schema(tuple(self.pool.columns.names), True, True)
-        self.order = RowOrder(None, files.n_rows)
+
+    def order(self) -> RowOrder:
+        files = self.pool.files
+        options = {
+            "filesystem": files.filesystem,
+            "partitioning": None,
+            "use_pandas_metadata": True,
+        }
+        return RowOrder(pq.read_table(files.paths, columns=[], **options).to_pandas(), len(self))
 
     def __len__(self) -> int:
         return self.pool.files.n_rows
@@ -62,7 +87,12 @@ class _OnDisk:
         return np.random.default_rng(seed).permutation(self.pool.draw(n_rows, seed))
 
     def take(self, positions: np.ndarray) -> pd.DataFrame:
-        return self.schema.align(_read(self.pool.files, self.pool.columns, positions), "X", OWNER)
+        frame = _read(self.pool.files, self.pool.columns, positions)
+        return (
+            renamed(frame, self.schema.names)
+            if frame.empty
+            else self.schema.align(frame, "X", OWNER)
+        )
 
 
 def open_source(X: PoolLike | FilePath, schema: Schema | None) -> Source:
@@ -71,21 +101,20 @@ def open_source(X: PoolLike | FilePath, schema: Schema | None) -> Source:
     if pool.is_on_disk:
         return _OnDisk(ParquetFiles.of(pool), schema)
     schema = schema or Schema.of(pool.rows)
-    frame = schema.align(pool.rows, "X", OWNER)
-    return _InMemory(frame, schema, RowOrder(pool.rows, len(frame)))
+    return _InMemory(schema.align(pool.rows, "X", OWNER), schema)
 
 
 def known_labels(y: Vector | None, source: Source) -> pd.Series:
     """The labels that there are, indexed by position."""
     if y is None:
         return pd.Series([], np.empty(0, int), object)
-    if isinstance(source, _OnDisk) and isinstance(y, pd.Series) and len(y) != len(source):
+    if not source.has_own_index and isinstance(y, pd.Series) and len(y) != len(source):
         positions = _as_positions(y.index, len(source), "The index of y")
         if not y.index.is_unique:
             raise ValueError(f"y has several labels for row {y.index[y.index.duplicated()][0]}.")
         labels = y.set_axis(positions).sort_index()
     else:
-        labels = as_labels(y, source.order).reset_index(drop=True)
+        labels = as_labels(y, source.order()).reset_index(drop=True)
     return without_gaps(labels, find_gaps(labels))
 
 

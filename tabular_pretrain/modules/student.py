@@ -51,13 +51,16 @@ class StudentHead(ModulePart, kind="student_head"):
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 
-    def forward(self, encoder: RowEncoder, units: Tensor, masked: Tensor | None = None) -> Tensor:
-        """(n, n_units) -> (n, n_outputs). The components, too faint to mask, read `units`."""
+    def blocks(self, encoder: RowEncoder, units: Tensor, masked: Tensor | None = None) -> Tensor:
+        """What the linear layer reads. The components, too faint to mask, come from `units`."""
         shown = units if masked is None else masked
         embedding = encoder.encoder(shown * encoder.inputs.spread(self.log_scales.exp()))
+        with torch.autocast(units.device.type, enabled=False):
+            return torch.cat([embedding.to(units.dtype), shown, self.components(units, [])], dim=1)
+
+    def forward(self, encoder: RowEncoder, units: Tensor, masked: Tensor | None = None) -> Tensor:
+        """(n, n_units) -> (n, n_outputs)"""
+        blocks = self.blocks(encoder, units, masked)
         with torch.autocast(units.device.type, enabled=False):  # a quantity needs its digits
-            blocks = torch.cat(
-                [embedding.to(units.dtype), shown, self.components(units, [])], dim=1
-            )
             weight = self.output.weight * self.scale
             return torch.addmm(self.output.bias - weight @ self.center, blocks, weight.T)

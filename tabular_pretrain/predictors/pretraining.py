@@ -46,7 +46,7 @@ def make_transformer(predictor: BaseEstimator) -> PretrainingTransformer:
     is_frozen = isinstance(predictor.transformer, FrozenEstimator)
     template = predictor.transformer.estimator if is_frozen else predictor.transformer
     if template is None:
-        template = MCLTransformer(batch_size=128, **BEFORE_LABELS)
+        template = MCLTransformer(batch_size=96, **BEFORE_LABELS)
     if not isinstance(template, PretrainingTransformer):
         raise ValueError(
             f"The 'transformer' parameter of {type(predictor).__name__} must be one of this "

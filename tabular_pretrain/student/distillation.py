@@ -19,6 +19,7 @@ from .student import Student
 from .transfer import transfer_rows
 
 _FEWEST_USEFUL_STEPS = 20  # the learning rate has hardly risen before
+_MOST_ROWS_TO_SOLVE = 3000  # a few for each of the output layer's inputs
 _LABELING_SHARE_OF_TIME = 0.3  # as in a fit without a deadline
 
 
@@ -77,10 +78,13 @@ def distill(
         stage="fine_tuning",
         origin=origin,
     )
+    if net.n_steps_ < plan.least_steps and deadline.max_time is not None:
+        n_rows = min(len(means), _MOST_ROWS_TO_SOLVE)
+        net.solve_output_layer(rows.compact[:n_rows], means[:n_rows])
     if net.n_steps_ < min(_FEWEST_USEFUL_STEPS, plan.most_steps):
         warn_the_caller(
-            f"max_time left time for only {net.n_steps_} steps of fine-tuning, so the model has "
-            "learned little. Give it more.",
+            f"max_time left time for only {net.n_steps_} steps of fine-tuning, so the model is "
+            "little more than linear. Give it more.",
             ConvergenceWarning,
         )
     return Student(encoder.front_end, net, ensemble.word_effects)

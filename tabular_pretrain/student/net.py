@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self, cast
 
 import numpy as np
 import torch
+from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 
 from ..modules.corruptions import corrupted_inputs
@@ -21,6 +22,7 @@ from ..targets.target import Target
 
 _SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
 _MASK_PROBABILITY, _FEWEST_TO_MASK = 0.3, 32  # a narrower table cannot spare a column
+_PENALTY_PER_ROW = 1e-3  # weak, since the teachers' answers hold no noise
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -81,6 +83,23 @@ class StudentNet(EncoderNet, kind="student_net"):
             masked = torch.cat([views, units[len(half) :]])
         scores = self.heads_["student"](self.module_, units, masked)
         return self.target.student_loss(scores, means)
+
+    @torch.no_grad()
+    def solve_output_layer(self, X: np.ndarray, y: np.ndarray) -> None:
+        """By ridge regression, if that beats what the steps have reached.
+
+        It takes as long as a few dozen steps, and copies a linear teacher as hundreds would.
+        """
+        assert self.target is not None
+        head, encoder = cast(StudentHead, self.heads_["student"]).eval(), self.module_.eval()
+        units, means = encoder.inputs(self.to_device(X)), self.to_device(y)
+        blocks = ((head.blocks(encoder, units) - head.center) * head.scale).cpu().numpy()
+        ridge = Ridge(_PENALTY_PER_ROW * len(X)).fit(blocks, self.target.scores_of(y))
+        solved = self.to_device(ridge.predict(blocks).reshape(y.shape))
+        losses = [self.target.student_loss(each, means) for each in (solved, head(encoder, units))]
+        if losses[0] < losses[1]:
+            head.output.weight.copy_(self.to_device(ridge.coef_))
+            head.output.bias.copy_(self.to_device(np.ravel(ridge.intercept_)))
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         head, encoder = self.heads_["student"], self.module_

@@ -12,6 +12,8 @@ def as_labels(y: Vector, rows: RowOrder, name: str = "y") -> pd.Series:
     rows.check(y, name)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
+    if np.ma.isMaskedArray(y):
+        y = np.where(np.ma.getmaskarray(y), np.array(np.nan, object), np.ma.getdata(y))
     if not isinstance(y, pd.Series):
         # numpy would turn the NaN in a list of strings into the text "nan".
         array = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)

@@ -20,13 +20,31 @@ class RowOrder(NamedTuple):
         if not (isinstance(table, pd.DataFrame) and isinstance(vector, pd.Series | pd.DataFrame)):
             return
         rows, index = table.index, vector.index
-        if len(rows) == len(index) and not rows.equals(index) and _hold_the_same(rows, index):
+        if len(rows) != len(index) or rows.equals(index) or not _are_of_one_table(rows, index):
+            return
+        if rows.isin(index).all() and index.isin(rows).all():
             warn_the_caller(
                 f"{name} has the index of {self.name} in another order, but the two are paired by "
                 f"position. Pass {name}.loc[{self.name}.index] to pair them by index, or "
                 f"{name}.to_numpy() if the order is right."
             )
+        elif not (_was_reset(rows) or _was_reset(index)):
+            row, other = next(pair for pair in zip(rows, index, strict=True) if pair[0] != pair[1])
+            warn_the_caller(
+                f"{name} has the index of {self.name} with other rows dropped, but the two are "
+                f"paired by position: row {row!r} with {other!r}. "
+                f"Use {self.name}.align({name}, join='inner', axis=0), or pass {name}.to_numpy() "
+                "if they are in step."
+            )
 
 
-def _hold_the_same(rows: pd.Index, index: pd.Index) -> bool:
-    return rows.is_unique and rows.nlevels == index.nlevels and bool(rows.isin(index).all())
+def _are_of_one_table(rows: pd.Index, index: pd.Index) -> bool:
+    return (
+        rows.nlevels == index.nlevels
+        and min(rows.isin(index).mean(), index.isin(rows).mean()) > 0.5
+    )
+
+
+def _was_reset(index: pd.Index) -> bool:
+    """Then it says nothing of where its rows came from."""
+    return index.equals(pd.RangeIndex(len(index)))

@@ -1,5 +1,7 @@
 """Labels as classes or as quantities."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,22 @@ from ..preprocessing.cells.distinct import distinct, is_missing_mark
 from ..support.limits import MAX_CLASSES, check_limit
 from ..support.warning import warn_the_caller
 
-_MARKS_OF_NO_LABEL = ("nan", "?")  # "None" and "NA" can be classes
+# As Python, pandas, databases and spreadsheets print a gap. "none" and "NA" are often classes.
+_MARKS_OF_NO_LABEL = {
+    "nan",
+    "NaN",
+    "NaT",
+    "None",
+    "<NA>",
+    "null",
+    "NULL",
+    "?",
+    "n/a",
+    "N/A",
+    "#N/A",
+}
+_SHORTEST_WORD = 4  # shorter ones differ by a letter on purpose, as in "type A" and "type B"
+_TIMES_RARER = 10  # than the class that it may be a slip for
 
 
 def class_codes(labels: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +71,7 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
         )
     if len(classes) < 2:
         raise ValueError(f"{owner} needs 2 classes or more, but y has 1 class: {classes.tolist()}.")
-    warn_of_typos(classes)
+    warn_of_typos(classes, codes)
     if are_numbers and len(classes) > max(len(codes) / 10, 20):
         warn_the_caller(
             f"{owner} reads y as {len(classes)} classes, with few rows each. If it is a quantity, "
@@ -63,7 +80,7 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
     return classes, codes
 
 
-def warn_of_typos(classes: np.ndarray) -> None:
+def warn_of_typos(classes: np.ndarray, codes: np.ndarray) -> None:
     spellings: dict[str, list[str]] = {}
     for name in (name for name in classes.tolist() if isinstance(name, str)):
         bare = " ".join(name.split())
@@ -79,6 +96,25 @@ def warn_of_typos(classes: np.ndarray) -> None:
             f"y has classes that differ only in case or spaces, such as {alike[0]}. They are kept "
             "apart. If they are one class, spell them alike."
         )
+    elif slip := _misspelling(classes, np.bincount(codes)):
+        warn_the_caller(
+            f"y holds the rare class {slip[0]!r}, which is one letter from {slip[1]!r}. They are "
+            "kept apart. If they are one class, spell them alike."
+        )
+
+
+def _misspelling(classes: np.ndarray, counts: np.ndarray) -> tuple[str, str] | None:
+    """A rare class and a common one that are the same once each has lost at most one letter."""
+    commonest: dict[str, tuple[int, str]] = {}
+    names = [(n, x) for n, x in zip(counts, classes.tolist(), strict=True) if isinstance(x, str)]
+    for count, name in sorted(names, reverse=True):
+        words = re.finditer(rf"[^\W\d_]{{{_SHORTEST_WORD},}}", name[:100])
+        forms = [name[:n] + name[n + 1 :] for word in words for n in range(*word.span())]
+        for form in [name, *forms]:
+            n_others, other = commonest.setdefault(form, (count, name))
+            if n_others >= _TIMES_RARER * count:
+                return name, other
+    return None
 
 
 def as_quantities(labels: pd.Series, name: str, owner: str) -> np.ndarray:

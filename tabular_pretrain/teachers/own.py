@@ -1,11 +1,13 @@
 """A user's scikit-learn estimator."""
 
+import copy
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -21,6 +23,9 @@ from .teacher import Model, Teacher
 from .training_set import TrainingSet
 
 _N_PROBED = 200  # pool rows, to find out early whether it can read them
+_LEAST_AGREEMENT = 0.8  # ties among votes part the two in a few rows
+# How libraries refuse text, dates or gaps. That is no fault, so it draws no warning.
+_WANTS_NUMBERS = re.compile(r"convert|NaN|infinity|dtype|float\(\) argument", re.IGNORECASE)
 
 
 def is_estimator(value: Any) -> bool:
@@ -61,18 +66,7 @@ class OwnTeacher(Teacher):
                 f"The teacher {self.name} takes no sample_weight, so only its share in the blend "
                 "follows the weights."
             )
-        try:
-            scores = super().fit(deadline)
-            self._probe()
-        except Exception as refusal:  # each library has its own
-            self.reads_table = False
-            try:
-                scores = super().fit(deadline)
-            except Exception as error:
-                raise ValueError(
-                    f"The teacher {self.name} failed on the table as given ({_brief(refusal)}), "
-                    f"and on its encoded columns ({_brief(error)})."
-                ) from error
+        scores = self._fit_on_what_it_reads(deadline)
         shift, model = 0.0, self.model
         if not self.target.is_categorical and len(scores):
             # It estimates a mean, which lies above the middle of a compressed target.
@@ -90,6 +84,24 @@ class OwnTeacher(Teacher):
 
         self.model = predict
         return scores + shift
+
+    def _fit_on_what_it_reads(self, deadline: Deadline) -> np.ndarray:
+        try:
+            scores = super().fit(deadline)
+            self._probe()
+            return scores
+        except Exception as error:  # each library has its own
+            refusal, self.reads_table = error, False
+        failure = f"The teacher {self.name} failed on the table as given ({_brief(refusal)})"
+        try:
+            scores = super().fit(deadline)
+        except Exception as error:
+            raise ValueError(
+                f"{failure}, and on its encoded columns ({_brief(error)})."
+            ) from refusal
+        if not _WANTS_NUMBERS.search(str(refusal)):
+            warn_the_caller(f"{failure}, so it gets scaled numbers and one-hot levels instead.")
+        return scores
 
     def _probe(self) -> None:
         """The pool may have gaps and levels that the labelled rows lack."""
@@ -110,30 +122,39 @@ class OwnTeacher(Teacher):
             estimator.fit(X, y, **{keyword: weights[train]})
 
     def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
-        data, estimator = self.data, clone(self.estimator)
-        seeds = [
-            name
-            for name, value in estimator.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        estimator.set_params(**dict.fromkeys(seeds, data.seed))
+        data, estimator = self.data, _prepared(self.estimator, self.data.seed)
         X, target = self._columns(data.rows[train]), self.target
         if isinstance(target, Quantity):  # in the user's unit, for which its loss was chosen
             self._fit_weighted(estimator, X, target.y[train], train)
             return lambda rows: target.scale.forward(
-                _finite(estimator.predict(self._columns(rows))).ravel()
+                _checked(estimator.predict(self._columns(rows)), len(rows), 1)[:, 0]
             )
         classes, codes = np.unique(self.target.for_estimators[train], return_inverse=True)
         if isinstance(target, Classes):
             _number_class_weights(estimator, pd.Index(target.names).tolist(), classes)
         self._fit_weighted(estimator, X, codes, train)
+        if not hasattr(estimator, "predict_proba"):
+            _check_decisions(estimator, X[:_N_PROBED], len(classes))
 
         def predict(rows: Rows) -> np.ndarray:
             probabilities = np.zeros((len(rows), self.target.width))
-            probabilities[:, classes] = _finite(_probabilities(estimator, self._columns(rows)))
+            probabilities[:, classes] = _probabilities(estimator, self._columns(rows), len(classes))
             return self.target.scores_of(probabilities, floor=0.002)
 
         return predict
+
+
+def _prepared(template: Any, seed: int) -> Any:
+    try:
+        estimator = clone(template)
+    except RuntimeError:  # its constructor copies its lists, as CatBoost's does
+        estimator = copy.deepcopy(template)
+    for name, value in estimator.get_params().items():
+        if (own := name.rpartition("__")[2]) == "random_state" and value is None:
+            estimator.set_params(**{name: seed})
+        elif own == "decision_function_shape":  # the same model, with a score for each class
+            estimator.set_params(**{name: "ovr"})
+    return estimator
 
 
 def _keyword_for_weights(estimator: Any) -> str | None:
@@ -153,18 +174,33 @@ def _number_class_weights(estimator: Any, classes: list[object], present: np.nda
             estimator.set_params(**{name: numbered})
 
 
-def _probabilities(classifier: Any, X: pd.DataFrame | np.ndarray) -> np.ndarray:
+def _probabilities(classifier: Any, X: pd.DataFrame | np.ndarray, n_classes: int) -> np.ndarray:
     if hasattr(classifier, "predict_proba"):
-        return classifier.predict_proba(X)
-    scores = classifier.decision_function(X)  # the blend finds their temperature
-    return softmax(scores, axis=1) if scores.ndim == 2 else expit(np.c_[-scores, scores])
+        chances = _checked(classifier.predict_proba(X), len(X), n_classes)
+        if chances.min() < 0 or not np.allclose(chances.sum(axis=1), 1, atol=0.01):
+            raise ValueError("the rows of its predict_proba are not shares that add up to 1")
+    else:
+        scores = np.asarray(classifier.decision_function(X))
+        scores = np.c_[-scores, scores] / 2 if scores.size == len(X) else scores
+        chances = softmax(_checked(scores, len(X), n_classes), axis=1)  # the blend tempers them
+    chances = chances[:, np.argsort(getattr(classifier, "classes_", np.arange(n_classes)))]
+    return chances
 
 
-def _finite(predictions: Any) -> np.ndarray:
+def _check_decisions(classifier: Any, X: pd.DataFrame | np.ndarray, n_classes: int) -> None:
+    """Scores for pairs of three classes have the right shape, and another meaning."""
+    highest = _probabilities(classifier, X, n_classes).argmax(axis=1)
+    if n_classes > 2 and (highest == np.ravel(classifier.predict(X))).mean() < _LEAST_AGREEMENT:
+        raise ValueError("its decision_function is not highest for the class that it predicts")
+
+
+def _checked(predictions: Any, n_rows: int, width: int) -> np.ndarray:
     values = np.asarray(predictions, np.float64)
+    if len(values) != n_rows or values.size != n_rows * width:
+        raise ValueError(f"its predictions have the shape {values.shape}, not {(n_rows, width)}")
     if not np.isfinite(values).all():
         raise ValueError("its predictions are not all finite")
-    return values
+    return values.reshape(n_rows, width)
 
 
 def _brief(error: Exception) -> str:

@@ -24,7 +24,6 @@ class Views:
         self.inputs = copy.deepcopy(encoder.module.inputs).cpu()
         self.features_of, features = encoder.features_of, encoder.features
         self.text_reader = encoder.front_end.text_reader
-        self.is_learned = ~np.isin(features.kinds, ["inputs", "component", "cluster"])
         self.is_last_layer = np.equal(features.kinds, features.kinds[-1])
 
 
@@ -86,8 +85,3 @@ class Rows:
     def plain(self) -> np.ndarray:
         """Values and one-hot categories."""
         return self.units[:, ~self.views.inputs.is_bin].numpy()
-
-    @property
-    def embedding(self) -> np.ndarray:
-        """The features that training made."""
-        return self.features.compress(self.views.is_learned, axis=1)

@@ -21,7 +21,7 @@ from tabular_pretrain.labeling import candidates
 
 
 @pytest.fixture
-def settings(quick, whole_searches):
+def settings(quick):
     transformer = MCLTransformer(**quick)
     return {"transformer": transformer, "teachers": ["linear"], "max_steps": 60, "random_state": 0}
 
@@ -234,6 +234,18 @@ def test_labels_for_parquet_must_name_rows(classifier, folder, y, message):
 def test_bad_input_is_named(classifier, X, arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         choose(**{"model": classifier, "X": X} | arguments)
+
+
+@pytest.mark.parametrize("n_labels", [0, 1, 40])
+def test_a_frame_an_array_and_a_file_give_the_same_picks(classifier, rows, tmp_path, n_labels):
+    frame = pd.DataFrame(rows).add_prefix("x")
+    frame.to_parquet(tmp_path / "pool")
+    known = (frame["x0"] > 0).astype(int).sample(n_labels, random_state=0)
+    expected = choose(classifier, frame, known.reindex(frame.index))
+    for table in (frame, rows, tmp_path / "pool"):
+        np.testing.assert_array_equal(choose(classifier, table, known), expected)
+        with pytest.warns(UserWarning, match="index of X in another order"):
+            choose(classifier, table, known.reindex(frame.index)[::-1])
 
 
 def test_a_label_for_every_row_of_a_file_goes_by_its_order(classifier, pool, tmp_path):

@@ -177,11 +177,11 @@ def test_max_time_is_shared_between_the_stages(model, X, y, pool, now):
     assert min(model.n_steps_, model.transformer_.n_steps_) > 20
 
 
-def test_a_hopeless_max_time_still_gives_a_model(model, X, y):
+def test_a_hopeless_max_time_still_gives_the_linear_model(model, X, y):
     with pytest.warns(ConvergenceWarning, match="only 1 steps"):
         model.set_params(teachers="auto", max_time=1e-6).fit(X, y)
     assert list(model.teacher_weights_.index) == ["linear"]
-    assert np.isfinite(output(model, X)).all()
+    assert model.score(X, y) > 0.9
 
 
 def test_only_the_network_is_kept(model, X, y, pool):

@@ -21,7 +21,7 @@ def training_set():
             inputs=InputEncoding(np.r_[X, pool], Layout.of_numbers(X.shape[1]), "auto"),
             features_of=np.copy,
             text_reader=None,
-            **dict.fromkeys(("is_learned", "is_last_layer"), every),
+            is_last_layer=every,
         )
         folds = Folds.random(cv, target, seed=0, **settings)
         return TrainingSet(Rows(X, views), target, folds, Rows(pool, views), seed=0)

@@ -9,9 +9,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor, load
+from tabular_pretrain.support.deadline import Deadline
+from tabular_pretrain.targets.classes import Classes
+from tabular_pretrain.teachers.own import OwnTeacher
 
 
 class KnowsPilots(ClassifierMixin, BaseEstimator):
@@ -85,6 +88,70 @@ def test_a_regressor_is_given_the_target_in_its_own_unit(able, X, pool, teacher,
 def test_one_that_fails_is_named(brief, X, y, teacher, message):
     with pytest.raises(ValueError, match=message):
         PretrainedClassifier(**brief | {"teachers": ["linear", teacher]}).fit(X, y)
+
+
+class Ruled(ClassifierMixin, BaseEstimator):
+    """It knows the three classes of `teach`. As CatBoost does, it copies its list."""
+
+    def __init__(self, spoil=None, order=(0, 1, 2)):
+        self.spoil, self.order = spoil, list(order)
+
+    def fit(self, X, y):
+        self.classes_ = np.array(self.order)
+        return self
+
+    def decision_function(self, X):
+        scores = np.asarray(X)[:, self.order]
+        return self.spoil(scores) if self.spoil else scores
+
+    def predict(self, X):
+        return np.asarray(X).argmax(axis=1)
+
+
+class Unsure(Ruled):
+    predict_proba = Ruled.decision_function
+
+
+@pytest.fixture
+def teach(training_set, rng):
+    def accuracy(estimator):
+        X = rng.normal(size=(150, 3))
+        data = training_set(X, Classes.numbered(X.argmax(axis=1)), cv=2)
+        scores = OwnTeacher(data, estimator, "it").fit(Deadline(None))
+        return (scores.argmax(axis=1) == data.target.y[data.folds.held_out]).mean()
+
+    return accuracy
+
+
+@pytest.mark.parametrize(
+    "teacher",
+    [make_pipeline(SVC(decision_function_shape="ovo")), Ruled(), Ruled(order=(2, 0, 1))],
+)
+def test_its_scores_are_taken_for_the_right_classes(teach, teacher):
+    assert teach(teacher) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("teacher", "message"),
+    [
+        (Ruled(np.negative), "not highest for the class that it predicts"),
+        (Ruled(np.diff), r"the shape \(75, 2\), not \(75, 3\)"),
+        (Ruled(lambda scores: scores * np.nan), "not all finite"),
+        (Unsure(), "not shares that add up to 1"),
+    ],
+)
+def test_scores_that_mean_something_else_are_refused(teach, teacher, message):
+    with pytest.raises(ValueError, match=message):
+        teach(teacher)
+
+
+def test_a_fault_on_the_table_is_told_though_the_encoded_columns_work(brief, X, y):
+    class Mistyped(DummyClassifier):
+        def fit(self, X, y):
+            return super().fit(X["jbo"] if hasattr(X, "columns") else X, y)
+
+    with pytest.warns(UserWarning, match="KeyError: 'jbo'.*gets scaled numbers"):
+        PretrainedClassifier(**brief | {"teachers": [Mistyped()]}).fit(X, y)
 
 
 def test_folds_side_by_side_give_the_same_teachers(brief, X, y, pool, ensembles):
