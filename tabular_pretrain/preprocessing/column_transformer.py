@@ -13,22 +13,12 @@ from sklearn.frozen import FrozenEstimator
 
 from ..saving.parts import Key, StandIn, State
 from .cells.distinct import Notation
-from .columns.categories import LevelCoder, LevelCounter
-from .columns.kinds import Kind, Reading
-from .columns.numbers import DateScaler, NumberScaler
+from .columns.kinds import KINDS
+from .columns.reading import Reading
 from .columns.steps import Step
 from .columns.texts import TextReader
 from .frames import Schema, renamed
 from .text.embeddings import Embedding
-
-# One step for all numbers, so that their order does not depend on how they were written.
-_STEPS: list[tuple[str, type[Step], tuple[Kind, ...]]] = [
-    ("numbers", NumberScaler, (Kind.NUMBER, Kind.DURATION)),
-    ("dates", DateScaler, (Kind.DATE,)),
-    ("counts", LevelCounter, (Kind.MANY_LEVELS,)),
-    ("texts", TextReader, (Kind.TEXT,)),
-    ("categories", LevelCoder, (Kind.CATEGORY, Kind.MANY_LEVELS)),
-]
 
 
 def fit_column_transformer(
@@ -39,13 +29,15 @@ def fit_column_transformer(
     embeddings: dict[str, Embedding] | None,
 ) -> tuple[ColumnTransformer, np.ndarray]:
     steps = []
-    for label, step, kinds in _STEPS:
-        used = {name: x for name, each in readings.items() for x in each if x.kind in kinds}
+    for step in dict.fromkeys(kind.steps[0] for kind in KINDS):
+        used = {name: x for name, each in readings.items() for x in each if step in x.steps}
         forms = {name: reading.form for name, reading in used.items()}
         notations = {name: x.notation for name, x in used.items() if x.notation != Notation()}
         extras = [embeddings] if step is TextReader else []
         if used:
-            steps.append((label, step(forms, notations, n_labeled, *extras), schema.selector(used)))
+            steps.append(
+                (step.label, step(forms, notations, n_labeled, *extras), schema.selector(used))
+            )
     if not steps:
         raise ValueError(
             f"There is nothing to learn from: each of the columns {list(readings)[:10]} is "

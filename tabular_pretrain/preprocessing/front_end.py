@@ -18,8 +18,7 @@ from ..support.types import Columns, Table
 from ..support.warning import warn_the_caller
 from .cells.complaints import Complaint, tell
 from .column_transformer import fit_column_transformer, our_steps
-from .columns.kinds import Kind, Reading
-from .columns.numbers import NumberScaler
+from .columns.reading import Reading
 from .columns.steps import Slot, Step
 from .columns.texts import TextReader
 from .drift.check import Baseline, Batch, DriftCheck
@@ -30,7 +29,7 @@ from .parsing import ParsedTables
 from .report import BY_PREPROCESSOR, ColumnFacts, column_facts
 from .text.embeddings import Embedding
 
-_ROWS_IN_A_HURRY = 128
+_ROWS_PER_TIME_CHECK = 128  # few, so that reading text ends soon after the deadline
 
 
 @dataclass(frozen=True)
@@ -81,8 +80,11 @@ class FrontEnd(Part, kind="front_end"):
 
     def watching(self, batches: list[Batch], readings: dict[str, list[Reading]]) -> Self:
         """With a check against these rows, the first of which it was fitted on."""
-        dates = {name for name, each in readings.items() if any(x.kind is Kind.DATE for x in each)}
-        return replace(self, drift=DriftCheck(batches, self.layout, dates, self._baseline))
+        moving = {name for name, each in readings.items() if any(x.moves_on for x in each)}
+        slots = enumerate(slot for step in self.steps for slot in step.slots_)
+        watched = [position for position, x in slots if not (x.is_derived or x.is_text)]
+        drift = DriftCheck(batches, self.layout, watched, moving, self._baseline)
+        return replace(self, drift=drift)
 
     @property
     def steps(self) -> list[Step]:
@@ -94,13 +96,8 @@ class FrontEnd(Part, kind="front_end"):
 
     @cached_property
     def _baseline(self) -> Baseline:
-        zeros = [
-            step.zeros if isinstance(step, NumberScaler) else [0.0] * len(step.slots_)
-            for step in self.steps
-        ]
-        return Baseline(
-            np.concatenate(zeros), {each.column: each.missing_share for each in self.facts}
-        )
+        zeros = np.concatenate([step.zeros for step in self.steps])
+        return Baseline(zeros, {each.column: each.missing_share for each in self.facts})
 
     @property
     def unused_columns(self) -> list[str]:
@@ -134,9 +131,11 @@ class FrontEnd(Part, kind="front_end"):
         """As many of the first rows as time allows, if they hold text, which is slow to read."""
         if deadline.max_time is None or not self.text_reader:
             return self.encode(frame)
-        blocks = [self.encode(frame.iloc[:_ROWS_IN_A_HURRY])]
-        while (start := len(blocks) * _ROWS_IN_A_HURRY) < len(frame) and not deadline.has_passed:
-            blocks.append(self.encode(frame.iloc[start : start + _ROWS_IN_A_HURRY]))
+        blocks = [self.encode(frame.iloc[:_ROWS_PER_TIME_CHECK])]
+        while (start := len(blocks) * _ROWS_PER_TIME_CHECK) < len(
+            frame
+        ) and not deadline.has_passed:
+            blocks.append(self.encode(frame.iloc[start : start + _ROWS_PER_TIME_CHECK]))
         return np.vstack(blocks)
 
     def _aligned(self, X: Table, owner: str) -> tuple[pd.DataFrame, pd.DataFrame | None]:

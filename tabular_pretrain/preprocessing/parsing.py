@@ -2,34 +2,22 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from ..support.types import Columns
-from .cells.amounts import read_amounts
 from .cells.complaints import Complaint, tell
 from .cells.distinct import Cells
-from .cells.durations import MINUTES, TWO_PARTS, read_seconds
-from .cells.levels import MAX_LEVELS, as_levels, is_identifier
-from .cells.times import ISO, read_times
-from .columns.kinds import (
-    LEVELS,
-    VALUES,
-    Hint,
-    Kind,
-    Reading,
-    assumed_unit,
-    has_value_dtype,
-    is_text,
-    reading_of_cells,
-    reading_of_dtype,
-)
+from .cells.levels import is_identifier
+from .columns.categories import Category, category_of
+from .columns.kinds import has_value_dtype, reading_of_cells, reading_of_dtype
+from .columns.reading import Hint, Parsed, Reading
+from .columns.texts import Text, is_text
+from .columns.unused import Identifier
 from .frames import joined
 from .separators import check_splitting
-
-Parsed: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
 
 @dataclass(frozen=True)
@@ -71,7 +59,7 @@ class ParsedTables:
 
     @property
     def text_columns(self) -> list[str]:
-        return [name for name, each in self.readings.items() if each[0].kind is Kind.TEXT]
+        return [name for name, each in self.readings.items() if isinstance(each[0], Text)]
 
 
 def _as_text(
@@ -80,10 +68,10 @@ def _as_text(
     """And as a category too, if its values repeat."""
     cells = Cells.of(joined([labeled, pool]), complaints)
     levels = reading_of_cells(cells, Hint.DECLARED)
-    if levels.kind not in LEVELS:
+    if not isinstance(levels, Category):
         return [levels]
     repeats = not is_identifier(cells.positions, fewest=1)
-    return [Reading(Kind.TEXT), *([levels] if is_category or repeats else [])]
+    return [Text(), *([levels] if is_category or repeats else [])]
 
 
 def _read(
@@ -107,15 +95,16 @@ def _read(
     if reading.refusal:
         complaints.append(Complaint(column.name, reading.refusal, ValueError))
         return [reading], None
-    readings, parsed = [reading], _parse(column, cells, reading, len(labeled), complaints)
+    readings, parsed = [reading], reading.parse(column, cells, len(labeled), complaints)
     if len(labeled) and len(pool):
-        levels = Reading(Kind.MANY_LEVELS if len(cells.values) > MAX_LEVELS else Kind.CATEGORY)
+        levels = category_of(cells)
         readings = _keeping_the_labeled_rows(reading, levels, Cells.of(labeled, []), hint, parsed)
-    if finds_text and not is_declared and is_text(readings[0], cells, len(labeled)):
-        readings = [Reading(Kind.TEXT), *(x for x in readings if x.kind is not Kind.IDENTIFIER)]
+    may_be_text = isinstance(readings[0], Category | Identifier) and not readings[0].note
+    if finds_text and may_be_text and not is_declared and is_text(cells, len(labeled)):
+        readings = [Text(), *(x for x in readings if not isinstance(x, Identifier))]
     complaints += [Complaint(column.name, each.warning) for each in readings if each.warning]
-    kinds = [each.kind for each in readings if each.kind is not Kind.TEXT]
-    return readings, parsed if kinds == [reading.kind] else None
+    kinds = [type(each) for each in readings if not isinstance(each, Text)]
+    return readings, parsed if kinds == [type(reading)] else None
 
 
 def _hint(column: pd.Series) -> Hint:
@@ -125,58 +114,29 @@ def _hint(column: pd.Series) -> Hint:
     return Hint.ALL_TEXT if has_strings else Hint.NONE
 
 
-def _parse(
-    column: pd.Series, cells: Cells, reading: Reading, n_labeled: int, complaints: list[Complaint]
-) -> Parsed | None:
-    form, notation = reading.form, reading.notation
-    if reading.kind is Kind.NUMBER:
-        # With several units, or with "%", a bare number would say less than the text does.
-        if len(units := notation.units or ()) > 1 or units == ("%",):
-            return None
-        return read_amounts(column, form or ".", notation, complaints)[0]
-    if reading.kind is Kind.DURATION:
-        if form in (TWO_PARTS, MINUTES):  # whose unit a timedelta would claim to know
-            return None
-        return pd.to_timedelta(read_seconds(column, form, notation, complaints), "s").array
-    if reading.kind is Kind.DATE:
-        return read_times(column, form or ISO, notation, complaints)
-    return as_levels(cells, n_labeled) if reading.kind in LEVELS else None
-
-
 def _keeping_the_labeled_rows(
     joint: Reading, levels: Reading, labeled: Cells, hint: Hint, parsed: Parsed | None
 ) -> list[Reading]:
     """Add the reading that they would get alone, where the joint one would merge some of them."""
     own = reading_of_cells(labeled, hint)
-    if own.refusal or own.kind not in VALUES + LEVELS:
+    if own.refusal or not own.steps:
         return [joint]
     phrases = {text.strip() for text in labeled.texts} & set(joint.notation.phrases or ())
-    if own.kind in VALUES:
-        if joint.kind in VALUES and phrases <= set(own.notation.phrases or ()):
-            return [joint._replace(warning=joint.warning or _reread(own, joint, labeled))]
+    if own.holds_values:
+        if joint.holds_values and phrases <= set(own.notation.phrases or ()):
+            return [replace(joint, warning=joint.warning or joint.warning_beside(own, labeled))]
         # The category takes the cells of the pool that are no such values.
-        own = own._replace(notation=replace(own.notation, phrases=None))
-        return [joint if joint.kind in LEVELS else levels, own]
-    if joint.kind is Kind.IDENTIFIER:
+        own = replace(own, notation=replace(own.notation, phrases=None))
+        return [joint if isinstance(joint, Category) else levels, own]
+    if isinstance(joint, Identifier):
         return [joint if is_identifier(labeled.positions, fewest=1) else levels]
-    if joint.kind not in VALUES:
+    if not joint.holds_values:
         return [joint]
     if parsed is None:
         merges = bool(phrases)
     else:
         merges = len(pd.unique(parsed[: len(labeled.positions)])) < len(set(labeled.positions))
     return [joint, levels] if merges else [joint]
-
-
-def _reread(own: Reading, joint: Reading, labeled: Cells) -> str:
-    """A warning, if the pool gives the numbers of X a decimal mark or a unit that they lack."""
-    if (own.form, joint.form) == (".", ",") and any("." in text for text in labeled.texts):
-        return (
-            "has decimal commas in X_unlabeled, so the points in X are read as marking thousands."
-        )
-    return (
-        assumed_unit(joint.notation) if own.kind is Kind.NUMBER and not own.notation.units else ""
-    )
 
 
 def _listed(features: Columns | None, names: list[str], parameter: str) -> set[str]:

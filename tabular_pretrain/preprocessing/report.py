@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..saving.parts import Key, Part
 from .cells.distinct import gaps_in
-from .columns.kinds import LEVELS, Kind, Reading
+from .columns.reading import Reading
 from .layout import Layout
 
 BY_PREPROCESSOR = "by preprocessor"
@@ -38,7 +38,7 @@ def column_facts(
             first = readings[name][0]
             read_as = " and ".join(map(str, readings[name])) if widths[name] else "left out"
             reason = "" if widths[name] else str(first)
-            has_marks = first.kind not in (*LEVELS, Kind.IDENTIFIER, Kind.CONSTANT)
+            has_marks = first.has_missing_marks
         missing_share = float(gaps_in(column, has_marks).mean())
         facts.append(ColumnFacts(name, read_as, widths[name], missing_share, reason))
     return facts

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from .._version import __version__
 from ..modules.encoder import MLP, RowEncoder
-from ..preprocessing.columns.numbers import NumberScaler
+from ..preprocessing.columns.scaling import Scaler
 from ..preprocessing.frames import made_unique
 from .graph import OPSET, Graph, table_info
 from .inputs import Form, input_forms
@@ -67,7 +67,7 @@ def front_end_graph(model: ServedModel, levels_from: pd.DataFrame | None) -> tup
         positions += [np.flatnonzero(columns == name) for name in lookups]
     for step in front_end.steps:
         names = {name for name in step.forms if forms[name] is not Form.PREPARED}
-        if isinstance(step, NumberScaler) and names:
+        if isinstance(step, Scaler) and names:
             blocks.append(scaled_slots(graph, step, names))
             positions.append(np.flatnonzero([name in names for name in columns]))
     order = np.concatenate(positions).argsort().astype(np.int64)

@@ -7,7 +7,8 @@ import numpy as np
 from ..preprocessing.cells.distinct import Cells
 from ..preprocessing.cells.levels import MISSING
 from ..preprocessing.columns.categories import LevelCoder, LevelCounter
-from ..preprocessing.columns.numbers import DateScaler, NumberScaler
+from ..preprocessing.columns.dates import DateScaler
+from ..preprocessing.columns.numbers import NumberScaler
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.front_end import FrontEnd
 from ..preprocessing.report import BY_PREPROCESSOR
@@ -33,7 +34,7 @@ def input_forms(front_end: FrontEnd) -> dict[str, Form]:
     found: dict[str, set[Form]] = {name: set() for name in front_end.layout.columns}
     for step in front_end.steps:
         for name in step.forms:
-            form = Form.PREPARED
+            form = Form.PREPARED  # for any step that has no nodes of its own
             if isinstance(step, LevelCoder | LevelCounter):
                 form = Form.LEVEL
             elif isinstance(step, DateScaler):
@@ -50,7 +51,7 @@ def input_arrays(model: ServedModel, batch: Batch) -> dict[str, np.ndarray]:
     forms, numbers, sources = input_forms(model.front_end), model.numbers(batch), model.sources
     values: dict[str, np.ndarray] = {}
     for step in model.front_end.steps:
-        if isinstance(step, NumberScaler):
+        if isinstance(step, NumberScaler | DateScaler):
             values |= step.unscaled(map(batch.frame.get, step.forms))
     arrays = {}
     for source, (name, form) in enumerate(forms.items()):

@@ -4,20 +4,15 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ..preprocessing.columns.numbers import (
-    DAYS_PER_YEAR,
-    LIMIT,
-    LINEAR_RANGE,
-    DateScaler,
-    NumberScaler,
-)
+from ..preprocessing.columns.dates import DAYS_PER_YEAR, DateScaler
+from ..preprocessing.columns.scaling import LIMIT, LINEAR_RANGE, Scaler
 from .graph import Graph
 from .inputs import SECONDS_PER_DAY
 
 _MOST_SECONDS = 2.6e11  # past the year 9999, so another unit was meant
 
 
-def scaled_slots(graph: Graph, step: NumberScaler, columns: Collection[str]) -> str:
+def scaled_slots(graph: Graph, step: Scaler, columns: Collection[str]) -> str:
     """Float32 (n, width): the slots that `step` gives these columns, in its order."""
     slots, known = iter(step.slots_), []
     for scaling, is_flagged in zip(step.scaling_, step.flagged_, strict=True):

@@ -52,7 +52,7 @@ IDENTIFIERS = {
 def reading(values, pool=(), **settings):
     X, pool = (pd.DataFrame({"c": each}) for each in (values, pd.Series(pool, dtype=object)))
     parsed = ParsedTables.of(X, pool, **{"categories": None} | settings)
-    return [each.kind.name for each in parsed.readings["c"]]
+    return [type(each).__name__ for each in parsed.readings["c"]]
 
 
 @pytest.mark.parametrize("n_rows", [60, 3000])
@@ -60,17 +60,17 @@ def reading(values, pool=(), **settings):
 def test_text_is_told_from_identifiers(name, n_rows):
     rng = np.random.default_rng(0)
     values = [(TEXTS | IDENTIFIERS)[name](rng) for _ in range(n_rows)]
-    assert reading([*values, None, ""])[0] == ("TEXT" if name in TEXTS else "IDENTIFIER")
+    assert reading([*values, None, ""])[0] == ("Text" if name in TEXTS else "Identifier")
 
 
 def test_a_few_levels_stay_a_category_and_a_few_sentences_are_text(tickets):
     sentences = tickets(8)[0]["body"].tolist()
-    assert reading(sentences * 9) == ["CATEGORY"]
-    assert reading(sentences) == ["TEXT", "CATEGORY"]
+    assert reading(sentences * 9) == ["Category"]
+    assert reading(sentences) == ["Text", "Category"]
 
 
 def test_text_that_only_x_has_is_found(tickets):
-    assert reading(tickets(60)[0]["body"], [f"id{n}" for n in range(9000)]) == ["TEXT"]
+    assert reading(tickets(60)[0]["body"], [f"id{n}" for n in range(9000)]) == ["Text"]
 
 
 def test_text_features_names_them_all(tickets, quick):

@@ -7,7 +7,8 @@ from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.preprocessing.text import ngrams, texts
+from tabular_pretrain.preprocessing.columns import texts
+from tabular_pretrain.preprocessing.text import ngrams
 from tabular_pretrain.preprocessing.text.ngrams import Ngrams
 from tabular_pretrain.preprocessing.text.word_vectors import association
 

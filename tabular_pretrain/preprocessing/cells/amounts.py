@@ -33,7 +33,7 @@ _STYLES = {
     ),
     ",": re.compile(r"[+-]?(\d{1,3}(\.\d{3})+|\d+)(,\d+)?(e[+-]?\d+)?"),
 }
-_MAX_CHARACTERS = 1000
+_MAX_CHARACTERS = 1000  # no number is longer, and the patterns are slow on prose
 _UNKNOWN_UNITS = Notation(units=None)
 
 

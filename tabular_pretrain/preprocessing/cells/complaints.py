@@ -7,7 +7,7 @@ import numpy as np
 
 from ...support.warning import warn_the_caller
 
-_MAX_SHOWN = 40  # characters of a cell
+_MAX_SHOWN = 40  # characters of a cell: enough to find it, and no whole record
 
 
 def shown(cell: object) -> str:

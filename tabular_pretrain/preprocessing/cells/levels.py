@@ -13,9 +13,9 @@ import pandas as pd
 from .distinct import Cells
 from .times import ISO, ISO_DATE, parse_dates
 
-MAX_LEVELS = 100  # one-hot units for one column, and as many again for the labelled rows
+MAX_LEVELS = 100  # bounds the one-hot width of a column; the labelled rows get as many again
 MISSING = ""  # as a level, the same as an empty cell
-_MIN_ROWS_FOR_IDENTIFIER = 20
+_MIN_ROWS_FOR_IDENTIFIER = 20  # in fewer, the levels of a category may all differ too
 
 NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d*)?|\.\d+)(e[+-]?\d\d?)?")
 _WHOLE_MINUTE = re.compile(r"\d\d:\d\d:00")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import compress
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,9 @@ from ...saving.parts import Key, Part
 from ..cells.complaints import Complaint
 from ..cells.distinct import Cells
 from ..cells.levels import (
+    MAX_LEVELS,
     MISSING,
+    as_levels,
     by_value,
     count_levels,
     frequent_levels,
@@ -21,11 +23,12 @@ from ..cells.levels import (
     loosely,
 )
 from ..layout import INFREQUENT
-from .numbers import center_and_scale, squash
+from .reading import Parsed, Reading
+from .scaling import center_and_scale, squash
 from .steps import Slot, Step
 
-MAX_COUNTED = 5000  # levels of a column; the others count as seen once
-_SEVERAL = -2
+MAX_COUNTED = 5000  # levels of a column, to bound a file; the others count as seen once
+_SEVERAL = -2  # in place of a code, for a spelling that several levels share
 _MAX_NAME_LENGTH = 100  # longer levels are texts, which should not linger in memory
 
 
@@ -85,6 +88,8 @@ class Vocabulary(Part, kind="vocabulary"):
 class LevelCoder(Step, kind="categories_step"):
     """Code each column's frequent levels one by one, and its rare ones together."""
 
+    label = "categories"
+
     vocabularies_: Annotated[list[Vocabulary], Key("vocabularies")]
 
     def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
@@ -117,6 +122,8 @@ class LevelCoder(Step, kind="categories_step"):
 class LevelCounter(Step, kind="counts_step"):
     """How common each row's level is: what still tells the rare levels of a column apart."""
 
+    label = "counts"
+
     # The hashes of levels, and their counts.
     tables_: Annotated[list[tuple[np.ndarray, np.ndarray]], Key("tables")]
     scaling_: Annotated[list[tuple[float, float]], Key("scaling")]
@@ -148,7 +155,7 @@ class LevelCounter(Step, kind="counts_step"):
             self.names_[name] = [each for each in names if len(each) <= _MAX_NAME_LENGTH]
             logs = _log_counts(levels, *self.tables_[-1])[codes]
             self.scaling_.append(center_and_scale(logs))
-            self.slots_.append(Slot(name, f"{name}_count"))
+            self.slots_.append(Slot(name, f"{name}_count", is_derived=True))
             outputs.append(squash(logs, *self.scaling_[-1]))
         return np.array(outputs, np.float32).T
 
@@ -174,3 +181,21 @@ class LevelCounter(Step, kind="counts_step"):
 
 def _log_counts(hashed: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.log1p(np.r_[counts, 1][pd.Index(levels).get_indexer(hashed)])
+
+
+class Category(Reading):
+    name, holds_values, has_missing_marks = "category", False, False
+    steps: ClassVar[tuple[type[Step], ...]] = (LevelCoder,)
+
+    def parse(
+        self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
+    ) -> Parsed | None:
+        return as_levels(cells, n_labeled)
+
+
+class ManyLevels(Category):
+    name, steps = "category with counts", (LevelCounter, LevelCoder)
+
+
+def category_of(cells: Cells) -> Category:
+    return ManyLevels() if len(cells.values) > MAX_LEVELS else Category()

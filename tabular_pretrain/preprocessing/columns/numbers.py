@@ -1,173 +1,199 @@
-"""Numbers and dates, scaled so that outliers and gaps do no harm."""
+"""Numbers, as a dtype or as people write them."""
 
-from collections.abc import Iterable, Iterator
-from typing import Annotated, NamedTuple
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ...saving.parts import Key
 from ..cells import durations
-from ..cells.amounts import read_amounts
-from ..cells.complaints import Complaint
-from ..cells.distinct import Notation
-from ..cells.times import ISO, as_days, read_times
-from .steps import Slot, Step
+from ..cells.amounts import Amount, read_amounts
+from ..cells.complaints import Complaint, shown
+from ..cells.distinct import Cells, Notation, as_text, has_number_dtype
+from ..cells.levels import MAX_LEVELS
+from .reading import MANY, Evidence, Hint, Parsed, Reading
+from .scaling import Measure, Scaler
+from .steps import Slot
+from .unused import Identifier
 
-LINEAR_RANGE = 3.0  # in units of scale; beyond it values grow as a logarithm
-LIMIT = 20.0
-DAYS_PER_YEAR = 365.2425
-_MIN_SPREAD, _FEWEST_FOR_A_SPREAD = 0.02, 10
-
-
-def center_and_scale(values: np.ndarray) -> tuple[float, float]:
-    """Return the median, and the typical distance from it of the values that differ from it.
-
-    That is near the standard deviation for a dense column. For a mostly constant one, such as a
-    flag or a pixel, it is the size of the rare values, which standardising would blow up.
-    """
-    values = values[~np.isnan(values)]
-    if not len(values):
-        return 0.0, 1.0
-    center = float(np.quantile(values, 0.5, method="lower"))
-    with np.errstate(over="ignore"):
-        distances = np.abs(values[values != center] - center).clip(max=np.finfo(values.dtype).max)
-    if not len(distances):
-        return center, 1.0
-    typical, far = np.quantile(distances, [0.5, 0.99], method="lower")
-    cap = min(far, 1000 * float(typical))
-    return center, float(cap * np.sqrt(np.mean((np.minimum(distances, cap) / cap) ** 2)))
+_MAX_UNITS = 3  # each takes two slots; with more, the suffixes are likelier parts of codes
+_LIKE_A_CODE = re.compile(r"(?=.*[^\W\d])(?=.*\d)[\w./-]+|\d+(\.\d+){2,}")
 
 
-def squash(values: np.ndarray, center: float, scale: float) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        scaled = (values - center) / scale
-    if (far := np.abs(scaled) > LINEAR_RANGE).any():
-        sizes = LINEAR_RANGE + np.log1p(abs(scaled[far]) - LINEAR_RANGE)
-        scaled[far] = np.copysign(np.minimum(sizes, LIMIT), scaled[far])
-    scaled[np.isnan(scaled)] = 0.0
-    return scaled
+class NumberScaler(Scaler, kind="numbers_step"):
+    """Durations too, so that the order of the numbers does not depend on how they were written."""
 
+    label = "numbers"
 
-def _resolves(values: np.ndarray, scaling: tuple[float, float]) -> bool:
-    """Whether `scaling` leaves these values apart, and a spread that a model can use."""
-    values = values[~np.isnan(values)]
-    own = center_and_scale(values)
-    scaled, by_own = (squash(values, *each).astype(np.float32) for each in (scaling, own))
-    if len(np.unique(scaled)) < 0.99 * len(np.unique(by_own)):
-        return False
-    is_known = np.count_nonzero(by_own) >= max(_FEWEST_FOR_A_SPREAD, len(values) / 10)
-    return not is_known or scaled.std(dtype=float) >= _MIN_SPREAD * by_own.std(dtype=float)
-
-
-class _Measure(NamedTuple):
-    slot: Slot
-    values: np.ndarray
-    is_main: bool = True  # the others are computed from it, and have its gaps
-
-
-class NumberScaler(Step, kind="numbers_step"):
-    """Scale each column, fill its gaps with the median, and flag them if `fit` saw any."""
-
-    scaling_: Annotated[list[tuple[float, float]], Key("scaling")]
-    flagged_: Annotated[list[bool], Key("flagged")]
-
-    def _measures_of(
+    def measures_of(
         self, name: str, column: pd.Series, notation: Notation, complaints: list[Complaint]
-    ) -> Iterator[_Measure]:
+    ) -> Iterator[Measure]:
         if (form := self.forms[name]) in durations.FORMS:
-            yield _Measure(
+            yield Measure(
                 Slot(name, name), durations.read_seconds(column, form, notation, complaints)
             )
             return
         # The first rules read "50k" as 50, and the scaling of such a fit expects that.
         arrays = read_amounts(column, form or ".", notation, complaints, self.reading_rules_ > 1)
         for values, unit in zip(arrays, notation.units or ("",), strict=True):
-            yield _Measure(
+            yield Measure(
                 Slot(name, f"{name}_{unit or 'plain'}" if len(arrays) > 1 else name), values
             )
-
-    def _measures(
-        self, columns: Iterable[pd.Series], complaints: list[Complaint]
-    ) -> Iterator[_Measure]:
-        plain = Notation(units=() if self.reading_rules_ > 1 else None)
-        for name, column in zip(self.forms, columns, strict=True):
-            notation = (self.notations or {}).get(name, plain)
-            yield from self._measures_of(name, column, notation, complaints)
-
-    def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
-        self.slots_, self.scaling_, self.flagged_, outputs = [], [], [], []
-        for slot, values, is_main in self._measures(columns, complaints):
-            scaling, labeled = center_and_scale(values), values[: self.n_labeled]
-            if len(labeled) and is_main and not _resolves(labeled, scaling):
-                scaling = center_and_scale(labeled)
-            self.slots_.append(slot)
-            self.scaling_.append(scaling)
-            self.flagged_.append(is_main and bool(np.isnan(values).any()))
-            if self.flagged_[-1]:
-                self.slots_.append(Slot(slot.column, f"{slot.name}_missing"))
-            outputs += _scaled(values, scaling, self.flagged_[-1])
-        return np.array(outputs).T
-
-    def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
-        known = zip(self._measures(columns, complaints), self.scaling_, self.flagged_, strict=True)
-        outputs = [each for x, scaling, flag in known for each in _scaled(x.values, scaling, flag)]
-        return np.array(outputs).T
-
-    def unscaled(self, columns: Iterable[pd.Series]) -> dict[str, np.ndarray]:
-        """Each column's values as they are read. Of several units, only the last."""
-        return {x.slot.column: x.values for x in self._measures(columns, []) if x.is_main}
 
     def units_of(self, name: str) -> tuple[str, ...]:
         return (self.notations or {}).get(name, Notation()).units or ()
 
     def takes_plain_numbers(self, name: str) -> bool:
-        """Whether a number in that column stands for itself, and could mean nothing else."""
         units = self.units_of(name)
         return self.forms[name] not in durations.FORMS and len(units) < 2 and units != ("%",)
 
-    def encode_plain(self, cells: list[object]) -> np.ndarray | None:
-        are_plain = all(isinstance(cell, int | float) and not abs(cell) > 1e300 for cell in cells)
-        if not (are_plain and all(map(self.takes_plain_numbers, self.forms))):
+
+class Number(Reading):
+    name, steps = "number", (NumberScaler,)
+
+    @classmethod
+    def of_dtype(cls, column: pd.Series) -> Reading | None:
+        return cls() if has_number_dtype(column) else None
+
+    @classmethod
+    def of_cells(cls, column: Evidence) -> Reading | None:
+        hint = column.hint
+        if hint is Hint.CATEGORY_DTYPE or (hint is Hint.ALL_TEXT and _are_codes(column)):
+            return column.as_levels
+        return _as_numbers(column)
+
+    def parse(
+        self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
+    ) -> Parsed | None:
+        # With several units, or with "%", a bare number would say less than the text does.
+        if len(units := self.notation.units or ()) > 1 or units == ("%",):
             return None
-        values = np.array(cells, np.float64)
-        slots = np.stack([squash(values, *np.transpose(self.scaling_)), np.isnan(values)], axis=1)
-        return slots[np.array([(True, flag) for flag in self.flagged_])][None]
+        return read_amounts(column, self.form or ".", self.notation, complaints)[0]
 
-    def suits(self, labeled: Iterable[pd.Series]) -> bool:
-        known = zip(self._measures(labeled, []), self.scaling_, self.flagged_, strict=True)
-        return all(
-            (is_flagged or not np.isnan(values).any()) and _resolves(values, scaling)
-            for (_, values, is_main), scaling, is_flagged in known
-            if is_main
-        )
+    def warning_beside(self, own: Reading, labeled: Cells) -> str:
+        if (own.form, self.form) == (".", ",") and any("." in text for text in labeled.texts):
+            return (
+                "has decimal commas in X_unlabeled, so the points in X are read as marking "
+                "thousands."
+            )
+        is_bare = isinstance(own, Number) and not own.notation.units
+        return _assumed_unit(self.notation) if is_bare else ""
 
-    @property
-    def zeros(self) -> list[float]:
-        """For each slot, what the number 0 becomes."""
-        scaled = (float(np.float32(squash(np.zeros(1), *each)[0])) for each in self.scaling_)
-        return [
-            x for zero, flag in zip(scaled, self.flagged_, strict=True) for x in [zero] + [0] * flag
-        ]
+    def details(self) -> list[str]:
+        details = [{".": "from text", ",": "decimal comma"}.get(self.form, ""), self.note]
+        if len(units := self.notation.units or ()) > 1:
+            details.append(f"one for each of the units {', '.join(map(shown, units))}")
+        return details
 
 
-def _scaled(values: np.ndarray, scaling: tuple[float, float], is_flagged: bool) -> list[np.ndarray]:
-    scaled = squash(values, *scaling).astype(np.float32)
-    return [scaled, np.isnan(values)] if is_flagged else [scaled]
-
-
-class DateScaler(NumberScaler, kind="dates_step"):
-    """A date as a point in time, and as its place in the year, the week and the day."""
-
-    def takes_plain_numbers(self, name: str) -> bool:
+def _are_codes(column: Evidence) -> bool:
+    """Whether digits were made text on purpose: pandas would have read them as integers."""
+    if (strays := column.strays(str.isdigit)) is None or any(
+        "." in each or "," in each for each in strays
+    ):
         return False
+    is_clean = not strays and not column.has_missing_marks and len(column.cells) <= MAX_LEVELS
+    return is_clean or any(re.fullmatch(r"0\d+", text) for text in column.cells)
 
-    def _measures_of(
-        self, name: str, column: pd.Series, notation: Notation, complaints: list[Complaint]
-    ) -> Iterator[_Measure]:
-        days = as_days(read_times(column, self.forms[name] or ISO, notation, complaints))
-        yield _Measure(Slot(name, name), days)
-        weekday = (np.floor(days) + 3) % 7  # 1970 began on a Thursday
-        parts = {"day_of_year": days % DAYS_PER_YEAR, "weekday": weekday, "time_of_day": days % 1}
-        for part, values in parts.items():
-            yield _Measure(Slot(name, f"{name}_{part}"), values, is_main=False)
+
+def _as_numbers(column: Evidence) -> Reading | None:
+    cells, levels = column.cells, column.as_levels
+    amounts: dict[str, Amount] = {}
+
+    def is_read(text: str) -> bool:
+        amounts[text] = Amount.of(cells[text])
+        return amounts[text].fits(".") or amounts[text].fits(",")
+
+    if (strays := column.strays(is_read)) is None:
+        return _as_codes_among_numbers(cells, levels)
+    numbers = {text: amount for text, amount in amounts.items() if text not in strays}
+    n_metres = sum(amount.unit == "m" for amount in numbers.values())
+    if has_magnitudes := sum(amount.magnitude != 1 for amount in numbers.values()) > n_metres / 10:
+        numbers = {text: Amount.of(cells[text], True) for text in numbers}
+    decimal = max(".,", key=lambda mark: sum(amount.fits(mark) for amount in numbers.values()))
+    units = _units(list(numbers.values()))
+    strays += [
+        text
+        for text, amount in numbers.items()
+        if not amount.fits(decimal) or (len(units) > 1 and amount.unit not in units[:_MAX_UNITS])
+    ]
+    codes = list(filter(_LIKE_A_CODE.fullmatch, strays))
+    are_typos = len(codes) < 3 and not any(code[0].isalpha() for code in codes)
+    has_codes = not are_typos and not isinstance(levels, Identifier)
+    if has_codes or len(strays) > column.n_strays_allowed:
+        return _as_codes_among_numbers(cells, levels)
+    if len(cells) < MANY and (len(units) > 1 or any(f"{text}+" in cells for text in cells)):
+        return None
+    numbers = {text: amount for text, amount in numbers.items() if text not in strays}
+    decimal, refusal = _decimal_mark(numbers, decimal)
+    has_thousands = decimal == "." or any(amount.has(".") for amount in numbers.values())
+    notation = Notation(tuple(sorted(strays)), units[:_MAX_UNITS], has_magnitudes, has_thousands)
+    is_written = strays or any(isinstance(cells[text], str) for text in numbers)
+    is_seldom = sum(bool(amount.unit) for amount in numbers.values()) < len(numbers) / 2
+    warning = _assumed_unit(notation) if is_seldom else ""
+    return Number(decimal if is_written else "", notation, "", warning, refusal)
+
+
+def _assumed_unit(notation: Notation) -> str:
+    """A warning for a column in which many numbers are bare."""
+    if len(units := notation.units or ()) != 1 or not units[0].isalpha():
+        return ""
+    return f"has the unit {units[0]!r} in only some cells. Its bare numbers are taken to be in it."
+
+
+def _units(amounts: list[Amount]) -> tuple[str, ...]:
+    """Commonest first. Beside one unit a bare number has it; beside several it is its own."""
+    counts = Counter(amount.unit for amount in amounts)
+    units = sorted(counts, key=lambda unit: (-counts[unit], unit))
+    named = [unit for unit in units if unit]
+    is_shared = len(named) < 2 and all(
+        amount.unit or amount.takes_the_unit(unit) for unit in named for amount in amounts
+    )
+    return tuple(named if is_shared else units)
+
+
+def _decimal_mark(numbers: dict[str, Amount], likeliest: str) -> tuple[str, str]:
+    """And the reason for refusing the column, if it may be either."""
+    if not all(amount.fits(".") and amount.fits(",") for amount in numbers.values()):
+        return likeliest, ""
+    mark = "," if any(amount.has(",") for amount in numbers.values()) else "."
+    marked = {text: amount for text, amount in numbers.items() if amount.has(mark)}
+    sizes = [abs(each.figure(".")) for text, each in numbers.items() if text not in marked]
+    # Thousands and thousandths differ by one factor, which scaling removes, unless some numbers
+    # go without the mark.
+    if not marked or not (largest := max(sizes, default=0)):
+        return ".", ""
+    if largest >= 1000 or any(abs(amount.figure(mark)) < 1 for amount in marked.values()):
+        return mark, ""  # thousands would have had their mark, and do not begin with 0
+    if mark == "." and largest < 100:
+        return ".", ""
+    name, pattern = ("comma", ",") if mark == "," else ("point", "[.]")
+    return ".", (
+        f"holds {shown(next(iter(marked)))}, where the {name} may mark thousands or decimals. "
+        rf"For thousands, use column.replace(r'{pattern}(\d+)', r'\g<1>.0', regex=True); for "
+        rf"decimals, column.replace(r'{pattern}(\d+)', r'.\g<1>0', regex=True)."
+    )
+
+
+def _as_codes_among_numbers(cells: dict[str, object], levels: Reading) -> Reading | None:
+    """A category, with a note if it looks like numbers; and a warning if little of it is kept."""
+    sample = list(cells)[:: -(-len(cells) // 200)]
+    amounts = [Amount.of(cells[text]) for text in sample]
+    is_number = [amount.fits(".") or amount.fits(",") for amount in amounts]
+    if len(cells) < MANY or np.mean(is_number) < 0.5:
+        return None
+    usual = Counter(amount.unit for amount in amounts).most_common(1)[0][0]
+    others = (
+        text
+        for text in cells
+        if not (amount := Amount.of(cells[text])).fits(".") or amount.unit != usual
+    )
+    found = f"numbers, but also {shown(next(others, as_text(sample[0])))}"
+    warning = (
+        f"holds {found}, and nearly all its values differ, so it is left out. Write it as "
+        "numbers in one notation and unit, or list it in categorical_features."
+    )
+    is_lost = isinstance(levels, Identifier) and np.mean(is_number) >= 0.8
+    return replace(levels, note=found, warning=warning if is_lost else "")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,8 @@ class Slot(Part, kind="slot"):
     name: Annotated[str, Key("name")]
     levels: Annotated[tuple[str, ...], Key("levels")] = ()  # empty for a number
     is_text: Annotated[bool, Key("is_text")] = False  # one of the numbers that stand for a text
+    # A flag, a count or a part of a date, which the drift check leaves to the column's main slot.
+    is_derived: Annotated[bool, Key(None)] = False
 
 
 class Step(Part, TransformerMixin, BaseEstimator):
@@ -32,6 +34,8 @@ class Step(Part, TransformerMixin, BaseEstimator):
     what else some columns' text held. What sets the first `n_labeled` rows of a fit apart is kept,
     however many follow.
     """
+
+    label: ClassVar[str]  # in the ColumnTransformer
 
     forms: Annotated[dict[str, str], Key("forms")]
     notations: Annotated[dict[str, Notation] | None, Key("notations")] = None
@@ -67,6 +71,11 @@ class Step(Part, TransformerMixin, BaseEstimator):
     def suits(self, labeled: Iterable[pd.Series]) -> bool:
         """Whether it tells these rows apart as well as a fit on them would."""
         return True
+
+    @property
+    def zeros(self) -> list[float]:
+        """For each slot, what the number 0 becomes."""
+        return [0.0] * len(self.slots_)
 
     def fit(self, X: Table, y: object = None) -> Self:
         self.fit_transform(X)

@@ -11,14 +11,17 @@ from scipy import sparse
 from ...saving.parts import Key
 from ..cells.complaints import Complaint
 from ..cells.distinct import Cells, Notation, is_missing_mark
+from ..cells.levels import MAX_LEVELS
 from ..text.embeddings import Embedding
 from ..text.ngrams import Ngrams, in_blocks
 from ..text.word_vectors import WordVectors
-from ..text.words import MAX_CHARACTERS
+from ..text.words import MAX_CHARACTERS, are_sentences, have_words_in_common
+from .reading import MANY, Reading
 from .steps import Slot, Step
 
-_MAX_TEXTS, _MAX_CHARACTERS = 20_000, 4_000_000  # that a column's language is learned from
-_LEAST_LABELED_SHARE = 0.25
+# What a column's language is learned from, at most: the time of a fit grows with both.
+_MAX_TEXTS, _MAX_CHARACTERS = 20_000, 4_000_000
+_LEAST_LABELED_SHARE = 0.25  # of the weight, so that a large pool does not drown their words
 _LENGTH_SCALE = 0.15  # of its logarithm, so that the length weighs less than the words
 
 
@@ -49,6 +52,8 @@ def enough_to_learn_from(texts: list[str]) -> list[str]:
 
 class TextReader(Step, kind="texts_step"):
     """For each column: its n-grams' components, mean word vector, embedding if any, and length."""
+
+    label = "texts"
 
     embeddings: Annotated[dict[str, Embedding] | None, Key("embeddings")]
     ngrams_: Annotated[list[Ngrams], Key("ngrams")]
@@ -153,3 +158,20 @@ class TextReader(Step, kind="texts_step"):
             matrix = sparse.vstack([*map(ngrams.matrix, in_blocks(texts.values))], format="csr")
             parts.append(matrix[texts.positions])
         return tuple(parts)
+
+
+class Text(Reading):
+    """It stands beside a category or in place of an identifier, where `is_text`."""
+
+    name, steps, holds_values = "text", (TextReader,), False
+
+
+def is_text(cells: Cells, n_labeled: int) -> bool:
+    """Whether its values are too many for a code each, and are made of words that recur."""
+    n_present = int((cells.positions >= 0).sum())
+    if len(texts := cells.texts) <= min(MAX_LEVELS, n_present / 2):
+        return False
+    if len(texts) <= MAX_LEVELS and are_sentences(texts):
+        return True
+    of_labeled = texts[: cells.positions[:n_labeled].max(initial=-1) + 1]
+    return any(len(each) >= MANY and have_words_in_common(each) for each in (texts, of_labeled))

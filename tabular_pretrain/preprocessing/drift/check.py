@@ -13,9 +13,10 @@ from ...support.warning import warn_the_caller
 from ..cells.distinct import Cells, gaps_in
 from ..cells.levels import MISSING, by_value, hashes
 from ..layout import Layout
-from .usual import MAX_ROWS, Tally, Usual, far_and_tiny, some
+from .usual import MAX_ROWS, Tally, Usual, far_and_tiny, sampled
 
-_MIN_FITTED_ROWS, _MIN_ROWS = 20, 5
+_MIN_FITTED_ROWS = 20  # fewer do not show what is usual
+_MIN_ROWS = 5  # in a batch; fewer can all be odd by chance
 _CHANCE = 1e-3  # that an ordinary batch draws a warning of one kind, in any of its columns
 
 
@@ -36,7 +37,7 @@ class DriftCheck(Part, kind="drift_check"):
     """A column in which the labelled rows were already unlike the pool draws no warning."""
 
     layout: Annotated[Layout, Key("layout")]
-    dates: Annotated[list[str], Key("dates")]
+    moving: Annotated[list[str], Key("dates")]  # columns whose values move on with time
     is_watching: Annotated[bool, Key("is_watching")]
     spreads: Annotated[np.ndarray, Key("spreads")]
     rare_shares: Annotated[list[float], Key("rare_shares")]
@@ -47,12 +48,19 @@ class DriftCheck(Part, kind="drift_check"):
 
     already_told: tuple[str, ...] = ()
 
-    def __init__(self, batches: list[Batch], layout: Layout, dates: set[str], baseline: Baseline):
-        """The first batch is what the front end was fitted on."""
+    def __init__(
+        self,
+        batches: list[Batch],
+        layout: Layout,
+        watched: list[int],
+        moving: set[str],
+        baseline: Baseline,
+    ):
+        """The first batch is what the front end was fitted on. `watched` are slots."""
         rows = batches[0].rows
-        self.layout, self.dates, self.ignored = layout, sorted(dates), []
+        self.layout, self.moving, self.ignored = layout, sorted(moving), []
         self.is_watching, self.n_rows = len(rows) >= _MIN_FITTED_ROWS, min(len(rows), MAX_ROWS)
-        sample = some(rows)
+        sample = sampled(rows)
         self.spreads = iqr(sample, axis=0)
         self.rare_shares = [
             float(layout.is_unknown(sample, slot).mean()) if levels else 0.0
@@ -69,7 +77,8 @@ class DriftCheck(Part, kind="drift_check"):
         lows = np.min([each.rows.min(axis=0) for each in batches], axis=0)
         highs = np.max([each.rows.max(axis=0) for each in batches], axis=0)
         self.usual = {}
-        for slot, name in self._watched():
+        for slot in watched:
+            name = layout.columns[layout.sources[slot]]
             column, *beside = (each.frame[name] for each in batches)
             if layout.levels[slot]:
                 self.usual[slot] = Usual.of_levels(column, beside)
@@ -81,11 +90,11 @@ class DriftCheck(Part, kind="drift_check"):
     def _watched(self) -> Iterator[tuple[int, str]]:
         """Slots and their columns; one for each unit, but no flag, count or part of a date."""
         layout = self.layout
-        for slot, (name, source) in enumerate(zip(layout.names, layout.sources, strict=True)):
-            if name == layout.columns[source] or layout.names[slot + 1 : slot + 2] == (
-                f"{name}_missing",
-            ):
-                yield slot, layout.columns[source]
+        for slot, source in enumerate(layout.sources):
+            column = layout.columns[source]
+            # Files from before `usual` was kept watch the slot that has its column's name.
+            if layout.names[slot] == column if self.usual is None else slot in self.usual:
+                yield slot, column
 
     def _usual(self, slot: int) -> Usual:
         if self.usual is not None:
@@ -107,7 +116,7 @@ class DriftCheck(Part, kind="drift_check"):
                 is_new, is_sure = self._new_levels(batch, slot, name)
                 odd[name] &= self.layout.is_unknown(batch.rows, slot)  # it may be the level "NA"
                 odd[name] |= is_new & ~gaps[name] & (is_sure or self.rare_shares[slot] < 0.01)
-            elif name not in self.dates:
+            elif name not in self.moving:
                 odd[name] |= self._usual(slot).excludes(batch.rows[:, slot])
         for name, slots in self.layout.text_slots.items():
             odd[name] |= _has_no_known_word(batch.rows, slots) & (self.rare_shares[slots[0]] < 0.01)
@@ -146,7 +155,7 @@ class DriftCheck(Part, kind="drift_check"):
         """
         if not self.can_judge(len(batch.rows)):
             return {}
-        batch, faults = Batch(some(batch.frame), some(batch.rows)), dict[str, str]()
+        batch, faults = Batch(sampled(batch.frame), sampled(batch.rows)), dict[str, str]()
         ordered = np.sort(batch.rows, axis=0)
         n_distinct = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0)
 
@@ -163,7 +172,7 @@ class DriftCheck(Part, kind="drift_check"):
             elif is_category:
                 if self._has_new_levels(batch, slot, name):
                     faults[name] = "holds mostly levels that the fit did not see"
-            elif name not in self.dates and self._is_rescaled(ordered[:, slot], slot, baseline):
+            elif name not in self.moving and self._is_rescaled(ordered[:, slot], slot, baseline):
                 faults[name] = "has another scale or range, as after a change of units"
         for name, slots in self.layout.text_slots.items():
             n_rows, n_unknown = len(batch.rows), _has_no_known_word(batch.rows, slots).sum()

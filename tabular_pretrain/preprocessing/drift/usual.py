@@ -10,20 +10,21 @@ from scipy.stats import kstest
 from ...saving.parts import Key, Part
 from ..cells.levels import by_value, count_levels, hashes
 from ..columns.categories import MAX_COUNTED
-from ..columns.numbers import center_and_scale, squash
+from ..columns.scaling import center_and_scale, squash
 
-MAX_ROWS = 1000  # from which shares are estimated
-_FEWEST = 20  # distinct values, to judge a column by
+MAX_ROWS = 1000  # from which shares are estimated, to within 3 points
+_FEWEST = 20  # distinct values; fewer show no trend or tail
 _FAR = 4.0  # as a scaled value; nearly five times the column's spread
-_SHRUNK = 0.02
-_MARGIN = 1.0  # beyond the fit's range, as a scaled value
+_SHRUNK = 0.02  # of the usual size: catches a unit that is 100 times larger
+_MARGIN = 1.0  # as a scaled value; ordinary rows pass the fit's range by a little
 _MAX_NOVELTY = 0.1  # where more of the rows have a level of their own, a new one says nothing
-_YEARS, _MOST_GROWTH = (1900, 2100), 30
+_YEARS = 1900, 2100  # whole numbers in this range are taken for years, which move on
+_MOST_GROWTH = 30  # of a rising column; a change of units is by 100 or more
 
 Tally = tuple[float, float]  # how many were odd, and of how many
 
 
-def some(rows: Any) -> Any:
+def sampled(rows: Any) -> Any:
     """Rows of an array or a frame, from all along the table."""
     return getattr(rows, "iloc", rows)[:: -(-len(rows) // MAX_ROWS)]
 
@@ -88,7 +89,7 @@ def _reach(column: pd.Series) -> float | None:
     values = column.to_numpy(np.float64, na_value=np.nan)
     if not len(values := values[np.isfinite(values)]):
         return None
-    sample, (low, high) = some(values), (float(values.min()), float(values.max()))
+    sample, (low, high) = sampled(values), (float(values.min()), float(values.max()))
     distinct, is_whole = np.unique(sample), not (sample % 1).any()
     is_unique = is_whole and len(distinct) == len(sample)
     if is_whole and _YEARS[0] <= low <= high <= _YEARS[1]:

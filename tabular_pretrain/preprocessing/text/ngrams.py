@@ -16,9 +16,9 @@ from sklearn.utils.extmath import randomized_svd
 from ...saving.parts import Key, Part
 from .words import MAX_CHARACTERS, words_of
 
-N_COMPONENTS = 24
-MAX_TERMS, MAX_PIECES = 10_000, 6000
-_CHARACTERS_PER_BLOCK = 2**20
+N_COMPONENTS = 24  # few, so that a text does not outweigh the other columns
+MAX_TERMS, MAX_PIECES = 10_000, 6000  # their axes then take 1.5 MB of a file
+_CHARACTERS_PER_BLOCK = 2**20  # bounds the memory of the lists of words
 
 
 def _terms_in(words: list[str]) -> list[str]:

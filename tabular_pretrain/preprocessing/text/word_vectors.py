@@ -9,19 +9,20 @@ from scipy import sparse
 from ...saving.parts import Key, Part
 from .ngrams import leading_axes, unit_length
 
-N_DIMENSIONS, _MAX_WORDS = 40, 4000
-_ENOUGH_MEETINGS = 5  # a pair that shares fewer rows counts in proportion
+N_DIMENSIONS = 40  # few, so that a text does not outweigh the other columns
+_MAX_WORDS = 4000  # the table of pairs grows as its square
+_ENOUGH_COOCCURRENCES = 5  # a pair that shares fewer rows may be chance, and counts in proportion
 
 
 def association(is_present: sparse.csr_array) -> sparse.csr_array:
     """(n_rows, n_words) of 0 and 1 -> each pair's pointwise mutual information, where positive."""
-    meetings = (is_present.T @ is_present).tocoo()
-    totals = meetings.sum(axis=1)
-    expected = totals[meetings.row] * (totals[meetings.col] / totals.sum())
-    trust = np.minimum(meetings.data / _ENOUGH_MEETINGS, 1) * (meetings.row != meetings.col)
-    meetings.data = trust * np.log(meetings.data / expected).clip(0)
-    meetings.eliminate_zeros()
-    return meetings.tocsr()
+    pairs = (is_present.T @ is_present).tocoo()
+    totals = pairs.sum(axis=1)
+    expected = totals[pairs.row] * (totals[pairs.col] / totals.sum())
+    trust = np.minimum(pairs.data / _ENOUGH_COOCCURRENCES, 1) * (pairs.row != pairs.col)
+    pairs.data = trust * np.log(pairs.data / expected).clip(0)
+    pairs.eliminate_zeros()
+    return pairs.tocsr()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from itertools import pairwise
 
-MAX_CHARACTERS = 10_000  # of a cell; the rest is not read
+MAX_CHARACTERS = 10_000  # of a cell, to bound its time; the rest is not read
 
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese leave no spaces, so each character is a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
