@@ -14,8 +14,10 @@ from sklearn.utils import check_array
 from ..saving.parts import Key, Part
 from ..support.limits import MAX_COLUMNS, check_limit
 from ..support.types import Table
+from .cells.distinct import without_surrogates
 
 _MANY_ROWS = 100_000  # too many to copy, as pandas 2 does to select columns
+_CELLS_PER_CHECK = 10_000  # joined into one string, which must stay small
 
 
 def _has_records(table: Table) -> bool:
@@ -59,10 +61,31 @@ def as_frame(table: Table, name: str) -> tuple[pd.DataFrame, bool]:
             )
         array = check_array(array, dtype=dtype, ensure_all_finite=False, input_name=name)
         names = [f"x{position}" for position in range(array.shape[1])]
-        return pd.DataFrame(array, columns=names, copy=False), False
+        return _encodable(pd.DataFrame(array, columns=names, copy=False)), False
     if frame.empty:
         raise ValueError(f"{name} is empty: its shape is {frame.shape}.")
-    return renamed(frame, [str(label) for label in frame.columns]), True
+    return _encodable(renamed(frame, [str(label) for label in frame.columns])), True
+
+
+def _encodable(view: pd.DataFrame) -> pd.DataFrame:
+    """With new columns for those that hold a lone surrogate. `Cells` sees to a single record."""
+    for position, dtype in enumerate(view.dtypes if len(view) > 1 else ()):
+        is_python_text = dtype.kind == "O" and getattr(dtype, "storage", "python") == "python"
+        if is_python_text and _has_a_surrogate(column := view.iloc[:, position]):
+            mended = column.astype(object).map(without_surrogates)
+            view.isetitem(position, mended.astype(dtype.name).array)
+    return view
+
+
+def _has_a_surrogate(column: pd.Series) -> bool:
+    cells = np.asarray(getattr(column.dtype, "categories", column), object)
+    try:
+        for start in range(0, len(cells), _CELLS_PER_CHECK):
+            block = cells[start : start + _CELLS_PER_CHECK].tolist()
+            "".join([cell for cell in block if isinstance(cell, str)]).encode()
+    except UnicodeEncodeError:
+        return True
+    return False
 
 
 def joined(parts: list[pd.Series]) -> pd.Series:

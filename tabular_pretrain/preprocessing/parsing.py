@@ -13,7 +13,7 @@ from .cells.distinct import Cells
 from .cells.levels import is_identifier
 from .columns.categories import Category, category_of
 from .columns.kinds import has_value_dtype, reading_of_cells, reading_of_dtype
-from .columns.reading import Hint, Parsed, Reading
+from .columns.reading import Hint, Parsed, Reading, most_odd_rows
 from .columns.texts import Text, is_text
 from .columns.unused import Identifier
 from .frames import joined
@@ -110,8 +110,10 @@ def _read(
 def _hint(column: pd.Series) -> Hint:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return Hint.CATEGORY_DTYPE
-    has_strings = pd.api.types.infer_dtype(column.astype(object).dropna()) == "string"
-    return Hint.ALL_TEXT if has_strings else Hint.NONE
+    cells = Cells.of(column, [])
+    pairs = zip(cells.values, cells.counts, strict=True)
+    n_others = sum(count for value, count in pairs if not isinstance(value, str))
+    return Hint.ALL_TEXT if n_others <= most_odd_rows(sum(cells.counts)) else Hint.NONE
 
 
 def _keeping_the_labeled_rows(

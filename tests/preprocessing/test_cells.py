@@ -95,6 +95,9 @@ def test_what_a_cell_is_worth(fit, pattern, text, number):
         (written("{},50"), "2.125", "had decimal commas in fit"),
         (COUNTS, pd.Timedelta("1h"), "was read as numbers in fit, but holds durations"),
         (written("{}:05"), "1:02:10", "was written as mm:ss in fit"),
+        (written("{}:05", range(20)), "1:05:00", "was written as h:mm in fit"),
+        (written("{}0.000 €"), "950 €", "had a '.' before the last three digits .*'950 €'"),
+        (written("${}0,000"), "$950", "had a ',' before the last three digits"),
         (written("1:{:02}:10"), "4:05", "was written as h:mm:ss in fit"),
     ],
 )
@@ -233,7 +236,7 @@ def test_one_message_names_every_column_and_no_record(fit):
     assert len(str(caught.value)) < 300
 
 
-@pytest.mark.parametrize("n_lettered", [1, 30])
+@pytest.mark.parametrize("n_lettered", [5, 30])
 def test_codes_among_numbers_are_a_category(fit, n_lettered):
     codes = ["250.83", "E909", *written("{}", range(300, 500)), *written("V{}", range(n_lettered))]
     fitted = fit(codes * 3)
@@ -312,9 +315,9 @@ def test_whole_days_are_durations(fit):
     [
         (written("{}:05"), "1:05:00", 3900),
         (written("{}:05"), "00:45:00", 2700),
-        (written("{}:05", range(20)), "1:05:00", 3900),
-        (written("{:02}:05", range(20)), pd.Timedelta("14h 9min"), 50_940),
-        (written("{:02}:05", range(20)), "PT14H9M", 50_940),
+        (written("{}:05", range(9)), "1:05:00", 3900),
+        (written("{:02}:05", range(9)), pd.Timedelta("14h 9min"), 50_940),
+        (written("{:02}:05", range(9)), "PT14H9M", 50_940),
     ],
 )
 def test_another_form_among_two_parts_is_told(fit, values, cell, seconds):
@@ -331,7 +334,7 @@ def test_times_of_day_in_several_forms(fit):
 @pytest.mark.parametrize(
     ("X", "pool", "message"),
     [
-        ([*written("{}"), "2 km"], None, "has the unit 'km' in only some cells"),
+        ([*written("{}"), "2 km", "3 km"], None, "has the unit 'km' in only some cells"),
         (COUNTS[:5], written("{} lb"), "has the unit 'lb' in only some cells"),
         (written("{}.125"), written("{},25"), "has decimal commas in X_unlabeled"),
     ],
@@ -344,7 +347,7 @@ def test_a_notation_that_other_cells_impose_is_told(fit, X, pool, message):
 @pytest.mark.parametrize(
     ("values", "read_as"),
     [
-        ([*written("{}00m"), "5K"], "one for each of the units 'm', ''"),
+        (written("{}00m") + written("{} km"), "one for each of the units 'km', 'm'"),
         ([*written("{}.25"), "1O5"] * 3, "'1O5' as missing"),
         (written("5'{}", range(12)) * 2, "category"),
         (written("{} mWh") + written("{} MWh"), "units 'MWh', 'mWh'"),

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from decimal import Decimal
 from numbers import Real
 from typing import NamedTuple
@@ -12,20 +13,33 @@ import pandas as pd
 from .complaints import Complaint, shown, tell
 from .distinct import Cells, Notation, as_text, has_number_dtype
 
-_MAGNITUDES = {
-    **dict.fromkeys(["k", "K", "thousand"], 1e3),
-    **dict.fromkeys(["M", "mn", "million"], 1e6),
-    **dict.fromkeys(["B", "G", "bn", "billion"], 1e9),
-    **dict.fromkeys(["T", "trillion"], 1e12),
+# These are units too, and parts of codes, so they count only beside a currency or by the column.
+MAGNITUDE_LETTERS = {
+    "k": 1e3,
+    "K": 1e3,
+    "m": 1e6,
+    "M": 1e6,
+    "b": 1e9,
+    "B": 1e9,
+    "G": 1e9,
+    "T": 1e12,
 }
+_MAGNITUDE_WORDS = {
+    "thousand": 1e3,
+    "mn": 1e6,
+    "million": 1e6,
+    "bn": 1e9,
+    "billion": 1e9,
+    "trillion": 1e12,
+}
+LIMIT_SIGN = re.compile(r"^([<>]=?|[≤≥])")
 _PLAIN = re.compile(r"[+-]?[\d.,]+(e[+-]?\d+)?")
 _SYMBOL = re.compile(  # the range: currency signs
     r"^[A-Z]{3}(?= )|(?<!\d)(?!(?<=\d )[KMB]\W)[A-Z]{1,2}[$£¥\u20a0-\u20c0]|[%$£¥\u20a0-\u20c0]"
 )
 _SUFFIX = re.compile(r"(?<=\d)\+? ?(°?[^\W\d_]{1,12}(?:/[^\W\d_]+|(?<=[mt])[23])?)?\+?$")
 _GROUPING = re.compile(r"(?<!\d)[\s'\u2019]|[\s'\u2019](?!\d)|[\s'\u2019](?=\d{3}(?!\d))")
-_GAP_IN_DIGITS = re.compile(r"(?<=\d)[\s'\u2019]+(?=\d)")
-_MILLI_OR_MEGA = re.compile(r"[mM](\w|[A-Z][a-z])")
+_CASED_UNIT = re.compile(r"[mM](\w|[A-Z][a-z])|[KMBGT]")
 _NEGATIVE = re.compile(r"\((.+)\)|\u2212(.+)|(.+)-")
 _STYLES = {
     ".": re.compile(
@@ -52,7 +66,7 @@ class Amount(NamedTuple):
             return cls("")
         if _PLAIN.fullmatch(text):
             return cls(text)
-        text = unicodedata.normalize("NFKC", text).strip()
+        text = LIMIT_SIGN.sub("", unicodedata.normalize("NFKC", text).strip()).strip()
         symbols, text, word = "".join(_SYMBOL.findall(text)), _SYMBOL.sub("", text).strip(), ""
         if suffix := _SUFFIX.search(text):
             text, word = text[: suffix.start()], suffix[1] or ""
@@ -60,16 +74,18 @@ class Amount(NamedTuple):
         if negative := _NEGATIVE.fullmatch(digits):
             digits = "-" + "".join(negative.groups(""))
         digits = {"true": "1", "false": "0"}.get(digits, digits)
-        if word == "m" and (has_magnitudes or symbols):
-            word = "M"
-        if word in _MAGNITUDES:
-            return cls(digits, _MAGNITUDES[word], symbols)
+        if word in _MAGNITUDE_WORDS or (word in MAGNITUDE_LETTERS and (has_magnitudes or symbols)):
+            return cls(digits, (_MAGNITUDE_WORDS | MAGNITUDE_LETTERS)[word], symbols)
         # "KG" is "kg" and "years" is "year"; but "MW" is not "mW".
-        word = word if _MILLI_OR_MEGA.fullmatch(word) else word.lower()
+        word = word if _CASED_UNIT.fullmatch(word) else word.lower()
         return cls(digits, 1.0, symbols + (word.removesuffix("s") if len(word) > 2 else word))
 
     def fits(self, decimal: str) -> bool:
         return isinstance(self.digits, float) or bool(_STYLES[decimal].fullmatch(self.digits))
+
+    @property
+    def is_number(self) -> bool:
+        return self.fits(".") or self.fits(",")
 
     def has(self, mark: str) -> bool:
         return isinstance(self.digits, str) and mark in self.digits
@@ -82,9 +98,17 @@ class Amount(NamedTuple):
             return np.nan
         return float(self.digits.replace("," if decimal == "." else ".", "").replace(decimal, "."))
 
-    def takes_the_unit(self, unit: str) -> bool:
-        """A bare number does; but "5k" is no "5 kg"."""
-        return not self.unit and (self.magnitude == 1 or not unit.isalpha())
+    def place(self, units: tuple[str, ...] | None) -> int:
+        """Among the units of the fit; -1 if it has another. Beside one, a bare number has it."""
+        if not units:  # another unit is dropped, but "50k" is no 50
+            return -1 if self.unit in tuple("kKMBGT") else 0
+        if self.unit in units:
+            return units.index(self.unit)
+        is_bare = not self.unit and (self.magnitude == 1 or not units[0].isalpha())
+        return 0 if is_bare and len(units) == 1 else -1
+
+
+_GAP = Amount(np.nan)
 
 
 def is_number(text: str, decimal: str) -> bool:
@@ -96,7 +120,7 @@ def read_amounts(
     decimal: str,
     notation: Notation,
     complaints: list[Complaint],
-    with_magnitudes: bool = True,
+    amount_of: Callable[[object, bool], Amount] = Amount.of,
 ) -> list[np.ndarray]:
     """One float64 array, or one for each of several units. NaN is for the missing and infinite."""
     units = notation.units or ("",)
@@ -111,24 +135,18 @@ def read_amounts(
         return [_without_infinity(values, column.name, complaints)]
 
     cells = Cells.of(column, complaints)
-    written = cells.values
-    if not with_magnitudes:  # those rules also read 5'11 as 511
-        written = [_GAP_IN_DIGITS.sub("", x) if isinstance(x, str) else x for x in written]
-    amounts = [Amount.of(value, notation.has_magnitudes) for value in written]
+    amounts = [amount_of(value, notation.has_magnitudes) for value in cells.values]
     figures = np.array([amount.figure(decimal) for amount in amounts], np.float64)
-    if notation.phrases:
-        figures[[text.strip() in notation.phrases for text in cells.texts]] = np.nan
+    if phrases := set(notation.phrases or ()):
+        figures[[text.strip() in phrases for text in cells.texts]] = np.nan
     cause = "was read as numbers in fit, but holds {}. Correct it, or make it missing."
     complaints += cells.unread(np.isnan(figures), notation, cause.format)
-    amounts = [
-        Amount(np.nan) if gap else each
-        for each, gap in zip(amounts, np.isnan(figures), strict=True)
-    ]
-    places = np.array([_place(amount, notation.units) for amount in amounts], int)
+    pairs = zip(amounts, np.isnan(figures), strict=True)
+    amounts = [_GAP if is_gap else amount for amount, is_gap in pairs]
+    places = np.array([0 if x is _GAP else x.place(notation.units) for x in amounts], int)
     if notation.phrases is not None:
         complaints += _doubts(cells, amounts, places, decimal, notation)
-    if with_magnitudes:
-        figures *= [amount.magnitude for amount in amounts]
+    figures *= [amount.magnitude for amount in amounts]
     values = _without_infinity(cells.by_row(figures, np.nan), column.name, complaints)
     places = cells.by_row(places, 0)
     return [np.where(places == place, values, np.nan) for place in range(len(units))]
@@ -149,23 +167,14 @@ def _without_infinity(values: np.ndarray, name: object, complaints: list[Complai
     return np.where(is_infinite, np.nan, values)
 
 
-def _place(amount: Amount, units: tuple[str, ...] | None) -> int:
-    """Among the units of the fit; -1 if it has another."""
-    if not units or amount.digits != amount.digits:
-        return 0
-    if amount.unit in units:
-        return units.index(amount.unit)
-    return 0 if len(units) == 1 and amount.takes_the_unit(units[0]) else -1
-
-
 def _doubts(
     cells: Cells, amounts: list[Amount], places: np.ndarray, decimal: str, notation: Notation
 ) -> list[Complaint]:
     """What the fit's notation leaves open."""
-    known, doubts = " or ".join(map(repr, notation.units or ())), []
+    known, doubts = " or ".join(map(repr, notation.units or ())) or "plain numbers", []
     cause = "was in {1} in fit, but holds {0}. Convert it to that unit."
     doubts += cells.complaints(places < 0, lambda cell: cause.format(cell, known), ValueError)
-    if not notation.units:
+    if not notation.units and not doubts:
         found = sorted({amount.unit for amount in amounts} - {""})
         with_unit = [bool(amount.unit) for amount in amounts]
         if len(found) > 1:
@@ -182,4 +191,15 @@ def _doubts(
         pointed = [each.has(".") and each.fits(".") for each in amounts]
         point = "had decimal commas in fit, so the point in {} is read as marking thousands."
         doubts += cells.complaints(pointed, point.format, None)
+    if mark := notation.doubtful_mark:
+        unmarked = [
+            isinstance(x.digits, str) and mark not in x.digits and x.figure(decimal) != 0
+            for x in amounts
+        ]
+        open_cause = (
+            f"had a {mark!r} before the last three digits of every number in fit, read as marking "
+            f"{'decimals' if mark == decimal else 'thousands'}, but holds {{}}. If the mark was "
+            "misread, make the column numbers and fit again."
+        )
+        doubts += cells.complaints(unmarked, open_cause.format, None)
     return doubts

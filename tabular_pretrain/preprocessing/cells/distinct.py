@@ -4,7 +4,7 @@ import re
 import reprlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ from pandas.api import types
 from ...saving.parts import Key, Part
 from .complaints import Complaint, shown
 
-READING_RULES = 2  # rises when a cell that could be read is read as another value
+READING_RULES = 3  # rises when a cell that could be read is read as another value
 
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MISSING_MARK = re.compile(
     r"|[?.\u2013\u2014]|-+|n[/.]?a\.?|nan|nat|<na>|none|null|unknown|missing"
     r"|0000-00-00.*|#(n/a|div/0!|value!|ref!|num!)"
@@ -30,6 +31,8 @@ class Notation(Part, kind="notation"):
     units: Annotated[tuple[str, ...] | None, Key("units")] = ()  # None if they are not known
     has_magnitudes: Annotated[bool, Key("has_magnitudes")] = False  # then "5m" is no length
     has_thousands: Annotated[bool, Key("has_thousands")] = True
+    # "." or "," if nothing showed whether it marks thousands or decimals.
+    doubtful_mark: Annotated[str, Key("doubtful_mark")] = ""
 
 
 def as_text(cell: object) -> str:
@@ -37,6 +40,11 @@ def as_text(cell: object) -> str:
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
     return str(cell)
+
+
+def without_surrogates(cell: Any) -> Any:
+    """Half an emoji, or an undecoded byte, as U+FFFD. pandas cannot hash such text."""
+    return _SURROGATE.sub("\ufffd", cell) if isinstance(cell, str) else cell
 
 
 def is_missing_mark(text: str) -> bool:
@@ -59,7 +67,8 @@ class Cells:
     def of(cls, column: pd.Series, complaints: list[Complaint] | None = None) -> Self:
         """Lists and dicts are an error; or with `complaints`, one of those, and missing."""
         if len(column) == 1 and type(only := column.array[0]) is str:
-            return cls(column.name, np.zeros(1, np.intp), [only])  # one record must be quick
+            # One record must be quick.
+            return cls(column.name, np.zeros(1, np.intp), [without_surrogates(only)])
         try:
             positions, values = pd.factorize(column)
         except (TypeError, NotImplementedError):
@@ -82,6 +91,11 @@ class Cells:
     def texts(self) -> list[str]:
         return [as_text(value) for value in self.values]
 
+    @property
+    def counts(self) -> list[int]:
+        """Of the rows that hold each value."""
+        return np.bincount(self.positions + 1, minlength=len(self.values) + 1)[1:].tolist()
+
     def by_row(self, of_values: Iterable[object], gap: object) -> np.ndarray:
         return np.array([*of_values, gap])[self.positions]
 
@@ -100,10 +114,11 @@ class Cells:
         """Of the values that came out as missing, though nothing says that they are."""
         if notation.phrases is None:
             return []
+        phrases = set(notation.phrases)
         marks = [
             bool(gap)
             and not is_missing_mark(text := as_text(value))
-            and text.strip() not in notation.phrases
+            and text.strip() not in phrases
             for value, gap in zip(self.values, is_gap, strict=True)
         ]
         if notation.phrases:

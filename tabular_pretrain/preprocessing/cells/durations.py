@@ -1,6 +1,7 @@
 """Durations and times of day, as seconds."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from numbers import Real
 
@@ -11,31 +12,32 @@ from .complaints import Complaint
 from .distinct import Cells, Notation, as_text
 
 # "14:09" may be minutes or hours. The form of a column says what its other cells made of that.
-FORMS = "duration", "a:b", "mm:ss", "hh:mm", "h:mm:ss"
-MIXED, TWO_PARTS, MINUTES, TIME_OF_DAY, THREE_PARTS = FORMS
+# Where all have two parts and could be either, it is TWO_PARTS (minutes) or HOURS by their size.
+FORMS = "duration", "a:b", "mm:ss", "h:mm", "hh:mm", "h:mm:ss"
+MIXED, TWO_PARTS, MINUTES, HOURS, TIME_OF_DAY, THREE_PARTS = FORMS
+MORNING = 6 * 3600  # most times of day are later, and most songs, laps and calls are shorter
 
 _CLOCK = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(\d+(?::[0-5]\d){1,2}(?:\.\d+)?)?")
-_TWO_PARTS = re.compile(r"\d+:[0-5]\d(\.\d+)?")
-_WHOLE_MINUTE = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:00)?")
-_AS_A_TIME_PRINTS = re.compile(r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?")
-_HALF_DAY = re.compile(r"(0?\d|1[0-2])((?::[0-5]\d){1,2}) ?([AP])M", re.IGNORECASE)
-_SPELLED = re.compile(
-    r"-?P-?[\dDTHMS.]+|(\d+(\.\d+)? ?(h|hours?|m|min|minutes?|s|sec|seconds?) ?)+"
+IN_TWO_PARTS = re.compile(r"\d+:[0-5]\d(\.\d+)?")
+_WHOLE_MINUTE = re.compile(r"([01]\d|2[0-3]):[0-5]\d(:00)?")
+HALF_DAY = re.compile(r"(0?\d|1[0-2])((?::[0-5]\d){1,2}) ?([AP])M", re.IGNORECASE)
+_SPELLED = re.compile(  # in ISO 8601, an M before the T is a month, which has no fixed length
+    r"-?P(?=.*\d)(-?\d+D)?(T(\d+H)?(\d+M)?([\d.]+S)?)?"
+    r"|(\d+(\.\d+)? ?(h|hours?|m|min|minutes?|s|sec|seconds?) ?)+"
 )
-_ONE_UNIT = re.compile(r"[\d.]+ ?[a-z]+")
 
 
 def seconds_in(text: str, form: str = MIXED) -> float:
     """NaN if it is no duration."""
-    if found := _HALF_DAY.fullmatch(text):
+    if found := HALF_DAY.fullmatch(text):
         hour = int(found[1]) % 12 + 12 * (found[3] in "Pp")
         return seconds_in(f"{hour}{found[2]}", TIME_OF_DAY)
     if text and (found := _CLOCK.fullmatch(text)):
         days, clock = found.groups("")
         parts = clock.split(":") if clock else []
-        if form == TWO_PARTS and _is_a_whole_minute(text):
+        if form == TWO_PARTS and _WHOLE_MINUTE.fullmatch(text):  # "14:09", back from a parser
             parts = parts[:2]
-        elif form == TIME_OF_DAY and len(parts) == 2:
+        elif form in (HOURS, TIME_OF_DAY) and len(parts) == 2:
             parts.append("0")
         return 86_400 * int(days or 0) + sum(float(x) * 60**n for n, x in enumerate(parts[::-1]))
     if not _SPELLED.fullmatch(text):
@@ -46,28 +48,12 @@ def seconds_in(text: str, form: str = MIXED) -> float:
         return np.nan
 
 
-def _is_a_whole_minute(text: str) -> bool:
-    """As "14:09" comes back from a reader that took it for a time of day."""
-    return bool(_WHOLE_MINUTE.fullmatch(text) and _AS_A_TIME_PRINTS.fullmatch(text))
-
-
-def duration_form(texts: list[str]) -> str | None:
-    """Of texts that `seconds_in` reads; None if they are numbers with a unit, as "5 m" is."""
-    if all(_ONE_UNIT.fullmatch(text) and not _CLOCK.fullmatch(text) for text in texts):
-        return None
-    has_two_parts = [bool(_TWO_PARTS.fullmatch(text)) for text in texts]
-    are_whole_minutes = all(map(_WHOLE_MINUTE.fullmatch, texts))
-    if all(has_two_parts):
-        return TWO_PARTS if are_whole_minutes else MINUTES
-    # What lasts six hours is not listed beside minutes and seconds.
-    is_late = any(seconds_in(text) >= 6 * 3600 for text in texts)
-    if are_whole_minutes or (is_late and all(map(_AS_A_TIME_PRINTS.fullmatch, texts))):
-        return TIME_OF_DAY
-    return MIXED if any(has_two_parts) else THREE_PARTS
-
-
 def read_seconds(
-    column: pd.Series, form: str, notation: Notation, complaints: list[Complaint]
+    column: pd.Series,
+    form: str,
+    notation: Notation,
+    complaints: list[Complaint],
+    seconds_in: Callable[[str, str], float] = seconds_in,
 ) -> np.ndarray:
     if column.dtype == object:
         column = column.infer_objects()
@@ -91,14 +77,15 @@ def read_seconds(
     plain = f"is read as durations, but holds the number {{}}, which is taken as seconds. {advice}"
     complaints += cells.unread(np.isnan(seconds), notation, unread.format)
     complaints += cells.complaints(is_number, plain.format, None)
-    if form in (TWO_PARTS, MINUTES, THREE_PARTS):
+    if form in (TWO_PARTS, MINUTES, HOURS, THREE_PARTS):
         is_other = [
             not (plain or np.isnan(value)) and _is_of_another_form(text, form)
             for text, plain, value in zip(texts, is_number, seconds, strict=True)
         ]
+        units = "hours and minutes" if form == HOURS else "minutes and seconds"
         other = (
-            f"was written as {form} in fit, but holds {{}}. Two parts are read as minutes and "
-            "seconds: if they are hours and minutes, write the column as it was in fit."
+            f"was written as {form} in fit, but holds {{}}. Two parts are read as {units}: if "
+            "they are not, write the column as it was in fit."
         )
         complaints += cells.complaints(is_other, other.format, None)
     return cells.by_row(seconds, np.nan)
@@ -106,5 +93,7 @@ def read_seconds(
 
 def _is_of_another_form(text: str, form: str) -> bool:
     if form == THREE_PARTS:
-        return bool(_TWO_PARTS.fullmatch(text))
-    return not (_TWO_PARTS.fullmatch(text) or (form == TWO_PARTS and _is_a_whole_minute(text)))
+        return bool(IN_TWO_PARTS.fullmatch(text))
+    if IN_TWO_PARTS.fullmatch(text) or (form != MINUTES and _WHOLE_MINUTE.fullmatch(text)):
+        return False
+    return form != HOURS or not (HALF_DAY.fullmatch(text) or seconds_in(text) >= MORNING)

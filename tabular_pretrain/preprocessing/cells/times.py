@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections import defaultdict
-from itertools import filterfalse, islice
 
 import numpy as np
 import pandas as pd
@@ -105,20 +104,17 @@ def _candidates(text: str) -> list[str]:
     return listed + [guess] * ("%b" in guess.lower() and "%y" in guess.lower())
 
 
-def date_formats(texts: list[str]) -> dict[str, np.ndarray]:
-    """Each format that reads some of these texts, and what it makes of them all."""
-    # Most formats fail on the first few.
-    first = list(islice(filterfalse(ISO_DATE.fullmatch, texts), 5))
-    candidates = dict.fromkeys(form for text in first[:2] for form in _candidates(text))
-    forms = [form for form in candidates if not np.isnat(_to_times(first, form)).all()]
-    return {form: parse_dates(texts, form) for form in forms or [ISO]}
+def date_formats(examples: list[str]) -> list[str]:
+    """Each format that reads some of these texts."""
+    candidates = dict.fromkeys(form for text in examples for form in _candidates(text))
+    return [form for form in candidates if not np.isnat(_to_times(examples, form)).all()]
 
 
 def ambiguity(texts: list[str], readings: dict[str, np.ndarray]) -> str:
     """Of formats that read the same texts; empty if they agree."""
     (first, times), *others = readings.items()
     for other, other_times in others:
-        if (differs := (other_times != times) & ~np.isnat(times)).any():
+        if (differs := (other_times < times) | (other_times > times)).any():
             return (
                 f"holds dates such as {shown(texts[differs.argmax()])}, which may be {first} or "
                 f"{other}. Convert it with pandas.to_datetime(column, format='mixed', "

@@ -3,18 +3,29 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress, filterfalse
 
 import numpy as np
 import pandas as pd
 
 from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation
-from ..cells.times import ISO, ambiguity, as_days, date_formats, is_like_a_date, read_times
-from .reading import MANY, Evidence, Parsed, Reading
+from ..cells.times import (
+    ISO,
+    ISO_DATE,
+    ambiguity,
+    as_days,
+    date_formats,
+    is_like_a_date,
+    parse_dates,
+    read_times,
+)
+from .reading import MANY, Evidence, Parsed, Reading, read_as_missing
 from .scaling import Measure, Scaler
 from .steps import Slot
 
 DAYS_PER_YEAR = 365.2425
+_N_EXAMPLES = 5  # on which every format is tried; most fail there, which saves parsing the rest
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{4}")
 _LIKE_A_TIME = re.compile(
     r"\d{1,4}[/.-]\d\d?[/.-]\d{2,4}\b.*|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{2,4}\b.*"
@@ -51,19 +62,53 @@ class Date(Reading):
         if (strays := column.strays(is_like_a_date)) is None:
             return None
         dates = [text for text in column.cells if text not in strays]
-        readings = date_formats(dates)
-        # Only what no format reads is a stray. In a column of two formats, many cells fit both.
-        is_unread = np.all([np.isnat(times) for times in readings.values()], axis=0)
-        readings = {form: x for form, x in readings.items() if (np.isnat(x) == is_unread).all()}
-        if not readings or len(strays) + is_unread.sum() > column.n_strays_allowed:
-            return None
-        notation = Notation(tuple(sorted(strays + [dates[n] for n in np.flatnonzero(is_unread)])))
-        return cls(next(iter(readings)), notation, refusal=ambiguity(dates, readings))
+        written = list(filterfalse(ISO_DATE.fullmatch, dates))
+        forms = date_formats(column.examples(written, _N_EXAMPLES))
+        reading = _in_one_of(forms or [ISO], dates, column)
+        if column.are_few(written) and (not isinstance(reading, Date) or reading.refusal):
+            return _in_one_of([ISO], dates, column)
+        return reading
 
     def parse(
         self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
     ) -> Parsed | None:
         return read_times(column, self.form or ISO, self.notation, complaints)
+
+
+def _in_one_of(forms: list[str], dates: list[str], column: Evidence) -> Reading | None:
+    """In the format that reads the most rows."""
+    times = {form: parse_dates(dates, form) for form in forms}
+    unread = {form: set(compress(dates, np.isnat(times[form]))) for form in forms}
+    form, *_ = forms = sorted(forms, key=lambda each: column.n_rows(unread[each]))
+    strays = (column.cells.keys() - dates) | unread[form]
+    # In a column of two formats, many cells fit both.
+    of_other_forms = unread[form] - set.intersection(*unread.values())
+    if not column.are_few(of_other_forms) or not column.can_be_gaps(strays):
+        return None
+    if "%y" in form and "%d" not in form and _may_be_days(dates, times[form], column):
+        warning = (
+            f"holds dates such as {shown(dates[0])}, whose number may be a day or a year, and is "
+            "read as plain text. Write the year in full, or list it in categorical_features."
+        )
+        return replace(column.as_levels, note="dates without a clear year", warning=warning)
+    tied = [x for x in forms if column.n_rows(unread[x]) == column.n_rows(unread[form])]
+    close = [x for x in forms if column.are_few(unread[x] - unread[form])]
+    refusal, warning = (ambiguity(dates, {x: times[x] for x in each}) for each in (tied, close))
+    if warning:
+        warning = f"is read as {form} for the sake of a few cells. But for those, it {warning}"
+    warning = warning or read_as_missing([x for x in unread[form] if x[0].isdigit()], "dates")
+    return Date(form, Notation(tuple(sorted(strays))), warning=warning, refusal=refusal)
+
+
+def _may_be_days(texts: list[str], times: np.ndarray, column: Evidence) -> bool:
+    """Of "Mar-15". They are years if some are no days, or if as years they lie much closer."""
+    months = pd.DatetimeIndex(times)
+    numbers = months.year % 100
+    is_day = np.asarray((numbers >= 1) & (numbers <= 31))
+    if not is_day.any() or not column.are_few(compress(texts, ~is_day & ~np.isnat(times))):
+        return False
+    month, number = np.asarray(months.month)[is_day], np.asarray(numbers)[is_day]
+    return bool(np.ptp(12 * number + month) >= np.ptp(31 * month + number) / 2)
 
 
 def as_unread_times(column: Evidence) -> Reading:

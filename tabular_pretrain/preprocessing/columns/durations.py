@@ -1,13 +1,20 @@
 """Durations and times of day. They share the step of numbers, as seconds."""
 
+import re
+from itertools import filterfalse
+
 import numpy as np
 import pandas as pd
 
 from ..cells import durations
-from ..cells.complaints import Complaint
+from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation
 from .numbers import NumberScaler
-from .reading import Evidence, Parsed, Reading
+from .reading import Evidence, Parsed, Reading, read_as_missing
+
+_NUMBER_AND_UNIT = re.compile(r"[\d.]+ ?(?!days?$)[a-z]+")  # "5 m" may be a length
+_LIKE_A_DURATION = re.compile(r"P?\d")
+_LIKE_A_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d(\.\d+)?)?")
 
 
 class Duration(Reading):
@@ -22,16 +29,48 @@ class Duration(Reading):
         strays = column.strays(lambda text: not np.isnan(durations.seconds_in(text)))
         if strays is None:
             return None
-        form = durations.duration_form([text for text in column.cells if text not in strays])
-        return cls(form, Notation(tuple(sorted(strays)))) if form else None
+        texts = [text for text in column.cells if text not in strays]
+        if column.are_few(filterfalse(_NUMBER_AND_UNIT.fullmatch, texts)):
+            return None
+        form, doubt = _form(texts, column)
+        unread = read_as_missing(list(filter(_LIKE_A_DURATION.match, strays)), "durations")
+        return cls(form, Notation(tuple(sorted(strays))), warning=doubt or unread)
 
     def parse(
         self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
     ) -> Parsed | None:
-        if self.form in (durations.TWO_PARTS, durations.MINUTES):
+        if self.form in (durations.TWO_PARTS, durations.MINUTES, durations.HOURS):
             return None  # a timedelta would claim to know their unit
         seconds = durations.read_seconds(column, self.form, self.notation, complaints)
         return pd.to_timedelta(seconds, "s").array
 
     def details(self) -> list[str]:
-        return ["time of day"] if self.form == durations.TIME_OF_DAY else []
+        return ["time of day"] if self.form in (durations.HOURS, durations.TIME_OF_DAY) else []
+
+
+def _form(texts: list[str], column: Evidence) -> tuple[str, str]:
+    """Whether "14:09" is hours or minutes; and a warning if the column leaves that open."""
+    short = list(filter(durations.IN_TWO_PARTS.fullmatch, texts))
+    others = list(filterfalse(durations.IN_TWO_PARTS.fullmatch, texts))
+    with_half = set(filter(durations.HALF_DAY.fullmatch, others))
+    no_times = set(filterfalse(_LIKE_A_TIME_OF_DAY.fullmatch, texts)) - with_half
+    hours = {text: durations.seconds_in(text, durations.TIME_OF_DAY) for text in texts}
+    is_late = (
+        column.n_rows(x for x in texts if hours[x] >= durations.MORNING) >= column.n_rows(texts) / 2
+    )
+    may_be_hours = no_times.isdisjoint(short)
+    if column.are_few(no_times) and (is_late or not column.are_few(with_half)):
+        earliest = min([durations.MORNING, *(hours[text] for text in short)])
+        form, unit = durations.TIME_OF_DAY if others else durations.HOURS, "hours and minutes"
+        at_odds = no_times | {x for x in others if hours[x] < earliest} - with_half
+    else:
+        form, unit = durations.MIXED if short else durations.THREE_PARTS, "minutes and seconds"
+        at_odds = set(others) if may_be_hours else with_half
+        if not others:
+            form = durations.TWO_PARTS if may_be_hours else durations.MINUTES
+    if not (short and others and at_odds):
+        return form, ""
+    return form, (
+        f"holds {shown(min(at_odds))} beside {shown(short[0])}, which is read as {unit}. If that "
+        "is wrong, write every cell as h:mm:ss."
+    )

@@ -48,10 +48,7 @@ def reading_of_cells(cells: Cells, hint: Hint, n_labeled: int = 0) -> Reading:
     # The pool may hold the labelled rows again, which makes no category of their ids.
     if is_identifier(cells.positions) or is_identifier(cells.positions[n_labeled:]):
         levels = Identifier()
-    pairs = zip(cells.values, texts, strict=True)
-    present = {text.strip(): value for value, text in pairs if not is_missing_mark(text)}
-    if not present:
+    if not (column := Evidence.of(cells, hint, levels)).cells:
         return levels
-    column = Evidence(present, len(present) < len(texts), hint, levels)
     readings = filter(None, (kind.of_cells(column) for kind in KINDS))
     return next(readings, None) or as_unread_times(column)

@@ -1,24 +1,29 @@
 """Numbers, as a dtype or as people write them."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
+from statistics import mode
 
 import numpy as np
 import pandas as pd
 
-from ..cells import durations
-from ..cells.amounts import Amount, read_amounts
+from ..cells import durations, older_rules
+from ..cells.amounts import LIMIT_SIGN, Amount, read_amounts
 from ..cells.complaints import Complaint, shown
-from ..cells.distinct import Cells, Notation, as_text, has_number_dtype
+from ..cells.distinct import Cells, Notation, has_number_dtype
 from ..cells.levels import MAX_LEVELS
-from .reading import MANY, Evidence, Hint, Parsed, Reading
+from .notation import common_units, decimal_mark, shows_magnitudes
+from .reading import MANY, Evidence, Hint, Parsed, Reading, read_as_missing
 from .scaling import Measure, Scaler
 from .steps import Slot
 from .unused import Identifier
 
 _MAX_UNITS = 3  # each takes two slots; with more, the suffixes are likelier parts of codes
+_FEWEST_CODES = 3  # that begin with a digit; fewer are typos, such as "1O5"
+_N_EXAMPLES = 200  # enough to judge a share by
+_PADDED, _MARKED = re.compile(r"0\d+"), re.compile(r"[.,]")
 _LIKE_A_CODE = re.compile(r"(?=.*[^\W\d])(?=.*\d)[\w./-]+|\d+(\.\d+){2,}")
 
 
@@ -30,13 +35,14 @@ class NumberScaler(Scaler, kind="numbers_step"):
     def measures_of(
         self, name: str, column: pd.Series, notation: Notation, complaints: list[Complaint]
     ) -> Iterator[Measure]:
-        if (form := self.forms[name]) in durations.FORMS:
-            yield Measure(
-                Slot(name, name), durations.read_seconds(column, form, notation, complaints)
-            )
+        form, rules = self.forms[name], self.reading_rules_
+        if form in durations.FORMS:
+            seconds_in = older_rules.seconds_in if rules < 3 else durations.seconds_in
+            seconds = durations.read_seconds(column, form, notation, complaints, seconds_in)
+            yield Measure(Slot(name, name), seconds)
             return
-        # The first rules read "50k" as 50, and the scaling of such a fit expects that.
-        arrays = read_amounts(column, form or ".", notation, complaints, self.reading_rules_ > 1)
+        amount_of = older_rules.AMOUNT_READERS.get(rules, Amount.of)
+        arrays = read_amounts(column, form or ".", notation, complaints, amount_of)
         for values, unit in zip(arrays, notation.units or ("",), strict=True):
             yield Measure(
                 Slot(name, f"{name}_{unit or 'plain'}" if len(arrays) > 1 else name), values
@@ -59,10 +65,25 @@ class Number(Reading):
 
     @classmethod
     def of_cells(cls, column: Evidence) -> Reading | None:
-        hint = column.hint
-        if hint is Hint.CATEGORY_DTYPE or (hint is Hint.ALL_TEXT and _are_codes(column)):
+        if column.hint is Hint.CATEGORY_DTYPE:
             return column.as_levels
-        return _as_numbers(column)
+        if column.hint is not Hint.ALL_TEXT or (others := column.strays(str.isdigit)) is None:
+            return as_numbers(column)
+        # Digits are codes if they were made text on purpose: pandas reads them as integers.
+        is_padded = not column.are_few(filter(_PADDED.fullmatch, column.cells))
+        is_clean = len(column.cells) - len(others) <= MAX_LEVELS and not column.has_missing_marks
+        if (is_clean and not others) or (
+            is_padded and column.are_few(filter(_MARKED.search, others))
+        ):
+            return column.as_levels
+        reading = as_numbers(column)
+        if is_clean and column.are_few(others) and isinstance(reading, Number):
+            warning = (
+                f"holds {shown(min(others))} among digits, which are read as numbers. If they are "
+                "codes, list it in categorical_features."
+            )
+            return replace(reading, warning=reading.warning or warning)
+        return reading
 
     def parse(
         self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
@@ -88,52 +109,42 @@ class Number(Reading):
         return details
 
 
-def _are_codes(column: Evidence) -> bool:
-    """Whether digits were made text on purpose: pandas would have read them as integers."""
-    if (strays := column.strays(str.isdigit)) is None or any(
-        "." in each or "," in each for each in strays
-    ):
-        return False
-    is_clean = not strays and not column.has_missing_marks and len(column.cells) <= MAX_LEVELS
-    return is_clean or any(re.fullmatch(r"0\d+", text) for text in column.cells)
-
-
-def _as_numbers(column: Evidence) -> Reading | None:
-    cells, levels = column.cells, column.as_levels
-    amounts: dict[str, Amount] = {}
-
-    def is_read(text: str) -> bool:
-        amounts[text] = Amount.of(cells[text])
-        return amounts[text].fits(".") or amounts[text].fits(",")
-
-    if (strays := column.strays(is_read)) is None:
-        return _as_codes_among_numbers(cells, levels)
-    numbers = {text: amount for text, amount in amounts.items() if text not in strays}
-    n_metres = sum(amount.unit == "m" for amount in numbers.values())
-    if has_magnitudes := sum(amount.magnitude != 1 for amount in numbers.values()) > n_metres / 10:
-        numbers = {text: Amount.of(cells[text], True) for text in numbers}
-    decimal = max(".,", key=lambda mark: sum(amount.fits(mark) for amount in numbers.values()))
-    units = _units(list(numbers.values()))
-    strays += [
+def as_numbers(column: Evidence) -> Reading | None:
+    amount_of = cache(lambda text: Amount.of(column.cells[text]))
+    if (strays := column.strays(lambda text: amount_of(text).is_number)) is None:
+        return _as_codes_among_numbers(column)
+    numbers = {text: amount_of(text) for text in column.cells if text not in strays}
+    if has_magnitudes := shows_magnitudes(numbers, column):
+        numbers = {text: Amount.of(column.cells[text], True) for text in numbers}
+    units, mark = common_units(numbers, column)[:_MAX_UNITS], decimal_mark(numbers, column)
+    unlike = {
         text
-        for text, amount in numbers.items()
-        if not amount.fits(decimal) or (len(units) > 1 and amount.unit not in units[:_MAX_UNITS])
-    ]
-    codes = list(filter(_LIKE_A_CODE.fullmatch, strays))
-    are_typos = len(codes) < 3 and not any(code[0].isalpha() for code in codes)
-    has_codes = not are_typos and not isinstance(levels, Identifier)
-    if has_codes or len(strays) > column.n_strays_allowed:
-        return _as_codes_among_numbers(cells, levels)
-    if len(cells) < MANY and (len(units) > 1 or any(f"{text}+" in cells for text in cells)):
+        for text, x in numbers.items()
+        if not x.fits(mark.decimal) or (x.place(units) < 0 if units else x.unit)
+    }
+    numbers = {text: amount for text, amount in numbers.items() if text not in unlike}
+    codes = set(filter(_LIKE_A_CODE.fullmatch, strays))
+    if len(codes) < _FEWEST_CODES and not any(code[0].isalpha() for code in codes):
+        codes = set()
+    are_levels = not column.are_few(codes) and not isinstance(column.as_levels, Identifier)
+    if are_levels or not column.can_be_gaps(strays := strays | unlike):
+        return _as_codes_among_numbers(column)
+    limits = list(filter(LIMIT_SIGN.match, numbers))
+    bins = limits + [text for text in numbers if text[-1] == "+" and text[:-1] in numbers]
+    if len(numbers) < MANY and (len(units) > 1 or not column.are_few(bins)):
         return None
-    numbers = {text: amount for text, amount in numbers.items() if text not in strays}
-    decimal, refusal = _decimal_mark(numbers, decimal)
-    has_thousands = decimal == "." or any(amount.has(".") for amount in numbers.values())
-    notation = Notation(tuple(sorted(strays)), units[:_MAX_UNITS], has_magnitudes, has_thousands)
-    is_written = strays or any(isinstance(cells[text], str) for text in numbers)
+    has_thousands = mark.decimal == "." or any(amount.has(".") for amount in numbers.values())
+    notation = Notation(tuple(sorted(strays)), units, has_magnitudes, has_thousands, mark.doubtful)
+    is_written = strays or any(isinstance(column.cells[text], str) for text in numbers)
     is_seldom = sum(bool(amount.unit) for amount in numbers.values()) < len(numbers) / 2
-    warning = _assumed_unit(notation) if is_seldom else ""
-    return Number(decimal if is_written else "", notation, "", warning, refusal)
+    warning = mark.warning or read_as_missing(unlike | codes, "numbers")
+    return Number(
+        mark.decimal if is_written else "",
+        notation,
+        f"{shown(limits[0])} as its limit" if limits else "",
+        warning or (_assumed_unit(notation) if is_seldom else ""),
+        mark.refusal,
+    )
 
 
 def _assumed_unit(notation: Notation) -> str:
@@ -143,57 +154,24 @@ def _assumed_unit(notation: Notation) -> str:
     return f"has the unit {units[0]!r} in only some cells. Its bare numbers are taken to be in it."
 
 
-def _units(amounts: list[Amount]) -> tuple[str, ...]:
-    """Commonest first. Beside one unit a bare number has it; beside several it is its own."""
-    counts = Counter(amount.unit for amount in amounts)
-    units = sorted(counts, key=lambda unit: (-counts[unit], unit))
-    named = [unit for unit in units if unit]
-    is_shared = len(named) < 2 and all(
-        amount.unit or amount.takes_the_unit(unit) for unit in named for amount in amounts
-    )
-    return tuple(named if is_shared else units)
+def unusual_cell(column: Evidence) -> str:
+    """The first that is no number, or not in the usual unit."""
+    examples = column.examples(list(column.cells), _N_EXAMPLES)
+    usual = mode(Amount.of(column.cells[text]).unit for text in examples)
+    amounts = ((text, Amount.of(cell)) for text, cell in column.cells.items())
+    return next((text for text, x in amounts if not x.is_number or x.unit != usual), examples[0])
 
 
-def _decimal_mark(numbers: dict[str, Amount], likeliest: str) -> tuple[str, str]:
-    """And the reason for refusing the column, if it may be either."""
-    if not all(amount.fits(".") and amount.fits(",") for amount in numbers.values()):
-        return likeliest, ""
-    mark = "," if any(amount.has(",") for amount in numbers.values()) else "."
-    marked = {text: amount for text, amount in numbers.items() if amount.has(mark)}
-    sizes = [abs(each.figure(".")) for text, each in numbers.items() if text not in marked]
-    # Thousands and thousandths differ by one factor, which scaling removes, unless some numbers
-    # go without the mark.
-    if not marked or not (largest := max(sizes, default=0)):
-        return ".", ""
-    if largest >= 1000 or any(abs(amount.figure(mark)) < 1 for amount in marked.values()):
-        return mark, ""  # thousands would have had their mark, and do not begin with 0
-    if mark == "." and largest < 100:
-        return ".", ""
-    name, pattern = ("comma", ",") if mark == "," else ("point", "[.]")
-    return ".", (
-        f"holds {shown(next(iter(marked)))}, where the {name} may mark thousands or decimals. "
-        rf"For thousands, use column.replace(r'{pattern}(\d+)', r'\g<1>.0', regex=True); for "
-        rf"decimals, column.replace(r'{pattern}(\d+)', r'.\g<1>0', regex=True)."
-    )
-
-
-def _as_codes_among_numbers(cells: dict[str, object], levels: Reading) -> Reading | None:
+def _as_codes_among_numbers(column: Evidence) -> Reading | None:
     """A category, with a note if it looks like numbers; and a warning if little of it is kept."""
-    sample = list(cells)[:: -(-len(cells) // 200)]
-    amounts = [Amount.of(cells[text]) for text in sample]
-    is_number = [amount.fits(".") or amount.fits(",") for amount in amounts]
-    if len(cells) < MANY or np.mean(is_number) < 0.5:
+    cells, levels = list(column.cells.values()), column.as_levels
+    share = np.mean([Amount.of(x).is_number for x in cells[:: -(-len(cells) // _N_EXAMPLES)]])
+    if len(cells) < MANY or share < 0.5:
         return None
-    usual = Counter(amount.unit for amount in amounts).most_common(1)[0][0]
-    others = (
-        text
-        for text in cells
-        if not (amount := Amount.of(cells[text])).fits(".") or amount.unit != usual
-    )
-    found = f"numbers, but also {shown(next(others, as_text(sample[0])))}"
+    found = f"numbers, but also {shown(unusual_cell(column))}"
     warning = (
         f"holds {found}, and nearly all its values differ, so it is left out. Write it as "
         "numbers in one notation and unit, or list it in categorical_features."
     )
-    is_lost = isinstance(levels, Identifier) and np.mean(is_number) >= 0.8
+    is_lost = isinstance(levels, Identifier) and share >= 0.8
     return replace(levels, note=found, warning=warning if is_lost else "")

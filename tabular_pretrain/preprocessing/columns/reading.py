@@ -1,19 +1,23 @@
 """What every kind of column has: a way to be recognized, parsed, encoded and described."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import ClassVar, TypeAlias
+from functools import cached_property
+from itertools import filterfalse, islice
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ..cells.complaints import Complaint, shown
-from ..cells.distinct import Cells, Notation
+from ..cells.distinct import Cells, Notation, is_missing_mark
 from .steps import Step
 
 MANY = 20  # distinct values: fewer may well be the levels of a category
-_MAX_STRAYS = 100  # each is saved with the model
+_ODD_SHARE = 0.02  # of the rows: a form that is no commoner has no say in how the rest are read
+_VALUES_PER_PHRASE, _MAX_PHRASES = 9, 100  # with more phrases, they are levels of a category
 
 Parsed: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
@@ -74,23 +78,61 @@ class Hint(Enum):
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a kind is recognized by."""
+    """What a kind is recognized by. A form counts by its rows, so that a few decide nothing."""
 
     cells: dict[str, object]  # the distinct ones by their text, without marks such as "?"
+    counts: Counter[str]  # of their rows
     has_missing_marks: bool
     hint: Hint
     as_levels: Reading  # how it is read if no kind takes it
 
-    @property
-    def n_strays_allowed(self) -> int:
-        return 0 if len(self.cells) < MANY else min(len(self.cells) // 10, _MAX_STRAYS)
+    @classmethod
+    def of(cls, cells: Cells, hint: Hint, as_levels: Reading) -> Self:
+        present, counts = {}, Counter[str]()
+        for value, text, count in zip(cells.values, cells.texts, cells.counts, strict=True):
+            if not is_missing_mark(text := text.strip()):
+                present[text] = value
+                counts[text] += count
+        return cls(present, counts, counts.total() < sum(cells.counts), hint, as_levels)
 
-    def strays(self, is_read: Callable[[str], bool]) -> list[str] | None:
-        """The texts that are not read, if they are few enough to be taken as missing."""
-        strays = []
-        for text in self.cells:
-            if not is_read(text):
-                strays.append(text)
-                if len(strays) > self.n_strays_allowed:
-                    return None
-        return strays
+    @cached_property
+    def _most_odd_rows(self) -> float:
+        return most_odd_rows(self.counts.total())
+
+    def n_rows(self, texts: Iterable[str]) -> int:
+        return sum(self.counts[text] for text in texts)
+
+    def are_few(self, texts: Iterable[str]) -> bool:
+        return self.n_rows(texts) <= self._most_odd_rows
+
+    def examples(self, texts: list[str], most: int) -> list[str]:
+        """Spread evenly over their rows."""
+        ends = np.cumsum([0, *(self.counts[text] for text in texts)])
+        places = np.searchsorted(ends, ends[-1] * (np.arange(most) + 0.5) / most) - 1
+        return [texts[place] for place in np.unique(places) if texts]
+
+    def can_be_gaps(self, strays: Collection[str]) -> bool:
+        """A few rows can; and among many values, so can a few phrases that stand in many rows."""
+        n_values = len(self.cells) - len(strays)
+        n_phrases = min(n_values // _VALUES_PER_PHRASE, _MAX_PHRASES) if n_values >= MANY else 0
+        others = sorted(strays, key=self.counts.__getitem__, reverse=True)[n_phrases:]
+        return not strays or (n_values > 1 and self.are_few(others))
+
+    def strays(self, is_read: Callable[[str], object]) -> set[str] | None:
+        """The texts that are not read, if they can be gaps."""
+        enough = int(self._most_odd_rows) + _MAX_PHRASES + 1
+        strays = set(islice(filterfalse(is_read, self.cells), enough))
+        return strays if self.can_be_gaps(strays) else None
+
+
+def most_odd_rows(n_rows: int) -> float:
+    return max(_ODD_SHARE * n_rows, n_rows >= MANY)
+
+
+def read_as_missing(texts: Collection[str], what: str) -> str:
+    """A warning, for cells that hold a value and not a phrase."""
+    cause = (
+        "holds {}, which is unlike its other {} and is read as missing. Write it as they are, or "
+        "list the column in categorical_features."
+    )
+    return cause.format(shown(min(texts)), what) if texts else ""

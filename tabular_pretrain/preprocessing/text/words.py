@@ -17,8 +17,10 @@ _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]{{2,}}")
 _ONE_EMOJI = re.compile(f"[{_EMOJI}]")
 _DIGIT = re.compile(r"\d")
 
-_N_JUDGED, _JUDGED_CHARACTERS = 500, 300
-_FEWEST_PIECES, _NEARLY_ALL = 30, 0.9
+# Cells are judged whole, since a banner may fill their start. These bound the time of that.
+_MOST_JUDGED, _MOST_JUDGED_CHARACTERS = 500, 300_000
+_FEWEST_PIECES = 30  # in common, without spaces; random identifiers share fewer
+_NEARLY_ALL = 0.9  # of the cells: what so many have is a template
 
 
 def words_of(text: str) -> list[str]:
@@ -30,15 +32,20 @@ def _pieces_of(text: str, shortest: int) -> set[str]:
     pieces = {run[n : n + 2] for run in _UNSPACED_RUN.findall(text) for n in range(len(run) - 1)}
     emoji = _ONE_EMOJI.findall(text)
     pieces.update(emoji, map("".join, pairwise(emoji)))
-    for word in words_of(text):
+    for word in set(words_of(text)):
         if len(word) >= shortest and not _DIGIT.search(word):
             pieces.update(f" {word} "[n : n + 4] for n in range(len(word) - 1))
     return pieces
 
 
+def _sample(texts: list[str]) -> list[str]:
+    sample = [text[:MAX_CHARACTERS].strip() for text in texts[:: -(-len(texts) // _MOST_JUDGED)]]
+    return sample[:: 1 + sum(map(len, sample)) // _MOST_JUDGED_CHARACTERS]
+
+
 def have_words_in_common(texts: list[str]) -> bool:
     """Of distinct cells. What nearly all of them have, as a URL's host, says nothing."""
-    sample = [text[:_JUDGED_CHARACTERS].strip() for text in texts[:: -(-len(texts) // _N_JUDGED)]]
+    sample = _sample(texts)
     has_spaces = sum(" " in text for text in sample) > len(sample) / 4
     cells = [_pieces_of(text, shortest=2 if has_spaces else 3) for text in sample]
     counts = Counter(piece for pieces in cells for piece in pieces)
@@ -53,7 +60,7 @@ def have_words_in_common(texts: list[str]) -> bool:
 
 def are_sentences(texts: list[str]) -> bool:
     """Which holds of a few cells too, though they may have no word in common."""
-    sample = [words_of(text[:_JUDGED_CHARACTERS]) for text in texts[:_N_JUDGED]]
+    sample = [words_of(text) for text in _sample(texts)]
     plain = [{word for word in words if not _DIGIT.search(word)} for words in sample]
     counts = Counter(word for words in plain for word in words)
     in_all = {word for word, count in counts.items() if count >= _NEARLY_ALL * len(plain)}
