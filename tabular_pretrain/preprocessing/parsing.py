@@ -17,7 +17,7 @@ from .columns.reading import Hint, Parsed, Reading, most_odd_rows
 from .columns.texts import Text, is_text
 from .columns.unused import Identifier
 from .frames import joined
-from .separators import check_splitting
+from .separators import check_points, check_splitting
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class ParsedTables:
             of_labeled[name] = first.array if parsed is None else parsed[: len(first)]
             of_pool[name] = rest.array if parsed is None else parsed[len(first) :]
         tell(complaints)
+        if any(each[0].form == "," for each in readings.values()):
+            check_points(labeled if len(labeled) else pool)
         return cls(
             readings, pd.DataFrame(of_labeled, copy=False), pd.DataFrame(of_pool, copy=False)
         )

@@ -1,10 +1,13 @@
-"""Noticing a file that was split at the wrong character, or whose header was not its first line."""
+"""Noticing a file that was read with the wrong separators, or from a line above its header."""
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from ..support.warning import warn_the_caller
+
+_N_LINES = 20  # enough to see that a separator stands evenly in each
 
 
 def check_splitting(frame: pd.DataFrame) -> None:
@@ -14,8 +17,9 @@ def check_splitting(frame: pd.DataFrame) -> None:
 
 def _refuse_unsplit_lines(frame: pd.DataFrame) -> None:
     """Decimal commas split such lines in other places, and pandas moves pieces to the index."""
+    middle = frame.iloc[len(frame) // 4 : len(frame) - len(frame) // 4]  # without titles and notes
     if (
-        not (texts := frame.iloc[:20].select_dtypes(exclude="number")).shape[1]
+        not (texts := middle.iloc[:_N_LINES].select_dtypes(exclude="number")).shape[1]
         and not frame.columns.str.contains(r"[;\t|]").any()
     ):
         return
@@ -29,10 +33,10 @@ def _refuse_unsplit_lines(frame: pd.DataFrame) -> None:
     for mark in ";\t|" + " " * (frame.shape[1] == 1):
         counts, n_marks = [line.count(mark) for line in lines], header.count(mark)
         is_even = min(counts) == max(counts) > 0
-        between_numbers = is_even and all(re.search(rf"\d[{mark}]-?\d", line) for line in lines)
+        between_numbers = is_even and all(re.search(rf"\d[{mark}] ?-?\d", line) for line in lines)
         if mark == " ":
             is_unsplit = between_numbers and counts[0] == n_marks > 1
-        elif has_no_header:
+        elif has_no_header or (frame.shape[1] == 1 and not n_marks):  # or a title for a header
             is_unsplit = between_numbers and counts[0] >= frame.shape[1] - 2
         else:
             is_in_header = n_marks >= frame.shape[1] and counts[0] > 0
@@ -52,4 +56,20 @@ def _check_header(frame: pd.DataFrame) -> None:
         warn_the_caller(
             f"Most columns of X have no name, and the first is {frame.columns[0][:40]!r}. If lines "
             "stand above the file's header, read it with skiprows= in pandas.read_csv."
+        )
+
+
+def check_points(frame: pd.DataFrame) -> None:
+    """Of a table with decimal commas, in which pandas has read "12.050" as 12.05."""
+    suspects, has_three_decimals = [], False
+    for name, column in frame.select_dtypes("floating").items():
+        sizes = np.abs(column.to_numpy(np.float64, na_value=np.nan))
+        sizes = sizes[sizes > 0]
+        if ((sizes >= 1) & (sizes < 1000) & (sizes.round(3) == sizes)).all() and (sizes % 1).any():
+            suspects.append(name)
+            has_three_decimals |= bool((sizes.round(2) != sizes).any())
+    if has_three_decimals:
+        warn_the_caller(
+            f"Other columns have decimal commas, so the points in {suspects[:10]} may have marked "
+            "thousands. If so, read the file with decimal=',', thousands='.' in pandas.read_csv."
         )

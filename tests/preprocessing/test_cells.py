@@ -380,6 +380,7 @@ def test_a_pool_may_have_one_phrase_for_a_number(fit):
     [
         ("weight, kg;height, m;c\n0,5;0,25;a\n1,5;1,25;b\n", ";"),
         ("0,5;7,25\n1,5;1,25\n2,5;2,25\n", ";"),
+        ("Report\nby me\n" + "1;2.5;3\n4;5.5;6\n" * 10, ";"),
         ("a b c\n1 2 3\n4 5 6\n", " "),
     ],
 )
@@ -392,3 +393,21 @@ def test_other_files_that_are_split_wrongly(fit, text, mark):
 def test_a_line_above_the_header_is_told(fit, first):
     with pytest.warns(UserWarning, match="skiprows="):
         fit(pd.read_csv(io.StringIO(f"{first}\na,b,c\n1,2,x\n3,4,y\n")))
+
+
+def test_a_file_without_a_header_may_have_a_space_after_each_separator(fit):
+    with pytest.raises(ValueError, match="sep=';'"):
+        fit(pd.read_csv(io.StringIO("39; clerk; 0; 40\n50; cook; 7; 13\n"), header=None))
+
+
+def test_points_that_pandas_took_for_decimals_are_told(fit):
+    text = "area;rooms\n1.185;2,5\n950;1\n12.050;7,25\n"
+    with pytest.warns(UserWarning, match=r"points in \['area'\] may have marked thousands"):
+        fit(pd.read_csv(io.StringIO(text), sep=";"))
+    fit(pd.read_csv(io.StringIO(text.replace("1.185", "0.185")), sep=";"))
+
+
+@pytest.mark.parametrize("cell", ["by\xa0post", "\uff42y post", "By post."])
+def test_a_new_level_that_looks_like_a_known_one_is_told(fit, cell):
+    with pytest.warns(UserWarning, match="'c' holds .* looks like one of the fit"):
+        assert fit(["by post", "by card"] * 9)([cell]).item() == -1

@@ -128,6 +128,7 @@ def test_times_of_day_beside_one_in_another_form(odd, seconds, n_copies):
         ([*NUMBERS, "50k"], [200, np.nan], "'50k'"),
         ([*NUMBERS, "E909"], [200, np.nan], "'E909'"),
         ([*NUMBERS[:9], "12B"], [9, 12], "the unit 'B' in only some cells"),
+        ([*NUMBERS[:60], "\uff13\uff19"], [60, 39], "among digits, which are read as numbers"),
         ([*NUMBERS, "2 million"], [200, 2e6], ""),
         ([*NUMBERS, "$5k"], [200, 5000], ""),
         (["280 K", "300 K"], [280, 300], ""),

@@ -1,5 +1,6 @@
 """Categories as integer codes, and as counts where they have many levels."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import compress
@@ -59,6 +60,11 @@ class Vocabulary(Part, kind="vocabulary"):
         self.loose_codes = {key: code for key, code in loose_codes if code != _SEVERAL}
         self.value_codes = _codes_by(by_value, self.codes, counts)
 
+    def _looks_known(self, text: str) -> bool:
+        """But for no-break spaces or full-width letters; or, if the levels are few, a full stop."""
+        plain = loosely(unicodedata.normalize("NFKC", text))
+        return (plain if self.has_rare_levels else plain.removesuffix(".")) in self.loose_codes
+
     def encode(self, column: pd.Series, complaints: list[Complaint]) -> np.ndarray:
         """Return each row's code. An unseen level is a rare one, or -1 if there were none."""
         cells, value_codes = Cells.of(column, complaints), self.value_codes
@@ -73,6 +79,10 @@ class Vocabulary(Part, kind="vocabulary"):
             return value_codes.get(by_value(text), -1) if code is None else code
 
         codes = np.array([code_of(text) for text in [*cells.texts, MISSING]], np.float32)
+        pairs = zip(cells.texts, codes[:-1], strict=True)
+        is_near = [code == -1 and self._looks_known(text) for text, code in pairs]
+        near = "holds {}, which is read as a new level, though it looks like one of the fit."
+        complaints += cells.complaints(is_near, near.format, None)
         if column.dtype.kind in "biuf":
             several = "holds {}, which may be any of several levels of the fit. Keep it as text."
             complaints += cells.complaints(codes[:-1] == _SEVERAL, several.format, None)

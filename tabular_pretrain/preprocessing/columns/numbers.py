@@ -23,7 +23,7 @@ from .unused import Identifier
 _MAX_UNITS = 3  # each takes two slots; with more, the suffixes are likelier parts of codes
 _FEWEST_CODES = 3  # that begin with a digit; fewer are typos, such as "1O5"
 _N_EXAMPLES = 200  # enough to judge a share by
-_PADDED, _MARKED = re.compile(r"0\d+"), re.compile(r"[.,]")
+_DIGITS, _PADDED, _MARKED = re.compile(r"[0-9]+"), re.compile(r"0\d+"), re.compile(r"[.,]")
 _LIKE_A_CODE = re.compile(r"(?=.*[^\W\d])(?=.*\d)[\w./-]+|\d+(\.\d+){2,}")
 
 
@@ -67,7 +67,7 @@ class Number(Reading):
     def of_cells(cls, column: Evidence) -> Reading | None:
         if column.hint is Hint.CATEGORY_DTYPE:
             return column.as_levels
-        if column.hint is not Hint.ALL_TEXT or (others := column.strays(str.isdigit)) is None:
+        if column.hint is not Hint.ALL_TEXT or (others := column.strays(_DIGITS.fullmatch)) is None:
             return as_numbers(column)
         # Digits are codes if they were made text on purpose: pandas reads them as integers.
         is_padded = not column.are_few(filter(_PADDED.fullmatch, column.cells))
