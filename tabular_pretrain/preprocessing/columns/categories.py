@@ -63,7 +63,8 @@ class Vocabulary(Part, kind="vocabulary"):
     def _looks_known(self, text: str) -> bool:
         """But for no-break spaces or full-width letters; or, if the levels are few, a full stop."""
         plain = loosely(unicodedata.normalize("NFKC", text))
-        return (plain if self.has_rare_levels else plain.removesuffix(".")) in self.loose_codes
+        plain = plain if self.has_rare_levels else plain.removesuffix(".")
+        return plain != MISSING and plain in self.loose_codes
 
     def encode(self, column: pd.Series, complaints: list[Complaint]) -> np.ndarray:
         """Return each row's code. An unseen level is a rare one, or -1 if there were none."""
