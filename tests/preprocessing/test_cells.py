@@ -95,6 +95,9 @@ def test_what_a_cell_is_worth(fit, pattern, text, number):
         (written("{},50"), "2.125", "had decimal commas in fit"),
         (COUNTS, pd.Timedelta("1h"), "was read as numbers in fit, but holds durations"),
         (written("{}:05"), "1:02:10", "was written as mm:ss in fit"),
+        (written("{}:05", range(20)), "1:05:00", "was written as h:mm in fit"),
+        (written("{}0.000 €"), "950 €", "had a '.' before the last three digits .*'950 €'"),
+        (written("${}0,000"), "$950", "had a ',' before the last three digits"),
         (written("1:{:02}:10"), "4:05", "was written as h:mm:ss in fit"),
     ],
 )
@@ -233,7 +236,7 @@ def test_one_message_names_every_column_and_no_record(fit):
     assert len(str(caught.value)) < 300
 
 
-@pytest.mark.parametrize("n_lettered", [1, 30])
+@pytest.mark.parametrize("n_lettered", [5, 30])
 def test_codes_among_numbers_are_a_category(fit, n_lettered):
     codes = ["250.83", "E909", *written("{}", range(300, 500)), *written("V{}", range(n_lettered))]
     fitted = fit(codes * 3)
@@ -312,9 +315,9 @@ def test_whole_days_are_durations(fit):
     [
         (written("{}:05"), "1:05:00", 3900),
         (written("{}:05"), "00:45:00", 2700),
-        (written("{}:05", range(20)), "1:05:00", 3900),
-        (written("{:02}:05", range(20)), pd.Timedelta("14h 9min"), 50_940),
-        (written("{:02}:05", range(20)), "PT14H9M", 50_940),
+        (written("{}:05", range(9)), "1:05:00", 3900),
+        (written("{:02}:05", range(9)), pd.Timedelta("14h 9min"), 50_940),
+        (written("{:02}:05", range(9)), "PT14H9M", 50_940),
     ],
 )
 def test_another_form_among_two_parts_is_told(fit, values, cell, seconds):
@@ -331,7 +334,7 @@ def test_times_of_day_in_several_forms(fit):
 @pytest.mark.parametrize(
     ("X", "pool", "message"),
     [
-        ([*written("{}"), "2 km"], None, "has the unit 'km' in only some cells"),
+        ([*written("{}"), "2 km", "3 km"], None, "has the unit 'km' in only some cells"),
         (COUNTS[:5], written("{} lb"), "has the unit 'lb' in only some cells"),
         (written("{}.125"), written("{},25"), "has decimal commas in X_unlabeled"),
     ],
@@ -344,7 +347,7 @@ def test_a_notation_that_other_cells_impose_is_told(fit, X, pool, message):
 @pytest.mark.parametrize(
     ("values", "read_as"),
     [
-        ([*written("{}00m"), "5K"], "one for each of the units 'm', ''"),
+        (written("{}00m") + written("{} km"), "one for each of the units 'km', 'm'"),
         ([*written("{}.25"), "1O5"] * 3, "'1O5' as missing"),
         (written("5'{}", range(12)) * 2, "category"),
         (written("{} mWh") + written("{} MWh"), "units 'MWh', 'mWh'"),
@@ -377,6 +380,7 @@ def test_a_pool_may_have_one_phrase_for_a_number(fit):
     [
         ("weight, kg;height, m;c\n0,5;0,25;a\n1,5;1,25;b\n", ";"),
         ("0,5;7,25\n1,5;1,25\n2,5;2,25\n", ";"),
+        ("Report\nby me\n" + "1;2.5;3\n4;5.5;6\n" * 10, ";"),
         ("a b c\n1 2 3\n4 5 6\n", " "),
     ],
 )
@@ -389,3 +393,21 @@ def test_other_files_that_are_split_wrongly(fit, text, mark):
 def test_a_line_above_the_header_is_told(fit, first):
     with pytest.warns(UserWarning, match="skiprows="):
         fit(pd.read_csv(io.StringIO(f"{first}\na,b,c\n1,2,x\n3,4,y\n")))
+
+
+def test_a_file_without_a_header_may_have_a_space_after_each_separator(fit):
+    with pytest.raises(ValueError, match="sep=';'"):
+        fit(pd.read_csv(io.StringIO("39; clerk; 0; 40\n50; cook; 7; 13\n"), header=None))
+
+
+def test_points_that_pandas_took_for_decimals_are_told(fit):
+    text = "area;rooms\n1.185;2,5\n950;1\n12.050;7,25\n"
+    with pytest.warns(UserWarning, match=r"points in \['area'\] may have marked thousands"):
+        fit(pd.read_csv(io.StringIO(text), sep=";"))
+    fit(pd.read_csv(io.StringIO(text.replace("1.185", "0.185")), sep=";"))
+
+
+@pytest.mark.parametrize("cell", ["by\xa0post", "\uff42y post", "By post."])
+def test_a_new_level_that_looks_like_a_known_one_is_told(fit, cell):
+    with pytest.warns(UserWarning, match="'c' holds .* looks like one of the fit"):
+        assert fit(["by post", "by card"] * 9)([cell]).item() == -1

@@ -1,9 +1,10 @@
 """Categories as integer codes, and as counts where they have many levels."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import compress
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from ...saving.parts import Key, Part
 from ..cells.complaints import Complaint
 from ..cells.distinct import Cells
 from ..cells.levels import (
+    MAX_LEVELS,
     MISSING,
+    as_levels,
     by_value,
     count_levels,
     frequent_levels,
@@ -21,11 +24,12 @@ from ..cells.levels import (
     loosely,
 )
 from ..layout import INFREQUENT
-from .numbers import center_and_scale, squash
+from .reading import Parsed, Reading
+from .scaling import center_and_scale, squash
 from .steps import Slot, Step
 
-MAX_COUNTED = 5000  # levels of a column; the others count as seen once
-_SEVERAL = -2
+MAX_COUNTED = 5000  # levels of a column, to bound a file; the others count as seen once
+_SEVERAL = -2  # in place of a code, for a spelling that several levels share
 _MAX_NAME_LENGTH = 100  # longer levels are texts, which should not linger in memory
 
 
@@ -56,6 +60,12 @@ class Vocabulary(Part, kind="vocabulary"):
         self.loose_codes = {key: code for key, code in loose_codes if code != _SEVERAL}
         self.value_codes = _codes_by(by_value, self.codes, counts)
 
+    def _looks_known(self, text: str) -> bool:
+        """But for no-break spaces or full-width letters; or, if the levels are few, a full stop."""
+        plain = loosely(unicodedata.normalize("NFKC", text))
+        plain = plain if self.has_rare_levels else plain.removesuffix(".")
+        return plain != MISSING and plain in self.loose_codes
+
     def encode(self, column: pd.Series, complaints: list[Complaint]) -> np.ndarray:
         """Return each row's code. An unseen level is a rare one, or -1 if there were none."""
         cells, value_codes = Cells.of(column, complaints), self.value_codes
@@ -70,6 +80,10 @@ class Vocabulary(Part, kind="vocabulary"):
             return value_codes.get(by_value(text), -1) if code is None else code
 
         codes = np.array([code_of(text) for text in [*cells.texts, MISSING]], np.float32)
+        pairs = zip(cells.texts, codes[:-1], strict=True)
+        is_near = [code == -1 and self._looks_known(text) for text, code in pairs]
+        near = "holds {}, which is read as a new level, though it looks like one of the fit."
+        complaints += cells.complaints(is_near, near.format, None)
         if column.dtype.kind in "biuf":
             several = "holds {}, which may be any of several levels of the fit. Keep it as text."
             complaints += cells.complaints(codes[:-1] == _SEVERAL, several.format, None)
@@ -84,6 +98,8 @@ class Vocabulary(Part, kind="vocabulary"):
 
 class LevelCoder(Step, kind="categories_step"):
     """Code each column's frequent levels one by one, and its rare ones together."""
+
+    label = "categories"
 
     vocabularies_: Annotated[list[Vocabulary], Key("vocabularies")]
 
@@ -117,6 +133,8 @@ class LevelCoder(Step, kind="categories_step"):
 class LevelCounter(Step, kind="counts_step"):
     """How common each row's level is: what still tells the rare levels of a column apart."""
 
+    label = "counts"
+
     # The hashes of levels, and their counts.
     tables_: Annotated[list[tuple[np.ndarray, np.ndarray]], Key("tables")]
     scaling_: Annotated[list[tuple[float, float]], Key("scaling")]
@@ -148,7 +166,7 @@ class LevelCounter(Step, kind="counts_step"):
             self.names_[name] = [each for each in names if len(each) <= _MAX_NAME_LENGTH]
             logs = _log_counts(levels, *self.tables_[-1])[codes]
             self.scaling_.append(center_and_scale(logs))
-            self.slots_.append(Slot(name, f"{name}_count"))
+            self.slots_.append(Slot(name, f"{name}_count", is_derived=True))
             outputs.append(squash(logs, *self.scaling_[-1]))
         return np.array(outputs, np.float32).T
 
@@ -174,3 +192,21 @@ class LevelCounter(Step, kind="counts_step"):
 
 def _log_counts(hashed: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.log1p(np.r_[counts, 1][pd.Index(levels).get_indexer(hashed)])
+
+
+class Category(Reading):
+    name, holds_values, has_missing_marks = "category", False, False
+    steps: ClassVar[tuple[type[Step], ...]] = (LevelCoder,)
+
+    def parse(
+        self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
+    ) -> Parsed | None:
+        return as_levels(cells, n_labeled)
+
+
+class ManyLevels(Category):
+    name, steps = "category with counts", (LevelCounter, LevelCoder)
+
+
+def category_of(cells: Cells) -> Category:
+    return ManyLevels() if len(cells.values) > MAX_LEVELS else Category()
