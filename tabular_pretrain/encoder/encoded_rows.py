@@ -9,14 +9,16 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from ..pools.fit_input import FitInput
-from ..pools.frames import is_used_alone, unshared_columns, warn_of_unshared
+from ..pools.frames import is_used_alone, warn_of_unshared
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import stack
 from ..preprocessing.front_end import FrontEnd
 from ..preprocessing.parsing import ParsedTables
 from ..preprocessing.text.embeddings import Embedding
 from ..support.types import Cache, Columns
+from ..support.warning import warn_the_caller
 from ..training.cache import computed_once
+from .lost_columns import flat_columns, lost_columns
 from .text_budget import TextBudget
 
 _LEAST_SHARE = 0.05  # of the pretraining rows, for labelled rows that hold what the pool lacks
@@ -80,10 +82,15 @@ class EncodedRows:
             batches = [Batch(pool, rows), Batch(X, labeled := front_end.encode(X))]
             if not len(X):
                 return cls(front_end.watching(batches[:1], readings), given, labeled, rows)
-            unshared = unshared_columns(X, labeled, rows, front_end.layout)
-            if not unshared and front_end.suits(X):
+            flat, lost = flat_columns(labeled, rows, front_end.layout), lost_columns(front_end, X)
+            if not flat and not lost:
                 return cls(front_end.watching(batches, readings), given, labeled, rows)
-            warn_of_unshared(X, unshared)
+            if not warn_of_unshared(X, flat) and memory is not None:
+                warn_the_caller(
+                    f"The columns {(flat + lost)[:10]} hold values in X that are rare in the pool, "
+                    "so the rows of X join it, and `memory` cannot share one pretraining between "
+                    "folds. Add the labelled rows to X_unlabeled, or freeze a fitted transformer."
+                )
         frame, n_labeled = stack([X, pool]), len(X) if len(pool) else 0
         front_end, rows = FrontEnd.of_parsed(frame, readings, given.schema, n_labeled, embeddings)
         labeled = rows[: len(X)]

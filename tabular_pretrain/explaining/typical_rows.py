@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from scipy.stats import norm, rankdata
 
+from ..encoder.lost_columns import flat_columns
 from ..modules.inputs import InputEncoding
 from ..preprocessing.layout import Layout
 from ..preprocessing.text.ngrams import leading_axes
@@ -54,7 +55,10 @@ class TypicalRows(Part, kind="typical_rows"):
     @classmethod
     def of_fit(cls, labeled: Rows, pool: Rows, effects: WordEffects | None, layout: Layout) -> Self:
         """With each text's word effects after its compact row, as a `ServedModel` has them."""
-        rows = max(pool, labeled, key=len)
+        is_alike = len(pool) >= len(labeled) and not flat_columns(
+            labeled.compact, pool.compact, layout
+        )
+        rows = pool if is_alike else labeled
         rows = rows[:: -(-len(rows) // (_MAX_ROWS_OF_TEXT if effects else _MAX_ROWS))]
         extras = [effects.by_column(rows.words)] if effects else []
         return cls.of(np.hstack([rows.compact, *extras], dtype=np.float32), layout)

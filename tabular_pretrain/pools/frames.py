@@ -2,12 +2,10 @@
 
 from collections.abc import Sized
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ..preprocessing.frames import ColumnMismatchError, Schema
-from ..preprocessing.layout import Layout
 from ..support.gaps import find_gaps
 from ..support.types import Table
 from ..support.warning import warn_the_caller
@@ -34,17 +32,8 @@ def is_used_alone(X: Sized, pool: Sized) -> bool:
     return len(pool) >= POOL_ALONE_RATIO * len(X)
 
 
-def unshared_columns(
-    X: pd.DataFrame, rows: np.ndarray, of_pool: np.ndarray, layout: Layout
-) -> list[str]:
-    """Those that vary in X, and in no way in which they vary in the pool. `rows` is X, compact."""
-    varies = (np.ptp(rows, axis=0) > 0) & (np.ptp(of_pool, axis=0) > 0)
-    shared = {layout.columns[layout.sources[slot]] for slot in np.flatnonzero(varies)}
-    return [name for name in layout.columns if name not in shared and X[name].nunique(False) > 1]
-
-
-def warn_of_unshared(X: pd.DataFrame, names: list[str]) -> None:
-    """Unless only a few rows, or rows with values of their own, make the columns vary."""
+def warn_of_unshared(X: pd.DataFrame, names: list[str]) -> bool:
+    """Return whether it did: not if only a few rows, or rows with values of their own, make them vary."""
     counts = {name: X[name].value_counts(dropna=False).loc[lambda n: n > 0] for name in names}
     n_many = max(5, 0.05 * len(X))
     lost = [
@@ -58,6 +47,7 @@ def warn_of_unshared(X: pd.DataFrame, names: list[str]) -> None:
             f"The columns {lost[:10]} vary in X, but X_unlabeled does not have those values. The "
             f"rows of X join the pool, so as to keep them.{REMEDIES}"
         )
+    return bool(lost)
 
 
 def warn_of_label_column(X: pd.DataFrame, labels: pd.Series, pool: pd.DataFrame) -> None:

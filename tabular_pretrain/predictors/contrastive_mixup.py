@@ -36,6 +36,7 @@ from ..validation.labeled_input import LabeledInput
 from .classifier import Classifier
 from .mixup_scores import Logistic, MixupScores, ServedScores
 from .mixup_teacher import MixupTeacher
+from .pretraining import can_start_warm
 
 _MAX_POOL_ROWS = 5000  # a graph costs the square of its rows, and each fold has one
 _SHARE_OF_TIME = 0.2  # for the predictors, whose steps are cheap
@@ -119,12 +120,12 @@ class ContrastiveMixupClassifier(Classifier, ContrastiveMixupParameters):
         check_parameters(self, self.get_params(deep=False))
         deadline, owner = Deadline(self.max_time), type(self).__name__
         kept = self._kept_transformer(X)
-        earlier = kept.fitted_encoder_ if kept else None
-        schema = earlier.schema if earlier else None
+        schema = kept.fitted_encoder_.schema if kept else None
         given = LabeledInput.read((X, y, None), (None,) * 3, X_unlabeled, groups, owner, schema)
         target = Classes.read(given.y, None, given.all_labels, owner)
         folds = Folds.of(self.cv, given, target, seed := draw_seed(self))
 
+        earlier = kept.fitted_encoder_ if kept and can_start_warm(kept, given.train.X) else None
         transformer = self._make_transformer()
         rows = TrainingRows.of(transformer.fit_rows(given.train, earlier=earlier))
         folds = folds.with_copies_together(rows.labeled, rows.pool)

@@ -123,15 +123,15 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
         check_parameters(self, self.get_params(deep=False), HELD_OUT_RULES)
         check_kinds(own_ones(self.teachers), is_classifier(self))
         deadline, owner = Deadline(self.max_time), type(self).__name__
-        pretraining = Pretraining.of(self, self._kept_transformer(X))
+        kept = self._kept_transformer(X)
+        schema = Pretraining.schema_of(self, kept)
         training, validation = (X, y, sample_weight), (X_val, y_val, sample_weight_val)
-        given = LabeledInput.read(
-            training, validation, X_unlabeled, groups, owner, pretraining.schema
-        )
+        given = LabeledInput.read(training, validation, X_unlabeled, groups, owner, schema)
         target = self._read_target(given)
         claim_folder(self, given.train.X, given.train.pool.frame, given.y)
         seed = draw_seed(self)
         folds = Folds.of(self.cv, given, target, seed)
+        pretraining = Pretraining.of(self, kept, given.train.X)
         plan = self._plan(given, pretraining.is_warm)
 
         data = pretraining.fit(given, folds, plan.n_rows, seed, deadline)

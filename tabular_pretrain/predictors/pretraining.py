@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..encoder.encoded_rows import EncodedRows
 from ..encoder.fitted import FittedEncoder
+from ..encoder.lost_columns import lost_columns
 from ..nets.pretraining import BEFORE_LABELS
 from ..pools.fit_input import FitInput
 from ..preprocessing.frames import Schema, stack
@@ -76,6 +77,15 @@ def make_transformer(predictor: BaseEstimator) -> PretrainingTransformer:
     return template
 
 
+def can_start_warm(kept: PretrainingTransformer, X: pd.DataFrame) -> bool:
+    if lost := lost_columns(kept.fitted_encoder_.front_end, X):
+        warn_the_caller(
+            f"The columns {lost[:10]} now hold values that the encoder of the last fit cannot tell "
+            "apart, so this fit pretrains again, in spite of warm_start."
+        )
+    return not lost
+
+
 class _CompactRows(NamedTuple):
     labeled: np.ndarray
     pool: np.ndarray  # a shuffled sample
@@ -94,22 +104,31 @@ class Pretraining:
     earlier: FittedEncoder | None = None  # whose label-free stage Contrastive Mixup keeps
 
     @classmethod
-    def of(cls, predictor: BaseEstimator, kept: PretrainingTransformer | None) -> Self:
-        """`kept` is the transformer of the last fit, for a warm start."""
+    def of(
+        cls, predictor: BaseEstimator, kept: PretrainingTransformer | None, X: pd.DataFrame
+    ) -> Self:
+        """`kept` is the transformer of the last fit, for a warm start. X is the labelled rows."""
         cold = cls(make_transformer(predictor), bool(own_ones(predictor.teachers)))
         if isinstance(predictor.transformer, FrozenEstimator):
+            if lost := lost_columns(cold.transformer.fitted_encoder_.front_end, X):
+                warn_the_caller(
+                    f"The columns {lost[:10]} hold values in X that the frozen transformer cannot "
+                    "tell apart, so the model cannot learn from them. Fit it on rows like these."
+                )
             return replace(cold, is_frozen=True, is_warm=kept is not None)
-        if kept is None:
+        if kept is None or not can_start_warm(kept, X):
             return cold
         if isinstance(kept, ContrastiveMixupTransformer):  # it has memorised the earlier labels
             again = clone(kept).set_params(max_time=cold.transformer.max_time)
             return replace(cold, transformer=again, is_warm=True, earlier=kept.fitted_encoder_)
         return replace(cold, transformer=kept, is_frozen=True, is_warm=True)
 
-    @property
-    def schema(self) -> Schema | None:
-        encoder = self.transformer.fitted_encoder_ if self.is_frozen else self.earlier
-        return encoder.schema if encoder else None
+    @staticmethod
+    def schema_of(predictor: BaseEstimator, kept: PretrainingTransformer | None) -> Schema | None:
+        """The columns that X must have, if an encoder is fitted already."""
+        if isinstance(predictor.transformer, FrozenEstimator):
+            kept = predictor.transformer.estimator
+        return kept.fitted_encoder_.schema if isinstance(kept, PretrainingTransformer) else None
 
     def fit(
         self, given: LabeledInput, folds: Folds, n_pool_rows: int, seed: int, deadline: Deadline

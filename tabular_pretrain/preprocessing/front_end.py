@@ -103,10 +103,6 @@ class FrontEnd(Part, kind="front_end"):
     def unused_columns(self) -> list[str]:
         return [fact.column for fact in self.facts if fact.left_out_because]
 
-    def suits(self, labeled: pd.DataFrame) -> bool:
-        """Whether it tells these rows apart as well as a fit on them would."""
-        return all(step.suits(map(labeled.get, step.forms)) for step in self.steps)
-
     def encode(self, frame: pd.DataFrame, complaints: list[Complaint] | None = None) -> np.ndarray:
         """Of a frame that has been aligned with `schema`. `complaints` takes what would be told."""
         if not len(frame):

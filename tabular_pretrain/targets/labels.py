@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..preprocessing.cells.amounts import is_number, read_numbers
-from ..preprocessing.cells.distinct import distinct, is_missing_mark
+from ..preprocessing.cells.amounts import is_number
+from ..preprocessing.columns.target import read_as_numbers
 from ..support.limits import MAX_CLASSES, check_limit
 from ..support.warning import warn_the_caller
 
@@ -125,16 +125,10 @@ def as_quantities(labels: pd.Series, name: str, owner: str) -> np.ndarray:
     elif labels.dtype.kind in "cmM":
         raise ValueError(f"{owner} needs real numbers, but {name} is {labels.dtype}.")
     else:
-        for text in distinct(labels)[1]:
-            if is_missing_mark(text):
-                raise ValueError(f"{name} holds {text!r}. Mark an unlabelled row with NaN instead.")
-            if not is_number(text, ".") or ("," in text and is_number(text, ",")):
-                raise ValueError(
-                    f"{owner} needs numbers, but {name} holds {text!r}. Make it numbers, as "
-                    "read_csv does given decimal= or thousands=; or for classes use "
-                    "PretrainedClassifier."
-                )
-        values = read_numbers(labels)
+        try:
+            values = read_as_numbers(labels)
+        except ValueError as error:
+            raise ValueError(f"{error} For classes, use PretrainedClassifier.") from None
     if not (np.abs(values) < 1e150).all():
         raise ValueError(f"Input {name} contains infinity or a value too large to square.")
     return values

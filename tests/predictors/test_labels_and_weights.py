@@ -70,7 +70,7 @@ def test_a_classifier_scores_what_it_fits(brief, quick, X, y, form):
         assert model.fit(X, form(y)).score(X, form(y), weights) == expected
 
 
-@pytest.mark.parametrize("form", [Decimal, str, "${:,}".format])
+@pytest.mark.parametrize("form", [Decimal, str, "${:,}".format, lambda age: f"{age / 1000}k"])
 def test_a_regressor_scores_what_it_fits(brief, X, form):
     model = PretrainedRegressor(**brief).fit(X, X["age"])
     assert model.score(X, X["age"].map(form)) == model.score(X, X["age"])

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -6,6 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from tabular_pretrain import (
     ContrastiveMixupClassifier,
     ContrastiveMixupTransformer,
+    MCLTransformer,
     PretrainedClassifier,
     PretrainedRegressor,
     load,
@@ -47,6 +49,31 @@ def test_contrastive_mixup_keeps_only_its_pretraining(
     model.fit(X, X["job"], X_unlabeled=pool).set_params(warm_start=True)
     np.testing.assert_array_equal(model.fit(X, y, X_unlabeled=pool).predict_proba(pool), expected)
     assert len(pretrainings) == 2
+
+
+def table(n_rows, rng):
+    return pd.DataFrame({"a": rng.normal(size=n_rows), "shop": rng.choice(list("pq"), n_rows)})
+
+
+@pytest.mark.parametrize("is_mixup", [False, True])
+@pytest.mark.parametrize("first", [{"a": np.nan}, {"shop": "p"}])
+def test_an_encoder_that_would_lose_a_column_is_pretrained_again(
+    brief, quick, rng, is_mixup, first
+):
+    X = table(80, rng)
+    y = X["a"] > 0
+    model = ContrastiveMixupClassifier(**quick, cv=2) if is_mixup else PretrainedClassifier(**brief)
+    cold = clone(model).fit(X, y).predict_proba(X)
+    model.set_params(warm_start=True).fit(X.assign(**first), y)
+    with pytest.warns(UserWarning, match=f"{next(iter(first))}'] now hold.*pretrains again"):
+        np.testing.assert_array_equal(model.fit(X, y).predict_proba(X), cold)
+
+
+def test_a_frozen_one_is_told(brief, quick, rng):
+    X = table(80, rng)
+    frozen = FrozenEstimator(MCLTransformer(**quick).fit(X.assign(a=1)))
+    with pytest.warns(UserWarning, match="'a'] hold values in X that the frozen"):
+        PretrainedClassifier(**brief | {"transformer": frozen}).fit(X, X["a"] > 0)
 
 
 def test_what_the_kept_encoder_cannot_serve_is_refused(brief, quick, X, y):

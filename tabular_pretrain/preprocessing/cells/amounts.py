@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .complaints import Complaint, shown, tell
+from .complaints import Complaint, shown
 from .distinct import Cells, Notation, as_text, has_number_dtype
 
 # These are units too, and parts of codes, so they count only beside a currency or by the column.
@@ -48,7 +48,6 @@ _STYLES = {
     ",": re.compile(r"[+-]?(\d{1,3}(\.\d{3})+|\d+)(,\d+)?(e[+-]?\d+)?"),
 }
 _MAX_CHARACTERS = 1000  # no number is longer, and the patterns are slow on prose
-_UNKNOWN_UNITS = Notation(units=None)
 
 
 class Amount(NamedTuple):
@@ -150,14 +149,6 @@ def read_amounts(
     values = _without_infinity(cells.by_row(figures, np.nan), column.name, complaints)
     places = cells.by_row(places, 0)
     return [np.where(places == place, values, np.nan) for place in range(len(units))]
-
-
-def read_numbers(column: pd.Series) -> np.ndarray:
-    """Of a column of which nothing is known, such as labels."""
-    complaints: list[Complaint] = []
-    (values,) = read_amounts(column, ".", _UNKNOWN_UNITS, complaints)
-    tell(complaints)
-    return values
 
 
 def _without_infinity(values: np.ndarray, name: object, complaints: list[Complaint]) -> np.ndarray:

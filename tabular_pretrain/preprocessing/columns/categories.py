@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress
 from typing import Annotated, ClassVar
 
@@ -26,9 +26,10 @@ from ..cells.levels import (
 from ..layout import INFREQUENT
 from .reading import Parsed, Reading
 from .scaling import center_and_scale, squash
-from .steps import Slot, Step
+from .steps import MATERIAL_SHARE, Slot, Step
 
 MAX_COUNTED = 5000  # levels of a column, to bound a file; the others count as seen once
+_FEWEST_TO_LEARN = 3  # rows of a level
 _SEVERAL = -2  # in place of a code, for a spelling that several levels share
 _MAX_NAME_LENGTH = 100  # longer levels are texts, which should not linger in memory
 
@@ -125,9 +126,17 @@ class LevelCoder(Step, kind="categories_step"):
         ]
         return None if None in codes else np.array([codes], np.float32)
 
-    def suits(self, labeled: Iterable[pd.Series]) -> bool:
-        pairs = zip(self.vocabularies_, labeled, strict=True)
-        return all(each.codes.keys() >= set(levels_to_keep(column)) for each, column in pairs)
+    def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
+        for name, vocabulary, column in zip(self.forms, self.vocabularies_, labeled, strict=True):
+            uncoded = column[~np.isin(vocabulary.encode(column, []), [*vocabulary.codes.values()])]
+            if len(uncoded) <= MATERIAL_SHARE * len(column):
+                continue
+            kept, counts = levels_to_keep(column), count_levels(uncoded)
+            sizes = np.array([counts[level] for level in kept])
+            # Beside a long tail, single rows of new levels are ordinary, and teach nothing.
+            is_new = sizes.sum() > len(column) / 2 and len(vocabulary.codes) < MAX_LEVELS
+            if is_new or sizes[sizes >= _FEWEST_TO_LEARN].sum() > MATERIAL_SHARE * len(column):
+                yield name
 
 
 class LevelCounter(Step, kind="counts_step"):

@@ -10,7 +10,7 @@ import pandas as pd
 from ...saving.parts import Key
 from ..cells.complaints import Complaint
 from ..cells.distinct import Notation
-from .steps import Slot, Step
+from .steps import MATERIAL_SHARE, Slot, Step
 
 LINEAR_RANGE = 3.0  # in units of scale; beyond it values grow as a logarithm
 LIMIT = 20.0  # so that no outlier overflows a network in half precision
@@ -53,6 +53,8 @@ def _resolves(values: np.ndarray, scaling: tuple[float, float]) -> bool:
     own = center_and_scale(values)
     scaled, by_own = (squash(values, *each).astype(np.float32) for each in (scaling, own))
     if len(np.unique(scaled)) < 0.99 * len(np.unique(by_own)):
+        return False
+    if len(values) and np.median(np.abs(scaled)) > LINEAR_RANGE + 1:  # beyond every bin
         return False
     is_known = np.count_nonzero(by_own) >= max(_FEWEST_FOR_A_SPREAD, len(values) / 10)
     return not is_known or scaled.std(dtype=float) >= _MIN_SPREAD * by_own.std(dtype=float)
@@ -119,13 +121,12 @@ class Scaler(Step):
         slots = np.stack([squash(values, *np.transpose(self.scaling_)), np.isnan(values)], axis=1)
         return slots[np.array([(True, flag) for flag in self.flagged_])][None]
 
-    def suits(self, labeled: Iterable[pd.Series]) -> bool:
+    def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
         known = zip(self._measures(labeled, []), self.scaling_, self.flagged_, strict=True)
-        return all(
-            (is_flagged or not np.isnan(values).any()) and _resolves(values, scaling)
-            for (_, values, is_main), scaling, is_flagged in known
-            if is_main
-        )
+        for (slot, values, is_main), scaling, is_flagged in known:
+            has_new_gaps = not is_flagged and np.isnan(values).mean() > MATERIAL_SHARE
+            if is_main and (has_new_gaps or not _resolves(values, scaling)):
+                yield slot.column
 
     @property
     def zeros(self) -> list[float]:

@@ -1,6 +1,6 @@
 """What the steps of the front end have in common."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self
 
@@ -13,6 +13,9 @@ from ...support.types import Table
 from ..cells.complaints import Complaint, tell
 from ..cells.distinct import READING_RULES, Notation
 from ..frames import as_frame, renamed
+
+# Of the labelled rows. Fewer cannot cost much, and the folds of a search differ by as many.
+MATERIAL_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,9 @@ class Step(Part, TransformerMixin, BaseEstimator):
         """`encode` of one row, without the cost of pandas; None unless no cell needs reading."""
         return None
 
-    def suits(self, labeled: Iterable[pd.Series]) -> bool:
-        """Whether it tells these rows apart as well as a fit on them would."""
-        return True
+    def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
+        """The columns in which it cannot tell these rows apart as a fit on them would."""
+        yield from ()
 
     @property
     def zeros(self) -> list[float]:

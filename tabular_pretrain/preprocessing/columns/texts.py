@@ -1,6 +1,6 @@
 """A column of text as a few dozen numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -17,7 +17,7 @@ from ..text.ngrams import Ngrams, in_blocks
 from ..text.word_vectors import WordVectors
 from ..text.words import MAX_CHARACTERS, are_sentences, have_words_in_common
 from .reading import MANY, Reading
-from .steps import Slot, Step
+from .steps import MATERIAL_SHARE, Slot, Step
 
 # What a column's language is learned from, at most: the time of a fit grows with both.
 _MAX_TEXTS, _MAX_CHARACTERS = 20_000, 4_000_000
@@ -142,13 +142,12 @@ class TextReader(Step, kind="texts_step"):
         every = (Texts.of(column, complaints) for column in columns)
         return np.hstack([self._slots(number, texts) for number, texts in enumerate(every)])
 
-    def suits(self, labeled: Iterable[pd.Series]) -> bool:
-        for column, ngrams in zip(labeled, self.ngrams_, strict=True):
+    def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
+        for name, column, ngrams in zip(self.forms, labeled, self.ngrams_, strict=True):
             texts = Texts.of(column, [])
             rows = texts.positions[:: -(-len(column) // 1000)]
-            if ngrams.lacks_common_words_of([texts.values[place] for place in rows]):
-                return False
-        return True
+            if ngrams.lacks_words_of([texts.values[place] for place in rows], MATERIAL_SHARE):
+                yield name
 
     def words(self, frame: pd.DataFrame) -> tuple[sparse.csr_array, ...]:
         """The n-grams of each column, not reduced."""

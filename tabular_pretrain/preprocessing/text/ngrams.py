@@ -124,10 +124,11 @@ class Ngrams(Part, kind="ngrams"):
         """Of unit length, or zero where no term or piece is known."""
         return unit_length(matrix @ self.axes)
 
-    def lacks_common_words_of(self, texts: list[str]) -> bool:
+    def lacks_words_of(self, texts: list[str], share: float) -> bool:
+        """Any that at least this share of them have."""
         cells = [list(set(words_of(text))) for text in texts]
         by_word, words = _by_word(cells)
-        is_common = by_word.sum(axis=0) >= max(3, 0.02 * len(texts))
+        is_common = by_word.sum(axis=0) >= max(3, share * len(texts))
         return not set(np.array(words, object)[is_common]) <= set(self.terms)
 
 
