@@ -8,6 +8,7 @@ except ImportError as error:
         '`autogluon`, as in `pip install ".[autogluon]"` from a clone.'
     ) from error
 
+from .derived_columns import keep_raw_text_names_unique
 from .features import MCLFeatureGenerator
 from .kept_pool import KeepPoolCallback
 from .models import AMCLModel, ContrastiveMixupModel, MCLModel
@@ -15,6 +16,7 @@ from .pool_columns import match_pool_columns_by_name
 from .portfolio import register, with_pretraining
 
 match_pool_columns_by_name()
+keep_raw_text_names_unique()
 
 __all__ = [
     "AMCLModel",

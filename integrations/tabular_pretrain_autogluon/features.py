@@ -16,12 +16,13 @@ from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.transformers.pretraining import PretrainingTransformer
 
 from .callers import locals_of
+from .derived_columns import reserved_names
 from .kept_pool import bounded
 from .packing import packed, unpacked
 from .resources import granted, limited_threads
 from .stack_levels import spare_discarded_folds
 
-_SHARE_OF_TIME = 0.3
+_SHARE_OF_TIME = 0.3  # most of it is left to the models that use these columns
 
 
 class MCLFeatureGenerator(AbstractFeatureGenerator):
@@ -29,7 +30,8 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
 
     Pass it to `AutoMLPipelineFeatureGenerator(custom_feature_generators=[...])`. It keeps to the
     `num_cpus` and to `num_gpus=0` of the predictor's `fit`, and trains for at most 30% of its
-    `time_limit_preprocessing`, or else of its `time_limit`.
+    `time_limit_preprocessing`, or else of its `time_limit`. If the table has a column with one of
+    those names, they begin with `mcl__` instead.
 
     Parameters
     ----------
@@ -57,6 +59,8 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
     ... )
     """
 
+    _prefix = "mcl_"
+
     def __init__(self, *, transformer: Any = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if transformer is None:
@@ -68,6 +72,11 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
                 f"on the validation rows too. Got {transformer!r} instead."
             )
         self.transformer = transformer
+
+    def fit_transform(self, X: pd.DataFrame, *args: Any, **kwargs: Any) -> pd.DataFrame:
+        """Fit, and return the learned columns."""
+        self._taken = reserved_names(X)  # `_fit_transform` sees only the columns that it reads
+        return super().fit_transform(X, *args, **kwargs)
 
     def _fit_transform(
         self, X: pd.DataFrame, time_limit: float | None = None, **kwargs: Any
@@ -84,11 +93,18 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
         granted(transformer, device, deadline.share(_SHARE_OF_TIME))
         with limited_threads(torch.get_num_threads() if n_threads == "auto" else n_threads):
             self.transformer_ = transformer.fit(rows)
+            learned = self.transformer_.get_feature_names_out()[self._is_learned]
+            while not self._taken.isdisjoint(self._prefix + learned):
+                self._prefix += "_"
             return self._transform(X), {}
 
+    @property
+    def _is_learned(self) -> np.ndarray:
+        return np.not_equal(self.transformer_.fitted_encoder_.features.kinds, "inputs")
+
     def _transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        is_learned = np.not_equal(self.transformer_.fitted_encoder_.features.kinds, "inputs")
-        names = "mcl_" + self.transformer_.get_feature_names_out()[is_learned]
+        is_learned = self._is_learned
+        names = self._prefix + self.transformer_.get_feature_names_out()[is_learned]
         values = np.empty((len(X), len(names)), np.float32)
         for block in row_blocks(len(X)):
             values[block] = self.transformer_.transform(X.iloc[block])[:, is_learned]

@@ -13,7 +13,7 @@ from tabular_pretrain.support.files import replacing
 
 from .stack_levels import spare_discarded_folds
 
-# Pretraining at the defaults reads 256,000 rows.
+# Pretraining at the defaults reads 256,000 rows; as floats, that many cells take 400 MB.
 _MAX_ROWS, _MAX_CELLS = 250_000, 50_000_000
 POOL_WAS_GIVEN = "tabular_pretrain_saw_unlabeled_data"  # an attribute of AutoGluon's learner
 

@@ -33,8 +33,8 @@ class MCLModel(PretrainingModel):
     -----
     AutoGluon's validation rows weigh the teachers. A whole bag fine-tunes for at most as long as
     three single fits. It needs about a second a fold, and one that AutoGluon would skip does not
-    pretrain. A refit has no time limit in AutoGluon, so it takes at most the steps of the first
-    fit. It also trains on `tuning_data`, whose rows get the mean weight if they have none.
+    pretrain. A refit has no time limit in AutoGluon, so it keeps to the first fit's limit and
+    steps. It also trains on `tuning_data`, whose rows get the mean weight if they have none.
 
     It trains on the CPU unless `fit(num_gpus=1)` or the hyperparameter `"ag.num_gpus"` grants it a
     GPU, which has never been run on a real one.

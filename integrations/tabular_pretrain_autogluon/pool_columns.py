@@ -1,7 +1,7 @@
 """Matching the columns of `unlabeled_data` by name, in a fit that has a part of ours.
 
 AutoGluon's own check names no column, and turns a pool's weights into a feature. It runs before
-any model or callback, so this is the one method that has to be wrapped on import.
+any model or callback, so that method has to be wrapped on import.
 """
 
 import functools

@@ -22,6 +22,7 @@ from tabular_pretrain.support.warning import warn_the_caller
 from tabular_pretrain.transformers.pretraining import PretrainingTransformer
 
 from .callers import locals_of
+from .derived_columns import columns_by_name, columns_by_type
 from .kept_pool import KeptPool, bounded, n_rows_to_use
 from .packing import packed, unpacked
 from .resources import granted, limited_threads
@@ -31,8 +32,10 @@ from .stages import make_stages
 logger = logging.getLogger("autogluon.tabular_pretrain")  # follows the predictor's verbosity
 
 _FINE_TUNINGS_PER_BAG = 3  # its folds share that many steps, as their mean evens out the noise
-_WORD_COUNTS = "__nlp__"  # how the names of AutoGluon's thousands of n-gram columns begin
-_RAW_TEXT = "_raw_text"  # and how those of its columns of text end
+_MIN_REFIT_SECONDS = 1.0  # AutoGluon drops a model whose time runs out before it starts
+_BYTES_FOR_TORCH = 300_000_000  # whatever the table
+_BYTES_PER_CELL = 32  # a few copies, as the frame is read and encoded
+_BYTES_PER_KERNEL_ENTRY, _MAX_KERNEL_ROWS = 24, 4000  # the Gaussian process's float64 matrices
 _CLASS = "class "
 _NO_COPY = (
     "the predictor's folder has no copy. To keep one, leave cache_data on, and give the first fit "
@@ -48,6 +51,7 @@ class Pretraining:
     transformer: PretrainingTransformer
     had_pool: bool
     n_folds: int = 1
+    time_limit: float | None = None  # of the whole bag
 
 
 class PretrainingModel(AbstractTorchModel):
@@ -68,9 +72,11 @@ class PretrainingModel(AbstractTorchModel):
     _transformer_classes: ClassVar[dict[str, type]]
 
     _shared: Pretraining | None = None
+    _picks_columns_by_type = False  # in a model that an earlier release has pickled
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self._picks_columns_by_type = True
         spare_discarded_folds()
 
     def _stages(self) -> dict[str, Any]:
@@ -80,16 +86,9 @@ class PretrainingModel(AbstractTorchModel):
         return make_stages(classes, self._get_model_params(), type(self).__name__)
 
     def _preprocess(self, X: pd.DataFrame, **kwargs: Any) -> pd.DataFrame:
-        """Text as it was written, without the codes and counts that AutoGluon makes of it."""
-        texts = {name: name.removesuffix(_RAW_TEXT) for name in X if name.endswith(_RAW_TEXT)}
-        derived = (
-            self.feature_metadata.get_features(required_special_types=["text_special"])
-            if texts
-            else []
-        )
-        left_out = {*texts.values(), *derived}
-        used = [name for name in X if name not in left_out and not name.startswith(_WORD_COUNTS)]
-        return X[used].rename(columns=texts)
+        pick = columns_by_type if self._picks_columns_by_type else columns_by_name
+        names = pick(list(X), self.feature_metadata)
+        return X[list(names)].rename(columns=names)
 
     def _find_pool(self, given: pd.DataFrame | None, deadline: Deadline) -> pd.DataFrame | None:
         """The pool that was handed over, which is then kept; or else the kept one."""
@@ -157,7 +156,8 @@ class PretrainingModel(AbstractTorchModel):
         with limited_threads(int(limits["num_cpus"])):
             transformer = model._pretrain(model.preprocess(X), pool, device, deadline)
         transformer.net_.move_to("cpu")
-        self._shared = Pretraining(transformer, pool is not None, kwargs.get("k_fold") or 1)
+        n_folds = kwargs.get("k_fold") or 1
+        self._shared = Pretraining(transformer, pool is not None, n_folds, limits["time_limit"])
 
     def _is_untuned(self, kwargs: dict[str, Any]) -> bool:
         """Tuning calls the template once before its trials, which fill in the search space."""
@@ -220,11 +220,22 @@ class PretrainingModel(AbstractTorchModel):
                 y_val=None if X_val is None else self._target(y_val),
                 sample_weight_val=None if X_val is None else sample_weight_val,
             )
-        if time_limit is not None:  # a refit has no limit, so it takes as many steps instead
-            self.params_trained["pretraining__max_steps"] = pretrained.n_steps_
-            self.params_trained["fine_tuning__max_steps"] = round(
-                predictor.n_steps_ / share_of_steps
-            )
+        if time_limit is not None:
+            whole_limit = (shared and shared.time_limit) or time_limit
+            self._limit_the_refit(whole_limit, time_limit, pretrained.n_steps_, share_of_steps)
+
+    def _limit_the_refit(
+        self, whole_limit: float, own_limit: float, n_pretraining_steps: int, share_of_steps: float
+    ) -> None:
+        """AutoGluon gives a refit no time limit, and steps bound neither teachers nor reading."""
+        seconds = max(own_limit / share_of_steps, _MIN_REFIT_SECONDS)
+        asked = self._stages()["fine_tuning"].max_time
+        self.params_trained |= {
+            "ag.max_time_limit": float(max(whole_limit, _MIN_REFIT_SECONDS)),
+            "pretraining__max_steps": n_pretraining_steps,
+            "fine_tuning__max_steps": round(self.model.n_steps_ / share_of_steps),
+            "fine_tuning__max_time": float(min(seconds, asked or seconds)),
+        }
 
     def _target(self, y: pd.Series) -> pd.Series:
         """Classes become words, or many of them with few rows each would look like a quantity."""
@@ -244,8 +255,8 @@ class PretrainingModel(AbstractTorchModel):
         self, X: pd.DataFrame, X_unlabeled: pd.DataFrame | None = None, **kwargs: Any
     ) -> int:
         n_rows = len(X) + (0 if X_unlabeled is None else n_rows_to_use(X_unlabeled))
-        kernels = 24 * min(len(X), 4000) ** 2
-        return 300_000_000 + 32 * n_rows * X.shape[1] + kernels
+        kernels = _BYTES_PER_KERNEL_ENTRY * min(len(X), _MAX_KERNEL_ROWS) ** 2
+        return _BYTES_FOR_TORCH + _BYTES_PER_CELL * n_rows * X.shape[1] + kernels
 
     def __getstate__(self) -> dict[str, Any]:
         """AutoGluon pickles its models. Inside, ours keep their estimators as `save` would."""

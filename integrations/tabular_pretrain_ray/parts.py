@@ -11,7 +11,7 @@ from ray.exceptions import RayTaskError
 from tabular_pretrain.pools.parquet.files import Part
 
 Block = dict[str, np.ndarray]
-ROWS_PER_TASK = 2**19
+ROWS_PER_TASK = 2**19  # enough to outweigh a task's start, and little to redo if it fails
 
 
 def map_parts(

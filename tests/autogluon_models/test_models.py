@@ -66,6 +66,15 @@ def test_a_refit_takes_the_steps_that_the_time_limit_allowed(fit, brief, estimat
     assert refitted.transformer_.max_steps == first.transformer_.n_steps_
 
 
+@pytest.mark.parametrize("n_folds", [0, 2])
+def test_a_refit_keeps_to_the_time_that_the_fit_was_granted(fit, estimators, n_folds):
+    predictor = fit(time_limit=1000, num_bag_folds=n_folds)
+    predictor.refit_full()
+    first, *_, refitted = estimators(predictor)
+    assert refitted.transformer_.max_time == pytest.approx(first.transformer_.max_time, rel=0.05)
+    assert first.max_time * 0.95 < refitted.max_time < 1000
+
+
 def test_a_prefix_names_one_stage(fit, brief, estimators):
     settings = {"pretraining__max_steps": 3, "mixup__max_steps": 4, "mask_probability": 0.5}
     (model,) = estimators(fit(hyperparameters={ContrastiveMixupModel: settings | brief}))
