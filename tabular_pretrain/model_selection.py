@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -64,7 +64,8 @@ class UnlabeledRows:
     """A pool of unlabelled rows in memory or in Parquet files, which every fold gets whole.
 
     scikit-learn slices by fold any argument of `fit` that is as long as X. This wrapper has no
-    length, so it is never sliced.
+    length, so it is never sliced. Nor can a Pipeline's `transform_input` pass it through earlier
+    steps: that needs the table itself.
 
     Parameters
     ----------
@@ -101,6 +102,17 @@ class UnlabeledRows:
     @property
     def is_on_disk(self) -> bool:
         return isinstance(self.rows, str | os.PathLike)
+
+    @property
+    def __array_interface__(self) -> NoReturn:
+        """numpy asks for this. An `__array__` would make scikit-learn slice the pool by fold."""
+        raise ValueError(
+            f"{self!r} was given to a step that needs a table. A Pipeline does that if its "
+            "transform_input names X_unlabeled. Either move the earlier steps inside, as in "
+            "preprocessor=StandardScaler(), and leave out transform_input; or pass the table "
+            "itself, without UnlabeledRows. Cross-validation then slices it by fold if it is "
+            "exactly as long as X, so drop a row of such a pool."
+        )
 
     def __repr__(self) -> str:
         if self.is_on_disk:

@@ -2,8 +2,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn import config_context
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from tabular_pretrain import split_unlabeled
+from tabular_pretrain import MCLTransformer, UnlabeledRows, split_unlabeled
 
 TABLE = pd.DataFrame({"a": [1, 2, 3, 4]}, index=[9, 7, 7, 5])
 
@@ -57,3 +64,26 @@ def test_polars_stays_polars():
 def test_unusable_labels_are_refused(y, message):
     with pytest.raises(ValueError, match=message):
         split_unlabeled(TABLE, y)
+
+
+@pytest.mark.parametrize(
+    "step", [StandardScaler(), SimpleImputer(), make_column_transformer((StandardScaler(), [0]))]
+)
+@pytest.mark.parametrize("is_on_disk", [False, True])
+def test_an_earlier_step_that_is_given_the_wrapper_names_the_remedy(step, is_on_disk, rows, quick):
+    pool = UnlabeledRows("pool.parquet" if is_on_disk else rows)
+    with config_context(enable_metadata_routing=True):
+        pipe = make_pipeline(step, MCLTransformer(**quick), transform_input=["X_unlabeled"])
+        with pytest.raises(ValueError, match=r"transform_input.*without UnlabeledRows"):
+            pipe.fit(rows[:20], X_unlabeled=pool)
+
+
+def test_a_wrapped_pool_as_long_as_x_is_not_sliced(rows):
+    class Noting(LogisticRegression):
+        def fit(self, X, y, X_unlabeled):
+            self.pool_ = X_unlabeled
+            return super().fit(X, y)
+
+    params = {"X_unlabeled": UnlabeledRows(rows)}
+    result = cross_validate(Noting(), rows, rows[:, 0] > 0, params=params, return_estimator=True)
+    assert {each.pool_.rows.shape for each in result["estimator"]} == {rows.shape}
