@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 
 
 class StepBar(Callback):
-    """One progress bar for the whole fit, shown when the net is verbose."""
+    """One progress bar for a verbose net's whole fit, named after its `stage`."""
 
     def initialize(self) -> Self:
         self.bar_: Any = None
@@ -17,7 +17,8 @@ class StepBar(Callback):
 
     def on_train_begin(self, net: NeuralNet, **kwargs: object) -> None:
         if net.verbose:
-            self.bar_ = tqdm(total=net.budget_.max_steps, desc=type(net).__name__, unit="step")
+            stage = getattr(net, "stage", "pretraining")
+            self.bar_ = tqdm(total=net.budget_.max_steps, desc=stage, unit="step")
 
     def on_batch_end(self, net: NeuralNet, training: bool = False, **kwargs: object) -> None:
         if training and self.bar_ is not None:
@@ -43,7 +44,7 @@ class StepBar(Callback):
 class HeldOutStopping(Callback):
     """Tell the budget of the held-out loss. If that stops falling, end at its best epoch."""
 
-    def __init__(self, patience: int = 4) -> None:
+    def __init__(self, patience: int = 4) -> None:  # epochs; fewer would stop on noise
         self.patience = patience
 
     def on_train_begin(self, net: NeuralNet, **kwargs: object) -> None:

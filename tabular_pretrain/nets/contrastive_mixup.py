@@ -55,6 +55,8 @@ class ContrastiveMixupNet(PretrainingNet):
     array([0, 0, 0, 0, 1, 1, 1, 1])
     """
 
+    stage = "training on labels"
+
     mixup_alpha: float = 0.2
     mixup_layer: int | str = "random"
     mixup_within_class: bool = True

@@ -23,6 +23,8 @@ class MixupPredictorNet(EncoderNet, kind="mixup_predictor_net"):
     The first `n_labeled` rows have true labels.
     """
 
+    stage = "training the classifier"
+
     numeric_encoding: str = "standard"
     learning_rate: float = 0.005
     n_classes: Annotated[int, Key("n_classes")]
