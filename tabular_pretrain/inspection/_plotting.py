@@ -1,5 +1,8 @@
 """What the displays share."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import zip_longest
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +12,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-_MAX_LABEL_LENGTH = 30
+_MAX_LABEL_LENGTH = 30  # a longer one leaves little room for the plot
+_CONTEXT = 14  # characters; the start of a name and one difference then fit in a label
 # A dollar sign or an underscore in a user's name is not TeX.
 PLAIN_TEXT = {"parse_math": False, "usetex": False}
 
@@ -32,6 +36,38 @@ def axes_or_new(ax: Any, **figure: Any) -> Any:
 def shortened(name: object) -> str:
     text = str(name)
     return text if len(text) <= _MAX_LABEL_LENGTH else text[: _MAX_LABEL_LENGTH - 1] + "…"
+
+
+def short_labels(names: Iterable[object]) -> list[str]:
+    """Short, but never the same for different names: those keep the parts that differ.
+
+    >>> short_labels(f"How satisfied were you with the {x}?" for x in ("room", "food"))
+    ['How satisfied…room?', 'How satisfied…food?']
+    """
+    texts = list(map(str, names))
+    groups = defaultdict(list)
+    for text in dict.fromkeys(texts):
+        groups[shortened(text)].append(text)
+    labels, seen = {}, Counter[str]()
+    for short, group in groups.items():
+        for text in group:
+            label = short if len(group) == 1 else _excerpts(text, group)
+            seen[label] += 1  # excerpts of a repetitive name may still be alike
+            labels[text] = label if seen[label] == 1 else f"{label} ({seen[label]})"
+    return [labels[text] for text in texts]
+
+
+def _excerpts(text: str, similar: list[str]) -> str:
+    """The start of `text`, and the words at which it first differs from each similar one."""
+    is_kept = np.arange(len(text)) < _CONTEXT
+    for other in set(similar) - {text}:
+        place = next(n for n, (a, b) in enumerate(zip_longest(text, other)) if a != b)
+        word_start = max(text.rfind(mark, 0, place) for mark in " _") + 1
+        start = max(word_start, place - _CONTEXT // 2)
+        is_kept[start : start + _CONTEXT] = True
+    runs = np.split(np.arange(len(text)), np.flatnonzero(np.diff(is_kept)) + 1)
+    parts = (text[run[0] : run[-1] + 1] if is_kept[run[0]] else "…" for run in runs)
+    return "".join(parts).replace(" …", "…")
 
 
 def largest_first(

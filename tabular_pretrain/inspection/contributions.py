@@ -9,7 +9,14 @@ from sklearn.base import BaseEstimator
 
 from ..preprocessing.frames import as_frame
 from ..support.types import Table
-from ._plotting import PLAIN_TEXT, axes_for_bars, fitted_predictor, largest_first, shortened
+from ._plotting import (
+    PLAIN_TEXT,
+    axes_for_bars,
+    fitted_predictor,
+    largest_first,
+    short_labels,
+    shortened,
+)
 
 
 class ContributionDisplay:
@@ -70,15 +77,16 @@ class ContributionDisplay:
         baseline, name = model.baseline_prediction_, "prediction"
         if hasattr(model, "classes_"):
             shown = model.predict(X)[0] if target_class is None else target_class
-            baseline = baseline[pd.Index(model.classes_).get_loc(shown)]
-            name = f"probability of {shortened(shown)}"
+            position = pd.Index(model.classes_).get_loc(shown)
+            baseline = baseline[position]
+            name = f"probability of {short_labels(model.classes_)[position]}"
         cells = row.astype(object).iloc[0].tolist()
         display = cls(contributions=contributions, baseline=baseline, cells=cells, output_name=name)
         return display.plot(ax=ax, max_columns=max_columns)
 
     def plot(self, ax: Any = None, *, max_columns: int = 10) -> Self:
         """Draw on `ax`, or on a new figure. Columns beyond `max_columns` share one bar."""
-        labels = list(map(shortened, self.contributions.index))
+        labels = short_labels(self.contributions.index)
         if self.cells is not None:
             labels = [f"{name} = {_text(x)}" for name, x in zip(labels, self.cells, strict=True)]
         labels, parts = largest_first(labels, self.contributions.to_numpy(), max_columns)

@@ -13,11 +13,13 @@ from sklearn.utils import _safe_indexing, check_random_state
 from ..support.gaps import as_labels, find_gaps, without_gaps
 from ..support.row_order import RowOrder
 from ..support.types import Seed, Table, Vector
-from ._plotting import PLAIN_TEXT, axes_or_new, fitted_transformer, pyplot, shortened
+from ._plotting import PLAIN_TEXT, axes_or_new, fitted_transformer, pyplot, short_labels, shortened
 
 _MARKERS = "o^sDvP"
-_N_COLORS = 10
-_MAX_NUMERIC_CLASSES = 30
+_N_COLORS = 10  # in matplotlib's cycle
+_MAX_NUMERIC_CLASSES = 30  # more read better on a colour bar than in a legend
+_MAX_COMPONENTS = 50  # t-SNE is slow on more, and they are mostly noise
+_LEGEND_ROWS = 18  # as many as fit beside a figure of the default height
 
 
 class EmbeddingDisplay:
@@ -89,7 +91,9 @@ class EmbeddingDisplay:
         labels = as_labels([None] * len(X) if y is None else y, RowOrder(X, len(X)))
         shown = _sample(find_gaps(labels), max_rows, rng)
         features = np.asarray(transformer.transform(_safe_indexing(X, shown)))
-        points = PCA(min(50, *features.shape), random_state=rng).fit_transform(features)
+        points = PCA(min(_MAX_COMPONENTS, *features.shape), random_state=rng).fit_transform(
+            features
+        )
         if method == "tsne":
             perplexity = min(30, (len(points) - 1) / 3)
             points = TSNE(perplexity=perplexity, random_state=rng).fit_transform(points)
@@ -122,11 +126,11 @@ class EmbeddingDisplay:
             ax.figure.colorbar(dots, ax=ax, extend="both").set_label(title, **PLAIN_TEXT)
         else:
             codes, classes = pd.factorize(known, sort=True)
-            for code, name in enumerate(classes):
+            for code, name in enumerate(short_labels(classes)):
                 marker = _MARKERS[code // _N_COLORS % len(_MARKERS)]
                 dots = self._scatter(points[codes == code], color=f"C{code}", marker=marker)
                 dots.set_zorder(2 - np.mean(codes == code))  # rare classes on top
-                legend.append((dots, shortened(name)))
+                legend.append((dots, name))
         self._add_legend(legend[: _N_COLORS * len(_MARKERS)], "" if _is_quantity(known) else title)
         return self
 
@@ -139,7 +143,7 @@ class EmbeddingDisplay:
             return
         handles, names = zip(*entries, strict=True)
         beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(entries) > 1 else {}
-        n_columns = -(-len(entries) // 18)
+        n_columns = -(-len(entries) // _LEGEND_ROWS)
         legend = self.ax_.legend(
             handles, ["-"] * len(names), ncols=n_columns, markerscale=2, **beside
         )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ._plotting import axes_for_bars, fitted_predictor, largest_first, shortened
+from ._plotting import axes_for_bars, fitted_predictor, largest_first, short_labels
 
 
 class ImportanceDisplay:
@@ -44,7 +44,7 @@ class ImportanceDisplay:
 
     def plot(self, ax: Any = None, *, max_columns: int = 20) -> Self:
         """Draw on `ax`, or on a new figure. Columns beyond `max_columns` share one bar."""
-        names = list(map(shortened, self.importances.index))
+        names = short_labels(self.importances.index)
         labels, shares = largest_first(names, self.importances.to_numpy(), max_columns)
         ax = axes_for_bars(ax, labels)
         colors = ["tab:blue" if place < max_columns else "0.7" for place in range(len(shares))]

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ._plotting import PLAIN_TEXT, axes_or_new, fitted_transformer, shortened
+from ._plotting import PLAIN_TEXT, axes_or_new, fitted_transformer, short_labels
 
-_MAX_COLUMNS = 30
+_MAX_COLUMNS = 30  # more names would overlap
 
 
 class MaskCorrelationDisplay:
@@ -68,7 +68,7 @@ class MaskCorrelationDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or on a new figure."""
-        names = [shortened(name) for name in self.correlation.columns]
+        names = short_labels(self.correlation.columns)
         side = max(4.5, 2.5 + 0.18 * len(names))
         ax = axes_or_new(ax, figsize=(side + 1.2, side))
         self.image_ = ax.imshow(self.correlation.to_numpy(), cmap="RdBu_r", vmin=-1, vmax=1)

@@ -2,15 +2,19 @@ import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
 from tabular_pretrain import AMCLTransformer, ContrastiveMixupClassifier, MCLTransformer
 from tabular_pretrain.inspection import (
+    ContributionDisplay,
     EmbeddingDisplay,
+    ImportanceDisplay,
     MaskCorrelationDisplay,
     TrainingCurveDisplay,
 )
+from tabular_pretrain.inspection._plotting import short_labels
 
 AWKWARD = [r"$\nonsense{$", "_hidden", "$5 to $10"]
 
@@ -93,3 +97,30 @@ def test_without_matplotlib_the_error_says_what_to_install(mcl, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         TrainingCurveDisplay.from_estimator(mcl)
+
+
+def test_every_display_tells_long_names_apart():
+    names = [f"How satisfied were you with the {each}?" for each in ("food", "room")]
+    values = pd.Series([0.6, 0.4], names)
+    displays = [
+        ImportanceDisplay(importances=values),
+        ContributionDisplay(contributions=values, baseline=0),
+        MaskCorrelationDisplay(correlation=pd.DataFrame(np.eye(2), names, names)),
+    ]
+    expected = ["How satisfied…food?", "How satisfied…room?"]
+    for display in displays:
+        assert [text.get_text() for text in display.plot().ax_.get_yticklabels()] == expected
+    assert legend_of(EmbeddingDisplay(points=np.eye(2), labels=names).plot()) == expected
+
+
+def test_a_label_keeps_each_part_that_sets_its_name_apart():
+    name = "How satisfied were you with the {} during your most recent stay in {} with us?"
+    parts = [(what, where) for what in ("room", "food") for where in ("Bonn", "Lyon")]
+    labels = short_labels(name.format(*each) for each in parts)
+    for label, (what, where) in zip(labels, parts, strict=True):
+        assert (what in label, where in label, len(label) < 50) == (True, True, True)
+
+
+def test_only_equal_names_share_a_label():
+    names = ["a" * 40, "a" * 70, "a" * 100, "a" * 29 + "…", "ab" * 50, "ab" * 51, "b", "b"]
+    assert len(set(short_labels(names))) == len(set(names))
