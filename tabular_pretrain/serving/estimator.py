@@ -1,6 +1,5 @@
 """`to_onnx` and `onnx_inputs`, for every public estimator."""
 
-import json
 from importlib.util import find_spec
 
 import numpy as np
@@ -19,7 +18,9 @@ class OnnxMixin:
     def _served(self) -> ServedModel:
         raise NotImplementedError
 
-    def to_onnx(self, path: FilePath, *, levels_from: Table | None = None) -> None:
+    def to_onnx(
+        self, path: FilePath, *, levels_from: Table | None = None, output_classes: bool = False
+    ) -> None:
         """Write one ONNX file, which runs without Python. This needs the extra `onnx`.
 
         It has an input for each column in use, named as the column, and one output:
@@ -31,6 +32,9 @@ class OnnxMixin:
         levels_from : DataFrame or None
             The rows of the fit, needed after `load` if a category has over 100 levels: a saved
             model holds only hashes of those beyond the most frequent.
+        output_classes : bool
+            Whether a classifier gets a second output, `classes`, in the order of the
+            probabilities. They are always in the metadata, but onnxruntime-web cannot read that.
 
         Examples
         --------
@@ -44,15 +48,20 @@ class OnnxMixin:
                 "to_onnx needs onnx and onnxscript: run `pip install onnx onnxscript`, or install "
                 "this package with its extra `onnx`."
             )
+        from .classes import add_classes_metadata, add_classes_output
         from .export import onnx_model
 
         self._refuse_own_output()
+        classes = self.classes_ if hasattr(self, "predict_proba") else None  # type: ignore[attr-defined]
+        if output_classes and classes is None:
+            raise ValueError(f"output_classes needs a classifier, not {type(self).__name__}.")
         table = None if levels_from is None else as_frame(levels_from, "levels_from")[0]
         with replacing(path) as file:
             model = onnx_model(self._served(), table)
-            if hasattr(self, "predict_proba"):
-                classes = json.dumps(self.classes_.tolist(), default=str)  # type: ignore[attr-defined]
-                model.metadata_props.add(key="classes", value=classes)
+            if classes is not None:
+                add_classes_metadata(model, classes)
+                if output_classes:
+                    add_classes_output(model, classes)
             file.write(model.SerializeToString())
 
     def _refuse_own_output(self) -> None:
