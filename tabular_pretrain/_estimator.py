@@ -1,6 +1,8 @@
 """What every public estimator can do."""
 
 import copy
+import os
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from sklearn.base import BaseEstimator
@@ -32,6 +34,27 @@ class SavableEstimator(Part, BaseEstimator):
         """
         check_is_fitted(self)
         saving.save(self, path)
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters, which take effect in the next fit.
+
+        A `text_encoder` folder takes effect at once if it holds the files of the last fit's.
+
+        Returns
+        -------
+        self
+        """
+        super().set_params(**parameters)
+        for name, value in parameters.items():
+            if name.rpartition("__")[2] == "text_encoder" and isinstance(value, str | os.PathLike):
+                self._relocate_text_encoder(Path(value).expanduser())
+        return self
+
+    def _relocate_text_encoder(self, folder: Path) -> None:
+        encoder = getattr(getattr(self, "transformer_", self), "fitted_encoder_", None)
+        if encoder and (reader := encoder.front_end.text_reader) and reader.embeddings:
+            for embedding in reader.embeddings.values():
+                embedding.relocate(folder)
 
     def to_state(self) -> State:
         net = getattr(getattr(self, "transformer_", self), "net_", None)

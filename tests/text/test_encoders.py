@@ -5,6 +5,7 @@ import pickle
 import shutil
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -146,3 +147,81 @@ def test_a_model_that_is_not_to_be_had_is_named(minilm, monkeypatch):
         LanguageModel.named("some/model")
     with pytest.raises(OSError, match=f"{NAME}', at revision 0+, cannot be loaded"):
         replace(minilm, revision="0" * 40).encode(["a"], "cpu")
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """For sentence-transformers. It notes its arguments and its texts."""
+
+    class Model:
+        default_prompt_name = None
+
+        def __init__(self, name, **options):
+            Model.options = options
+
+        def encode(self, texts, prompt, show_progress_bar):
+            Model.texts = [(prompt or "") + text for text in texts]
+            return np.array([[text.count(vowel) for vowel in "aeiou"] for text in texts], float)
+
+    package = SimpleNamespace(SentenceTransformer=Model)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", package)
+    yield Model
+    language_model._loaded.cache_clear()
+
+
+def model_folder(path, content="weights"):
+    path.mkdir(parents=True)
+    (path / "model.safetensors").write_text(content)
+    return path
+
+
+def test_a_moved_folder_is_accepted_if_its_files_are_the_same(reader, tickets, stand_in, tmp_path):
+    (X, topics), new = tickets(40), tickets(5, seed=1)[0]
+    old, other = model_folder(tmp_path / "old"), model_folder(tmp_path / "other", "others")
+    fitted = reader.make(text_encoder=old).fit(X, topics)
+    expected = reader.output(fitted, new)
+    fitted.save(tmp_path / "model")
+    moved = old.rename(tmp_path / "moved")
+    for model in (fitted, load(tmp_path / "model")):
+        language_model._loaded.cache_clear()
+        with pytest.raises(OSError, match=r"no such folder.*same files with set_params"):
+            reader.output(model.set_params(text_encoder=other), new)
+        assert_allclose(reader.output(model.set_params(text_encoder=moved), new), expected)
+    model.save(tmp_path / "model")
+    assert_allclose(reader.output(load(tmp_path / "model"), new), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "own_prompt", "text"),
+    [
+        ("multilingual-e5-base", None, "query: a"),
+        ("e5-small-v2", "theirs", "a"),
+        ("multilingual-e5-large-instruct", None, "a"),
+        ("all-MiniLM-L6-v2", None, "a"),
+    ],
+)
+def test_e5_gets_its_prompt(name, own_prompt, text, stand_in, tmp_path_factory):
+    stand_in.default_prompt_name = own_prompt
+    LanguageModel.named(model_folder(tmp_path_factory.mktemp("models") / name)).encode(["a"], "cpu")
+    assert stand_in.texts == [text]
+
+
+def test_a_file_from_before_prompts_gets_none(stand_in):
+    state = {"name": "intfloat/e5-small-v2", "revision": "0" * 40}
+    LanguageModel.from_state(state).encode(["a"], "cpu")
+    assert stand_in.texts == ["a"]
+
+
+def test_no_kernels_are_fetched(stand_in, tmp_path):
+    LanguageModel.named(model_folder(tmp_path / "model")).encode(["a"], "cpu")
+    assert stand_in.options["model_kwargs"] == {"use_kernels": False}
+
+
+def test_offline_a_model_is_found_in_sentence_transformers_home(stand_in, tmp_path, monkeypatch):
+    cached, commit = tmp_path / "models--some--model", "1" * 40
+    (model_folder(cached / "snapshots" / commit) / "modules.json").write_text("[]")
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setenv("SENTENCE_TRANSFORMERS_HOME", str(tmp_path))
+    assert LanguageModel.named("some/model").revision == commit

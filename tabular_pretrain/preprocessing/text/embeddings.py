@@ -1,5 +1,6 @@
 """What a `text_encoder` makes of one column, reduced to a few dozen numbers."""
 
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -14,9 +15,9 @@ from ...support.deadline import Deadline
 from .language_model import LanguageModel
 from .ngrams import leading_axes
 
-N_COMPONENTS = 48
-_MAX_TEXTS_TO_REDUCE = 5000
-_BLOCK, _BLOCK_IN_A_HURRY = 256, 32
+N_COMPONENTS = 48  # few enough that a text does not outnumber the other columns
+_MAX_TEXTS_TO_REDUCE = 5000  # a hundred for each component
+_BLOCK, _BLOCK_WITH_A_DEADLINE = 256, 32  # the clock is read only between blocks
 
 
 class Embedding(Part, kind="text_embedding"):
@@ -58,7 +59,7 @@ class Embedding(Part, kind="text_embedding"):
         self._known = dict(zip(texts, reduced - self.center, strict=False))
 
     def _encoded(self, texts: list[str], deadline: Deadline) -> Any:
-        size = _BLOCK if deadline.max_time is None else _BLOCK_IN_A_HURRY
+        size = _BLOCK if deadline.max_time is None else _BLOCK_WITH_A_DEADLINE
         # A language model may take minutes, so a long wait shows its bar without being asked.
         shown = {
             "delay": 0 if self.verbose else 10,
@@ -109,6 +110,11 @@ class Embedding(Part, kind="text_embedding"):
         new, known = self._of_new(texts, Deadline(None)), self._known or {}
         zero = np.zeros_like(self.center)
         return np.array([new.get(text, known.get(text, zero)) for text in texts], np.float32)
+
+    def relocate(self, folder: Path) -> None:
+        """From now on load the language model from `folder`, if that holds the same files."""
+        if isinstance(self.encoder, LanguageModel):
+            self.encoder = self.encoder.moved_to(folder)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.attributes_in(self.to_state())

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -14,30 +15,47 @@ from ...support.types import FilePath
 
 _MAX_REMEMBERED = 100_000  # strings, at 1.5 kB each for a small model
 _MODEL_FILES = (".bin", ".json", ".model", ".safetensors", ".txt")
+# E5 models are trained with a prompt that their files do not record. This is the one for features.
+_E5_NAME, _E5_PROMPT = re.compile(r"\be5-(small|base|large)(?!-instruct)", re.IGNORECASE), "query: "
+_IF_MOVED = (
+    "Name a folder that holds the same files with set_params(text_encoder=folder), or fit again."
+)
 
 
 @dataclass(frozen=True)
 class LanguageModel(Part, kind="language_model"):
     name: Annotated[str, Key("name")]  # on the Hugging Face Hub, or the path of a folder
     revision: Annotated[str, Key("revision")]  # a commit, or a digest of the folder's files
+    prompt: Annotated[str | None, Key("prompt")] = None  # unless the model has a default one
 
     @classmethod
     def named(cls, name: FilePath) -> Self:
+        name = os.fspath(name)
+        prompt = _E5_PROMPT if _E5_NAME.search(name) else None
         if (folder := Path(name).expanduser()).is_dir():
-            return cls(str(folder.resolve()), _digest(folder))
+            return cls(str(folder.resolve()), _digest(folder), prompt)
         _sentence_transformers()
         from huggingface_hub import hf_hub_download
 
+        cache = os.getenv("SENTENCE_TRANSFORMERS_HOME")  # where the model itself is looked for
         try:
-            return cls(
-                os.fspath(name), Path(hf_hub_download(os.fspath(name), "modules.json")).parent.name
-            )
+            file = hf_hub_download(name, "modules.json", cache_dir=cache)
         except Exception as error:
             raise OSError(
-                f"text_encoder={os.fspath(name)!r} is neither a folder nor a sentence-transformers "
+                f"text_encoder={name!r} is neither a folder nor a sentence-transformers "
                 "model that could be found on the Hugging Face Hub. Give its whole name, as in "
                 f"'sentence-transformers/all-MiniLM-L6-v2'. The Hub's client said: {error}"
             ) from error
+        return cls(name, Path(file).parent.name, prompt)
+
+    @property
+    def is_folder(self) -> bool:
+        return self.revision.startswith("sha256:")
+
+    def moved_to(self, folder: Path) -> Self:
+        """Unchanged, unless `folder` holds the same files."""
+        is_same = self.is_folder and _digest(folder) == self.revision
+        return replace(self, name=str(folder.resolve())) if is_same else self
 
     def encode(self, texts: list[str], device: str) -> np.ndarray:
         """The latest vectors are kept, for the other folds of a search or a bag."""
@@ -51,7 +69,9 @@ class LanguageModel(Part, kind="language_model"):
             key: text for key, text in zip(keys, texts, strict=True) if vectors[key] is None
         }:
             readable = [text.encode(errors="replace").decode() for text in new.values()]
-            vectors |= zip(new, model.encode(readable, show_progress_bar=False), strict=True)
+            prompt = None if model.default_prompt_name else self.prompt
+            encoded = model.encode(readable, prompt=prompt, show_progress_bar=False)
+            vectors |= zip(new, encoded, strict=True)
             if len(known) > _MAX_REMEMBERED:
                 known.clear()
             known |= vectors
@@ -80,15 +100,19 @@ def _digest(folder: Path) -> str:
 
 @lru_cache(maxsize=1)
 def _loaded(model: LanguageModel, device: str) -> tuple[Any, dict[bytes, Any]]:
-    package, is_folder = _sentence_transformers(), model.revision.startswith("sha256:")
+    package, is_folder = _sentence_transformers(), model.is_folder
     try:
         if is_folder and not Path(model.name).is_dir():
-            raise FileNotFoundError("there is no such folder. Put the model back there.")
+            raise FileNotFoundError(f"there is no such folder. {_IF_MOVED}")
         if is_folder and _digest(Path(model.name)) != model.revision:
-            raise ValueError("the folder now holds other files. Put the model back, or fit again.")
+            raise ValueError(f"the folder now holds other files. {_IF_MOVED}")
         revision = None if is_folder else model.revision
         loaded = package.SentenceTransformer(
-            model.name, revision=revision, device=device, trust_remote_code=False
+            model.name,
+            revision=revision,
+            device=device,
+            trust_remote_code=False,
+            model_kwargs={"use_kernels": False},  # or transformers may fetch code from the Hub
         )
     except (OSError, ValueError) as error:
         raise OSError(
