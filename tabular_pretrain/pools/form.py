@@ -16,8 +16,14 @@ from ..preprocessing.cells.durations import seconds_in
 from ..preprocessing.cells.times import is_like_a_date
 from ..support.warning import warn_the_caller
 
-_SAMPLE_SIZE = 2000
-_MIN_ROWS_FOR_MARKS, _MIN_ROWS_FOR_DISTANCE = 5, 10
+_SAMPLE_SIZE = 2000  # enough to show a column's scale, and quick for any pool
+_MIN_ROWS_FOR_TRACES = 5  # fewer could have a mean of exactly 0 by chance
+_MIN_ROWS_FOR_DISTANCE = 10  # fewer say little about a spread
+_MIN_ROWS_FOR_TAILS = 50  # fewer miss a heavy tail, and so misjudge the spread
+# Of `_Pair.gap`. The more else points to an earlier step, the less distance it takes.
+_GAP_ALONE, _GAP_IF_SCALED, _GAP_IF_RECOMPUTED = 4, 2.5, 2
+# Shares of round values: recorded data has a few odd ones, and arithmetic a few round ones.
+_ROUND_IF_RECORDED, _ROUND_IF_COMPUTED = 0.9, 0.4
 
 REMEDIES = """
 Earlier steps of a Pipeline transform X, but not X_unlabeled. If that is the cause, either
@@ -53,14 +59,17 @@ class _Pair:
     @cached_property
     def is_recomputed(self) -> bool:
         """The pool has the few decimals of recorded data, and X the many of arithmetic."""
-        n_decimals = next((n for n in range(7) if _round_share(self.theirs, n) > 0.9), None)
-        return n_decimals is not None and _round_share(self.ours, n_decimals) < 0.4
+        n_decimals = next(
+            (n for n in range(7) if _round_share(self.theirs, n) > _ROUND_IF_RECORDED), None
+        )
+        return n_decimals is not None and _round_share(self.ours, n_decimals) < _ROUND_IF_COMPUTED
 
     @property
     def is_unscaled(self) -> bool:
         """Given that X is scaled. A few rows of a heavy tail misjudge its spread, though."""
-        is_reliable = len(self.ours) >= 50 or _round_share(self.theirs, 3) > 0.9
-        return self.is_recomputed or (is_reliable and self.gap > 2.5)
+        is_recorded = _round_share(self.theirs, 3) > _ROUND_IF_RECORDED
+        is_reliable = len(self.ours) >= _MIN_ROWS_FOR_TAILS or is_recorded
+        return self.is_recomputed or (is_reliable and self.gap > _GAP_IF_SCALED)
 
     @cached_property
     def is_standardized(self) -> bool:
@@ -92,7 +101,7 @@ def compare_forms(X: pd.DataFrame, pool: pd.DataFrame) -> None:
         ours, theirs = _finite_numbers(X[name]), _finite_numbers(pool[name])
         if ours is None or theirs is None:
             _refuse_words_against_numbers(X[name], pool[name])
-        elif min(len(ours), len(theirs)) >= _MIN_ROWS_FOR_MARKS and ours.std() > 0:
+        elif min(len(ours), len(theirs)) >= _MIN_ROWS_FOR_TRACES and ours.std() > 0:
             pairs.append(_Pair(name, ours, theirs))
 
     scaled = [pair for pair in pairs if pair.is_standardized]
@@ -107,9 +116,9 @@ def compare_forms(X: pd.DataFrame, pool: pd.DataFrame) -> None:
 
     if min(len(X), len(pool)) < _MIN_ROWS_FOR_DISTANCE:
         return
-    far = [pair for pair in pairs if pair.gap > 4]
+    far = [pair for pair in pairs if pair.gap > _GAP_ALONE]
     if len(far) <= len(pairs) / 2:
-        far = [pair for pair in pairs if pair.gap > 2 and pair.is_recomputed]
+        far = [pair for pair in pairs if pair.gap > _GAP_IF_RECOMPUTED and pair.is_recomputed]
     if far:
         warn_the_caller(
             f"X_unlabeled does not look like X in {len(far)} of {len(pairs)} numeric columns: "

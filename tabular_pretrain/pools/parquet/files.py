@@ -18,8 +18,8 @@ from ...support.types import FilePath
 from .columns import FileColumns, partition_values, shared_names, shared_schema, typed_like
 from .logged_tables import refuse_logged_tables
 
-_CELLS_PER_PIECE = 2**21
-_BYTES_AT_ONCE = 2**26  # of a file, as stored
+_CELLS_PER_PIECE = 2**21  # 16 MB as float64, so that the front end's copies stay small
+_BYTES_AT_ONCE = 2**26  # of a file, as stored: few requests to a remote one, in bounded memory
 _EXACT = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # as floats they would round
 
 

@@ -14,8 +14,9 @@ from ...support.types import Table
 from .files import ParquetFiles, Part, as_frame, blaming
 from .sampling import draw_rows
 
-MAX_SAMPLE_ROWS, MAX_SAMPLE_CELLS = 2**18, 2**24
-WINDOW_CELLS = 2**26
+MAX_SAMPLE_ROWS, MAX_SAMPLE_CELLS = 2**18, 2**24  # the rows of a default fit; 128 MB as float64
+WINDOW_CELLS = 2**26  # 256 MB as float32
+# Scanning more rows than are drawn mixes more row groups, but each must be decoded.
 _CELLS_TO_SCAN, _SCANNED_FOR_EACH_ROW = 2**28, 4
 
 

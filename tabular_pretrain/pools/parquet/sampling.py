@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-_FEWEST_GROUPS = 64
+_MIN_GROUPS = 64  # so that a sample spans the range of a sorted table
 
 
 def draw_rows(group_sizes: np.ndarray, n_rows: int, n_to_scan: int, seed: int) -> np.ndarray:
@@ -16,11 +16,11 @@ def draw_rows(group_sizes: np.ndarray, n_rows: int, n_to_scan: int, seed: int) -
     rng, total = np.random.default_rng(seed), int(group_sizes.sum())
     if n_rows >= total:
         return np.arange(total)
-    n_groups = max(_FEWEST_GROUPS, math.ceil(len(group_sizes) * n_to_scan / total))
+    n_groups = max(_MIN_GROUPS, math.ceil(len(group_sizes) * n_to_scan / total))
     if n_groups >= len(group_sizes):
         return np.sort(rng.choice(total, n_rows, replace=False, shuffle=False))
     ends = group_sizes.cumsum()
-    # Each wanted row is a ticket to one of the groups, which are hit in proportion to their size.
+    # Stratified sampling of the groups, in proportion to their size. They share the rows evenly.
     hit = ends.searchsorted(
         (np.arange(n_groups) + rng.random(n_groups)) * total / n_groups, "right"
     )
