@@ -10,12 +10,17 @@ TORCH := torch==2.13.0
 # The core's tests that lean on pandas. The estimators left out share their code.
 CORE_TESTS := $(addprefix tests/,encoder pools preprocessing saving/test_released_files.py \
 	text/test_finding.py transformers/test_tables.py test_label_slips.py test_messy_tables.py \
-	test_model_selection.py) \
+	test_model_selection.py serving/test_classes.py) \
 	-k "they_give or without_one or not (AMCL or DAE or VIME or mixup or Regressor \
 	or improves or parallel or text_is_told or bad_parameter or no_pool_merges or do_not_flatter)"
 # Those that lean on scikit-learn or torch.
 test-oldest: CORE_TESTS += $(addprefix tests/,modules nets/test_loop.py predictors/test_held_out.py \
 	transformers/test_scikit_learn.py test_simulated_gpu.py)
+# And a few for each extra. matplotlib 3.8 calls pyparsing by its old names.
+test-oldest: CORE_TESTS += $(addprefix tests/,inspection/test_displays.py \
+	serving/test_front_end_graph.py::test_every_kind_of_column_with_gaps_and_unseen_levels \
+	text/test_encoders.py::test_a_language_model_by_name_and_from_a_folder) \
+	-W ignore::pyparsing.PyparsingDeprecationWarning
 
 .PHONY: demo docs test test-oldest test-pandas3 lint
 
@@ -30,17 +35,18 @@ docs: $(VENV)/.dev
 	rm -rf site docs/generated
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
 
-# Other versions lie in folders that go first on the path.
+# Other versions lie in folders that go first on the path, where the newer ones' plugins would not load.
 test-oldest test-pandas3: test-%: $(VENV)/% $(VENV)/.dev
-	PYTHONPATH=$(abspath $<) $(PYTEST) -p no:cacheprovider $(CORE_TESTS)
+	PYTHONPATH=$(abspath $<) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTEST) -p no:cacheprovider $(CORE_TESTS)
 
 $(VENV)/oldest: $(VENV)/.uv pyproject.toml
 	rm -rf $@
-	$(UV) --target $@ $$($(BIN)/python .ci/oldest.py)
+	$(UV) --target $@ $$($(BIN)/python .ci/oldest.py core onnx plot text)
 
-$(VENV)/pandas3: $(VENV)/.uv
+# The oldest ONNX packages must suit the newest torch too.
+$(VENV)/pandas3: $(VENV)/.uv pyproject.toml
 	rm -rf $@
-	$(UV) --no-deps --target $@ "pandas>=3,<4"
+	$(UV) --no-deps --target $@ "pandas>=3,<4" $$($(BIN)/python .ci/oldest.py onnx)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

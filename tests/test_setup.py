@@ -2,13 +2,16 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
@@ -46,3 +49,19 @@ def test_macos_gets_a_torch_that_can_run_beside_lightgbm(extra):
         return [n for n in ("2.10", "2.13") if all(n in each.specifier for each in limits)]
 
     assert (admitted("darwin"), admitted("linux")) == (["2.10"], ["2.10", "2.13"])
+
+
+def test_the_floor_of_every_extra_is_tested():
+    oldest = re.search(r"oldest\.py (core[\w ]*)", (ROOT / "Makefile").read_text("utf-8"))[1]
+    pins = subprocess.check_output(
+        [sys.executable, ".ci/oldest.py", *oldest.split()], cwd=ROOT, text=True
+    )
+    tested = [*map(Requirement, pins.splitlines()), *required("dev", python_version="3.11")]
+
+    def bounds(requirements, operator):
+        pairs = ((each.name, bound) for each in requirements for bound in each.specifier)
+        return {(name, Version(x.version)) for name, x in pairs if x.operator == operator}
+
+    for extra in PROJECT["optional-dependencies"]:
+        if extra != "dev":
+            assert bounds(required(extra), ">=") <= bounds(tested, "==")
