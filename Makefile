@@ -14,7 +14,7 @@ CORE_TESTS := $(addprefix tests/,encoder pools preprocessing saving/test_release
 	-k "they_give or without_one or not (AMCL or DAE or VIME or mixup or Regressor \
 	or improves or parallel or text_is_told or bad_parameter or no_pool_merges or do_not_flatter)"
 # Those that lean on scikit-learn or torch.
-test-oldest: CORE_TESTS += $(addprefix tests/,modules nets/test_loop.py predictors/test_held_out.py \
+test-oldest: CORE_TESTS += $(addprefix tests/,modules nets/test_loop.py targets validation teachers/test_ensemble.py \
 	transformers/test_scikit_learn.py test_simulated_gpu.py)
 # And a few for each extra. matplotlib 3.8 calls pyparsing by its old names.
 test-oldest: CORE_TESTS += $(addprefix tests/,inspection/test_displays.py \

@@ -85,7 +85,7 @@ class EncodedRows:
             flat, lost = flat_columns(labeled, rows, front_end.layout), lost_columns(front_end, X)
             if not flat and not lost:
                 return cls(front_end.watching(batches, readings), given, labeled, rows)
-            if not warn_of_unshared(X, flat) and memory is not None:
+            if not warn_of_unshared(X, labeled, rows, front_end.layout) and memory is not None:
                 warn_the_caller(
                     f"The columns {(flat + lost)[:10]} hold values in X that are rare in the pool, "
                     "so the rows of X join it, and `memory` cannot share one pretraining between "

@@ -13,9 +13,6 @@ from ..preprocessing.columns.steps import MATERIAL_SHARE
 from ..preprocessing.front_end import FrontEnd
 from ..preprocessing.layout import Layout
 
-_N_COMPARED = 2000  # rows, which measure a share to a point
-_TIMES_LESS = 20  # chosen rows are a few times more varied than the pool, but not this many
-
 
 def lost_columns(front_end: FrontEnd, X: pd.DataFrame) -> list[str]:
     """Those in which more than a few rows of X hold what `front_end` cannot tell apart."""
@@ -24,12 +21,14 @@ def lost_columns(front_end: FrontEnd, X: pd.DataFrame) -> list[str]:
     return [name for name in front_end.schema.names if name in lost]
 
 
-def flat_columns(labeled: np.ndarray, others: np.ndarray, layout: Layout) -> list[str]:
-    """Those that vary among the labelled compact rows, and hardly in the same way in the others."""
+def flat_columns(
+    labeled: np.ndarray, others: np.ndarray, layout: Layout, ratio: float = 0.0
+) -> list[str]:
+    """Those that vary in the labelled compact rows, and at most `ratio` as often in the others."""
     own, theirs = _unusual_shares(labeled), _unusual_shares(others)
     varies = own > MATERIAL_SHARE
     sources = np.array(layout.sources)
-    flat = np.setdiff1d(sources[varies], sources[varies & (_TIMES_LESS * theirs > own)])
+    flat = np.setdiff1d(sources[varies], sources[varies & (theirs > ratio * own)])
     return [layout.columns[source] for source in flat]
 
 
@@ -41,5 +40,6 @@ def _is_worth_reading(column: pd.Series) -> bool:
 
 def _unusual_shares(rows: np.ndarray) -> np.ndarray:
     """Of each slot: the rows that are not at its median, which is its mode if it hardly varies."""
-    rows = rows[:: -(-len(rows) // _N_COMPARED)]
-    return (rows != np.quantile(rows, 0.5, axis=0, method="lower")).mean(axis=0)
+    return (rows != np.quantile(rows[:: len(rows) // 100 + 1], 0.5, axis=0, method="lower")).mean(
+        axis=0
+    )

@@ -17,6 +17,7 @@ from ..teachers.word_effects import WordEffects
 _N_SLICES, _N_FACTORS = 128, 16  # a small summary, since it goes into the file
 _ROWS_PER_SLICE = 4  # so that no slice gives a row's value away
 _MAX_ROWS, _MAX_ROWS_OF_TEXT = 1024, 512  # enough for that summary; words are slow to count
+_FLAT = 0.05  # chosen rows are a few times more varied than the pool, but not twenty times
 
 
 def slices_of(ordered: np.ndarray, n_slices: int, is_level: np.ndarray) -> np.ndarray:
@@ -56,7 +57,7 @@ class TypicalRows(Part, kind="typical_rows"):
     def of_fit(cls, labeled: Rows, pool: Rows, effects: WordEffects | None, layout: Layout) -> Self:
         """With each text's word effects after its compact row, as a `ServedModel` has them."""
         is_alike = len(pool) >= len(labeled) and not flat_columns(
-            labeled.compact, pool.compact, layout
+            labeled.compact, pool.compact, layout, _FLAT
         )
         rows = pool if is_alike else labeled
         rows = rows[:: -(-len(rows) // (_MAX_ROWS_OF_TEXT if effects else _MAX_ROWS))]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ._plotting import PLAIN_TEXT, axes_or_new, pyplot, shortened
+from ._plotting import PLAIN_TEXT, axes_or_new, pyplot, short_labels
 from .baselines import CONSTANT
 
 WITHOUT_POOL, WITH_POOL = "ours without the pool", "ours with the pool"
@@ -154,7 +154,7 @@ class PretrainingComparison:
             margin = (row.lead_high - row.lead_low) / 2
             ax.errorbar(row.score, position, xerr=margin, fmt="o", color=self._color(name))
         ax.axvline(shown.score[WITH_POOL], color=self._color(WITH_POOL), ls=":")
-        ax.set_yticks(range(len(shown)), map(shortened, shown.index), **PLAIN_TEXT)
+        ax.set_yticks(range(len(shown)), short_labels(shown.index), **PLAIN_TEXT)
         ax.set_ylim(len(shown) - 0.5, -0.5)
         ax.set_xlabel(
             f"{self.scoring} (higher is better)\nA bar that crosses the line is too close to call.",
@@ -165,7 +165,7 @@ class PretrainingComparison:
     def _plot_curve(self, ax: Any, curve: pd.DataFrame) -> None:
         names = self._shown().index
         lines = [ax.plot(curve[name], "o-", color=self._color(name))[0] for name in names]
-        for text in ax.legend(lines, map(shortened, names)).get_texts():
+        for text in ax.legend(lines, short_labels(names)).get_texts():
             text.set(**PLAIN_TEXT)
         ax.set(xscale="log", xlabel="labels")
         ax.set_xticks(curve.index, map(str, curve.index))

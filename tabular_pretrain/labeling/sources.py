@@ -78,7 +78,9 @@ class _OnDisk:
             "partitioning": None,
             "use_pandas_metadata": True,
         }
-        return RowOrder(pq.read_table(files.paths, columns=[], **options).to_pandas(), len(self))
+        stored = pq.read_table(files.paths, columns=[], **options).to_pandas()
+        by_position = pd.DataFrame(index=pd.RangeIndex(len(self)))
+        return RowOrder(stored if len(stored) == len(self) else by_position, len(self))
 
     def __len__(self) -> int:
         return self.pool.files.n_rows

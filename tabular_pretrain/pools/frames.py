@@ -2,10 +2,12 @@
 
 from collections.abc import Sized
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ..preprocessing.frames import ColumnMismatchError, Schema
+from ..preprocessing.layout import Layout
 from ..support.gaps import find_gaps
 from ..support.types import Table
 from ..support.warning import warn_the_caller
@@ -32,8 +34,16 @@ def is_used_alone(X: Sized, pool: Sized) -> bool:
     return len(pool) >= POOL_ALONE_RATIO * len(X)
 
 
-def warn_of_unshared(X: pd.DataFrame, names: list[str]) -> bool:
-    """Return whether it did: not if only a few rows, or rows with values of their own, make them vary."""
+def warn_of_unshared(
+    X: pd.DataFrame, rows: np.ndarray, of_pool: np.ndarray, layout: Layout
+) -> bool:
+    """Of columns that vary in many rows of X, and in no way in which they vary in the pool.
+
+    `rows` is X, compact. Return whether there are any.
+    """
+    varies = (np.ptp(rows, axis=0) > 0) & (np.ptp(of_pool, axis=0) > 0)
+    shared = {layout.columns[layout.sources[slot]] for slot in np.flatnonzero(varies)}
+    names = [name for name in layout.columns if name not in shared]
     counts = {name: X[name].value_counts(dropna=False).loc[lambda n: n > 0] for name in names}
     n_many = max(5, 0.05 * len(X))
     lost = [

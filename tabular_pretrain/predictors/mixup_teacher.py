@@ -48,6 +48,7 @@ class MixupTeacher(Teacher):
             precision=net.precision_,
             device=settings.device,
             random_state=net.seed_,
+            verbose=settings.verbose,
         ).fit(*self._examples(net, train))
         return lambda rows: predictor.decision_function(rows.features)
 

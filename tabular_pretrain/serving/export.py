@@ -90,7 +90,7 @@ def _exported(network: nn.Module, example: Tensor) -> onnx.ModelProto:
     try:
         with _quietly():
             # Left to itself, the ONNX exporter may fall back on the path that one example takes.
-            shapes = ({0: torch.export.Dim("n_rows")},)
+            shapes = ({0: torch.export.Dim("n_rows", max=2**31 - 1)},)
             traced = torch.export.export(
                 _Refusing(network).eval(), (example,), dynamic_shapes=shapes, strict=False
             )

@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 
 from ...saving.parts import Key, Part
 from ..cells.complaints import Complaint
@@ -30,6 +31,7 @@ from .steps import MATERIAL_SHARE, Slot, Step
 
 MAX_COUNTED = 5000  # levels of a column, to bound a file; the others count as seen once
 _FEWEST_TO_LEARN = 3  # rows of a level
+_CHANCE = 1e-3  # that ordinary rows seem to have too many rare levels
 _SEVERAL = -2  # in place of a code, for a spelling that several levels share
 _MAX_NAME_LENGTH = 100  # longer levels are texts, which should not linger in memory
 
@@ -51,11 +53,13 @@ class Vocabulary(Part, kind="vocabulary"):
     loose_codes: Annotated[dict[str, int], Key("loose_codes")]
     value_codes: Annotated[dict[str, int] | None, Key("value_codes")] = None
     has_rare_levels: Annotated[bool, Key("has_rare_levels")]
+    rare_share: Annotated[float | None, Key("rare_share")] = None  # of the rows, without a code
 
     def __init__(self, column: pd.Series, n_labeled: int) -> None:
         counts = count_levels(column)
         coded = dict.fromkeys(frequent_levels(counts) + levels_to_keep(column.iloc[:n_labeled]))
         self.has_rare_levels = len(coded) < len(counts)
+        self.rare_share = 1 - sum(counts[level] for level in coded) / counts.total()
         self.codes = {level: code for code, level in enumerate(coded)}
         loose_codes = _codes_by(loosely, self.codes, counts).items()
         self.loose_codes = {key: code for key, code in loose_codes if code != _SEVERAL}
@@ -129,13 +133,15 @@ class LevelCoder(Step, kind="categories_step"):
     def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
         for name, vocabulary, column in zip(self.forms, self.vocabularies_, labeled, strict=True):
             uncoded = column[~np.isin(vocabulary.encode(column, []), [*vocabulary.codes.values()])]
-            if len(uncoded) <= MATERIAL_SHARE * len(column):
+            n_rows, usual = len(column), vocabulary.rare_share
+            if usual is None:  # an older file: the tail may be long
+                usual = 0.5 * vocabulary.has_rare_levels
+            if len(uncoded) <= MATERIAL_SHARE * n_rows or not levels_to_keep(column):
                 continue
-            kept, counts = levels_to_keep(column), count_levels(uncoded)
-            sizes = np.array([counts[level] for level in kept])
-            # Beside a long tail, single rows of new levels are ordinary, and teach nothing.
-            is_new = sizes.sum() > len(column) / 2 and len(vocabulary.codes) < MAX_LEVELS
-            if is_new or sizes[sizes >= _FEWEST_TO_LEARN].sum() > MATERIAL_SHARE * len(column):
+            # Beside a long tail, rare levels are ordinary: only a common one, or too many, count.
+            most = max(MATERIAL_SHARE * n_rows, _FEWEST_TO_LEARN)
+            n_allowed = binom.isf(_CHANCE, n_rows, usual) + MATERIAL_SHARE * n_rows
+            if len(uncoded) > n_allowed or max(count_levels(uncoded).values()) > most:
                 yield name
 
 
