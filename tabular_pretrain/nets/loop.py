@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from ..modules.encoder import RowEncoder
 from ..modules.hardware import at_precision, seeded
 from ..saving.parts import Key
+from ..support.thread_governor import ThreadGovernor
 from .adapter import ExplicitNet
 from .batches import draw_positions, placed, take_batches
 from .budget import STEPS_PER_EPOCH, Budget
@@ -20,13 +22,15 @@ from .callbacks import HeldOutStopping, StepBar
 from .checkpoint import Checkpoint
 from .stream import Stream, Windows
 
-MIN_ROWS_TO_HOLD_OUT, _MAX_HELD_OUT = 500, 1024
+MIN_ROWS_TO_HOLD_OUT = 500  # a tenth of fewer would judge by luck
+_MAX_HELD_OUT = 1024  # costs a few steps in each epoch
 
 
 class TrainingLoop(ExplicitNet):
     """An epoch is `STEPS_PER_EPOCH` steps whatever the number of rows, and has its own seed."""
 
     early_stopping = False
+    _governor: ThreadGovernor | None = None  # while training
     learning_rate: float
     module_: Annotated[RowEncoder, Key("module")]
     heads_: Annotated[nn.ModuleDict, Key("heads")]
@@ -66,7 +70,7 @@ class TrainingLoop(ExplicitNet):
             group["peak_lr"] = wanted.get("lr", self.learning_rate)
         self.notify("on_train_begin", X=rows, y=y)
         try:
-            with torch.enable_grad():
+            with torch.enable_grad(), ThreadGovernor(self.device_) as self._governor:
                 self.fit_loop(rows, y, checkpoint, stream)
         except KeyboardInterrupt:
             # skorch's EarlyStopping ends training this way. Anything else is the user's Ctrl-C.
@@ -74,6 +78,7 @@ class TrainingLoop(ExplicitNet):
             if not any(stopper.misses_ >= stopper.patience for stopper in stoppers):
                 raise
         finally:
+            vars(self).pop("_governor", None)
             for _, callback in self.callbacks_:
                 if isinstance(callback, StepBar):
                     callback.close()
@@ -143,7 +148,8 @@ class TrainingLoop(ExplicitNet):
         for batch in batches:
             pair = batch, None  # skorch's callbacks expect an X and a y
             self.notify("on_batch_begin", batch=pair, training=training)
-            step = self.train_step(batch) if training else self.validation_step(batch)
+            with self._governor.step() if training and self._governor else nullcontext():
+                step = self.train_step(batch) if training else self.validation_step(batch)
             losses.append(step["loss"].detach())
             records.append(self.history[-1]["batches"][-1])
             records[-1].update({f"{prefix}_loss": losses[-1], f"{prefix}_batch_size": len(batch)})

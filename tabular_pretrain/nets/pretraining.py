@@ -7,12 +7,13 @@ import torch
 from torch import nn
 
 from ..modules.features import Features
+from ..support.threads import unless_busy
 from .budget import Budget
 from .encoder_net import EncoderNet, sample_of
 
-_MOST_STRETCH, _MOST_STRETCH_WITH_TIME = 2, 20  # of the usual steps
+_MOST_STRETCH, _MOST_STRETCH_WITH_TIME = 2, 20  # of the usual steps, so that a fit surely ends
 _NOISE_OF_A_GAIN = 0.48  # early on; a smaller `tol` must wait longer before it can judge
-_PASSES_WITH_TIME = 50
+_PASSES_WITH_TIME = 50  # over the rows, before a level loss may leave time unused
 # Where labels go on to train the encoder, pretraining may stop sooner.
 BEFORE_LABELS: dict[str, Any] = {"tol": 1.2, "reconstruction_weight": 5.0}
 
@@ -37,4 +38,5 @@ class PretrainingNet(EncoderNet):
         """Return a transformer's output stage for this net, scaled on `rows`."""
         head = self.heads_["projection"] if "projection" in self.heads_ else nn.Identity()
         sample = torch.tensor(sample_of(rows), device=self.device_)
-        return Features(self.module_, head, sample, passthrough)
+        with unless_busy():
+            return Features(self.module_, head, sample, passthrough)

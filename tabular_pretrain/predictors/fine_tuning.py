@@ -153,8 +153,8 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
         return self
 
     def _plan(self, given: LabeledInput, is_warm: bool) -> Plan:
-        has_time = self.max_time is not None
-        return Plan.of(self.max_steps, self.batch_size, *given.train.X.shape, is_warm, has_time)
+        (n_rows, n_columns), has_time = given.train.X.shape, self.max_time is not None
+        return Plan.of(self.max_steps, self.batch_size, n_rows, n_columns, is_warm, has_time)
 
     def _teach(self, data: TrainingSet, deadline: Deadline) -> Ensemble:
         data = on_best_scale(data, deadline.share(_SCALE_SHARE, _SECONDS_FOR_A_STUDENT))

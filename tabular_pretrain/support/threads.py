@@ -10,6 +10,8 @@ from typing import TypeVar
 import torch
 from threadpoolctl import ThreadpoolController
 
+from .thread_governor import ThreadGovernor
+
 Result = TypeVar("Result")
 
 _thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small fit
@@ -18,6 +20,15 @@ _thread_pools = cache(ThreadpoolController)  # finding them takes longer than a 
 def at_most_threads(n_threads: int | None) -> AbstractContextManager[object]:
     """For BLAS and OpenMP. None leaves them as they are."""
     return _thread_pools().limit(limits=n_threads)
+
+
+def usable_threads() -> int:
+    return 1 if ThreadGovernor.is_busy() else torch.get_num_threads()
+
+
+def unless_busy() -> AbstractContextManager[object]:
+    """One thread, if training has just found that more are slower."""
+    return at_most_threads(1 if ThreadGovernor.is_busy() else None)
 
 
 def side_by_side(jobs: Sequence[Callable[[], Result]], n_threads: int) -> list[Result]:

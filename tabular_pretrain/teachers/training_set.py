@@ -4,9 +4,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from ..support.threads import at_most_threads
+from ..support.threads import at_most_threads, unless_busy, usable_threads
 from ..targets.target import Target
 from ..validation.folds import Folds
 from .rows import Rows
@@ -39,10 +38,10 @@ class TrainingSet:
     @property
     def n_jobs(self) -> int:
         """How many folds to fit side by side. A large one uses the threads itself."""
-        return torch.get_num_threads() if self.folds.n_train < _MIN_ROWS_FOR_THREADS else 1
+        return usable_threads() if self.folds.n_train < _MIN_ROWS_FOR_THREADS else 1
 
     def limited_threads(self) -> AbstractContextManager[object]:
-        return at_most_threads(1 if self.folds.n_train < _MIN_ROWS_FOR_THREADS else None)
+        return at_most_threads(1) if self.folds.n_train < _MIN_ROWS_FOR_THREADS else unless_busy()
 
     def sample(self, positions: np.ndarray, n_rows: int) -> np.ndarray:
         """At most `n_rows` of the positions, and beyond that one row of each missed class."""

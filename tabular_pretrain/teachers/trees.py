@@ -123,5 +123,5 @@ class ForestTeacher(_TreeTeacher):
 
     def _predict(self, trees: list[Any], rows: Rows) -> np.ndarray:
         """The forest's own `predict` spends longer on dispatching a tree than the tree takes."""
-        total = sum(tree.predict(rows.plain, check_input=False) for tree in trees)
+        total: Any = sum(tree.predict(rows.plain, check_input=False) for tree in trees)
         return self.target.scores_of(total.reshape(len(rows), -1) / len(trees))
