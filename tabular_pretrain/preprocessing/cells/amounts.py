@@ -50,8 +50,32 @@ _STYLES = {
 _MAX_CHARACTERS = 1000  # no number is longer, and the patterns are slow on prose
 
 
+def taken_apart(cell: object) -> tuple[str | float, str, str]:
+    """Its digits, its symbols such as "$" or "%", and the word that follows."""
+    if isinstance(cell, Real | Decimal | np.bool_):
+        return float(cell), "", ""
+    if len(text := as_text(cell)) > _MAX_CHARACTERS:
+        return "", "", ""
+    if _PLAIN.fullmatch(text):
+        return text, "", ""
+    text = unicodedata.normalize("NFKC", text).strip()
+    symbols, text, word = "".join(_SYMBOL.findall(text)), _SYMBOL.sub("", text).strip(), ""
+    if suffix := _SUFFIX.search(text):
+        text, word = text[: suffix.start()], suffix[1] or ""
+    digits = _GROUPING.sub("", text).lower()
+    if negative := _NEGATIVE.fullmatch(digits):
+        digits = "-" + "".join(negative.groups(""))
+    return {"true": "1", "false": "0"}.get(digits, digits), symbols, word
+
+
+def as_unit(word: str) -> str:
+    """So that "KG" is "kg" and "years" is "year"; but "MW" is not "mW", and "ms" is not "m"."""
+    word = word if _CASED_UNIT.fullmatch(word) else word.lower()
+    return word.removesuffix("s") if len(word) > 2 else word
+
+
 class Amount(NamedTuple):
-    """A cell, taken apart."""
+    """What a cell says, before its column has settled the decimal mark."""
 
     digits: str | float  # a float if it came as a number, which no notation may reread
     magnitude: float = 1.0
@@ -59,25 +83,13 @@ class Amount(NamedTuple):
 
     @classmethod
     def of(cls, cell: object, has_magnitudes: bool = False) -> "Amount":
-        if isinstance(cell, Real | Decimal | np.bool_):
-            return cls(float(cell))
-        if len(text := as_text(cell)) > _MAX_CHARACTERS:
-            return cls("")
-        if _PLAIN.fullmatch(text):
-            return cls(text)
-        text = LIMIT_SIGN.sub("", unicodedata.normalize("NFKC", text).strip()).strip()
-        symbols, text, word = "".join(_SYMBOL.findall(text)), _SYMBOL.sub("", text).strip(), ""
-        if suffix := _SUFFIX.search(text):
-            text, word = text[: suffix.start()], suffix[1] or ""
-        digits = _GROUPING.sub("", text).lower()
-        if negative := _NEGATIVE.fullmatch(digits):
-            digits = "-" + "".join(negative.groups(""))
-        digits = {"true": "1", "false": "0"}.get(digits, digits)
-        if word in _MAGNITUDE_WORDS or (word in MAGNITUDE_LETTERS and (has_magnitudes or symbols)):
-            return cls(digits, (_MAGNITUDE_WORDS | MAGNITUDE_LETTERS)[word], symbols)
-        # "KG" is "kg" and "years" is "year"; but "MW" is not "mW".
-        word = word if _CASED_UNIT.fullmatch(word) else word.lower()
-        return cls(digits, 1.0, symbols + (word.removesuffix("s") if len(word) > 2 else word))
+        digits, symbols, word = taken_apart(cell)
+        if isinstance(digits, str):
+            digits = LIMIT_SIGN.sub("", digits)
+        letters = MAGNITUDE_LETTERS if has_magnitudes or symbols else {}
+        if magnitude := _MAGNITUDE_WORDS.get(word.lower()) or letters.get(word):
+            return cls(digits, magnitude, symbols)
+        return cls(digits, 1.0, symbols + as_unit(word))
 
     def fits(self, decimal: str) -> bool:
         return isinstance(self.digits, float) or bool(_STYLES[decimal].fullmatch(self.digits))
