@@ -125,5 +125,7 @@ def test_two_tables_that_spell_a_level_differently_share_it(fit, in_x, in_pool, 
 
 def test_each_table_may_settle_what_the_other_leaves_open(fit):
     doubtful, plain = ["01/02/2020", "03/02/2020"], ["13/02/2020", "14/02/2020"]
-    for X, pool in [(doubtful, plain * 9), (plain, doubtful * 9)]:
+    for X, pool in [(doubtful, plain * 9), (plain, doubtful * 8)]:
         assert fit(X, pool).read_as == "date (%d/%m/%Y)"
+    with pytest.warns(UserWarning, match="for the sake of a few cells"):
+        assert fit(plain, doubtful * 9).read_as == "date (%d/%m/%Y)"

@@ -141,12 +141,29 @@ def test_times_of_day_beside_one_in_another_form(odd, seconds, n_copies):
         ([*["1.5", "2.5"] * 50, "≤0.5", ">= 60"], [0.5, 60], ""),
         ([*(f"P{n}D" for n in NUMBERS), "P3M"], [200 * 86_400, np.nan], "'P3M'"),
         (["P3D", "PT3M"], [259_200, 180], ""),
+        ([*["PT45M", "PT90M"] * 50, "PT120M", "PT1.5H"], [7200, 5400], ""),
+        (["-P1DT2H", "1 hour 30 minutes"], [-93_600, 5400], ""),
         ([*["3:45", "4:10"] * 50, "1:02:10"], [250, 3730], "read as minutes and seconds"),
         ([*TIMES * 50, "1:02:10"], [61_500, 3730], "read as hours and minutes"),
         ([*["1.234", "2.345"] * 50, "2,5"], [2345, 2.5], "read as marking thousands"),
         ([*["13/01/2020", "14/01/2020"] * 50, "12/25/2020"], [18_275, np.nan], "'12/25/2020'"),
         ([*["01/02/2020"] * 99, "01/13/2020"], [18_263, 18_274], "for the sake of a few cells"),
         (["Mar-15", "Mar-98"], [16_495, 10_286], ""),
+        (["01.2015", "02.2015"], [16_436, 16_467], ""),
+        # Just too many to be odd, and so they have a say, but not in silence.
+        ([*(f"{n}m" for n in NUMBERS), *["5K"] * 6], [5000, 5000], "'1m', whose letter is read"),
+        (["100m", "400m", "1500m", "5K", "10K"], [5000, 10_000], "'100m', whose letter is read"),
+        ([*NUMBERS, *["12K"] * 6], [12_000, 12_000], "'12K', whose letter is read"),
+        ([*NUMBERS[:9], "12M"], [9, 12e6], "'12M', whose letter is read"),
+        ([*NUMBERS, *["1.5K", "2M"] * 30], [1500, 2e6], ""),
+        ([*["2,5"] * 3, *["1.234", "2.345"] * 50], [1234, 2345], "read as marking thousands"),
+        ([*["01/13/2020"] * 3, *["01/02/2020"] * 97], [18_263] * 2, "for the sake of a few cells"),
+        ([*["25:30"] * 5, *TIMES * 30, "9:30:15"], [1025, 34_215], "read as minutes and seconds"),
+        # What says something of a value does not become a gap in silence.
+        ([*NUMBERS, *["below 0.5", "above 60"] * 9], [np.nan, np.nan], "'above 60'"),
+        ([*NUMBERS, *["< LOD", "> ULOQ"] * 9], [np.nan, np.nan], "'< LOD'"),
+        ([*NUMBERS, *["1O5"] * 9], [np.nan, np.nan], "'1O5'"),
+        ([*(f"P{n}D" for n in NUMBERS), "P3W"], [200 * 86_400, np.nan], "'P3W'"),
     ],
 )
 def test_what_the_last_two_cells_are_worth(cells, expected, told):
@@ -174,12 +191,15 @@ def test_a_magnitude_that_the_fit_did_not_show_is_refused(fit):
         fit(range(40))(["12B"])
 
 
-def test_small_sums_of_money_do_not_settle_a_point(fit):
+@pytest.mark.parametrize(
+    "cells", [["250.000 €", "50 €"], ["1.250 €", "1500 €"], ["$1,250", "$1500"], ["1,250", "1500"]]
+)
+def test_numbers_without_a_mark_do_not_settle_it(fit, cells):
     with pytest.raises(ValueError, match="may mark thousands or decimals"):
-        fit(["250.000 €", "50 €"])
+        fit(cells * 30)
 
 
-@pytest.mark.parametrize("start", ["", "Ticket {}. "])
+@pytest.mark.parametrize("start", ["", "Ticket {}. ", "Sent 14:30, no. {}. "])
 def test_prose_behind_a_banner_is_text(fit, start):
     rng = np.random.default_rng(0)
     banner = "CAUTION: this mail comes from outside. Open no links unless you know the sender. " * 5
@@ -193,7 +213,7 @@ def test_prose_behind_a_banner_is_text(fit, start):
 
 @pytest.mark.parametrize("dtype", [object, "category", "string[python]"])
 def test_levels_with_a_lone_surrogate_stay_apart(fit, dtype):
-    levels = pd.Series(["b\udce9", "c", "d\udce9"], dtype=object)
+    levels = pd.Series(["b\udce9", "b\udcfc", "d\udce9"], dtype=object)
     known = pd.CategoricalDtype(pd.Index(levels, dtype=object))
     column = pd.concat([levels] * 9).astype(known if dtype == "category" else dtype)
     fitted = fit(column)

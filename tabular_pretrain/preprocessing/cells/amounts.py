@@ -174,9 +174,9 @@ def _doubts(
     cells: Cells, amounts: list[Amount], places: np.ndarray, decimal: str, notation: Notation
 ) -> list[Complaint]:
     """What the fit's notation leaves open."""
-    known, doubts = " or ".join(map(repr, notation.units or ())) or "plain numbers", []
+    known = " or ".join(map(repr, notation.units or ())) or "plain numbers"
     cause = "was in {1} in fit, but holds {0}. Convert it to that unit."
-    doubts += cells.complaints(places < 0, lambda cell: cause.format(cell, known), ValueError)
+    doubts = cells.complaints(places < 0, lambda cell: cause.format(cell, known), ValueError)
     if not notation.units and not doubts:
         found = sorted({amount.unit for amount in amounts} - {""})
         with_unit = [bool(amount.unit) for amount in amounts]
@@ -190,9 +190,13 @@ def _doubts(
         shares = [not each.unit and 0 < abs(each.figure(decimal)) <= 1 for each in amounts]
         small = "was in '%' in fit, and so is {}. If that is a share, multiply the column by 100."
         doubts += cells.complaints(shares, small.format, None)
-    if decimal == "," and not notation.has_thousands:
-        pointed = [each.has(".") and each.fits(".") for each in amounts]
-        point = "had decimal commas in fit, so the point in {} is read as marking thousands."
+    if not notation.expects_points:
+        pointed = [each.has(".") and each.fits(".") and each.fits(",") for each in amounts]
+        point = (
+            "had decimal commas in fit, so the point in {} is read as marking thousands."
+            if decimal == ","
+            else "had no points in fit, and that in {} is read as marking decimals, not thousands."
+        )
         doubts += cells.complaints(pointed, point.format, None)
     if mark := notation.doubtful_mark:
         unmarked = [

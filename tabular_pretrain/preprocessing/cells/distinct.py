@@ -15,7 +15,6 @@ from .complaints import Complaint, shown
 
 READING_RULES = 3  # rises when a cell that could be read is read as another value
 
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MISSING_MARK = re.compile(
     r"|[?.\u2013\u2014]|-+|n[/.]?a\.?|nan|nat|<na>|none|null|unknown|missing"
     r"|0000-00-00.*|#(n/a|div/0!|value!|ref!|num!)"
@@ -30,7 +29,8 @@ class Notation(Part, kind="notation"):
     phrases: Annotated[tuple[str, ...] | None, Key("phrases")] = ()
     units: Annotated[tuple[str, ...] | None, Key("units")] = ()  # None if they are not known
     has_magnitudes: Annotated[bool, Key("has_magnitudes")] = False  # then "5m" is no length
-    has_thousands: Annotated[bool, Key("has_thousands")] = True
+    # False if a point would be new, and might mark thousands: among decimal commas, or in money.
+    expects_points: Annotated[bool, Key("has_thousands")] = True
     # "." or "," if nothing showed whether it marks thousands or decimals.
     doubtful_mark: Annotated[str, Key("doubtful_mark")] = ""
 
@@ -43,8 +43,8 @@ def as_text(cell: object) -> str:
 
 
 def without_surrogates(cell: Any) -> Any:
-    """Half an emoji, or an undecoded byte, as U+FFFD. pandas cannot hash such text."""
-    return _SURROGATE.sub("\ufffd", cell) if isinstance(cell, str) else cell
+    """Half an emoji, or an undecoded byte, as its escape. pandas cannot hash such text."""
+    return cell.encode(errors="backslashreplace").decode() if isinstance(cell, str) else cell
 
 
 def is_missing_mark(text: str) -> bool:

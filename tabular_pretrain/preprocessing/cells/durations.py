@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .complaints import Complaint
-from .distinct import Cells, Notation, as_text
+from .distinct import Cells, Notation
 
 # "14:09" may be minutes or hours. The form of a column says what its other cells made of that.
 # Where all have two parts and could be either, it is TWO_PARTS (minutes) or HOURS by their size.
@@ -22,9 +22,11 @@ IN_TWO_PARTS = re.compile(r"\d+:[0-5]\d(\.\d+)?")
 _WHOLE_MINUTE = re.compile(r"([01]\d|2[0-3]):[0-5]\d(:00)?")
 HALF_DAY = re.compile(r"(0?\d|1[0-2])((?::[0-5]\d){1,2}) ?([AP])M", re.IGNORECASE)
 _SPELLED = re.compile(  # in ISO 8601, an M before the T is a month, which has no fixed length
-    r"-?P(?=.*\d)(-?\d+D)?(T(\d+H)?(\d+M)?([\d.]+S)?)?"
+    r"-?P(?=.*\d)(-?\d+D)?(T(\d*\.?\d+[HMS]){0,3})?"
     r"|(\d+(\.\d+)? ?(h|hours?|m|min|minutes?|s|sec|seconds?) ?)+"
 )
+_PART = re.compile(r"(-?\d*\.?\d+) ?([dhms])")  # pandas refuses "PT120M" and "PT1.5H"
+_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 def seconds_in(text: str, form: str = MIXED) -> float:
@@ -42,10 +44,8 @@ def seconds_in(text: str, form: str = MIXED) -> float:
         return 86_400 * int(days or 0) + sum(float(x) * 60**n for n, x in enumerate(parts[::-1]))
     if not _SPELLED.fullmatch(text):
         return np.nan
-    try:
-        return pd.Timedelta(text).total_seconds()
-    except ValueError:
-        return np.nan
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(text.lower()))
+    return -seconds if text.startswith("-") else seconds
 
 
 def read_seconds(
@@ -60,7 +60,7 @@ def read_seconds(
     if column.dtype.kind == "m" and form not in (TWO_PARTS, MINUTES):
         return column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
     cells = Cells.of(column, complaints)
-    texts = [as_text(value).strip() for value in cells.values]
+    texts = [text.strip() for text in cells.texts]
     is_number = [
         isinstance(value, Real | Decimal) and not isinstance(value, bool) for value in cells.values
     ]

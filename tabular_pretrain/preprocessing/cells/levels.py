@@ -16,6 +16,7 @@ from .times import ISO, ISO_DATE, parse_dates
 MAX_LEVELS = 100  # bounds the one-hot width of a column; the labelled rows get as many again
 MISSING = ""  # as a level, the same as an empty cell
 _MIN_ROWS_FOR_IDENTIFIER = 20  # in fewer, the levels of a category may all differ too
+_DISTINCT_SHARE = 0.95  # of an identifier's rows, which leaves room for a few duplicates
 
 NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d*)?|\.\d+)(e[+-]?\d\d?)?")
 _WHOLE_MINUTE = re.compile(r"\d\d:\d\d:00")
@@ -37,7 +38,7 @@ def by_value(level: str) -> str:
     if NUMBER.fullmatch(text):
         if (number := Decimal(text)) == number.to_integral_value():
             return str(int(number))
-        return str(np.float32(min(max(float(number), -1e38), 1e38)))
+        return str(np.float32(min(max(float(number), -1e38), 1e38)))  # within float32's range
     if ISO_DATE.fullmatch(text.upper()):
         time = parse_dates([text.upper()], ISO)[0]
         return text if np.isnat(time) else str(time)
@@ -53,14 +54,14 @@ def hashes(keys: Iterable[str]) -> np.ndarray:
 
 def count_levels(column: pd.Series) -> Counter[str]:
     cells, counts = Cells.of(column), Counter[str]()
-    row_counts = np.bincount(cells.positions + 1, minlength=len(cells.values) + 1)
-    for text, count in zip([MISSING, *cells.texts], row_counts.tolist(), strict=True):
+    counts[MISSING] = int((cells.positions < 0).sum())
+    for text, count in zip(cells.texts, cells.counts, strict=True):
         counts[text] += count
     return +counts
 
 
 def frequent_levels(counts: Counter[str]) -> list[str]:
-    min_count = np.clip(counts.total() // 100, 1, 10)
+    min_count = np.clip(counts.total() // 100, 1, 10)  # 10 rows to learn from, or 1% of few
     # Ties go by name, so that codes do not depend on the order of the rows.
     levels = (level for level, count in counts.items() if count >= min_count)
     return sorted(levels, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
@@ -69,9 +70,8 @@ def frequent_levels(counts: Counter[str]) -> list[str]:
 def is_identifier(positions: np.ndarray, fewest: int = _MIN_ROWS_FOR_IDENTIFIER) -> bool:
     """By the `positions` of `Cells`."""
     present = positions[positions >= 0]
-    return len(present) >= fewest and bool(
-        np.count_nonzero(np.bincount(present)) > 0.95 * len(present)
-    )
+    n_distinct = int(np.count_nonzero(np.bincount(present)))
+    return len(present) >= fewest and n_distinct > _DISTINCT_SHARE * len(present)
 
 
 def levels_to_keep(labeled: pd.Series) -> list[str]:

@@ -12,6 +12,7 @@ from .complaints import Complaint, shown
 from .distinct import Cells, Notation
 
 ISO = "ISO8601"
+_MAX_CHARACTERS = 100  # no date is longer, and the patterns are slow on prose
 _NAT = np.datetime64("NaT", "us")
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d[\d:.]*( ?(Z|[+-][\d:]+))?)?|\d{8}T\d{6}.*")
@@ -41,7 +42,7 @@ _DATES_WITH_A_NAME = [
 _LIKE_A_DATE = re.compile(
     r"\d\d?/\d\d?/\d\d\b|\d\d[.-]\d\d[.-]\d\d\b"  # but not a version such as 1.2.10
     r"|\d\d?[/.-]\d\d?[/.-]\d{4}|\d{4}[/.-]\d\d?[/.-]\d"
-    r"|(19|20)\d\d[/-]\d\d$|\d\d?[/-](19|20)\d\d$"
+    r"|(19|20)\d\d[/-]\d\d$|\d\d?[/.-](19|20)\d\d$"
     r"|\d\d[a-z]{3}\d{4}|.*[a-z]{3}\.?[ -](\d\d?,? )?\d\d",
     re.IGNORECASE,
 )
@@ -52,7 +53,6 @@ _CLOCK = re.compile(
 )
 _HAS_OFFSET = re.compile(r"\d[ T]\d[\d:.,]* ?(Z|[+-]\d)")
 _CLOCK_IN_A_FORMAT = re.compile(r"(,? |T)%[HI]:%M[^Yyd]*$")
-_EPOCHS = [(1e5, "'D', origin='1899-12-30'"), (1e11, "'s'"), (1e14, "'ms'"), (1e17, "'us'")]
 
 
 def _to_times(dates: list[str] | pd.Series, form: str) -> np.ndarray:
@@ -93,7 +93,9 @@ def _clock_format(text: str) -> str:
 
 
 def is_like_a_date(text: str) -> bool:
-    return len(text) < 100 and bool(ISO_DATE.fullmatch(text) or _LIKE_A_DATE.match(text))
+    return len(text) < _MAX_CHARACTERS and bool(
+        ISO_DATE.fullmatch(text) or _LIKE_A_DATE.match(text)
+    )
 
 
 def _candidates(text: str) -> list[str]:
@@ -121,6 +123,7 @@ def ambiguity(texts: list[str], readings: dict[str, np.ndarray]) -> str:
                 "errors='coerce', dayfirst=True), or with dayfirst=False."
             )
     dates = pd.DatetimeIndex(times).dropna()
+    # Years that run through a month's 28 to 31 days, beside few days, are likelier the reverse.
     are_days = dates.year.nunique() >= 28 and 2001 <= dates.year.min() <= dates.year.max() <= 2031
     if first.startswith("%d") and first[6:8] == "%y" and are_days and dates.day.nunique() < 20:
         return (
@@ -138,19 +141,11 @@ def read_times(
     if column.dtype.kind == "M":
         return _to_times(column, ISO)
     cells = Cells.of(column, complaints)
-    texts = [text.strip() for text in cells.texts]
-    times = parse_dates(texts, form)
-
-    def cause(cell: str) -> str:
-        unread = pd.Series(texts, dtype=object)[np.isnat(times)]
-        remedy = "pandas.to_datetime(column, format=...); if it stands for 'never', make it missing"
-        if (size := pd.to_numeric(unread, errors="coerce").abs().max()) > 0:
-            unit = next((unit for limit, unit in _EPOCHS if size < limit), "'ns'")
-            remedy = (
-                f"pandas.to_datetime(pandas.to_numeric(column), unit={unit}), if that is what "
-                "its numbers count; to_json writes 'ms'"
-            )
-        return f"is read as dates in the format {form}, but holds {cell}. Convert it with {remedy}."
-
-    complaints += cells.unread(np.isnat(times), notation, cause)
+    times = parse_dates([text.strip() for text in cells.texts], form)
+    cause = (
+        f"is read as dates in the format {form}, but holds {{}}. If that stands for 'never', make "
+        "it missing. Convert numbers with pandas.to_datetime(column, unit=...): to_json writes "
+        "'ms', and Excel 'D' with origin='1899-12-30'. For other text, give format=."
+    )
+    complaints += cells.unread(np.isnat(times), notation, cause.format)
     return cells.by_row(times, _NAT)

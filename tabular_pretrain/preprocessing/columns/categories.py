@@ -30,7 +30,7 @@ from .scaling import center_and_scale, squash
 from .steps import MATERIAL_SHARE, Slot, Step
 
 MAX_COUNTED = 5000  # levels of a column, to bound a file; the others count as seen once
-_FEWEST_TO_LEARN = 3  # rows of a level
+_FEWEST_TO_LEARN = 3  # rows of a level; fewer teach a model nothing
 _CHANCE = 1e-3  # that ordinary rows seem to have too many rare levels
 _SEVERAL = -2  # in place of a code, for a spelling that several levels share
 _MAX_NAME_LENGTH = 100  # longer levels are texts, which should not linger in memory

@@ -20,13 +20,13 @@ from ..cells.times import (
     parse_dates,
     read_times,
 )
-from .reading import MANY, Evidence, Parsed, Reading, read_as_missing
+from .reading import WEAK_SHARE, Evidence, Parsed, Reading, read_as_missing
 from .scaling import Measure, Scaler
 from .steps import Slot
 
 DAYS_PER_YEAR = 365.2425
 _N_EXAMPLES = 5  # on which every format is tried; most fail there, which saves parsing the rest
-_DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{4}")
+_LONGEST_TIME = 40  # characters; a longer cell is prose that holds one
 _LIKE_A_TIME = re.compile(
     r"\d{1,4}[/.-]\d\d?[/.-]\d{2,4}\b.*|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{2,4}\b.*"
     r"|.*\d:\d\d.*",
@@ -63,11 +63,8 @@ class Date(Reading):
             return None
         dates = [text for text in column.cells if text not in strays]
         written = list(filterfalse(ISO_DATE.fullmatch, dates))
-        forms = date_formats(column.examples(written, _N_EXAMPLES))
-        reading = _in_one_of(forms or [ISO], dates, column)
-        if column.are_few(written) and (not isinstance(reading, Date) or reading.refusal):
-            return _in_one_of([ISO], dates, column)
-        return reading
+        examples = [] if column.are_few(written) else column.examples(written, _N_EXAMPLES)
+        return _in_one_of(date_formats(examples) or [ISO], dates, column)
 
     def parse(
         self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
@@ -92,11 +89,11 @@ def _in_one_of(forms: list[str], dates: list[str], column: Evidence) -> Reading 
         )
         return replace(column.as_levels, note="dates without a clear year", warning=warning)
     tied = [x for x in forms if column.n_rows(unread[x]) == column.n_rows(unread[form])]
-    close = [x for x in forms if column.are_few(unread[x] - unread[form])]
+    close = [x for x in forms if column.are_few(unread[x] - unread[form], WEAK_SHARE)]
     refusal, warning = (ambiguity(dates, {x: times[x] for x in each}) for each in (tied, close))
     if warning:
         warning = f"is read as {form} for the sake of a few cells. But for those, it {warning}"
-    warning = warning or read_as_missing([x for x in unread[form] if x[0].isdigit()], "dates")
+    warning = warning or read_as_missing(strays, "dates")
     return Date(form, Notation(tuple(sorted(strays))), warning=warning, refusal=refusal)
 
 
@@ -108,20 +105,19 @@ def _may_be_days(texts: list[str], times: np.ndarray, column: Evidence) -> bool:
     if not is_day.any() or not column.are_few(compress(texts, ~is_day & ~np.isnat(times))):
         return False
     month, number = np.asarray(months.month)[is_day], np.asarray(numbers)[is_day]
+    # Their span in months, against half that in days: in doubt, they are not read.
     return bool(np.ptp(12 * number + month) >= np.ptp(31 * month + number) / 2)
 
 
 def as_unread_times(column: Evidence) -> Reading:
     """Text that a person would not call a category must not become one in silence."""
-    sample, levels = list(column.cells)[:200], column.as_levels
-    if len(sample) < MANY or np.mean([bool(_LIKE_A_TIME.fullmatch(x[:100])) for x in sample]) < 0.9:
-        return levels
-    found = f"times like {shown(sample[0])} in a form that is not read"
-    remedy = "Write it as dates like 2020-01-31 or times like 14:09"
-    if all(dates := [_DAY_AND_MONTH.match(text) for text in sample]):
-        leads = sum((int(x[1]) > 12) - (int(x[2]) > 12) for x in dates if x)
-        remedy = f"Convert it with pandas.to_datetime(column, format='mixed', dayfirst={leads > 0})"
+    share = column.share_of(lambda x: len(x) <= _LONGEST_TIME and _LIKE_A_TIME.fullmatch(x))
+    if share < 1 - WEAK_SHARE:  # nearly all, since codes may look like times too
+        return column.as_levels
+    found = f"times like {shown(next(iter(column.cells)))} in a form that is not read"
     warning = (
-        f"holds {found}, and is read as plain text. {remedy}, or list it in categorical_features."
+        f"holds {found}, and is read as plain text. Write it as dates like 2020-01-31 or times "
+        "like 14:09, or list it in categorical_features. Dates in several forms may need "
+        "pandas.to_datetime(column, format='mixed', dayfirst=True), or dayfirst=False."
     )
-    return replace(levels, note=found, warning=warning)
+    return replace(column.as_levels, note=found, warning=warning)

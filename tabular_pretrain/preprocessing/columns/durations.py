@@ -10,10 +10,9 @@ from ..cells import durations
 from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation
 from .numbers import NumberScaler
-from .reading import Evidence, Parsed, Reading, read_as_missing
+from .reading import WEAK_SHARE, Evidence, Parsed, Reading, read_as_missing
 
 _NUMBER_AND_UNIT = re.compile(r"[\d.]+ ?(?!days?$)[a-z]+")  # "5 m" may be a length
-_LIKE_A_DURATION = re.compile(r"P?\d")
 _LIKE_A_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d(\.\d+)?)?")
 
 
@@ -33,8 +32,8 @@ class Duration(Reading):
         if column.are_few(filterfalse(_NUMBER_AND_UNIT.fullmatch, texts)):
             return None
         form, doubt = _form(texts, column)
-        unread = read_as_missing(list(filter(_LIKE_A_DURATION.match, strays)), "durations")
-        return cls(form, Notation(tuple(sorted(strays))), warning=doubt or unread)
+        warning = doubt or read_as_missing(strays, "durations")
+        return cls(form, Notation(tuple(sorted(strays))), warning=warning)
 
     def parse(
         self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
@@ -55,19 +54,17 @@ def _form(texts: list[str], column: Evidence) -> tuple[str, str]:
     with_half = set(filter(durations.HALF_DAY.fullmatch, others))
     no_times = set(filterfalse(_LIKE_A_TIME_OF_DAY.fullmatch, texts)) - with_half
     hours = {text: durations.seconds_in(text, durations.TIME_OF_DAY) for text in texts}
-    is_late = (
-        column.n_rows(x for x in texts if hours[x] >= durations.MORNING) >= column.n_rows(texts) / 2
-    )
-    may_be_hours = no_times.isdisjoint(short)
+    late = [text for text in texts if hours[text] >= durations.MORNING]
+    is_late = column.n_rows(late) >= column.n_rows(texts) / 2
     if column.are_few(no_times) and (is_late or not column.are_few(with_half)):
         earliest = min([durations.MORNING, *(hours[text] for text in short)])
         form, unit = durations.TIME_OF_DAY if others else durations.HOURS, "hours and minutes"
         at_odds = no_times | {x for x in others if hours[x] < earliest} - with_half
     else:
         form, unit = durations.MIXED if short else durations.THREE_PARTS, "minutes and seconds"
-        at_odds = set(others) if may_be_hours else with_half
+        at_odds = set(others) if column.are_few(no_times & set(short), WEAK_SHARE) else with_half
         if not others:
-            form = durations.TWO_PARTS if may_be_hours else durations.MINUTES
+            form = durations.MINUTES if no_times else durations.TWO_PARTS
     if not (short and others and at_odds):
         return form, ""
     return form, (

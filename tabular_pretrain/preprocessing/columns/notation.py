@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..cells.amounts import MAGNITUDE_LETTERS, Amount
 from ..cells.complaints import shown
-from .reading import Evidence
+from .reading import WEAK_SHARE, Evidence
 
 _NO_UNIT = re.compile(r"\d( ?k|[KM])\b")  # whereas "280 K" is in kelvin, and "500G" in grams
 
@@ -24,6 +24,7 @@ def common_units(numbers: dict[str, Amount], column: Evidence) -> tuple[str, ...
         texts[amount.unit].append(text)
     units = sorted(texts, key=lambda unit: (-column.n_rows(texts[unit]), unit))
     if not (len(named := [*filter(None, units)]) == 1 and is_currency(named[0])):
+        # A lone currency is kept however rare: it cannot be part of a code, nor alter a value.
         units = [unit for unit in units if not column.are_few(texts[unit])]
     return tuple(named if len(named := [*filter(None, units)]) < 2 else units)
 
@@ -38,6 +39,21 @@ def shows_magnitudes(numbers: dict[str, Amount], column: Evidence) -> bool:
         return all(high == 1000 * low for low, high in pairwise(steps))
     return not column.are_few(
         text for text, amount in numbers.items() if amount.magnitude != 1 or _NO_UNIT.search(text)
+    )
+
+
+def doubt_on_magnitudes(numbers: dict[str, Amount], column: Evidence) -> str:
+    """A warning, if the letters that `shows_magnitudes` took are rare, or mostly may be metres."""
+    lettered = [text for text, amount in numbers.items() if amount.unit in MAGNITUDE_LETTERS]
+    metres = [text for text in lettered if numbers[text].unit == "m"]
+    if column.n_rows(metres) > column.n_rows(lettered) / 2:
+        lettered = metres
+    elif column.are_few(lettered) or not column.are_few(lettered, WEAK_SHARE):
+        return ""
+    factor = MAGNITUDE_LETTERS[numbers[lettered[0]].unit]
+    return (
+        f"holds {shown(lettered[0])}, whose letter is read as a factor of {factor:,.0f}. If it is "
+        "a unit or part of a code, make the column numbers, or list it in categorical_features."
     )
 
 
@@ -60,27 +76,23 @@ def decimal_mark(numbers: dict[str, Amount], column: Evidence) -> Mark:
         else:
             either[mark].append(text)
     decimal, mark = (max(".,", key=lambda x: column.n_rows(each[x])) for each in (telling, either))
-    if not (marked := either[mark]) or not column.are_few(telling[decimal]):
+    # Half the share, since a tenth of all numbers with three decimals are written with two.
+    if not (marked := either[mark]) or not column.are_few(telling[decimal], WEAK_SHARE / 2):
         return Mark(decimal)
-    sizes = {text: abs(numbers[text].figure(".")) for text in either[""]}
-    large = [text for text in sizes if sizes[text] >= 1000]  # thousands would have had their mark
-    by_size = "." if column.are_few(large) or column.are_few(marked) else mark
     name, pattern = ("comma", ",") if mark == "," else ("point", "[.]")
     if telling[decimal]:
         warning = (
             f"holds {shown(telling[decimal][0])}, so the {name} in {shown(marked[0])} is read as "
             f"marking {'decimals' if mark == decimal else 'thousands'}. Few other cells show that."
         )
-        return Mark(
-            decimal, warning="" if decimal == by_size or column.are_few(marked) else warning
-        )
+        return Mark(decimal, warning="" if decimal == "." or column.are_few(marked) else warning)
     # Thousands and thousandths differ by one factor, which scaling removes, unless some numbers
     # go without the mark.
-    if not (largest := max(sizes.values(), default=0)):
+    if not (largest := max((abs(numbers[text].figure(".")) for text in either[""]), default=0)):
         return Mark(".", doubtful=mark)
-    is_small = largest < 100 and not is_currency(numbers[marked[0]].unit)
-    if by_size == mark and (large or is_small):
-        return Mark(mark)
+    # Beside points for thousands, the numbers without one would end in the hundreds.
+    if mark == "." and not 100 <= largest < 1000 and not is_currency(numbers[marked[0]].unit):
+        return Mark(".")
     refusal = (
         f"holds {shown(marked[0])}, where the {name} may mark thousands or decimals. "
         rf"For thousands, use column.replace(r'{pattern}(\d+)', r'\g<1>.0', regex=True); for "

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 from statistics import mode
 
-import numpy as np
 import pandas as pd
 
 from ..cells import durations, older_rules
@@ -14,16 +13,15 @@ from ..cells.amounts import LIMIT_SIGN, Amount, read_amounts
 from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation, has_number_dtype
 from ..cells.levels import MAX_LEVELS
-from .notation import common_units, decimal_mark, shows_magnitudes
-from .reading import MANY, Evidence, Hint, Parsed, Reading, read_as_missing
+from .notation import common_units, decimal_mark, doubt_on_magnitudes, is_currency, shows_magnitudes
+from .reading import MANY, N_EXAMPLES, Evidence, Hint, Parsed, Reading, read_as_missing
 from .scaling import Measure, Scaler
 from .steps import Slot
 from .unused import Identifier
 
 _MAX_UNITS = 3  # each takes two slots; with more, the suffixes are likelier parts of codes
-_FEWEST_CODES = 3  # that begin with a digit; fewer are typos, such as "1O5"
-_N_EXAMPLES = 200  # enough to judge a share by
-_DIGITS, _PADDED, _MARKED = re.compile(r"[0-9]+"), re.compile(r"0\d+"), re.compile(r"[.,]")
+_FEWEST_CODES = 3  # among numbers; fewer are typos such as "1O5", or stand for "missing"
+_DIGITS, _PADDED = re.compile(r"[0-9]+"), re.compile(r"0\d+")
 _LIKE_A_CODE = re.compile(r"(?=.*[^\W\d])(?=.*\d)[\w./-]+|\d+(\.\d+){2,}")
 
 
@@ -68,15 +66,13 @@ class Number(Reading):
         if column.hint is Hint.CATEGORY_DTYPE:
             return column.as_levels
         if column.hint is not Hint.ALL_TEXT or (others := column.strays(_DIGITS.fullmatch)) is None:
-            return as_numbers(column)
+            return as_numbers(column) or _as_unread_numbers(column)
         # Digits are codes if they were made text on purpose: pandas reads them as integers.
         is_padded = not column.are_few(filter(_PADDED.fullmatch, column.cells))
         is_clean = len(column.cells) - len(others) <= MAX_LEVELS and not column.has_missing_marks
-        if (is_clean and not others) or (
-            is_padded and column.are_few(filter(_MARKED.search, others))
-        ):
+        if is_padded or (is_clean and not others):
             return column.as_levels
-        reading = as_numbers(column)
+        reading = as_numbers(column) or _as_unread_numbers(column)
         if is_clean and column.are_few(others) and isinstance(reading, Number):
             warning = (
                 f"holds {shown(min(others))} among digits, which are read as numbers. If they are "
@@ -110,34 +106,37 @@ class Number(Reading):
 
 
 def as_numbers(column: Evidence) -> Reading | None:
+    """None, unless nearly all cells are numbers in one notation and a few units."""
     amount_of = cache(lambda text: Amount.of(column.cells[text]))
     if (strays := column.strays(lambda text: amount_of(text).is_number)) is None:
-        return _as_codes_among_numbers(column)
-    numbers = {text: amount_of(text) for text in column.cells if text not in strays}
+        return None
+    codes = list(filter(_LIKE_A_CODE.fullmatch, strays))
+    has_codes = len(codes) >= _FEWEST_CODES and not column.are_few(codes)
+    if has_codes and not isinstance(column.as_levels, Identifier):
+        return None
+    numbers, doubt = {text: amount_of(text) for text in column.cells if text not in strays}, ""
     if has_magnitudes := shows_magnitudes(numbers, column):
+        doubt = doubt_on_magnitudes(numbers, column)
         numbers = {text: Amount.of(column.cells[text], True) for text in numbers}
     units, mark = common_units(numbers, column)[:_MAX_UNITS], decimal_mark(numbers, column)
-    unlike = {
-        text
+    numbers = {
+        text: x
         for text, x in numbers.items()
-        if not x.fits(mark.decimal) or (x.place(units) < 0 if units else x.unit)
+        if x.fits(mark.decimal) and (x.place(units) >= 0 if units else not x.unit)
     }
-    numbers = {text: amount for text, amount in numbers.items() if text not in unlike}
-    codes = set(filter(_LIKE_A_CODE.fullmatch, strays))
-    if len(codes) < _FEWEST_CODES and not any(code[0].isalpha() for code in codes):
-        codes = set()
-    are_levels = not column.are_few(codes) and not isinstance(column.as_levels, Identifier)
-    if are_levels or not column.can_be_gaps(strays := strays | unlike):
-        return _as_codes_among_numbers(column)
+    if not column.can_be_gaps(strays := column.cells.keys() - numbers):
+        return None
     limits = list(filter(LIMIT_SIGN.match, numbers))
     bins = limits + [text for text in numbers if text[-1] == "+" and text[:-1] in numbers]
     if len(numbers) < MANY and (len(units) > 1 or not column.are_few(bins)):
         return None
-    has_thousands = mark.decimal == "." or any(amount.has(".") for amount in numbers.values())
-    notation = Notation(tuple(sorted(strays)), units, has_magnitudes, has_thousands, mark.doubtful)
+    expects_points = any(amount.has(".") for amount in numbers.values()) or (
+        mark.decimal == "." and not any(map(is_currency, units))
+    )
+    notation = Notation(tuple(sorted(strays)), units, has_magnitudes, expects_points, mark.doubtful)
     is_written = strays or any(isinstance(column.cells[text], str) for text in numbers)
     is_seldom = sum(bool(amount.unit) for amount in numbers.values()) < len(numbers) / 2
-    warning = mark.warning or read_as_missing(unlike | codes, "numbers")
+    warning = mark.warning or doubt or read_as_missing(strays, "numbers")
     return Number(
         mark.decimal if is_written else "",
         notation,
@@ -156,22 +155,21 @@ def _assumed_unit(notation: Notation) -> str:
 
 def unusual_cell(column: Evidence) -> str:
     """The first that is no number, or not in the usual unit."""
-    examples = column.examples(list(column.cells), _N_EXAMPLES)
+    examples = column.examples(list(column.cells), N_EXAMPLES)
     usual = mode(Amount.of(column.cells[text]).unit for text in examples)
     amounts = ((text, Amount.of(cell)) for text, cell in column.cells.items())
     return next((text for text, x in amounts if not x.is_number or x.unit != usual), examples[0])
 
 
-def _as_codes_among_numbers(column: Evidence) -> Reading | None:
-    """A category, with a note if it looks like numbers; and a warning if little of it is kept."""
-    cells, levels = list(column.cells.values()), column.as_levels
-    share = np.mean([Amount.of(x).is_number for x in cells[:: -(-len(cells) // _N_EXAMPLES)]])
-    if len(cells) < MANY or share < 0.5:
+def _as_unread_numbers(column: Evidence) -> Reading | None:
+    """A category, with a note if most cells are numbers; and a warning if they are left out."""
+    share, levels = column.share_of(lambda text: Amount.of(text).is_number), column.as_levels
+    if share < 0.5:
         return None
     found = f"numbers, but also {shown(unusual_cell(column))}"
     warning = (
         f"holds {found}, and nearly all its values differ, so it is left out. Write it as "
         "numbers in one notation and unit, or list it in categorical_features."
     )
-    is_lost = isinstance(levels, Identifier) and share >= 0.8
+    is_lost = isinstance(levels, Identifier) and share >= 0.8  # fewer do occur among hex ids
     return replace(levels, note=found, warning=warning if is_lost else "")

@@ -1,10 +1,10 @@
 """What every kind of column has: a way to be recognized, parsed, encoded and described."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property
 from itertools import filterfalse, islice
 from typing import ClassVar, Self, TypeAlias
 
@@ -17,7 +17,10 @@ from .steps import Step
 
 MANY = 20  # distinct values: fewer may well be the levels of a category
 _ODD_SHARE = 0.02  # of the rows: a form that is no commoner has no say in how the rest are read
+WEAK_SHARE = 0.1  # of the rows: a form that is no commoner changes the rest only with a warning
+N_EXAMPLES = 200  # enough to judge a share by
 _VALUES_PER_PHRASE, _MAX_PHRASES = 9, 100  # with more phrases, they are levels of a category
+_HOLDS_A_VALUE = re.compile(r"[\d<>≤≥]")  # as "above 60" and "< LOD" do, unlike a mere phrase
 
 Parsed: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
@@ -82,6 +85,7 @@ class Evidence:
 
     cells: dict[str, object]  # the distinct ones by their text, without marks such as "?"
     counts: Counter[str]  # of their rows
+    n_present: int  # the sum of those
     has_missing_marks: bool
     hint: Hint
     as_levels: Reading  # how it is read if no kind takes it
@@ -93,23 +97,25 @@ class Evidence:
             if not is_missing_mark(text := text.strip()):
                 present[text] = value
                 counts[text] += count
-        return cls(present, counts, counts.total() < sum(cells.counts), hint, as_levels)
-
-    @cached_property
-    def _most_odd_rows(self) -> float:
-        return most_odd_rows(self.counts.total())
+        n_present = counts.total()
+        return cls(present, counts, n_present, n_present < sum(cells.counts), hint, as_levels)
 
     def n_rows(self, texts: Iterable[str]) -> int:
         return sum(self.counts[text] for text in texts)
 
-    def are_few(self, texts: Iterable[str]) -> bool:
-        return self.n_rows(texts) <= self._most_odd_rows
+    def are_few(self, texts: Iterable[str], share: float = _ODD_SHARE) -> bool:
+        return self.n_rows(texts) <= most_odd_rows(self.n_present, share)
 
     def examples(self, texts: list[str], most: int) -> list[str]:
         """Spread evenly over their rows."""
         ends = np.cumsum([0, *(self.counts[text] for text in texts)])
         places = np.searchsorted(ends, ends[-1] * (np.arange(most) + 0.5) / most) - 1
         return [texts[place] for place in np.unique(places) if texts]
+
+    def share_of(self, is_like: Callable[[str], object]) -> float:
+        """Of its distinct cells; 0 if they are few enough for a category."""
+        sample = list(self.cells)[:: -(-len(self.cells) // N_EXAMPLES)]
+        return sum(map(bool, map(is_like, sample))) / len(sample) if len(sample) >= MANY else 0
 
     def can_be_gaps(self, strays: Collection[str]) -> bool:
         """A few rows can; and among many values, so can a few phrases that stand in many rows."""
@@ -120,19 +126,21 @@ class Evidence:
 
     def strays(self, is_read: Callable[[str], object]) -> set[str] | None:
         """The texts that are not read, if they can be gaps."""
-        enough = int(self._most_odd_rows) + _MAX_PHRASES + 1
+        enough = int(most_odd_rows(self.n_present)) + _MAX_PHRASES + 1
         strays = set(islice(filterfalse(is_read, self.cells), enough))
         return strays if self.can_be_gaps(strays) else None
 
 
-def most_odd_rows(n_rows: int) -> float:
-    return max(_ODD_SHARE * n_rows, n_rows >= MANY)
+def most_odd_rows(n_rows: int, share: float = _ODD_SHARE) -> float:
+    """One row among many is odd, even where it is more than that share."""
+    return max(share * n_rows, n_rows >= MANY)
 
 
-def read_as_missing(texts: Collection[str], what: str) -> str:
-    """A warning, for cells that hold a value and not a phrase."""
+def read_as_missing(strays: Iterable[str], what: str) -> str:
+    """A warning, if some of them hold a value."""
     cause = (
         "holds {}, which is unlike its other {} and is read as missing. Write it as they are, or "
         "list the column in categorical_features."
     )
-    return cause.format(shown(min(texts)), what) if texts else ""
+    lost = min(filter(_HOLDS_A_VALUE.search, strays), default="")
+    return lost and cause.format(shown(lost), what)

@@ -15,7 +15,7 @@ from .steps import MATERIAL_SHARE, Slot, Step
 LINEAR_RANGE = 3.0  # in units of scale; beyond it values grow as a logarithm
 LIMIT = 20.0  # so that no outlier overflows a network in half precision
 _MIN_SPREAD = 0.02  # of their own; a regularized model cannot use less
-_FEWEST_FOR_A_SPREAD = 10  # values off the center; the spread of fewer is mostly chance
+_FEWEST_FOR_A_SPREAD = 10  # values off the center, and a tenth of all; with fewer it is chance
 
 
 def center_and_scale(values: np.ndarray) -> tuple[float, float]:
@@ -33,7 +33,7 @@ def center_and_scale(values: np.ndarray) -> tuple[float, float]:
     if not len(distances):
         return center, 1.0
     typical, far = np.quantile(distances, [0.5, 0.99], method="lower")
-    cap = min(far, 1000 * float(typical))
+    cap = min(far, 1000 * float(typical))  # neither the last 1% nor wild values set the scale
     return center, float(cap * np.sqrt(np.mean((np.minimum(distances, cap) / cap) ** 2)))
 
 
@@ -52,7 +52,7 @@ def _resolves(values: np.ndarray, scaling: tuple[float, float]) -> bool:
     values = values[~np.isnan(values)]
     own = center_and_scale(values)
     scaled, by_own = (squash(values, *each).astype(np.float32) for each in (scaling, own))
-    if len(np.unique(scaled)) < 0.99 * len(np.unique(by_own)):
+    if len(np.unique(scaled)) < 0.99 * len(np.unique(by_own)):  # rounding merges a few anyway
         return False
     if len(values) and np.median(np.abs(scaled)) > LINEAR_RANGE + 1:  # beyond every bin
         return False
@@ -114,6 +114,7 @@ class Scaler(Step):
         return False
 
     def encode_plain(self, cells: list[object]) -> np.ndarray | None:
+        # Infinity needs its warning, and a larger integer may not fit a float.
         are_plain = all(isinstance(cell, int | float) and not abs(cell) > 1e300 for cell in cells)
         if not (are_plain and all(map(self.takes_plain_numbers, self.forms))):
             return None

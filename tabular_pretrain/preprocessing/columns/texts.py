@@ -145,7 +145,7 @@ class TextReader(Step, kind="texts_step"):
     def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
         for name, column, ngrams in zip(self.forms, labeled, self.ngrams_, strict=True):
             texts = Texts.of(column, [])
-            rows = texts.positions[:: -(-len(column) // 1000)]
+            rows = texts.positions[:: -(-len(column) // 1000)]  # enough to judge a share by
             if ngrams.lacks_words_of([texts.values[place] for place in rows], MATERIAL_SHARE):
                 yield name
 
