@@ -50,8 +50,32 @@ _STYLES = {
 _MAX_CHARACTERS = 1000  # no number is longer, and the patterns are slow on prose
 
 
+def taken_apart(cell: object) -> tuple[str | float, str, str]:
+    """Its digits, its symbols such as "$" or "%", and the word that follows."""
+    if isinstance(cell, Real | Decimal | np.bool_):
+        return float(cell), "", ""
+    if len(text := as_text(cell)) > _MAX_CHARACTERS:
+        return "", "", ""
+    if _PLAIN.fullmatch(text):
+        return text, "", ""
+    text = unicodedata.normalize("NFKC", text).strip()
+    symbols, text, word = "".join(_SYMBOL.findall(text)), _SYMBOL.sub("", text).strip(), ""
+    if suffix := _SUFFIX.search(text):
+        text, word = text[: suffix.start()], suffix[1] or ""
+    digits = _GROUPING.sub("", text).lower()
+    if negative := _NEGATIVE.fullmatch(digits):
+        digits = "-" + "".join(negative.groups(""))
+    return {"true": "1", "false": "0"}.get(digits, digits), symbols, word
+
+
+def as_unit(word: str) -> str:
+    """So that "KG" is "kg" and "years" is "year"; but "MW" is not "mW", and "ms" is not "m"."""
+    word = word if _CASED_UNIT.fullmatch(word) else word.lower()
+    return word.removesuffix("s") if len(word) > 2 else word
+
+
 class Amount(NamedTuple):
-    """A cell, taken apart."""
+    """What a cell says, before its column has settled the decimal mark."""
 
     digits: str | float  # a float if it came as a number, which no notation may reread
     magnitude: float = 1.0
@@ -59,25 +83,13 @@ class Amount(NamedTuple):
 
     @classmethod
     def of(cls, cell: object, has_magnitudes: bool = False) -> "Amount":
-        if isinstance(cell, Real | Decimal | np.bool_):
-            return cls(float(cell))
-        if len(text := as_text(cell)) > _MAX_CHARACTERS:
-            return cls("")
-        if _PLAIN.fullmatch(text):
-            return cls(text)
-        text = LIMIT_SIGN.sub("", unicodedata.normalize("NFKC", text).strip()).strip()
-        symbols, text, word = "".join(_SYMBOL.findall(text)), _SYMBOL.sub("", text).strip(), ""
-        if suffix := _SUFFIX.search(text):
-            text, word = text[: suffix.start()], suffix[1] or ""
-        digits = _GROUPING.sub("", text).lower()
-        if negative := _NEGATIVE.fullmatch(digits):
-            digits = "-" + "".join(negative.groups(""))
-        digits = {"true": "1", "false": "0"}.get(digits, digits)
-        if word in _MAGNITUDE_WORDS or (word in MAGNITUDE_LETTERS and (has_magnitudes or symbols)):
-            return cls(digits, (_MAGNITUDE_WORDS | MAGNITUDE_LETTERS)[word], symbols)
-        # "KG" is "kg" and "years" is "year"; but "MW" is not "mW".
-        word = word if _CASED_UNIT.fullmatch(word) else word.lower()
-        return cls(digits, 1.0, symbols + (word.removesuffix("s") if len(word) > 2 else word))
+        digits, symbols, word = taken_apart(cell)
+        if isinstance(digits, str):
+            digits = LIMIT_SIGN.sub("", digits)
+        letters = MAGNITUDE_LETTERS if has_magnitudes or symbols else {}
+        if magnitude := _MAGNITUDE_WORDS.get(word.lower()) or letters.get(word):
+            return cls(digits, magnitude, symbols)
+        return cls(digits, 1.0, symbols + as_unit(word))
 
     def fits(self, decimal: str) -> bool:
         return isinstance(self.digits, float) or bool(_STYLES[decimal].fullmatch(self.digits))
@@ -162,9 +174,9 @@ def _doubts(
     cells: Cells, amounts: list[Amount], places: np.ndarray, decimal: str, notation: Notation
 ) -> list[Complaint]:
     """What the fit's notation leaves open."""
-    known, doubts = " or ".join(map(repr, notation.units or ())) or "plain numbers", []
+    known = " or ".join(map(repr, notation.units or ())) or "plain numbers"
     cause = "was in {1} in fit, but holds {0}. Convert it to that unit."
-    doubts += cells.complaints(places < 0, lambda cell: cause.format(cell, known), ValueError)
+    doubts = cells.complaints(places < 0, lambda cell: cause.format(cell, known), ValueError)
     if not notation.units and not doubts:
         found = sorted({amount.unit for amount in amounts} - {""})
         with_unit = [bool(amount.unit) for amount in amounts]
@@ -178,9 +190,13 @@ def _doubts(
         shares = [not each.unit and 0 < abs(each.figure(decimal)) <= 1 for each in amounts]
         small = "was in '%' in fit, and so is {}. If that is a share, multiply the column by 100."
         doubts += cells.complaints(shares, small.format, None)
-    if decimal == "," and not notation.has_thousands:
-        pointed = [each.has(".") and each.fits(".") for each in amounts]
-        point = "had decimal commas in fit, so the point in {} is read as marking thousands."
+    if not notation.expects_points:
+        pointed = [each.has(".") and each.fits(".") and each.fits(",") for each in amounts]
+        point = (
+            "had decimal commas in fit, so the point in {} is read as marking thousands."
+            if decimal == ","
+            else "had no points in fit, and that in {} is read as marking decimals, not thousands."
+        )
         doubts += cells.complaints(pointed, point.format, None)
     if mark := notation.doubtful_mark:
         unmarked = [
