@@ -11,7 +11,12 @@ if TYPE_CHECKING:
     from .inspection import compare_pretraining
     from .labeling import rows_to_label, take_rows
     from .model_selection import UnlabeledRows, split_unlabeled
-    from .predictors import ContrastiveMixupClassifier, PretrainedClassifier, PretrainedRegressor
+    from .predictors import (
+        ContrastiveMixupClassifier,
+        LabelsUnlikePoolWarning,
+        PretrainedClassifier,
+        PretrainedRegressor,
+    )
     from .transformers import (
         AMCLTransformer,
         ContrastiveMixupTransformer,
@@ -25,6 +30,7 @@ __all__ = [
     "ContrastiveMixupClassifier",
     "ContrastiveMixupTransformer",
     "DAETransformer",
+    "LabelsUnlikePoolWarning",
     "MCLTransformer",
     "PretrainedClassifier",
     "PretrainedRegressor",

@@ -65,6 +65,11 @@ class KeptPool:
                 bounded(pool).to_pickle(draft)
         return True
 
+    @property
+    def note_of_a_gap(self) -> Path:
+        """A file that exists once this fit has said that the labels miss a part of the pool."""
+        return self._folder / f"{self._fit_mark()}.told"
+
     def load(self) -> pd.DataFrame | None:
         if not self._folder.exists():
             return None

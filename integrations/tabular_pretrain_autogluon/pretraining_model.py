@@ -2,6 +2,9 @@
 
 import inspect
 import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,7 +16,7 @@ from autogluon.core.utils.exceptions import TimeLimitExceeded
 from autogluon.tabular.models.abstract.abstract_torch_model import AbstractTorchModel
 from sklearn.frozen import FrozenEstimator
 
-from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
+from tabular_pretrain import LabelsUnlikePoolWarning, PretrainedClassifier, PretrainedRegressor
 from tabular_pretrain.predictors.pretraining import PRETRAINING_SHARE_OF_TIME
 from tabular_pretrain.student.plan import n_student_steps
 from tabular_pretrain.support.deadline import Deadline
@@ -200,7 +203,7 @@ class PretrainingModel(AbstractTorchModel):
         if shared and predictor.max_steps == "auto":
             share_of_steps = min(1, _FINE_TUNINGS_PER_BAG / shared.n_folds)
             predictor.set_params(max_steps=round(share_of_steps * n_student_steps("auto", len(X))))
-        with limited_threads(int(num_cpus)):
+        with limited_threads(int(num_cpus)), self._telling_of_a_gap_once():
             if shared and list(shared.transformer.feature_names_in_) == list(X):
                 pretrained = shared.transformer
                 pretrained.net_.move_to(device)
@@ -223,6 +226,19 @@ class PretrainingModel(AbstractTorchModel):
         if time_limit is not None:
             whole_limit = (shared and shared.time_limit) or time_limit
             self._limit_the_refit(whole_limit, time_limit, pretrained.n_steps_, share_of_steps)
+
+    @contextmanager
+    def _telling_of_a_gap_once(self) -> Iterator[None]:
+        """For the whole predictor, whose folds and models would all find the same one."""
+        kept = KeptPool.above(self.path)
+        note = kept.note_of_a_gap if kept else None
+        with warnings.catch_warnings():
+            if note and note.exists():
+                warnings.simplefilter("ignore", LabelsUnlikePoolWarning)
+            yield
+        if note and self.model._reach.leaves_a_gap:
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.touch()
 
     def _limit_the_refit(
         self, whole_limit: float, own_limit: float, n_pretraining_steps: int, share_of_steps: float

@@ -5,6 +5,7 @@ from .comparison_result import PretrainingComparison
 from .contributions import ContributionDisplay
 from .embedding import EmbeddingDisplay
 from .importances import ImportanceDisplay
+from .label_reach import LabelReachDisplay
 from .mask_correlation import MaskCorrelationDisplay
 from .training_curve import TrainingCurveDisplay
 
@@ -12,6 +13,7 @@ __all__ = [
     "ContributionDisplay",
     "EmbeddingDisplay",
     "ImportanceDisplay",
+    "LabelReachDisplay",
     "MaskCorrelationDisplay",
     "PretrainingComparison",
     "TrainingCurveDisplay",

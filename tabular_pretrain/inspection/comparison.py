@@ -19,7 +19,7 @@ from tqdm.auto import tqdm
 
 from ..model_selection import PoolLike
 from ..pools.frames import POOL_ALONE_RATIO
-from ..predictors import PretrainedClassifier, PretrainedRegressor
+from ..predictors import LabelsUnlikePoolWarning, PretrainedClassifier, PretrainedRegressor
 from ..predictors.fine_tuning import FineTuningPredictor
 from ..predictors.pretraining import make_transformer
 from ..support.parameters import HELD_OUT_RULES, check_parameters
@@ -177,6 +177,7 @@ def compare_pretraining(
             given.groups,
             split,
             scorer,
+            may_warn=key == (n_train, 0, WITH_POOL),
         )
         for key, model, *split in cases
     )
@@ -330,13 +331,17 @@ def _fit_and_score(
     groups: np.ndarray | None,
     split: Any,
     scorer: Any,
+    may_warn: bool,
 ) -> float:
+    """One fit `may_warn` that the labels are unlike the pool, which all would find."""
     train, test = split
     arguments = dict.fromkeys(_pool_keywords(model), pool)
     if isinstance(model, FineTuningPredictor) and groups is not None and np.ptp(groups[train]):
         arguments["groups"] = groups[train]
     with config_context(enable_metadata_routing=False), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
+        if not may_warn:
+            warnings.simplefilter("ignore", LabelsUnlikePoolWarning)
         try:
             fitted = clone(model).fit(_safe_indexing(X, train), y[train], **arguments)
             return float(scorer(fitted, _safe_indexing(X, test), y[test]))

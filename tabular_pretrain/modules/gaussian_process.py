@@ -92,12 +92,17 @@ def evidence_gradient(covariance: Tensor, targets: Tensor, n_free: int) -> Tenso
 
 @torch.enable_grad()
 def tune(
-    kernel: Kernel, points: Points, targets: Tensor, weights: Tensor, is_late: Callable[[], bool]
+    kernel: Kernel,
+    points: Points,
+    targets: Tensor,
+    weights: Tensor,
+    is_late: Callable[[], bool],
+    effort: int = 1,
 ) -> None:
     """Raise the evidence for `targets`, (n, width). Few steps, since more overfit."""
     optimizer = torch.optim.Adam(kernel.parameters(), betas=(0.7, 0.9))
     products, n_free = points.products(points), max(targets.shape[1] - 1, 1)
-    for step in range(_N_STEPS):
+    for step in range(n_steps := effort * _N_STEPS):
         if is_late():
             break
         optimizer.zero_grad()
@@ -106,7 +111,9 @@ def tune(
         gradient = evidence_gradient(covariance.detach(), targets, n_free) / n_free**0.5
         prior = kernel.relevance.square().sum() / (2 * _PRIOR_DEVIATION**2)
         ((covariance * gradient).sum() + prior).backward()
-        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 2 * (1 - step / _N_STEPS))
+        optimizer.param_groups[0]["lr"] = (
+            _LEARNING_RATE * effort**0.5 * min(1, 2 * (1 - step / n_steps))
+        )
         optimizer.step()
 
 

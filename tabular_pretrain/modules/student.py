@@ -1,21 +1,44 @@
 """What turns an encoder into a predictor."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..saving.parts import Key
+from ..saving.parts import Key, State
 from .blocks import Components
 from .encoder import RowEncoder
 from .features import trust_in_linear_paths
 from .part import ModulePart
 
 _BLOCK_DEVIATIONS = (5.0, 2.0, 5.0)  # of the embedding, the inputs and their components
+_GAIN_OF_CUTS = 2.0  # their weights start from nothing, and so learn faster
 
 
 def _deviation(block: Tensor) -> float:
     return float((block - block.mean(0)).square().mean(0).sum().sqrt())
+
+
+class Cuts(ModulePart, kind="cuts"):
+    """Whether some numbers lie above thresholds. A smooth network could only blur such a jump."""
+
+    positions: Annotated[Tensor, Key("positions")]
+    thresholds: Annotated[Tensor, Key("thresholds")]
+    mean: Annotated[Tensor, Key("mean")]
+    to_units: Annotated[nn.Linear, Key("to_units")]  # through which the encoder reads them
+
+    def __init__(self, positions: np.ndarray, thresholds: np.ndarray, units: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("positions", torch.tensor(positions, dtype=torch.long))
+        self.register_buffer("thresholds", torch.tensor(thresholds, dtype=torch.float32))
+        self.register_buffer("mean", (units[:, self.positions] > self.thresholds).float().mean(0))
+        self.to_units = nn.Linear(len(positions), units.shape[1], bias=False)
+        nn.init.zeros_(self.to_units.weight)
+
+    def forward(self, units: Tensor) -> Tensor:
+        is_above = units.index_select(1, self.positions) > self.thresholds
+        return _GAIN_OF_CUTS * (is_above.to(units.dtype) - self.mean)
 
 
 class StudentHead(ModulePart, kind="student_head"):
@@ -30,9 +53,16 @@ class StudentHead(ModulePart, kind="student_head"):
     output: Annotated[nn.Linear, Key("output")]
     center: Annotated[Tensor, Key("center")]
     scale: Annotated[Tensor, Key("scale")]
+    cuts: Annotated[Cuts | None, Key("cuts")]
 
     @torch.no_grad()
-    def __init__(self, encoder: RowEncoder, sample: Tensor, n_outputs: int) -> None:
+    def __init__(
+        self,
+        encoder: RowEncoder,
+        sample: Tensor,
+        n_outputs: int,
+        cuts: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> None:
         super().__init__()
         inputs = encoder.eval().inputs
         units, trust = inputs(sample), trust_in_linear_paths(inputs)
@@ -45,18 +75,31 @@ class StudentHead(ModulePart, kind="student_head"):
             torch.full(block.shape[1:], wanted / max(_deviation(block), 1e-3))
             for block, wanted in zip(blocks, _BLOCK_DEVIATIONS, strict=True)
         ]
+        self.cuts = Cuts(*cuts, units) if cuts is not None and len(cuts[0]) else None
+        if self.cuts is not None:
+            blocks.append(self.cuts(units))
+            scales.append(torch.ones(blocks[-1].shape[1]))
         self.register_buffer("center", torch.cat(blocks, dim=1).mean(0))
         self.register_buffer("scale", torch.cat(scales))
         self.output = nn.Linear(len(self.scale), n_outputs)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return super().from_state({"cuts": None} | state)
+
     def blocks(self, encoder: RowEncoder, units: Tensor, masked: Tensor | None = None) -> Tensor:
         """What the linear layer reads. The components, too faint to mask, come from `units`."""
         shown = units if masked is None else masked
-        embedding = encoder.encoder(shown * encoder.inputs.spread(self.log_scales.exp()))
+        scaled, jumps = shown * encoder.inputs.spread(self.log_scales.exp()), []
+        if self.cuts is not None:
+            jumps = [self.cuts(shown)]
+            scaled = scaled + self.cuts.to_units(jumps[0])
+        embedding = encoder.encoder(scaled)
         with torch.autocast(units.device.type, enabled=False):
-            return torch.cat([embedding.to(units.dtype), shown, self.components(units, [])], dim=1)
+            components = self.components(units, [])
+            return torch.cat([embedding.to(units.dtype), shown, components, *jumps], dim=1)
 
     def forward(self, encoder: RowEncoder, units: Tensor, masked: Tensor | None = None) -> Tensor:
         """(n, n_units) -> (n, n_outputs)"""

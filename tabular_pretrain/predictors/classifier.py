@@ -36,7 +36,8 @@ class Classifier(ClassifierMixin, Predictor):
         """Return the classes that each row may have, by conformal prediction on held-out rows.
 
         A set always holds the predicted class, so an accurate model covers more than was asked.
-        It warns if so many classes have one label that no set can reach the coverage.
+        It warns if so many classes have one label that no set can reach the coverage. Sets widen
+        for rows that are not `is_like_labeled`, but promise nothing there.
 
         Parameters
         ----------
@@ -48,8 +49,8 @@ class Classifier(ClassifierMixin, Predictor):
         -------
         ndarray of bool, of shape (n_samples, n_classes), in the order of `classes_`
         """
-        misses = self._record(ValueError).misses
-        return self._target.sets(self.predict_proba(X), misses, coverage)
+        misses, batch = self._record(ValueError).misses, self._read(X)
+        return self._target.sets(self._predictions_of(batch), self._doubts(batch), misses, coverage)
 
     def score(self, X: Table, y: Vector, sample_weight: Vector | None = None) -> float:
         """Return the accuracy on the rows that have a label."""

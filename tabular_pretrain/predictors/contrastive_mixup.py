@@ -14,7 +14,7 @@ from ..nets import ContrastiveMixupNet
 from ..nets.mixup_predictor import MixupPredictorNet
 from ..preprocessing.drift.check import Batch
 from ..saving.parts import Key
-from ..serving.model import Applied, Linked, ServedModel
+from ..serving.model import Applied, ServedModel
 from ..support.blocks import row_blocks
 from ..support.deadline import Deadline
 from ..support.parameters import check_parameters
@@ -37,6 +37,7 @@ from .classifier import Classifier
 from .mixup_scores import Logistic, MixupScores, ServedScores
 from .mixup_teacher import MixupTeacher
 from .pretraining import can_start_warm
+from .reach import find_reach
 
 _MAX_POOL_ROWS = 5000  # a graph costs the square of its rows, and each fold has one
 _SHARE_OF_TIME = 0.2  # for the predictors, whose steps are cheap
@@ -127,22 +128,28 @@ class ContrastiveMixupClassifier(Classifier, ContrastiveMixupParameters):
 
         earlier = kept.fitted_encoder_ if kept and can_start_warm(kept, given.train.X) else None
         transformer = self._make_transformer()
-        rows = TrainingRows.of(transformer.fit_rows(given.train, earlier=earlier))
+        encoded = transformer.fit_rows(given.train, earlier=earlier)
+        rows, encoder = TrainingRows.of(encoded), transformer.fitted_encoder_
         folds = folds.with_copies_together(rows.labeled, rows.pool)
         features, nets = transformer.cross_fit(rows, folds.drawn)
-        views = Views(transformer.fitted_encoder_)
-        pool = Rows(rows.pool[shuffled(len(rows.pool), _MAX_POOL_ROWS)], views)
-        data = TrainingSet(Rows(rows.labeled, views, features), target, folds, pool, seed)
+        views, sample = Views(encoder), shuffled(len(rows.pool), _MAX_POOL_ROWS)
+        labeled, pool = Rows(rows.labeled, views, features), Rows(rows.pool[sample], views)
+        data = TrainingSet(
+            labeled, target, folds, pool, seed, encoded.given.pool.frame.iloc[sample]
+        )
         ensemble, predictor, linear = self._teach(data, transformer, nets, deadline)
         units = data.rows.units.numpy()
         held_out = HeldOut.of(ensemble.cross_fitted(), target, folds, units, given.counts)
         typical = TypicalRows.of_fit(data.rows, pool, None, transformer.layout_)
+        reach = find_reach(
+            lambda rows: ensemble.scores(Rows(rows, views)), data, given.train.X, encoder.front_end
+        )
 
         # All at once, so that an interrupted fit leaves the old one whole.
         self.transformer_, self.classes_ = transformer, target.names
         self._predictor, self._linear, self._blend = predictor, linear, ensemble.blend
         self._temperature, self.predictor_share_ = 1.0, float(ensemble.blend.shares[0])
-        self._held_out, self._typical_rows = held_out, typical
+        self._held_out, self._typical_rows, self._reach = held_out, typical, reach
         deadline.tell_if_missed(owner, WHY_LATE)
         return self
 
@@ -180,11 +187,11 @@ class ContrastiveMixupClassifier(Classifier, ContrastiveMixupParameters):
             scores.append(self._blended(torch.from_numpy(logits), torch.from_numpy(features)))
         return torch.cat(scores).numpy()
 
-    def _served(self) -> ServedModel:
-        encoder, target = self._fitted_encoder, self._target
+    def _served_scores(self) -> ServedModel:
+        encoder = self._fitted_encoder
         features = Applied(encoder.features, encoder.module)
         scores = nn.Sequential(features, ServedScores(self._predictor, self._blended))
-        return ServedModel(encoder.front_end, Linked(scores, target.link), target.output_name)
+        return ServedModel(encoder.front_end, scores, "scores")
 
     @property
     def pseudo_labels_(self) -> pd.Series:

@@ -16,7 +16,7 @@ from ..model_selection import PoolLike
 from ..preprocessing.drift.check import Batch
 from ..saving.parts import Key, State
 from ..serving.model import ServedModel
-from ..student.distillation import StudentSettings, distill, held_out_scores
+from ..student.distillation import StudentSettings, distill
 from ..student.net import StudentNet
 from ..student.plan import Plan
 from ..student.student import Student
@@ -38,6 +38,7 @@ from ..validation.held_out import HeldOut
 from ..validation.labeled_input import LabeledInput
 from .predictor import Predictor
 from .pretraining import Pretraining
+from .reach import find_reach
 
 # Shares of the time that is left, as the stages take it in a fit without a deadline.
 _SCALE_SHARE, _TEACHERS_SHARE = 0.1, 0.5
@@ -137,17 +138,18 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
         data = pretraining.fit(given, folds, plan.n_rows, seed, deadline)
         ensemble = self._teach(data, deadline)
         encoder, left = pretraining.transformer.fitted_encoder_, self._for_the_student(deadline)
-        student = distill(ensemble, encoder, plan, self._student_settings(), left)
-        scores, units = held_out_scores(student, ensemble), data.rows.units.numpy()
+        student, scores = distill(ensemble, encoder, plan, self._student_settings(), left)
+        units = data.rows.units.numpy()
         held_out = HeldOut.of(scores, ensemble.target, data.folds, units, given.counts)
         typical = TypicalRows.of_fit(data.rows, data.pool, student.word_effects, encoder.layout)
+        reach = find_reach(student.net.decision_function, data, given.train.X, encoder.front_end)
 
         # All at once, so that an interrupted fit leaves the old one whole.
         self._keep_target(cast(Kind, ensemble.target))
         self.transformer_, self.teacher_weights_ = pretraining.transformer, ensemble.shares
         self.net_, self._word_effects = student.net, student.word_effects
         self.n_steps_, self.n_unlabeled_rows_ = student.net.n_steps_, len(data.pool)
-        self._held_out, self._typical_rows = held_out, typical
+        self._held_out, self._typical_rows, self._reach = held_out, typical, reach
         if self.transformer_.text_encoder is not None and not own_ones(self.teachers):
             deadline.tell_if_missed(owner, WHY_AN_ENCODER_IS_LATE)
         return self
@@ -196,5 +198,5 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
     def _scores(self, batch: Batch) -> np.ndarray:
         return self._student.scores(batch)
 
-    def _served(self) -> ServedModel:
-        return self._student.served(self._target)
+    def _served_scores(self) -> ServedModel:
+        return self._student.served()

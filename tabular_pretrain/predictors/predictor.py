@@ -1,9 +1,11 @@
 """What the predictors share: a fitted transformer, a held-out record, and labels with gaps."""
 
+from dataclasses import replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,22 +16,25 @@ from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import Schema
 from ..saving.parts import Key
 from ..serving.estimator import OnnxMixin
+from ..serving.model import ServedModel
 from ..support.gaps import as_labels, find_gaps, without_gaps
 from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
 from ..transformers.pretraining import PretrainingTransformer
 from ..validation.held_out import HeldOut
 from ..validation.weights import read_weights
+from .reach import FoundReach, Predictions
 
 
 class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
-    """A subclass gives `fit`, `_target`, `_scores` and `_served`."""
+    """A subclass gives `fit`, `_target`, `_scores` and `_served_scores`."""
 
     __metadata_request__fit: ClassVar = {"X_unlabeled": True}
 
     warm_start: bool
     transformer_: Annotated[PretrainingTransformer, Key("transformer")]
     _held_out: Annotated[HeldOut | None, Key("held_out")] = None
+    _reach: Annotated[FoundReach | None, Key("reach")] = None
 
     def _kept_transformer(self, X: Table) -> PretrainingTransformer | None:
         """That of the last fit, if `warm_start` asks for it."""
@@ -56,7 +61,53 @@ class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
         raise NotImplementedError
 
     def _predictions_of(self, batch: Batch) -> np.ndarray:
-        return self._target.predictions(self._scores(batch))
+        target, scores = self._target, torch.from_numpy(self._scores(batch))
+        if self._reach and target.is_categorical and (doubts := self._doubts(batch)).any():
+            scores = target.doubted(scores, torch.from_numpy(doubts), self._reach.label_bias)
+        return target.link(scores).numpy()
+
+    def _served_scores(self) -> ServedModel:
+        raise NotImplementedError
+
+    def _served(self) -> ServedModel:
+        scores = self._served_scores()
+        network = Predictions(scores.network, self._reach, self._target)
+        return replace(scores, network=network, output_name=self._target.output_name)
+
+    def _doubts(self, batch: Batch) -> np.ndarray:
+        """(n, 1). A model from before fits knew their reach doubts nothing."""
+        found, rows = self._reach, batch.rows
+        return np.zeros((len(rows), 1)) if found is None else found.reach.doubts(rows)
+
+    def _found_reach(self, error: type[Exception]) -> FoundReach:
+        check_is_fitted(self)
+        if self._reach is None:
+            raise error(
+                f"This {type(self).__name__} was saved before fits knew how far their labels "
+                "reach. Fit it again."
+            )
+        return self._reach
+
+    @property
+    def share_like_labeled_(self) -> float:
+        return self._found_reach(AttributeError).share_like_labeled
+
+    def is_like_labeled(self, X: Table) -> np.ndarray:
+        """Return, for each row, whether labelled rows resemble it in ways that matter.
+
+        `held_out_scores_` and the coverage of sets and intervals hold for these rows only. For the
+        others the model is less sure, and nothing is promised. A column that the labelled rows
+        show to have no effect, such as a row number, is no reason for doubt.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features), a dict or a list of dicts
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_samples,)
+        """
+        return self._found_reach(ValueError).reach.doubts(self._read(X).rows)[:, 0] == 0
 
     def _beside_predictions(
         self, X: Table, y: Vector, sample_weight: Vector | None

@@ -140,7 +140,7 @@ class Pretraining:
         compact = encode(train, n_pool_rows, deadline)
         folds = folds.with_copies_together(compact.labeled, compact.pool)
         labeled, pool = self._for_teachers(compact, given, folds)
-        return TrainingSet(labeled, folds.target, folds, pool, seed)
+        return TrainingSet(labeled, folds.target, folds, pool, seed, compact.pool_frame)
 
     def _refuse_memorized_labels(self, given: LabeledInput) -> None:
         transformer = self.transformer

@@ -29,6 +29,16 @@ class Layout(Part, kind="layout"):
         names = tuple(f"x{slot}" for slot in range(n_slots))
         return cls(names, names, tuple(range(n_slots)), ((),) * n_slots)
 
+    def of_slots(self, slots: np.ndarray) -> "Layout":
+        kept, sources = np.unique(np.array(self.sources)[slots], return_inverse=True)
+        return Layout(
+            tuple(self.columns[source] for source in kept),
+            tuple(self.names[slot] for slot in slots),
+            tuple(sources.tolist()),
+            tuple(self.levels[slot] for slot in slots),
+            tuple(np.flatnonzero(np.isin(slots, self.texts)).tolist()),
+        )
+
     @property
     def width(self) -> int:
         """Of the numbers and the one-hot levels."""

@@ -25,17 +25,6 @@ class Applied(nn.Module):
         return self.module(self.encoder, rows)
 
 
-class Linked(nn.Module):
-    """A module's scores, through a target's link."""
-
-    def __init__(self, module: nn.Module, link: Callable[[Tensor], Tensor]) -> None:
-        super().__init__()
-        self.module, self.link = module, link
-
-    def forward(self, rows: Tensor) -> Tensor:
-        return self.link(self.module(rows))
-
-
 @dataclass(frozen=True)
 class ServedModel:
     """Table -> `numbers` -> `network`. The numbers are a compact row, and then any extras."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from sklearn.exceptions import ConvergenceWarning
 
@@ -19,6 +20,9 @@ from .student import Student
 from .transfer import transfer_rows
 
 _FEWEST_USEFUL_STEPS = 20  # the learning rate has hardly risen before
+_N_CUTS = 64  # a few for each column that the trees split often
+_SHARE_OF_TREES = 0.35  # in the blend; with less, its jumps are too small to pay for finding them
+_SECONDS_FOR_CUTS = 3.0  # finding them takes a tenth of that
 _MOST_ROWS_TO_SOLVE = 3000  # a few for each of the output layer's inputs
 _LABELING_SHARE_OF_TIME = 0.3  # as in a fit without a deadline
 
@@ -39,14 +43,16 @@ def distill(
     plan: Plan,
     settings: StudentSettings,
     deadline: Deadline,
-) -> Student:
+) -> tuple[Student, FoldScores]:
+    """And the held-out scores that stand for it."""
     data, folds = ensemble.data, ensemble.data.folds
     per_second = 5 * CELLS_PER_SECOND / len(encoder.layout.columns)
     n_rows = deadline.affordable(per_second, 1000, plan.n_rows)
-    rows = transfer_rows(
-        data.rows[: folds.n_train], data.pool, encoder.front_end, n_rows, data.seed
-    )
-    means = ensemble.label(rows, deadline.share(_LABELING_SHARE_OF_TIME))
+    labeled, front_end = data.rows[: folds.n_train], encoder.front_end
+    rows, spare = transfer_rows(labeled, data.pool, front_end, n_rows, data.seed)
+    labeling = deadline.share(_LABELING_SHARE_OF_TIME)
+    means, of_spare = ensemble.label(rows, labeling), ensemble.label(spare, labeling)
+    has_jumps = ensemble.share_with_jumps >= _SHARE_OF_TREES
     net = StudentNet(
         encoder=encoder.module,
         target=data.target[:0],
@@ -55,6 +61,7 @@ def distill(
         max_steps=plan.most_steps,
         least_steps=plan.least_steps if plan.least_steps < plan.most_steps else None,
         tol=data.target.student_tol * ensemble.loss_of(ensemble.blend(ensemble.held_out_scores)),
+        n_cuts=_N_CUTS * (has_jumps and deadline.seconds_left > _SECONDS_FOR_CUTS),
         max_time=deadline.share(0.95).max_time,
         precision=settings.precision,
         device=settings.device,
@@ -87,10 +94,14 @@ def distill(
             "little more than linear. Give it more.",
             ConvergenceWarning,
         )
-    return Student(encoder.front_end, net, ensemble.word_effects)
+    student = Student(front_end, net, ensemble.word_effects)
+    copy = of_spare, net.decision_function(spare.compact[: len(of_spare)])
+    return student, _held_out_scores(student, ensemble, copy)
 
 
-def held_out_scores(student: Student, ensemble: Ensemble) -> FoldScores:
+def _held_out_scores(
+    student: Student, ensemble: Ensemble, copy: tuple[np.ndarray, np.ndarray]
+) -> FoldScores:
     """The teachers' stand for the student's, unless it has not learned as much."""
     found, rows = ensemble.cross_fitted(), ensemble.data.rows[ensemble.data.folds.held_out]
     if not len(rows):
@@ -99,4 +110,4 @@ def held_out_scores(student: Student, ensemble: Ensemble) -> FoldScores:
     if student.word_effects:
         own += student.word_effects(rows.words)
     lags = ensemble.loss_of(own) > ensemble.loss_of(found.scores)
-    return found._replace(scores=own) if lags else found
+    return found._replace(scores=own) if lags else found._replace(copy=copy)

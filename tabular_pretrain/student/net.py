@@ -19,6 +19,7 @@ from ..nets.loop import MIN_ROWS_TO_HOLD_OUT
 from ..saving.parts import Key
 from ..support.types import Table
 from ..targets.target import Target
+from .cuts import find_cuts
 
 _SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
 _MASK_PROBABILITY, _FEWEST_TO_MASK = 0.3, 32  # a narrower table cannot spare a column
@@ -33,6 +34,7 @@ class StudentNet(EncoderNet, kind="student_net"):
     computed_parameters = ("target", "tol")
 
     target: Annotated[Target | None, Key(None)] = None  # its estimator saves it
+    n_cuts: int = 0  # the most thresholds to give it, at which the means jump
     tol: float = 0.0
     least_steps: int | None = None  # from these on, the steps follow need; see `Budget`
 
@@ -47,11 +49,19 @@ class StudentNet(EncoderNet, kind="student_net"):
 
     def initialize(self, X: Table | None = None, y: np.ndarray | None = None) -> Self:
         self.mean_target_ = np.asarray(y).mean(axis=0)
-        return super().initialize(X, y)
+        self._examples = np.asarray(X), np.asarray(y)
+        try:
+            return super().initialize(X, y)
+        finally:
+            del self._examples
 
     def make_heads(self) -> nn.ModuleDict:
         assert self.target is not None
-        head = StudentHead(self.module_, torch.tensor(self._sample[:5000]), self.target.width)
+        (rows, means), cuts = self._examples, None
+        if self.n_cuts and self.module_.inputs.n_values:
+            scores = self.target.contrasts(self.target.scores_of(means))
+            cuts = find_cuts(self.module_.inputs, rows, scores, self.n_cuts)
+        head = StudentHead(self.module_, torch.tensor(self._sample[:5000]), self.target.width, cuts)
         prior = self.target.scores_of(self.mean_target_, floor=1e-6 * self.target.width)
         head.output.bias.data.copy_(torch.tensor(prior))
         return nn.ModuleDict({"student": head})
@@ -59,8 +69,9 @@ class StudentNet(EncoderNet, kind="student_net"):
     def parameter_groups(self) -> list[dict[str, Any]]:
         head = cast(StudentHead, self.heads_["student"])
         speed = _SCALE_SPEED * min(1, 64 / head.log_scales.numel()) ** 0.5
+        weights = [each for each in head.parameters() if each is not head.log_scales]
         return [
-            {"params": [*self.module_.parameters(), *head.output.parameters()]},
+            {"params": [*self.module_.parameters(), *weights]},
             {"params": [head.log_scales], "lr": speed * self.learning_rate},
         ]
 

@@ -12,7 +12,8 @@ _MAX_CELLS = 15_000_000  # for memory
 def n_student_steps(max_steps: int | str, n_labeled: int) -> int:
     if not isinstance(max_steps, str):
         return int(max_steps)
-    return int(np.clip(1200 * (n_labeled / 400) ** 0.35, 400, 6000))
+    # Few labels give a smooth blend. Many give a rough one, but its jumps come ready made.
+    return int(np.clip(1200 * (n_labeled / 400) ** (0.35 if n_labeled < 400 else 0.15), 400, 6000))
 
 
 class Plan(NamedTuple):

@@ -9,10 +9,9 @@ from torch import Tensor, nn
 
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.front_end import FrontEnd
-from ..serving.model import Linked, ServedModel
+from ..serving.model import ServedModel
 from ..support.blocks import row_blocks
 from ..targets.statistics import constant
-from ..targets.target import Target
 from ..teachers.word_effects import WordEffects
 from .net import StudentNet
 
@@ -30,13 +29,13 @@ class Student:
         effects = torch.from_numpy(self._effects_of(batch.frame))
         return _with_words(torch.from_numpy(scores), effects, self.word_effects.offset).numpy()
 
-    def served(self, target: Target) -> ServedModel:
+    def served(self) -> ServedModel:
         effects, reader = self.word_effects, self.front_end.text_reader
-        network = Linked(_Scores(self.net, effects.offset if effects else None), target.link)
+        network = _Scores(self.net, effects.offset if effects else None)
         if effects is None or reader is None:
-            return ServedModel(self.front_end, network, target.output_name)
-        columns = [column for column in reader.forms for _ in range(target.width)]
-        return ServedModel(self.front_end, network, target.output_name, columns, self._effects_of)
+            return ServedModel(self.front_end, network, "scores")
+        columns = [column for column in reader.forms for _ in range(len(effects.offset))]
+        return ServedModel(self.front_end, network, "scores", columns, self._effects_of)
 
     def _effects_of(self, frame: pd.DataFrame) -> np.ndarray:
         effects, reader = self.word_effects, self.front_end.text_reader

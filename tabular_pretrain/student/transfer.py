@@ -9,6 +9,7 @@ from ..teachers.rows import Rows
 
 _SWAP_PROBABILITY = 0.2  # of a column, so that the row stays near a real one
 _SHARE_NEAR_LABELS = 0.2  # where the teachers know most
+_FEWEST_SPARE, _MOST_SPARE = 50, 1000  # as many as the labels that judge the teachers
 
 
 def donors(n_parents: int, n_rows: int, n_columns: int, rng: np.random.Generator) -> np.ndarray:
@@ -21,14 +22,18 @@ def donors(n_parents: int, n_rows: int, n_columns: int, rng: np.random.Generator
     return np.where(rng.random(others.shape, np.float32) < _SWAP_PROBABILITY, others, own)
 
 
-def transfer_rows(labeled: Rows, pool: Rows, front_end: FrontEnd, n_rows: int, seed: int) -> Rows:
+def transfer_rows(
+    labeled: Rows, pool: Rows, front_end: FrontEnd, n_rows: int, seed: int
+) -> tuple[Rows, Rows]:
     """About `n_rows` in random order: real ones as far as they go, and invented ones.
 
-    Some are always invented around the labelled rows, in case the pool lies elsewhere.
+    Some are always invented around the labelled rows, in case the pool lies elsewhere. Also return
+    spare rows, on which to compare the student with its teachers: of the pool, if it has enough.
     """
     rng, layout = np.random.default_rng(seed), front_end.layout
     n_near = int(_SHARE_NEAR_LABELS * n_rows)
-    pool = pool[: n_rows - n_near]
+    n_spare = min(len(pool) // 10, _MOST_SPARE) if len(pool) >= 10 * _FEWEST_SPARE else 0
+    spare, pool = pool[:n_spare], pool[n_spare : n_spare + n_rows - n_near]
     real = np.r_[labeled.compact, pool.compact]
     counts = (len(labeled), n_near), (len(real), max(n_rows - n_near - len(real), 0))
     if labeled.table is None:
@@ -41,4 +46,8 @@ def transfer_rows(labeled: Rows, pool: Rows, front_end: FrontEnd, n_rows: int, s
         frame = pd.DataFrame(cells).astype(table.dtypes)
         invented, table = front_end.encode(frame), stack([table, frame]).reset_index(drop=True)
     rows = Rows(np.r_[real, invented], labeled.views, table=table)
-    return rows[rng.permutation(len(rows))]
+    rows = rows[rng.permutation(len(rows))]
+    if n_spare:  # without their words, as the student sees them
+        return rows, Rows(spare.compact, spare.views, table=spare.table)
+    n_spare = min(len(rows) // 10, _MOST_SPARE)
+    return rows[n_spare:], rows[:n_spare]

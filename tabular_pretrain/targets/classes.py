@@ -7,16 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_softmax, softmax
+import torch
+from scipy.special import log_softmax, softmax, xlogy
 from torch import Tensor
 from torch.nn import functional as F
 
 from ..support.warning import warn_the_caller
 from .conformal import Misses
 from .labels import class_positions, encode_classes
-from .scores import LEAST_PROBABILITY, Evidence, score_classes
+from .scores import LEAST_PROBABILITY, Evidence, at_most, score_classes
 from .statistics import constant
 from .target import Loss, Target
+
+# At full doubt. Stronger ones cost more where the labels do carry over than they save elsewhere.
+_SOFTENING, _SHARE_OF_EVEN_ODDS = 0.25, 0.15
+_SET_THRESHOLD_IN_DOUBT = 0.03  # times the usual: nearly every class is then in a set
 
 ClassWeight = Mapping[Hashable, float] | str | None
 
@@ -120,6 +125,18 @@ class Classes(Target):
         # Finite, or a row in which every class is ruled out would be NaN.
         return (scores + constant(np.maximum(self.log_weights, -1e4))).softmax(1)
 
+    def contrasts(self, scores: np.ndarray) -> np.ndarray:
+        return scores - scores.mean(axis=1, keepdims=True)
+
+    def doubted(self, scores: Tensor, doubts: Tensor, bias: np.ndarray | None) -> Tensor:
+        """Forget the shares of classes among biased labels, soften, and mix with even odds."""
+        if bias is not None:  # a class without weight stays as unlikely as it is
+            scores = scores - doubts * constant(np.log(np.where(bias > 0, bias, 1)))
+        logs = (scores / (1 + doubts * constant(_SOFTENING))).log_softmax(1)
+        share = doubts * doubts * constant(_SHARE_OF_EVEN_ODDS)
+        mixed = (logs.exp() * (1 - share) + share * constant(1 / self.width)).log()
+        return torch.where(doubts > 0, mixed, scores)
+
     def output_of(self, target_class: Hashable, owner: str) -> int:
         if target_class not in (names := pd.Index(self.names).tolist()):
             raise ValueError(f"target_class is {target_class!r}, but the classes are {names[:10]}.")
@@ -147,6 +164,16 @@ class Classes(Target):
     def metrics(self, predictions: np.ndarray, evidence: Evidence) -> dict[str, np.ndarray]:
         return score_classes(predictions, self.y, evidence)
 
+    def allowing_for(
+        self, metrics: dict[str, np.ndarray], means: np.ndarray, scores: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        errors = means.max(axis=1) - means[np.arange(len(means)), scores.argmax(axis=1)]
+        losses = (xlogy(means, means) - means * log_softmax(scores, axis=1)).sum(axis=1)
+        accuracy, loss = metrics["accuracy"].copy(), metrics["log_loss"].copy()
+        accuracy[1] = max(accuracy[1] - at_most(errors), 0)
+        loss[2] += max(at_most(losses), 0)
+        return metrics | {"accuracy": accuracy, "log_loss": loss}
+
     def misses(
         self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray
     ) -> tuple[Misses, None]:
@@ -158,7 +185,9 @@ class Classes(Target):
         truth, guesses = (class_positions(each, self.names) for each in (labels, predicted))
         return float(np.average(truth == guesses, weights=weights))
 
-    def sets(self, probabilities: np.ndarray, misses: Misses, coverage: float) -> np.ndarray:
+    def sets(
+        self, probabilities: np.ndarray, doubts: np.ndarray, misses: Misses, coverage: float
+    ) -> np.ndarray:
         """Each class that is as likely as the true one was for that share of held-out rows."""
         misses.check(coverage, n_sides=1)
         if not (least := -misses.bound(coverage)):
@@ -169,4 +198,5 @@ class Classes(Target):
                 "that class_weight rules out, and new rows will be too. Label more rows, merge "
                 "rare classes, or ask for less."
             )
+        least = least * _SET_THRESHOLD_IN_DOUBT**doubts
         return probabilities >= np.minimum(least, probabilities.max(axis=1, keepdims=True))

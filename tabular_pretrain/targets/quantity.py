@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 from sklearn.metrics import r2_score
 from torch import Tensor
 from torch.nn import functional as F
@@ -14,7 +15,7 @@ from .conformal import Misses
 from .difficulty import Difficulty
 from .labels import as_quantities
 from .scale import QuantityScale
-from .scores import Evidence, score_quantities
+from .scores import Evidence, at_most, score_quantities
 from .statistics import unit_of
 from .target import Loss, Target
 
@@ -122,6 +123,18 @@ class Quantity(Target):
     def metrics(self, predictions: np.ndarray, evidence: Evidence) -> dict[str, np.ndarray]:
         return score_quantities(predictions, self.y, evidence)
 
+    def allowing_for(
+        self, metrics: dict[str, np.ndarray], means: np.ndarray, scores: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """The copy's errors are taken to be independent of the teachers'."""
+        unit = unit_of(self.y)
+        gaps = np.abs(self.predictions(scores) - self.predictions(means)) / unit
+        mae, rmse, r2 = (metrics[name].copy() for name in ("mae", "rmse", "r2"))
+        root = unit * at_most(gaps**2) ** 0.5
+        mae[2], rmse[2] = np.hypot(mae[2], unit * at_most(gaps)), np.hypot(rmse[2], root)
+        r2[1] -= (root / rmse[3]) ** 2 if rmse[3] else 0
+        return {"mae": mae, "rmse": rmse, "r2": r2}
+
     def misses(
         self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray
     ) -> tuple[Misses, Difficulty]:
@@ -141,8 +154,18 @@ class Quantity(Target):
         return r2_score(truth / unit, predicted / unit, sample_weight=weights)
 
     def intervals(
-        self, scores: np.ndarray, difficulties: np.ndarray, misses: Misses, coverage: float
+        self,
+        scores: np.ndarray,
+        difficulties: np.ndarray,
+        doubts: np.ndarray,
+        misses: Misses,
+        coverage: float,
     ) -> np.ndarray:
+        """In full doubt twice as wide; and wider again by the labels' deviation, and by as far as
+        the score has moved from their mean, since that move may stop short or be wrong.
+        """
         misses.check(coverage, n_sides=2)
-        reach = np.outer(difficulties, misses.bounds(coverage))
-        return np.sort(self.scale.backward(scores.clip(*self.scale.limits) + reach), axis=1)
+        scores = scores.clip(*self.scale.limits)
+        reach = np.outer(difficulties, misses.bounds(coverage)) * (1 + doubts)
+        beyond = doubts * (1 + np.abs(scores)) * ndtri((1 + coverage) / 2) / ndtri(0.95)
+        return np.sort(self.scale.backward(scores + reach + beyond * [-1, 1]), axis=1)

@@ -77,6 +77,11 @@ def _estimates(metrics: list[Metric], evidence: Evidence) -> np.ndarray:
     )
 
 
+def at_most(values: np.ndarray) -> float:
+    """The upper end of their mean's interval."""
+    return float(values.mean() + _Z * values.std() / len(values) ** 0.5)
+
+
 def wilson(share: float, n_rows: float) -> tuple[float, float]:
     """Unlike a bootstrap, it leaves room for errors where the rows showed none."""
     middle = (share * n_rows + _Z**2 / 2) / (n_rows + _Z**2)

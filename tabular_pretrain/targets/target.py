@@ -99,6 +99,17 @@ class Target(ABC):
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         return self.link(torch.from_numpy(scores.astype(np.float64))).numpy()
 
+    def contrasts(self, scores: np.ndarray) -> np.ndarray:
+        """The scores, without anything that the link ignores."""
+        return scores
+
+    def doubted(self, scores: Tensor, doubts: Tensor, bias: np.ndarray | None) -> Tensor:
+        """Scores for rows beyond the labels' reach. `doubts` is (n, 1), and 0 within it.
+
+        `bias` is the labels' mean, if they are known to be no fair sample.
+        """
+        return scores
+
     def output_of(self, target_class: Hashable, owner: str) -> int:
         """Its place in a row's prediction."""
         raise ValueError(f"target_class is for classifiers, not for {owner}.")
@@ -138,6 +149,15 @@ class Target(ABC):
     @abstractmethod
     def metrics(self, predictions: np.ndarray, evidence: Evidence) -> dict[str, np.ndarray]:
         """For each metric, the `COLUMNS` of `held_out_scores_`."""
+
+    @abstractmethod
+    def allowing_for(
+        self, metrics: dict[str, np.ndarray], means: np.ndarray, scores: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """With intervals that reach as much further as a copy loses by missing the `means`.
+
+        Those are the teachers' for unlabelled rows, and `scores` the student's.
+        """
 
     @abstractmethod
     def misses(

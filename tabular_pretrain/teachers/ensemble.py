@@ -67,6 +67,10 @@ class Ensemble:
     def shares(self) -> pd.Series:
         return pd.Series(self.blend.shares, list(self.teachers), name="weight")
 
+    @property
+    def share_with_jumps(self) -> float:
+        return float(self.blend.shares @ [each.has_jumps for each in self.teachers.values()])
+
     def loss_of(self, scores: np.ndarray) -> float:
         """For the held-out rows."""
         losses = self.data.target[self.data.folds.held_out].losses(scores)
@@ -90,21 +94,22 @@ class Ensemble:
                 return teacher.word_effects.times(factor)
         return None
 
+    def scores(self, rows: Rows) -> np.ndarray:
+        zeros = np.zeros((len(rows), self.data.target.width))
+        pairs = zip(self.teachers.values(), self.blend.factors, strict=True)
+        return self.blend([each.model(rows) if factor else zeros for each, factor in pairs])
+
     def label(self, rows: Rows, deadline: Deadline) -> np.ndarray:
         """The blend's means, for as many of the first rows as time allows."""
-        pairs = list(zip(self.teachers.values(), self.blend.factors, strict=True))
 
         def label(positions: slice) -> np.ndarray:
-            block = rows[positions]
-            zeros = np.zeros((len(block), self.data.target.width))
-            if positions.start and deadline.has_passed:
-                return zeros[:0]
-            return self.blend([each.model(block) if factor else zeros for each, factor in pairs])
+            is_late = positions.start and deadline.has_passed
+            return np.empty(0) if is_late else self.scores(rows[positions])
 
         size = _ROWS_PER_JOB if deadline.max_time is None else _ROWS_PER_JOB_WITH_A_DEADLINE
         jobs = [partial(label, positions) for positions in row_blocks(len(rows), size)]
-        n_jobs = min(each.n_jobs for each, _ in pairs)
-        are_managed = all(each.is_managed for each, _ in pairs)
+        n_jobs = min(each.n_jobs for each in self.teachers.values())
+        are_managed = all(each.is_managed for each in self.teachers.values())
         with self.data.limited_threads() if are_managed else nullcontext():
             blocks = side_by_side(jobs, n_jobs)
         return self.data.target.means_of(np.vstack([*takewhile(len, blocks)])).astype(np.float32)
@@ -114,8 +119,7 @@ def _blend_of(
     data: TrainingSet, scores: list[np.ndarray], weights: np.ndarray, used: np.ndarray | slice
 ) -> Blend:
     """Tuned on the `used` ones of the held-out rows."""
-    train, held_out = data.everything, data.folds.held_out
-    prior = np.average(data.target.means[train], axis=0, weights=data.weights[train])
+    held_out, prior = data.folds.held_out, data.prior
     is_as_given = np.array_equal(weights, data.weights[held_out])
     fit = fit_blend if is_as_given or not len(weights[used]) else fit_blend_for_pool
     return fit([each[used] for each in scores], data.target[held_out[used]], weights[used], prior)

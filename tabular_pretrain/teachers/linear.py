@@ -8,14 +8,15 @@ from .rows import Rows
 from .teacher import Teacher
 
 FLOOR = 1e-5  # lower than other teachers', since its penalty already keeps it modest
-_MAX_ROWS = 5000  # more would hardly move a linear model
 _ROWS_PER_SECOND = 1500  # on a slow core
 
 
 class LinearTeacher(Teacher):
+    most_rows = 5000  # more would hardly move a linear model
+
     def fit(self, deadline: Deadline) -> np.ndarray:
         data, target = self.data, self.target
-        n_rows = deadline.affordable(_ROWS_PER_SECOND / target.width**0.5, 400, _MAX_ROWS)
+        n_rows = deadline.affordable(_ROWS_PER_SECOND / target.width**0.5, 400, self.most_rows)
         final = data.sample(data.everything, n_rows)
         splits = [(data.sample(train, n_rows), test) for train, test in data.folds.splits]
         used = np.unique(np.concatenate([final, *(np.r_[pair] for pair in splits)]))

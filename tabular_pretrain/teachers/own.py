@@ -54,7 +54,7 @@ def check_kinds(teachers: list[Any], has_classes: bool) -> None:
 class OwnTeacher(Teacher):
     """It reads the table as it was given or, if it cannot, as scaled numbers and one-hot levels."""
 
-    is_managed = False
+    is_managed, has_jumps = False, True  # it is most often a booster
 
     def __init__(self, data: TrainingSet, estimator: Any, name: str) -> None:
         super().__init__(data)

@@ -9,6 +9,8 @@ from .linear import LinearTeacher
 from .pool_weights import held_out_weights
 from .training_set import TrainingSet
 
+_MOST_ROWS = 1000  # enough to see a skew
+
 
 def on_best_scale(data: TrainingSet, deadline: Deadline) -> TrainingSet:
     """The one on which a linear model best predicts the held-out labels themselves."""
@@ -17,6 +19,7 @@ def on_best_scale(data: TrainingSet, deadline: Deadline) -> TrainingSet:
     weights, least, best = None, np.inf, replace(data, target=targets[0])
     for target in targets if len(held_out) and len(targets) > 1 else ():
         teacher = LinearTeacher(replace(data, target=target))
+        teacher.most_rows = _MOST_ROWS
         with data.limited_threads():
             scores = teacher.fit(deadline.share(0.4))
             if weights is None:

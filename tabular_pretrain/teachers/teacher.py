@@ -19,6 +19,7 @@ class Teacher:
 
     model: Model
     word_effects: WordEffects | None = None  # what `model` leaves out for rows without words
+    has_jumps = False  # at thresholds, as trees do
     is_managed = True  # whether the ensemble may drop it for time, and sets its threads
 
     def __init__(self, data: TrainingSet) -> None:

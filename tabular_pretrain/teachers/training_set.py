@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ..support.threads import at_most_threads, unless_busy, usable_threads
 from ..targets.target import Target
@@ -20,6 +21,7 @@ class TrainingSet:
     folds: Folds
     pool: Rows  # shuffled
     seed: int
+    pool_frame: pd.DataFrame | None = None  # `pool` as the user gave it
 
     @property
     def weights(self) -> np.ndarray:
@@ -29,6 +31,12 @@ class TrainingSet:
     def everything(self) -> np.ndarray:
         """The positions that a final model is trained on."""
         return np.arange(self.folds.n_train)
+
+    @property
+    def prior(self) -> np.ndarray:
+        """The mean of the labels that are trained on, (width,)."""
+        train = self.everything
+        return np.average(self.target.means[train], axis=0, weights=self.weights[train])
 
     @property
     def n_columns(self) -> int:

@@ -17,9 +17,10 @@ from ..support.deadline import Deadline
 from .rows import Rows
 from .teacher import Model, Teacher
 
-_N_TREES, _N_TREES_IN_A_BAG = 100, 150  # more no longer steady the blend
+_N_TREES = 150  # shared by the folds; more no longer steady the blend
 _MAX_FOREST_ROWS = 10_000  # fully grown trees take memory by the row
-_SPEEDUP_IN_A_BAG = 2.5  # a booster's rounds are that many times fewer and larger: the bag smooths
+# A booster's rounds are that many times fewer and larger. A bag, or else the student, smooths them.
+_SPEEDUP_IN_A_FOLD, _SPEEDUP_OF_THE_FINAL = 2.5, 1.7
 _MAX_BOOSTED_CLASSES, _MAX_BOOSTED_COLUMNS = 7, 500  # beyond, it would take most of a fit
 _CELLS_PER_SECOND = 300_000  # on a slow core
 _LEAST_WEIGHT_OF_A_LEAF = 0.1  # where the mean row has 1
@@ -56,6 +57,8 @@ def _grow(model: BaseEstimator, size: str, deadline: Deadline, *data: np.ndarray
 class _TreeTeacher(Teacher):
     """Where the folds allow it, the mean of their small ensembles is the final one."""
 
+    has_jumps = True
+
     @property
     def is_bagged(self) -> bool:
         return self.data.folds.can_be_bagged
@@ -89,11 +92,12 @@ class BoostingTeacher(_TreeTeacher):
         return n_classes <= _MAX_BOOSTED_CLASSES and n_columns <= _MAX_BOOSTED_COLUMNS
 
     def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
+        is_final = len(train) == self.data.folds.n_train
         data, train = self.data, self._sample(train, deadline, len(train))
         booster = make_booster(len(train), self.target.is_categorical, self._seed_for(train))
-        if self.is_bagged:
-            booster.max_iter = round(booster.max_iter / _SPEEDUP_IN_A_BAG)
-            booster.learning_rate *= _SPEEDUP_IN_A_BAG
+        speedup = _SPEEDUP_OF_THE_FINAL if is_final else _SPEEDUP_IN_A_FOLD
+        booster.max_iter = round(booster.max_iter / speedup)
+        booster.learning_rate *= speedup
         given = [data.rows[train].plain, self.target.for_estimators[train]]
         if np.ptp(data.weights):  # binning with weights is far slower
             given.append(data.weights[train])
@@ -107,7 +111,7 @@ class ForestTeacher(_TreeTeacher):
     def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
         data, train = self.data, self._sample(train, deadline, _MAX_FOREST_ROWS)
         columns, targets = data.rows[train].plain, self.target.means[train]
-        n_trees = _N_TREES_IN_A_BAG // len(data.folds.splits) if self.is_bagged else _N_TREES
+        n_trees = _N_TREES // max(len(data.folds.splits) if self.is_bagged else 0, 3)
         share_of_columns = 3 / columns.shape[1] ** 0.5 if self.target.is_categorical else 1
         forest = ExtraTreesRegressor(
             max(n_trees, 10),

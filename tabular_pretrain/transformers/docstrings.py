@@ -71,7 +71,7 @@ max_time : float or None
     "fine_tuning": """\
 transformer : one of this library's transformers, a FrozenEstimator of one, or None
     What pretrains the encoder; None is
-    `MCLTransformer(batch_size=128, tol=1.2, reconstruction_weight=5)`. It is cloned,
+    `MCLTransformer(batch_size=96, tol=1.2, reconstruction_weight=5)`. It is cloned,
     and its `passthrough` is inert. Unless it sets its own, it takes this estimator's settings for
     columns and text, `precision`, `device`, `memory`, `random_state` and `verbose`. A frozen one
     is used as it is, and is never altered. `ContrastiveMixupTransformer` needs classes.
@@ -132,7 +132,9 @@ held_out_predictions_ : ndarray of shape (n_labeled, n_classes), or a regressor'
     it; or the network's own, if those score worse. NaN for a row that was not held out.
 held_out_scores_ : DataFrame
     The `score` of those predictions by three metrics, from `low` to `high` with 95% confidence,
-    beside that of a `constant_guess`.""",
+    beside that of a `constant_guess`. They hold for rows that are `is_like_labeled`.
+share_like_labeled_ : float
+    The share of such rows in a sample of the pool; NaN without a pool.""",
     "explained": """\
 feature_importances_ : ndarray of shape (n_features,)
     Each column's share of how far predictions move when one column takes another row's value.

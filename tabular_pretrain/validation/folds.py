@@ -105,11 +105,19 @@ class Folds:
         return units % _N_PARTS
 
     @cached_property
+    def _times_trained_on(self) -> np.ndarray:
+        trained_on = np.concatenate([np.empty(0, int), *(train for train, _ in self.splits)])
+        return np.bincount(trained_on, minlength=self.n_train)
+
+    @property
+    def always_trained_on(self) -> np.ndarray:
+        """Rows that judge nothing, so that every fold may share what is tuned on them."""
+        return np.flatnonzero(self._times_trained_on >= len(self.splits))
+
+    @property
     def can_be_bagged(self) -> bool:
         """Whether most splits train on each row, so that their models can stand for one of all."""
-        trained_on = np.concatenate([np.empty(0, int), *(train for train, _ in self.splits)])
-        counts = np.bincount(trained_on, minlength=self.n_train)
-        return len(self.splits) >= 3 and counts.min() >= 2 * len(self.splits) / 3
+        return len(self.splits) >= 3 and self._times_trained_on.min() >= 2 * len(self.splits) / 3
 
     @property
     def names_a_population(self) -> bool:

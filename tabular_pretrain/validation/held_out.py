@@ -20,6 +20,8 @@ class FoldScores(NamedTuple):
 
     scores: np.ndarray  # by models that have not seen its label
     weights: np.ndarray  # how much it stands for
+    # If a copy will serve in those models' place: their means and its scores for other rows.
+    copy: tuple[np.ndarray, np.ndarray] | None = None
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,10 @@ class HeldOut(Part, kind="held_out"):
         predicted = target.predictions(scores)
         predictions = np.full((len(counts), *target.shape), np.nan)
         predictions[np.flatnonzero(counts)[rows]] = predicted
+        metrics = target[rows].metrics(predicted, evidence)
         return cls(
             predictions,
-            target[rows].metrics(predicted, evidence),
+            metrics if found.copy is None else target.allowing_for(metrics, *found.copy),
             *target[rows].misses(scores, units[rows], evidence.weights),
             target.limits,
         )

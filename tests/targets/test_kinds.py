@@ -57,8 +57,8 @@ def test_class_weights_multiply_the_odds():
 def test_a_set_holds_what_is_as_likely_as_the_truth_was_and_is_never_empty():
     misses = Misses.of(-np.linspace(0.01, 0.99, 99), np.ones(99))
     chances, classes = np.array([[0.8, 0.11, 0.09]]), Classes.numbered(np.arange(3))
-    assert classes.sets(chances, misses, 0.9).tolist() == [[True, True, False]]
-    assert classes.sets(chances, misses, 0.05).tolist() == [[True, False, False]]
+    assert classes.sets(chances, np.zeros((1, 1)), misses, 0.9).tolist() == [[True, True, False]]
+    assert classes.sets(chances, np.zeros((1, 1)), misses, 0.05).tolist() == [[True, False, False]]
 
 
 def test_a_quantity_and_its_negative_are_learned_as_one(rng):

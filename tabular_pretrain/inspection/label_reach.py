@@ -1,0 +1,162 @@
+"""Where the labelled rows lie in the pool."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
+
+from ..model_selection import PoolLike
+from ..pools.fit_input import FitInput
+from ..pools.pool import drawn
+from ..preprocessing.cells.distinct import Cells
+from ..preprocessing.columns.dates import DateScaler
+from ..preprocessing.columns.scaling import Scaler
+from ..preprocessing.front_end import FrontEnd
+from ..support.types import Table
+from ..validation.differences import telling_columns
+from ._plotting import PLAIN_TEXT, fitted_predictor, pyplot, short_labels
+
+_MAX_ROWS = 5000  # enough for a smooth histogram
+_N_BINS, _MOST_LEVELS = 25, 8  # what a small panel can show
+_COLORS = {"pool, like the labelled": "0.75", "pool, beyond the labels": "tab:orange"}
+
+
+class LabelReachDisplay:
+    """The labelled rows against the pool, in the columns that matter and best tell them apart.
+
+    Parameters
+    ----------
+    labeled, pool : DataFrame
+        The columns to show, as numbers, dates or categories.
+    is_like_labeled : array of bool, for each row of `pool`
+
+    Attributes
+    ----------
+    axes_ : ndarray of matplotlib Axes, one for each column
+    figure_ : matplotlib Figure
+
+    See Also
+    --------
+    tabular_pretrain.LabelsUnlikePoolWarning : Says the same in words.
+
+    Examples
+    --------
+    >>> LabelReachDisplay.from_estimator(model, X, pool)  # doctest: +SKIP
+    """
+
+    def __init__(
+        self, *, labeled: pd.DataFrame, pool: pd.DataFrame, is_like_labeled: np.ndarray
+    ) -> None:
+        self.labeled, self.pool, self.is_like_labeled = labeled, pool, is_like_labeled
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: BaseEstimator,
+        X: Table,
+        X_unlabeled: PoolLike,
+        *,
+        max_columns: int = 3,
+        ax: Any = None,
+    ) -> Self:
+        """Plot for a fitted classifier or regressor, whose labelled rows were X."""
+        check_scalar(max_columns, "max_columns", Integral, min_val=1)
+        model = fitted_predictor(estimator)
+        reach, front_end = model._found_reach(ValueError).reach, model._fitted_encoder.front_end
+        given = FitInput.read(X, None, X_unlabeled, cls.__name__, front_end.schema)
+        if not len(given.pool):
+            raise ValueError(f"{cls.__name__} needs unlabelled rows, but X_unlabeled is empty.")
+        frames = [drawn(each, min(len(each), _MAX_ROWS)) for each in (given.X, given.pool.frame)]
+        labeled, pool = map(front_end.encode, frames)
+        is_like = reach.doubts(pool)[:, 0] == 0
+        others = pool if is_like.all() else pool[~is_like]
+        names = telling_columns(labeled, others, front_end.layout, reach.columns).index
+        ours, theirs = (_as_read(each, front_end, list(names[:max_columns])) for each in frames)
+        return cls(labeled=ours, pool=theirs, is_like_labeled=is_like).plot(ax=ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, which holds an Axes for each column, or on a new figure."""
+        n_columns = self.labeled.shape[1]
+        if ax is None:
+            size = max(3.6 * n_columns, 6.5), 3.6
+            ax = pyplot().subplots(1, n_columns, figsize=size, layout="constrained")[1]
+        if (axes := np.ravel(ax)).size < n_columns:
+            raise ValueError(
+                f"ax must hold {n_columns} Axes, one for each column. Got {axes.size}."
+            )
+        for each, name, label in zip(axes, self.labeled, short_labels(self.labeled), strict=False):
+            self._draw(each, self.labeled[name], self.pool[name])
+            each.set_title(label, **PLAIN_TEXT)
+        self.axes_, self.figure_ = axes, axes[0].figure
+        self.figure_.legend(
+            *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3
+        )
+        return self
+
+    def _draw(self, ax: Any, labeled: pd.Series, pool: pd.Series) -> None:
+        """Bars for the pool and a line for the labelled rows, each as shares of its own rows."""
+        both = pd.concat([labeled, pool], ignore_index=True)
+        if both.dtype.kind in "fM" and both.nunique() > _MOST_LEVELS:
+            values, edges = _on_an_axis(ax, both)
+        else:
+            values, edges = _as_levels(ax, both)
+        ours, theirs = np.split(values, [len(labeled)])
+        parts = [theirs[self.is_like_labeled], theirs[~self.is_like_labeled]]
+        weights = [np.full(len(part), 1 / len(pool)) for part in parts]
+        ax.hist(
+            parts, edges, weights=weights, stacked=True, color=[*_COLORS.values()], label=[*_COLORS]
+        )
+        shares = np.histogram(ours, edges)[0] / len(ours)
+        ax.stairs(shares, edges, color="tab:blue", linewidth=2, label="labelled")
+        ax.set_ylabel("share of rows")
+
+
+def _on_an_axis(ax: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Values and the edges of bins. The outer ones take the farthest rows; gaps are not shown."""
+    from matplotlib import dates
+
+    values = column.to_numpy()
+    if column.dtype.kind == "M":
+        values = dates.date2num(values)
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    else:
+        ax.locator_params(axis="x", nbins=5)
+    low, high = np.nanquantile(values, [0.005, 0.995])
+    edges = np.histogram_bin_edges([low, high], _N_BINS)
+    if not np.nanmax(values % 1) and column.dtype.kind == "f":  # as many whole numbers in each bin
+        width = np.ceil((high - low + 1) / _N_BINS)
+        edges = np.arange(np.floor(low) - 0.5, high + width, width)
+    return np.nan_to_num(values.clip(edges[0], edges[-1]), nan=2 * abs(edges).max() + 1), edges
+
+
+def _as_levels(ax: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    cells = Cells.of(column, [])
+    levels = pd.Series(cells.by_row(cells.texts, "missing"))
+    names = levels.value_counts().index[:_MOST_LEVELS]
+    if column.dtype.kind == "f":
+        names = names[pd.to_numeric(names, errors="coerce").argsort()]
+    places = names.get_indexer(levels)
+    labels = short_labels(names) + ["others"] * bool((places < 0).any())
+    ax.set_xticks(range(len(labels)), labels, rotation=45, ha="right", **PLAIN_TEXT)
+    return np.where(places < 0, len(names), places), np.arange(len(labels) + 1) - 0.5
+
+
+def _as_read(frame: pd.DataFrame, front_end: FrontEnd, names: list[str]) -> pd.DataFrame:
+    """Numbers and dates as values, whatever their form. A text is shown by its length."""
+    if strays := [name for name in names if name not in frame]:
+        raise ValueError(f"The outputs {strays} of your preprocessor are no columns of X.")
+    columns = {name: frame[name].to_numpy() for name in names}
+    for step in front_end.steps:
+        if isinstance(step, Scaler):
+            for name, values in step.unscaled(map(frame.get, step.forms)).items():
+                is_date = isinstance(step, DateScaler)
+                columns[name] = pd.to_datetime(values, unit="D") if is_date else values
+    shown = pd.DataFrame({name: columns[name] for name in names})
+    for name in set(names) & set(front_end.layout.text_slots):
+        shown[name] = shown[name].astype("string").str.len().astype(float)
+        shown = shown.rename(columns={name: f"length of {name}"})
+    return shown.astype(dict.fromkeys(shown.select_dtypes("integer"), float))
