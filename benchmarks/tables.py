@@ -6,7 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 from sklearn.datasets import fetch_openml
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import scale
 
 # Our name: OpenML's name, its version, and whether the target is a quantity.
 OPENML = {
@@ -22,6 +25,15 @@ OPENML = {
     "splice": ("splice", 1, False),
     "texture": ("texture", 1, False),
     "wine_quality_white": ("wine-quality-white", 1, True),
+}
+
+# The labels; the log of how much likelier a row at one end is labelled; the share that can be.
+SETTINGS = {
+    "usual": (400, 0, 1),
+    "few": (50, 0, 1),
+    "many": (4000, 0, 1),
+    "biased": (400, 6, 1),
+    "one-part": (400, 1, 0.25),
 }
 
 
@@ -61,6 +73,30 @@ def make_task(X, y, labeled, unlabeled, test, seed: int) -> Task:
     return Task(
         X.iloc[labeled], y[labeled], X.iloc[unlabeled], X.iloc[test], y[test], seed, y[unlabeled]
     )
+
+
+def ranks_along_main_axis(X: pd.DataFrame) -> np.ndarray:
+    """From 0 to 1, along the first principal component of the columns' ranks or sorted codes."""
+    columns = [
+        x.rank(pct=True).fillna(0.5) if x.dtype.kind in "iuf" else pd.factorize(x, sort=True)[0]
+        for _, x in X.items()
+    ]
+    component = PCA(1, random_state=0).fit_transform(scale(np.column_stack(columns).astype(float)))
+    return rankdata(component[:, 0]) / len(X)
+
+
+def labeled_in(setting: str, name: str, folder: Path | None, seed: int) -> Task:
+    """As `few_labels`, with labels that are drawn as in one of `SETTINGS`."""
+    X, y = load_table(name, folder)
+    rng, (n_labels, bias, part) = np.random.default_rng(seed), SETTINGS[setting]
+    test, rest = np.split(rng.permutation(len(X)), [min(len(X) // 4, 5000)])
+    labeled = rest[: min(n_labels, len(rest) // 2)]
+    if bias:
+        ranks = ranks_along_main_axis(X.iloc[rest])
+        ranks = (ranks, 1 - ranks)[seed % 2]
+        odds = np.where(ranks >= 1 - part, np.exp(bias * ranks), 0)
+        labeled = rng.choice(rest, min(len(labeled), (odds > 0).sum()), False, odds / odds.sum())
+    return make_task(X, y, labeled, rest[~np.isin(rest, labeled)][:40_000], test, seed)
 
 
 def few_labels(name: str, folder: Path | None, seed: int, n_labels: int = 400) -> Task:

@@ -9,19 +9,22 @@ from sklearn.utils import check_random_state
 
 from ..model_selection import PoolLike
 from ..predictors.predictor import Predictor
+from ..preprocessing.layout import Layout
 from ..support.parameters import COUNT, RULES, check_parameters
 from ..support.types import FilePath, Seed, Vector
 from ..support.warning import warn_the_caller
 from ..targets.labels import as_quantities, class_codes, encode_classes, warn_of_typos
+from ..validation.reach import Reach
 from .aims import close_calls, costly_errors, cover, own_doubts
 from .candidates import Candidates
 from .design import Aim
 from .encoder import brief_pretraining, fitted_encoder
 from .sources import OWNER, known_labels, open_source
 
-_SHARE_OF_COVER = 0.15
-_MAX_ROWS_AT_ONCE = 125
-_FEWEST_QUANTITIES, _ENOUGH_TO_SHOW_RARITY = 10, 20
+_SHARE_OF_COVER = 0.15  # enough to find a class that has no label yet
+_MAX_ROWS_AT_ONCE = 125  # a third of the close calls that are considered
+_FEWEST_TO_FIT = 10  # labels
+_ENOUGH_TO_SHOW_RARITY = 20  # labels that are all alike
 _MOST_CLASSES_PER_LABEL = 0.9  # a good first batch meets a new class with almost every row
 
 
@@ -36,8 +39,9 @@ def rows_to_label(
     """Choose the rows whose labels would teach `estimator` most.
 
     Without labels, these are rows that cover X. With classes they are varied close calls, and with
-    a quantity the rows that most cut its uncertainty; some of each batch go on covering X. Outliers
-    and nearly blank rows come last. Chosen rows are hard, so never judge accuracy on them.
+    a quantity the rows that most cut its uncertainty; some of each batch go on covering X. A part
+    of X that the labels miss gets its share of the batch first. Outliers and nearly blank rows come
+    last. Chosen rows are hard, so never judge accuracy on them.
 
     Parameters
     ----------
@@ -113,7 +117,8 @@ def rows_to_label(
     if len(candidates) < 2:
         return candidates.positions
     aim = _aim(estimator, candidates, values, seed)
-    return candidates.positions[_batch(candidates, aim, n_rows)]
+    is_beyond = _beyond_the_labels(estimator, candidates, encoder.layout)
+    return candidates.positions[_batch(candidates, aim, is_beyond, n_rows)]
 
 
 def _as_target(labels: pd.Series, has_classes: bool) -> np.ndarray:
@@ -135,7 +140,7 @@ def _aim(estimator: Predictor, candidates: Candidates, values: np.ndarray, seed:
     """None if the labels say nothing yet about where more are needed."""
     varies = len(np.unique(values)) > 1
     if not is_classifier(estimator):
-        is_enough = varies and len(values) >= _FEWEST_QUANTITIES
+        is_enough = varies and len(values) >= _FEWEST_TO_FIT
         return costly_errors(candidates, values, seed) if is_enough else None
     if varies:
         return close_calls(candidates, values, getattr(estimator, "teachers", "auto"), seed)
@@ -144,11 +149,29 @@ def _aim(estimator: Predictor, candidates: Candidates, values: np.ndarray, seed:
     return None
 
 
-def _batch(candidates: Candidates, aim: Aim | None, n_rows: int) -> np.ndarray:
+def _beyond_the_labels(estimator: Predictor, candidates: Candidates, layout: Layout) -> np.ndarray:
+    """Which candidates a fit would warn of. Before one, every column is taken to matter."""
+    labeled, free = candidates.labeled.compact, candidates.unlabeled.compact
+    if len(labeled) >= _FEWEST_TO_FIT:
+        columns = estimator._reach.reach.columns if estimator._reach else layout.columns
+        reach = Reach(labeled, free, layout, np.isin(layout.columns, columns))
+        if reach.discriminator is not None:
+            return reach.doubts(free)[:, 0] > 0
+    return np.zeros(len(free), bool)
+
+
+def _batch(
+    candidates: Candidates, aim: Aim | None, is_beyond: np.ndarray, n_rows: int
+) -> np.ndarray:
     """Positions among the candidates. Junk is taken only once nothing else is left."""
     covering, is_free = cover(candidates), ~candidates.is_junk
     known = np.arange(len(candidates), len(candidates.rows))
     n_labeled, n_left = len(known), min(n_rows, int(is_free.sum()))
+    is_beyond = is_beyond & is_free
+    # A part of the table that the labels miss gets its share of a batch, since no model knows it.
+    if n_beyond := min(round(is_beyond.mean() * min(n_left, _MAX_ROWS_AT_ONCE)), is_beyond.sum()):
+        known = np.r_[known, picked := covering.balance(is_beyond, known[:0], n_beyond)]
+        is_free[picked], n_left = False, n_left - n_beyond
     while n_left:
         n_now = min(n_left, _MAX_ROWS_AT_ONCE)
         if aim:  # without rows from everywhere, a model that is sure and wrong is never found out

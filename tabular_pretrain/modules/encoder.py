@@ -68,6 +68,14 @@ class RowEncoder(ModulePart, kind="row_encoder"):
         layers = list(self.encoder)
         return [nn.Identity(), *layers] if isinstance(layers[0], nn.Sequential) else layers
 
+    def around_first_product(self) -> tuple[nn.Module, nn.Module]:
+        """The encoder in two parts, between which more can be fed in. A user's is all second."""
+        if not isinstance(self.encoder, MLP):
+            return nn.Identity(), self.encoder
+        embedding, first, *rest = self.stages()
+        product, activation = first.children()
+        return nn.Sequential(embedding, product), nn.Sequential(activation, *rest)
+
     def layers(self, units: Tensor) -> list[Tensor]:
         """Each layer's output."""
         return list(accumulate(self.stages(), lambda x, stage: stage(x), initial=units))[2:]

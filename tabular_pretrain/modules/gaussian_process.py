@@ -1,22 +1,27 @@
 """A Gaussian process that learns how much each source column matters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from ..support.blocks import row_blocks
 from .inputs import InputEncoding
 
 _N_STEPS, _LEARNING_RATE = 20, 0.3  # half as many steps cost regressions up to 4%
 _PRIOR_DEVIATION = 0.8  # of a column's log relevance
 _LEAST_NOISE = 1e-3  # keeps the covariance invertible in float32
+_ENTRIES_PER_BLOCK = 2**20
 
 
 class Points(NamedTuple):
     units: Tensor
     words: tuple[sparse.csr_array, ...] = ()  # of each text column
+
+    def part(self, rows: slice) -> "Points":
+        return Points(self.units[rows], tuple(each[rows] for each in self.words))
 
     def products(self, other: "Points") -> list[Tensor]:
         """Of the words, if both have theirs."""
@@ -61,6 +66,12 @@ class Kernel(nn.Module):
             total = torch.addcmul(total, amplitude, part)
         return total
 
+    @torch.no_grad()
+    def blocks(self, left: Points, right: Points) -> Iterator[Tensor]:
+        """Its rows, a few at a time. What stays in the cache is twice as quick."""
+        for rows in row_blocks(len(left.units), _ENTRIES_PER_BLOCK // len(right.units) + 1):
+            yield self(left.part(rows), right)
+
     def covariance(
         self, points: Points, weights: Tensor, products: list[Tensor] | None = None
     ) -> Tensor:
@@ -75,11 +86,11 @@ class Kernel(nn.Module):
 
 def _factor(covariance: Tensor) -> Tensor:
     """Cholesky's factor. Rounding in float32 can cost a matrix of far outliers its definiteness."""
-    jitter, identity = 1e-7 * covariance.diagonal().max(), torch.eye(len(covariance))
+    jitter = 1e-7 * covariance.diagonal().max()
     factor, failed = torch.linalg.cholesky_ex(covariance)
     while failed and jitter.isfinite():
         jitter = 10 * jitter
-        factor, failed = torch.linalg.cholesky_ex(covariance + jitter * identity)
+        factor, failed = torch.linalg.cholesky_ex(covariance + jitter * torch.eye(len(covariance)))
     return factor
 
 
@@ -97,12 +108,11 @@ def tune(
     targets: Tensor,
     weights: Tensor,
     is_late: Callable[[], bool],
-    effort: int = 1,
 ) -> None:
-    """Raise the evidence for `targets`, (n, width). Few steps, since more overfit."""
+    """Raise the evidence for `targets`, (n, width). Few steps, since more overfit few rows."""
     optimizer = torch.optim.Adam(kernel.parameters(), betas=(0.7, 0.9))
     products, n_free = points.products(points), max(targets.shape[1] - 1, 1)
-    for step in range(n_steps := effort * _N_STEPS):
+    for step in range(_N_STEPS):
         if is_late():
             break
         optimizer.zero_grad()
@@ -111,13 +121,13 @@ def tune(
         gradient = evidence_gradient(covariance.detach(), targets, n_free) / n_free**0.5
         prior = kernel.relevance.square().sum() / (2 * _PRIOR_DEVIATION**2)
         ((covariance * gradient).sum() + prior).backward()
-        optimizer.param_groups[0]["lr"] = (
-            _LEARNING_RATE * effort**0.5 * min(1, 2 * (1 - step / n_steps))
-        )
+        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 2 * (1 - step / _N_STEPS))
         optimizer.step()
 
 
 @torch.no_grad()
 def solve(kernel: Kernel, points: Points, targets: Tensor, weights: Tensor) -> Tensor:
     """Return A, such that the posterior mean at new points is kernel(new, points) @ A."""
-    return torch.cholesky_solve(targets, _factor(kernel.covariance(points, weights)))
+    covariance = torch.cat([*kernel.blocks(points, points)])
+    covariance.diagonal().add_(kernel.noise(weights))
+    return torch.cholesky_solve(targets, _factor(covariance))

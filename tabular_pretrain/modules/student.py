@@ -13,7 +13,7 @@ from .features import trust_in_linear_paths
 from .part import ModulePart
 
 _BLOCK_DEVIATIONS = (5.0, 2.0, 5.0)  # of the embedding, the inputs and their components
-_GAIN_OF_CUTS = 2.0  # their weights start from nothing, and so learn faster
+_GAIN_OF_CUTS = 3.0  # their weights start from nothing, and so learn faster
 
 
 def _deviation(block: Tensor) -> float:
@@ -26,15 +26,17 @@ class Cuts(ModulePart, kind="cuts"):
     positions: Annotated[Tensor, Key("positions")]
     thresholds: Annotated[Tensor, Key("thresholds")]
     mean: Annotated[Tensor, Key("mean")]
-    to_units: Annotated[nn.Linear, Key("to_units")]  # through which the encoder reads them
+    to_hidden: Annotated[nn.Linear, Key("to_hidden")]  # through which the encoder reads them
 
-    def __init__(self, positions: np.ndarray, thresholds: np.ndarray, units: Tensor) -> None:
+    def __init__(
+        self, positions: np.ndarray, thresholds: np.ndarray, units: Tensor, width: int
+    ) -> None:
         super().__init__()
         self.register_buffer("positions", torch.tensor(positions, dtype=torch.long))
         self.register_buffer("thresholds", torch.tensor(thresholds, dtype=torch.float32))
         self.register_buffer("mean", (units[:, self.positions] > self.thresholds).float().mean(0))
-        self.to_units = nn.Linear(len(positions), units.shape[1], bias=False)
-        nn.init.zeros_(self.to_units.weight)
+        self.to_hidden = nn.Linear(len(positions), width, bias=False)
+        nn.init.zeros_(self.to_hidden.weight)
 
     def forward(self, units: Tensor) -> Tensor:
         is_above = units.index_select(1, self.positions) > self.thresholds
@@ -75,8 +77,9 @@ class StudentHead(ModulePart, kind="student_head"):
             torch.full(block.shape[1:], wanted / max(_deviation(block), 1e-3))
             for block, wanted in zip(blocks, _BLOCK_DEVIATIONS, strict=True)
         ]
-        self.cuts = Cuts(*cuts, units) if cuts is not None and len(cuts[0]) else None
-        if self.cuts is not None:
+        self.cuts = None
+        if cuts is not None and len(cuts[0]):
+            self.cuts = Cuts(*cuts, units, encoder.around_first_product()[0](units[:2]).shape[1])
             blocks.append(self.cuts(units))
             scales.append(torch.ones(blocks[-1].shape[1]))
         self.register_buffer("center", torch.cat(blocks, dim=1).mean(0))
@@ -92,11 +95,13 @@ class StudentHead(ModulePart, kind="student_head"):
     def blocks(self, encoder: RowEncoder, units: Tensor, masked: Tensor | None = None) -> Tensor:
         """What the linear layer reads. The components, too faint to mask, come from `units`."""
         shown = units if masked is None else masked
-        scaled, jumps = shown * encoder.inputs.spread(self.log_scales.exp()), []
-        if self.cuts is not None:
+        scaled = shown * encoder.inputs.spread(self.log_scales.exp())
+        if self.cuts is None:
+            embedding, jumps = encoder.encoder(scaled), []
+        else:
             jumps = [self.cuts(shown)]
-            scaled = scaled + self.cuts.to_units(jumps[0])
-        embedding = encoder.encoder(scaled)
+            before, after = encoder.around_first_product()
+            embedding = after(before(scaled) + self.cuts.to_hidden(jumps[0]))
         with torch.autocast(units.device.type, enabled=False):
             components = self.components(units, [])
             return torch.cat([embedding.to(units.dtype), shown, components, *jumps], dim=1)

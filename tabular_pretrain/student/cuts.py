@@ -10,6 +10,8 @@ from ..modules.inputs import InputEncoding
 _MOST_CELLS = 2_000_000  # a tree takes a third of a second for these
 _MOST_OUTPUTS = 8  # each costs the tree as much as the first
 _LEAVES_PER_CUT = 2  # some splits are on categories, or come again
+# Halfway between 3 and 5 lies a real value, which float32 and float64 would put on either side.
+_OFF_CENTER = 2e-5
 
 
 def find_cuts(
@@ -29,4 +31,4 @@ def find_cuts(
     gains = errors - errors[tree.children_left] - errors[tree.children_right]
     nodes = np.flatnonzero((tree.children_left >= 0) & (tree.feature < inputs.n_values))
     nodes = nodes[np.argsort(-gains[nodes], kind="stable")[:n_cuts]]
-    return tree.feature[nodes], tree.threshold[nodes]
+    return tree.feature[nodes], tree.threshold[nodes] + _OFF_CENTER

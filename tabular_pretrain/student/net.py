@@ -22,7 +22,7 @@ from ..targets.target import Target
 from .cuts import find_cuts
 
 _SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
-_MASK_PROBABILITY, _FEWEST_TO_MASK = 0.3, 32  # a narrower table cannot spare a column
+_MASK_PROBABILITY, _FEWEST_TO_MASK = 0.3, 128  # a narrower table cannot spare a column
 _PENALTY_PER_ROW = 1e-3  # weak, since the teachers' answers hold no noise
 
 

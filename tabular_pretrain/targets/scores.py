@@ -16,6 +16,8 @@ LEAST_PROBABILITY = 1e-4  # for a class that was ruled out, so that one row cann
 _N_DRAWS, _N_AT_ONCE = 300, 50  # the ends then vary by a tenth of a deviation; in bounded memory
 _Z = 1.96
 _WIDENING = 1.5  # Nadeau and Bengio's, for five folds whose models share training rows
+# An error may come three times as often as once in all the rows, and be missed; a sure one costs 4.
+_NATS_OF_UNSEEN_ERRORS = 3 * 4.0
 
 Metric = Callable[[np.ndarray], np.ndarray]
 
@@ -139,6 +141,7 @@ def score_classes(
     is_right = probabilities.argmax(axis=1) == classes
     accuracy, loss = _estimates([_mean_of(is_right), _mean_of(losses)], evidence)
     accuracy = _widened(accuracy, wilson(accuracy[0], evidence.n_effective()))
+    loss[2] = max(loss[2], loss[0] + _NATS_OF_UNSEEN_ERRORS / evidence.n_effective())
     totals = np.bincount(np.unique(classes, return_inverse=True)[1], evidence.weights)
     shares = totals / totals.sum()
     return {

@@ -13,8 +13,8 @@ from .rows import Rows
 from .teacher import Model, Teacher
 from .word_effects import WordEffects
 
-_MAX_ROWS, _MAX_ROWS_TO_TUNE = 4000, 560  # a solve costs their cube; tuning takes many solves
-_FEWEST_TO_TUNE_ONCE = 500  # about as good a kernel as each fold would find for itself
+_MAX_ROWS, _MAX_ROWS_TO_TUNE = 4000, 900  # a solve costs their cube; tuning takes many solves
+_FEWEST_TO_TUNE_ONCE = 700  # about as good a kernel as each fold would find for itself
 _ROWS_PER_SECOND = 2000  # on a slow core
 _SOFTNESS = 0.1  # with which a regressed share is bent away from zero, to have a logarithm
 _SLOPE = 1.2  # of that logarithm, times the root of the class's share
@@ -39,7 +39,7 @@ class GaussianProcessTeacher(Teacher):
     def fit(self, deadline: Deadline) -> np.ndarray:
         folds = self.data.folds
         if folds.splits and len(common := folds.always_trained_on) >= _FEWEST_TO_TUNE_ONCE:
-            self._shared_kernel = self._tuned(common, deadline.share(0.4), effort=2)
+            self._shared_kernel = self._tuned(common, deadline.share(0.4))
         return super().fit(deadline)
 
     def _examples(self, positions: np.ndarray) -> _Examples:
@@ -50,11 +50,11 @@ class GaussianProcessTeacher(Teacher):
         scaled = torch.from_numpy((means - center) / spread)
         return _Examples(Points(rows.units, rows.words), scaled, weights, center, spread)
 
-    def _tuned(self, train: np.ndarray, deadline: Deadline, effort: int = 1) -> Kernel:
+    def _tuned(self, train: np.ndarray, deadline: Deadline) -> Kernel:
         n_rows = deadline.affordable(_ROWS_PER_SECOND / 4, 400, _MAX_ROWS_TO_TUNE)
         points, scaled, weights, *_ = self._examples(self.data.sample(train, n_rows))
         kernel = Kernel(self.data.rows.views.inputs, len(points.words))
-        tune(kernel, points, scaled, weights, is_late=lambda: deadline.has_passed, effort=effort)
+        tune(kernel, points, scaled, weights, is_late=lambda: deadline.has_passed)
         return kernel
 
     def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
@@ -77,7 +77,8 @@ class GaussianProcessTeacher(Teacher):
 
         @torch.no_grad()
         def predict(rows: Rows) -> np.ndarray:
-            means = (kernel(Points(rows.units), known) @ coefficients).numpy() * spread + level
+            blocks = [each @ coefficients for each in kernel.blocks(Points(rows.units), known)]
+            means = torch.cat(blocks).numpy() * spread + level
             if self.target.is_categorical:
                 means = self.target.scores_of(
                     _SOFTNESS * np.logaddexp(0, means / _SOFTNESS), floor=0.005

@@ -14,7 +14,6 @@ from ..validation.splits import Split, held_out_by
 
 _INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)  # from noise to no noise
 _USUAL_INVERSE_PENALTY = 0.3  # where a search that is short of time begins
-_TOL = 1e-4
 
 
 def _fitted(model: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:
@@ -30,7 +29,7 @@ def held_out_means(
     splits: Sequence[Split],
     weights: np.ndarray,
     path: Sequence[float],
-    tol: float = _TOL,
+    tol: float = 1e-4,
 ) -> Iterator[np.ndarray]:
     """For each inverse penalty in `path`, as far as they are asked for."""
     y = target.for_estimators
@@ -71,7 +70,5 @@ def best_penalty(
 
 
 def fit_linear(X: np.ndarray, target: Target, weights: np.ndarray, C: float) -> Any:
-    model = (
-        LogisticRegression(C=C, max_iter=200, tol=_TOL) if target.is_categorical else Ridge(1 / C)
-    )
+    model = LogisticRegression(C=C, max_iter=200) if target.is_categorical else Ridge(1 / C)
     return _fitted(model, X, target.for_estimators, weights)

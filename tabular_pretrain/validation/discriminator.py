@@ -23,11 +23,12 @@ _MOST_LABELS_BEYOND, _MOST_SHARE_BEYOND = 10, 0.025  # more can speak for a regi
 _LEAST_SHARE = 0.05  # of the pool; a smaller region is left to the check of ranges
 
 
-def edge_of(of_labeled: np.ndarray, of_pool: np.ndarray) -> float | None:
+def edge_of(of_labeled: np.ndarray, of_pool: np.ndarray, n_groups: int) -> float | None:
     """The highest log odds below which there is much of the pool, and hardly a label."""
     n_cuts = int(np.clip(_MOST_SHARE_BEYOND * len(of_labeled), 1, _MOST_LABELS_BEYOND))
     cuts = np.sort(of_labeled)[:n_cuts]
     expected = np.arange(1, n_cuts + 1) / (len(of_labeled) + 1)  # below each, of a random sample
+    expected = expected.clip(1 / (n_groups + 1))
     shares = (of_pool < cuts[:, None]).mean(axis=1)
     cuts = cuts[shares >= np.maximum(_TIMES_RARER * expected, _LEAST_SHARE)]
     return float(cuts[-1]) if len(cuts) else None
@@ -72,7 +73,7 @@ class Discriminator(ModulePart, kind="discriminator"):
                 model.fit(X[folds != fold], is_labeled[folds != fold])
             odds[folds == fold] = model.decision_function(X[folds == fold])
             fits.append(np.r_[model.coef_[0] * scales, model.intercept_])
-        if (edge := edge_of(odds[is_labeled], odds[~is_labeled])) is None:
+        if (edge := edge_of(odds[is_labeled], odds[~is_labeled], keys.max() + 1)) is None:
             return None
         mean = torch.tensor(np.mean(fits, axis=0))
         found.register_buffer("weights", mean[:-1].clone())

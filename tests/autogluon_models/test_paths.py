@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from autogluon.tabular import TabularPredictor
 
-from tabular_pretrain import PretrainedClassifier
+from tabular_pretrain import LabelsUnlikePoolWarning, PretrainedClassifier
 from tabular_pretrain.student.net import StudentNet
 from tabular_pretrain_autogluon import (
     AMCLModel,
@@ -62,6 +62,13 @@ def test_a_bag_pretrains_once(cls, fit, brief, labeled, assert_pool_used, estima
     assert all(np.array_equal(first, other) == (cls is MCLModel) for other in others)
     predictor.refit_full()
     assert_pool_used(predictor, 1, "_FULL")
+
+
+def test_a_gap_in_the_labels_is_told_once_for_all_folds_and_refits(fit, pool):
+    labeled = pool[pool["job"] == "cook"].assign(target=lambda rows: rows["age"] > 40)
+    with pytest.warns(LabelsUnlikePoolWarning) as told:
+        fit(train_data=labeled, num_bag_folds=2).refit_full()
+    assert [each.category for each in told].count(LabelsUnlikePoolWarning) == 1
 
 
 def test_refit_of_a_bag_with_tuning_data(fit, labeled, assert_pool_used):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import KFold
 from torch import nn
@@ -94,10 +95,16 @@ def behavior(estimator, rows):
 def fitted():
     X, pool = orders(60, seed=0), orders(600, seed=1)
     classes, quantities = np.where(X["items"] > 20, "a", "b"), np.exp(X["items"] / 9)
-    return {
+    models = {
         name: estimator.fit(X, quantities if "Regressor" in name else classes, X_unlabeled=pool)
         for name, estimator in estimators(pool).items()
     }
+    # Trees give the student cuts, and labels from one shop leave a gap.
+    local = pool[pool["shop"] == "Bonn"]
+    with warnings.catch_warnings(action="ignore"):
+        biased = clone(models["PretrainedClassifier"]).set_params(teachers=["boosting"])
+        models["PretrainedClassifier"] = biased.fit(local, local["items"] > 20, X_unlabeled=pool)
+    return models
 
 
 def main(folder):

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import StandardScaler
 from torch import nn
 
-from tabular_pretrain import MCLTransformer
+from tabular_pretrain import LabelsUnlikePoolWarning, MCLTransformer
 from tests.saving.write_files import orders
 
 
@@ -62,6 +62,17 @@ def test_a_classifier(name, parameters, subject_named, path):
         np.testing.assert_allclose(output, model.predict_proba(some), atol=1e-5)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["a", "b", "c"]
     assert b"site-packages" not in path.read_bytes()
+
+
+def test_a_classifier_with_cuts_and_doubts(subject_named, path):
+    pool = orders(600, seed=2).drop(columns="note")
+    X = pool[pool["shop"] == "Bonn"]
+    model = subject_named("PretrainedClassifier").make(max_steps=30, teachers=["boosting"])
+    with pytest.warns(LabelsUnlikePoolWarning):
+        model.fit(X, X["items"] > 20, X_unlabeled=pool)
+    assert model.net_.heads_["student"].cuts is not None
+    (output,) = session_of(model, path).run(None, model.onnx_inputs(pool))
+    np.testing.assert_allclose(output, model.predict_proba(pool), atol=1e-5)
 
 
 def test_a_regressor_with_awkward_names_and_a_refused_row(subject_named, X, path):

@@ -61,6 +61,39 @@ def test_a_set_holds_what_is_as_likely_as_the_truth_was_and_is_never_empty():
     assert classes.sets(chances, np.zeros((1, 1)), misses, 0.05).tolist() == [[True, False, False]]
 
 
+def test_doubt_forgets_biased_shares_and_moves_towards_even_odds():
+    classes, bias = Classes.numbered(np.arange(2)), np.array([0.9, 0.1])
+    scores = torch.tensor(np.log([[0.9, 0.1], [0.9, 0.1], [1e-9, 1]]))
+    doubts = torch.tensor([[0.0], [1], [1]])
+    chances = classes.link(classes.doubted(scores, doubts, bias))
+    np.testing.assert_allclose(chances, [[0.9, 0.1], [0.5, 0.5], [0.075, 0.925]], atol=1e-6)
+    assert 0.5 < classes.link(classes.doubted(scores, doubts, None))[1, 0] < 0.85
+
+
+def test_doubt_widens_sets_and_intervals():
+    doubts, misses = np.array([[0.0], [1]]), Misses.of(np.linspace(-1, 1, 99), np.ones(99))
+    quantity = Quantity.of(np.array([-1.0, 1]))
+    ends = quantity.intervals(np.full((2, 1), 2.0), np.ones(2), doubts, misses, 0.9)
+    own = misses.bounds(0.9)[1]
+    np.testing.assert_allclose(ends - 2, np.outer([own, 2 * own + 3], [-1, 1]))
+    misses, chances = Misses.of(np.full(99, -0.8), np.ones(99)), np.array([[0.95, 0.05]] * 2)
+    sets = Classes.numbered(np.arange(2)).sets(chances, doubts, misses, 0.9)
+    assert sets.tolist() == [[True, False], [True, True]]
+
+
+def test_intervals_allow_for_what_a_copy_loses():
+    metrics = {"accuracy": np.array([0.9, 0.85, 0.95, 0.5]), "log_loss": np.array([3, 2, 4, 7.0])}
+    means, scores = np.tile([0.6, 0.4], (9, 1)), np.log(np.tile([0.4, 0.6], (9, 1)))
+    found = Classes.numbered(np.arange(2)).allowing_for(metrics, means, scores)
+    np.testing.assert_allclose(found["accuracy"], [0.9, 0.65, 0.95, 0.5])
+    np.testing.assert_allclose(found["log_loss"], [3, 2, 4 + 0.2 * np.log(1.5), 7])
+    metrics = dict.fromkeys(["mae", "rmse", "r2"], np.array([2, 1, 3, 8.0]))
+    found = Quantity.of(np.array([-1.0, 1])).allowing_for(
+        metrics, np.zeros((9, 1)), np.full((9, 1), 4)
+    )
+    np.testing.assert_allclose([*found.values()], [[2, 1, 5, 8], [2, 1, 5, 8], [2, 0.75, 3, 8]])
+
+
 def test_a_quantity_and_its_negative_are_learned_as_one(rng):
     y, weights = rng.lognormal(size=30), np.ones(30)
     pairs = zip(*(Quantity.of(each).candidates(30, weights) for each in (y, -y)), strict=True)

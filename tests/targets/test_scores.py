@@ -57,6 +57,13 @@ def test_the_scores_of_quantities_are_too_and_groups_widen_their_intervals():
     assert grouped[0, 2] - grouped[0, 1] == pytest.approx(10**0.5 * width, rel=0.2)
 
 
+def test_rows_that_are_all_right_leave_room_for_errors():
+    classes = np.arange(100) % 2
+    scores = score_classes(np.eye(2)[classes], classes, Evidence.of(np.ones(100)))
+    assert scores["accuracy"][1] == pytest.approx(0.963, abs=1e-3)
+    assert scores["log_loss"][:3].tolist() == [0, 0, 0.12]
+
+
 def test_wilsons_interval_is_scipys():
     expected = binomtest(37, 40).proportion_ci(method="wilson")
     np.testing.assert_allclose(wilson(37 / 40, 40), expected, atol=1e-4)

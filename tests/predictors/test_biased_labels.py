@@ -1,0 +1,126 @@
+"""Labels from one part of the pool."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import tabular_pretrain as tp
+from tabular_pretrain.inspection import LabelReachDisplay
+
+SMALL = {"hidden_layer_sizes": (32, 32), "max_steps": 20, "random_state": 0}
+FITS = {"transformer": tp.MCLTransformer(**SMALL), "teachers": ["linear"], "max_steps": 150}
+MODELS = {
+    "classifier": lambda: tp.PretrainedClassifier(**FITS, random_state=0),
+    "regressor": lambda: tp.PretrainedRegressor(**FITS, random_state=0),
+    "mixup": lambda: tp.ContrastiveMixupClassifier(**SMALL, cv=2),
+}
+
+
+def table(n_rows=1500):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 3)), columns=["heat", "load", "noise"])
+    return X, X["heat"] + X["load"] + 0.3 * rng.normal(size=n_rows)
+
+
+def fitted(model, X, values, is_labeled):
+    y = (
+        values
+        if isinstance(model, tp.PretrainedRegressor)
+        else values > values[is_labeled].median()
+    )
+    return model.fit(X[is_labeled][:200], y[is_labeled][:200], X_unlabeled=X)
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def biased(request):
+    (X, values), model = table(), MODELS[request.param]()
+    with pytest.warns(tp.LabelsUnlikePoolWarning) as told:
+        fitted(model, X, values, X["heat"] < -0.3)
+    return model, X, told
+
+
+def test_one_warning_gives_the_share_the_column_and_its_ranges(biased):
+    model, X, told = biased
+    (warning,) = told
+    message = str(warning.message)
+    assert message.startswith(f"{1 - model.share_like_labeled_:.0%} of the pool is unlike")
+    assert "'heat' is -2" in message
+    assert all(word in message for word in ("held_out_scores_", "rows_to_label"))
+    assert "'load'" not in message
+    assert warning.filename == __file__
+    is_like = model.is_like_labeled(X)
+    assert model.share_like_labeled_ == pytest.approx(is_like.mean())
+    assert is_like[X["heat"] < -0.5].mean() > 0.97
+    assert is_like[X["heat"] > 0.5].mean() < 0.03
+
+
+def test_beyond_the_labels_it_is_less_sure_also_when_saved_or_served(biased, tmp_path):
+    model, X, _ = biased
+    model.save(tmp_path / "model")
+    loaded, far = tp.load(tmp_path / "model"), X[X["heat"] > 1]
+    np.testing.assert_array_equal(loaded.is_like_labeled(X), model.is_like_labeled(X))
+    assert loaded.share_like_labeled_ == model.share_like_labeled_
+    if hasattr(model, "classes_"):
+        assert loaded.predict_proba(far).max() < 0.97
+        assert loaded.predict_set(far).sum(axis=1).mean() > 1.9
+    else:
+        widths = [np.diff(loaded.predict_interval(x)).mean() for x in (far, X[X["heat"] < -1])]
+        assert widths[0] > 3 * widths[1]
+    served, predict = model._served(), getattr(loaded, "predict_proba", loaded.predict)
+    output = served(served.numbers(model._read(X)))
+    np.testing.assert_allclose(output.squeeze(), predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["classifier", "regressor"])
+@pytest.mark.parametrize("column", ["noise", "row"])
+def test_a_column_without_effect_is_no_reason_to_doubt(name, column):
+    X, values = table()
+    X["row"] = np.arange(len(X))
+    model = fitted(MODELS[name](), X, values, X[column].rank() <= 200)
+    assert model.share_like_labeled_ > 0.97
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (np.repeat(["Bonn", "Lyon", "Oslo"], 500), "'Bonn' in 100% of the labelled rows, but 0%"),
+        (pd.date_range("2020-01-01", periods=1500).astype(str), "2020-01-11 to 2020-07-08 in the"),
+    ],
+)
+def test_one_clinic_or_one_season_is(column, message):
+    X, values = table()
+    with pytest.warns(tp.LabelsUnlikePoolWarning, match=f"'it' is {message}"):
+        fitted(MODELS["regressor"](), X.assign(it=column), values, X.index < 200)
+
+
+@pytest.mark.parametrize("name", ["classifier", "regressor"])
+def test_chosen_rows_fill_the_gap(name):
+    (X, values), model = table(), MODELS[name]()
+    y = values if name == "regressor" else (values > -1) * 1.0
+    known = y[X["heat"] < -0.3][:200].reindex(X.index)
+    with pytest.warns(tp.LabelsUnlikePoolWarning):
+        model.fit(X, known)
+    picked = tp.rows_to_label(model, X, known, n_rows=50, random_state=0)
+    known[picked] = y[picked]
+    assert model.fit(X, known).share_like_labeled_ > 0.9
+
+
+def test_without_a_pool_and_in_an_older_file_there_is_no_share(brief, X, y):
+    assert np.isnan(tp.PretrainedClassifier(**brief).fit(X, y).share_like_labeled_)
+    released = tp.load(Path(__file__).parents[1] / "saving/format2/PretrainedClassifier.model")
+    assert not hasattr(released, "share_like_labeled_")
+    with pytest.raises(ValueError, match="Fit it again"):
+        released.is_like_labeled(X)
+
+
+def test_the_display_leads_with_the_column_and_shows_both_sides(biased):
+    model, X, _ = biased
+    plt.switch_backend("agg")
+    display = LabelReachDisplay.from_estimator(model, X[X["heat"] < -0.3][:200], X, max_columns=2)
+    assert display.axes_[0].get_title() == "heat"
+    like, beyond = (sum(bar.get_height() for bar in x) for x in display.axes_[0].containers)
+    assert (like, like + beyond) == pytest.approx((model.share_like_labeled_, 1))
+    plt.close("all")
