@@ -12,9 +12,8 @@ from .models import usual_model
 from .rivals import make_lightgbm
 from .runs import make_parser, run_all
 from .scoring import plain_features
+from .settings import COVERAGE, is_covered
 from .tables import few_labels, table_names
-
-COVERAGE = 0.9
 
 
 def constant_width(task) -> float:
@@ -30,18 +29,15 @@ def measure(folder, results, table, seed, rows) -> dict:
     X, y, width = task.X_test, task.y_test, np.nan
     if task.is_regression:
         loss = root_mean_squared_error(y, model.predict(X))
-        low, high = model.predict_interval(X, coverage=COVERAGE).T
-        is_covered, width = (low <= y) & (y <= high), (high - low).mean() / constant_width(task)
+        width = np.diff(model.predict_interval(X, coverage=COVERAGE)).mean() / constant_width(task)
     else:
         is_known = np.isin(y, model.classes_)
         loss = log_loss(y[is_known], model.predict_proba(X[is_known]), labels=model.classes_)
-        sets = model.predict_set(X, coverage=COVERAGE)
-        is_covered = (sets & (model.classes_ == y[:, None])).any(axis=1)
     score, low, high, _ = model.held_out_scores_.loc["rmse" if task.is_regression else "log_loss"]
     return {
         "held out / test": score / loss,
         "interval holds": float(low <= loss <= high),
-        "coverage": is_covered.mean(),
+        "coverage": is_covered(model, X, y).mean(),
         "width / LightGBM's": width,
     }
 

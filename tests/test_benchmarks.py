@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+from functools import partial
 from urllib.response import addinfourl
 
 import numpy as np
@@ -18,11 +19,12 @@ from benchmarks import (
     predictors,
     reproduce,
     serving,
+    settings,
     stress,
     tables,
 )
 from benchmarks.runs import run_all
-from tabular_pretrain import MCLTransformer
+from tabular_pretrain import MCLTransformer, PretrainedClassifier
 
 
 def test_an_interrupted_run_resumes(tmp_path):
@@ -54,6 +56,13 @@ def test_the_predictors_run_against_a_rival(on_digits, tmp_path, capsys, monkeyp
     predictors.main([*on_digits, "--methods", "pretrained", "--against", "lightgbm"])
     rival, ours = pd.read_json(tmp_path / "predictors.json")["loss"]
     assert str(round(ours / rival, 3)) in capsys.readouterr().out
+
+
+def test_labels_from_one_part_are_drawn_and_warned_of(on_digits, tmp_path, monkeypatch):
+    short = {"transformer": MCLTransformer(max_steps=5), "teachers": ["linear"], "max_steps": 50}
+    monkeypatch.setattr(settings, "PretrainedClassifier", partial(PretrainedClassifier, **short))
+    settings.main([*on_digits, "--alone", "--settings", "few", "one-part"])
+    assert pd.read_json(tmp_path / "settings-alone.json")["warns"].tolist() == [0, 1]
 
 
 def test_the_serving_benchmark_spoils_its_rows(pool, quick):

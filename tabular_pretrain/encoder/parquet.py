@@ -19,7 +19,7 @@ from ..support.types import FilePath
 from ..support.warning import warn_the_caller
 from .fitted import FittedEncoder
 
-_CELLS_PER_ROW_GROUP = 2**24
+_CELLS_PER_ROW_GROUP = 2**24  # 64 MB of features
 
 
 class PartEmbedder:

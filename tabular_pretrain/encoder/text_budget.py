@@ -19,8 +19,8 @@ from ..support.types import FilePath
 
 # How often the pretraining may show a row before more rows would pay for being read.
 _SHOWINGS, _SHOWINGS_WITH_AN_ENCODER = 4, 10
-_FEWEST_ROWS, _FEWEST_IN_A_HURRY = 2000, 32
-_CHARACTERS_FOR_A_ROW, _CHARACTERS_PER_SECOND = 400, 500_000
+_FEWEST_ROWS, _FEWEST_IN_A_HURRY = 2000, 32  # to learn words from, and to train at all
+_CHARACTERS_FOR_A_ROW, _CHARACTERS_PER_SECOND = 400, 500_000  # a short review; a slow core
 WHY_AN_ENCODER_IS_LATE = (
     "Loading or fitting text_encoder, and encoding the labelled rows, cannot be cut short. Use a "
     "smaller encoder, or allow more time."

@@ -12,7 +12,7 @@ from .baselines import CONSTANT
 WITHOUT_POOL, WITH_POOL = "ours without the pool", "ours with the pool"
 
 _WORTHWHILE = 0.05  # of what the model without the pool gains over a constant guess
-_MIN_LABELS, _MIN_FOLDS = 30, 5
+_MIN_LABELS, _MIN_FOLDS = 30, 5  # with fewer, no verdict of "no gain" is safe
 
 
 def paired_interval(differences: np.ndarray, test_to_train: float) -> tuple[float, float]:

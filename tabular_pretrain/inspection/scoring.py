@@ -14,7 +14,7 @@ from ..support.types import Table
 
 LOG_LOSS = "neg_log_loss"
 
-_MAX_NUMBERED_CLASSES = 20
+_MAX_NUMBERED_CLASSES = 20  # more whole numbers are most often a count
 _OF_QUANTITIES = re.compile(r"\br2|explained_variance|_error|_deviance|pinball|tweedie")
 _WITH_A_POSITIVE_CLASS = ("average_precision", "f1", "jaccard", "precision", "recall")
 

@@ -15,10 +15,10 @@ from ..teachers.rows import Rows, Views
 from ..validation.representation import remoteness
 from .sources import Source
 
-_N_CANDIDATES, _CANDIDATES_FOR_EACH_ROW = 10_000, 2
+_N_CANDIDATES, _CANDIDATES_FOR_EACH_ROW = 10_000, 2  # a round takes seconds; room to choose
 _MAX_CELLS = 2**25  # to search for distinct rows in
-_N_LANDMARKS, _N_NEIGHBORS = 1500, 5
-_N_AXES, _N_TO_SCALE = 16, 3000
+_N_LANDMARKS, _N_NEIGHBORS = 1500, 5  # a cluster of five rows is no outlier
+_N_AXES, _N_TO_SCALE = 16, 3000  # main directions only; rows to estimate them
 _FENCE = 3.0  # interquartile ranges above the third quartile: Tukey's "far out"
 _MOST_EXTRA_GAPS = 0.5  # as a share of the columns, beyond the median row's
 

@@ -8,7 +8,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 Covariance = Callable[[np.ndarray, np.ndarray], np.ndarray]  # between two lists of rows
 
-_MAX_KNOWN = 1500
+_MAX_KNOWN = 1500  # conditioning on them costs their cube
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from ..transformers import MCLTransformer
 from ..transformers.parameters import TrainingParameters
 from .sources import OWNER, Source
 
-_MAX_ROWS, _MAX_CELLS = 20_000, 2**23
-_N_STEPS = 250
+_MAX_ROWS, _MAX_CELLS = 20_000, 2**23  # what these steps can use, in bounded memory
+_N_STEPS = 250  # choosing needs only a rough encoder, and may need one in each round
 _NOT_FOR_PRETRAINING = {"learning_rate", "max_steps", "max_time"}
 
 

@@ -15,10 +15,10 @@ from ..saving.parts import Key
 from .part import ModulePart
 from .whitening import whitening_axes
 
-_MAX_DEVIATIONS = 30.0
-_N_PROTOTYPES, _PROTOTYPE_TEMPERATURE = 256, 0.1
-_N_CLUSTERS, _CLUSTER_TEMPERATURE, _N_CLUSTERED_AXES = 96, 0.2, 40
-_ROWS_FOR_A_CLUSTER, _FEWEST_IN_A_CLUSTER = 20, 5
+_MAX_DEVIATIONS = 30.0  # far beyond any ordinary row
+_N_PROTOTYPES, _PROTOTYPE_TEMPERATURE = 256, 0.1  # as wide as a layer; a row is near a few
+_N_CLUSTERS, _CLUSTER_TEMPERATURE, _N_CLUSTERED_AXES = 96, 0.2, 40  # a few labels for each
+_ROWS_FOR_A_CLUSTER, _FEWEST_IN_A_CLUSTER = 20, 5  # so that a center is a steady mean
 
 
 class Inputs(ModulePart, kind="inputs_block"):

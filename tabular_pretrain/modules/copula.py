@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from ..saving.parts import Key
 from .part import ModulePart
 
-_EPSILON = 1e-6
+_EPSILON = 1e-6  # keeps a logarithm finite
 
 
 class MaskCopula(ModulePart, kind="mask_copula"):

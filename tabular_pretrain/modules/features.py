@@ -14,7 +14,7 @@ from .part import ModulePart
 # Each block's name, itself, and its share of the variance; None leaves its scale alone.
 Plan = list[tuple[str, nn.Module, float | None]]
 
-_FEWEST_TO_UNMIX = _MAX_UNMIXED = 32
+_FEWEST_TO_UNMIX = _MAX_UNMIXED = 32  # more would crowd out a narrow table's own columns
 
 
 def total_variance(values: Tensor) -> float:

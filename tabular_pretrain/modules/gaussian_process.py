@@ -13,7 +13,7 @@ from .inputs import InputEncoding
 _N_STEPS, _LEARNING_RATE = 20, 0.3  # half as many steps cost regressions up to 4%
 _PRIOR_DEVIATION = 0.8  # of a column's log relevance
 _LEAST_NOISE = 1e-3  # keeps the covariance invertible in float32
-_ENTRIES_PER_BLOCK = 2**20
+_ENTRIES_PER_BLOCK = 2**20  # 4 MB
 
 
 class Points(NamedTuple):

@@ -9,9 +9,9 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_SIMILARITIES_PER_CHUNK = 2**22
-_ROWS_PER_BLOCK = 4096
-_WIDTH = 64
+_SIMILARITIES_PER_CHUNK = 2**22  # 16 MB
+_ROWS_TO_EMBED = 4096  # bounds the encoder's activations
+_WIDTH = 64  # later components cost time, and hardly change a neighbour
 
 
 def neighbor_weights(
@@ -50,7 +50,7 @@ class EmbeddingGraph:
             np.array([row.tobytes() for row in rows.cpu().numpy()], object)
         )
         distinct = rows[np.unique(self.node_of_row, return_index=True)[1]]
-        embeddings = torch.cat([encoder(block) for block in distinct.split(_ROWS_PER_BLOCK)])
+        embeddings = torch.cat([encoder(block) for block in distinct.split(_ROWS_TO_EMBED)])
         self.center = embeddings.mean(0)
         embeddings -= self.center
         _, axes = torch.linalg.eigh((embeddings.T @ embeddings).cpu().double())
@@ -61,7 +61,7 @@ class EmbeddingGraph:
     @torch.no_grad()
     def edges_from(self, rows: Tensor) -> Iterator[sparse.csr_array]:
         """For each block of further rows, its (n, n_nodes) edges into the graph."""
-        for start in range(0, len(rows), _ROWS_PER_BLOCK):
-            block = rows[start : start + _ROWS_PER_BLOCK].to(self.center.device)
+        for start in range(0, len(rows), _ROWS_TO_EMBED):
+            block = rows[start : start + _ROWS_TO_EMBED].to(self.center.device)
             points = (self.encoder(block) - self.center) @ self.axes
             yield neighbor_weights(points, self.nodes, self.n_neighbors, self.power)

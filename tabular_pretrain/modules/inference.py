@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 Module = TypeVar("Module", bound=nn.Module)
 
-_BLOCK = 2048
-_ROW_MULTIPLE = 64
+_BLOCK = 2048  # rows, whose activations stay in the cache
+_ROW_MULTIPLE = 64  # of the tiles in which matrix libraries work
 _TWINS: WeakKeyDictionary[nn.Module, tuple[nn.Module, list[tuple[Tensor, attrgetter]]]]
 _TWINS = WeakKeyDictionary()
 

@@ -12,7 +12,7 @@ from ..preprocessing.layout import Layout
 from ..saving.parts import Key
 from .part import ModulePart
 
-_MAX_BINS = 8
+_MAX_BINS = 8  # enough for a curve that a few hundred labels can shape
 _AUTO_BIN_BUDGET = 512  # over all columns: on wide tables bins cost more than they give
 
 

@@ -11,8 +11,8 @@ from torch import Tensor
 Density = Callable[[Tensor], Tensor]  # rows (n, width) -> log densities (n, n_classes)
 Estimator = Callable[[Tensor, Tensor], Density]  # of rows and their memberships (n, n_classes)
 
-_DEGREES_OF_FREEDOM = 10
-_SHARED_ROWS_PER_AXIS, _LEAST_VARIANCE = 0.3, 0.01
+_DEGREES_OF_FREEDOM = 10  # tails heavy enough that outliers do not shape a class
+_SHARED_ROWS_PER_AXIS, _LEAST_VARIANCE = 0.3, 0.01  # keep a small class's covariance sound
 
 
 def _means(rows: Tensor, memberships: Tensor) -> tuple[Tensor, Tensor]:

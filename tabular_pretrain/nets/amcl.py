@@ -12,7 +12,7 @@ from ..modules.corruptions import softly_corrupted_inputs
 from ..support.parameters import BELOW_ONE, BOOL, POSITIVE, WEIGHT
 from .contrastive import MaskedContrastiveNet
 
-_N_HALVINGS = 3
+_N_HALVINGS = 3  # of the masks' temperature, as in the thesis
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

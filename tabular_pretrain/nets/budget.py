@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from time import monotonic
 
-STEPS_PER_EPOCH = 100
-_WARM_UP_SHARE = 0.05
+STEPS_PER_EPOCH = 100  # between checkpoints and held-out losses, which then cost little
+_WARM_UP_SHARE = 0.05  # of the steps, until AdamW knows the gradients' sizes
 
 
 class Budget:

@@ -16,7 +16,7 @@ from ..support.files import replacing
 from .callbacks import HeldOutStopping
 
 _OF_STOPPING = ("best_loss_", "n_misses_", "best_weights_")
-_ROUNDING = 1e-4
+_ROUNDING = 1e-4  # more than machines differ by, and less than data do
 
 
 def refusal(folder: Path) -> ValueError:

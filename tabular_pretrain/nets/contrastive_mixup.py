@@ -25,6 +25,7 @@ from ..support.types import Table
 from .labeled import LabeledRows
 from .pretraining import PretrainingNet
 
+# Few labels still need the steps in which pseudo-labels spread; many must not take minutes.
 _AUTO_PASSES, _AUTO_MIN_STEPS, _AUTO_MAX_STEPS = 35, 250, 3000
 
 

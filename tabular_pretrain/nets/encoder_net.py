@@ -27,7 +27,7 @@ from .checkpoint import Checkpoint
 from .loop import TrainingLoop
 from .stream import Stream
 
-AUTO_MAX_STEPS, _AUTO_MAX_PASSES = 1000, 200
+AUTO_MAX_STEPS, _AUTO_MAX_PASSES = 1000, 200  # a few seconds; more passes only memorise
 
 
 def sample_of(rows: np.ndarray, n_rows: int = 10_000) -> np.ndarray:

@@ -5,9 +5,9 @@ import numpy as np
 from ..support.warning import warn_the_caller
 from .encoder_net import EncoderNet
 
-_N_ROWS = 512
-_MOST_DEAD = 0.9
-_LARGEST = 1e6
+_N_ROWS = 512  # enough to see a unit vary
+_MOST_DEAD = 0.9  # of the units; a healthy ReLU net loses some too
+_LARGEST = 1e6  # of a unit, whose inputs are near 1
 
 
 def check_health(net: EncoderNet, rows: np.ndarray) -> None:

@@ -14,7 +14,7 @@ from ..support.warning import warn_the_caller
 from .form import REMEDIES, compare_forms
 
 POOL_ALONE_RATIO = 3  # from this many times the rows of X, a pool is used without them
-_FEWEST_TO_MATCH, _N_PROBED = 5, 20
+_FEWEST_TO_MATCH, _N_PROBED = 5, 20  # fewer match by chance; a quick look
 
 
 def align_pool(pool: Table | None, X: pd.DataFrame, schema: Schema, owner: str) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from ..preprocessing.cells.levels import NUMBER, SYNONYMS, by_value, loosely
 from ..preprocessing.cells.times import ISO_DATE
 
 _BLANKS = r"[\s\v\x1c-\x1f\x85\pZ]*"  # what `str.strip` removes
-_LAST_LIGATURE = 0xFB17
+_LAST_LIGATURE = 0xFB17  # the last character that folds to several
 _LONGEST_PATTERN = 8000  # on much more, RE2 runs out of memory and logs that for every cell
 
 

@@ -14,7 +14,7 @@ from .statistics import effective_rows, quantiles, unit_of
 COLUMNS = ("score", "low", "high", "constant_guess")
 LEAST_PROBABILITY = 1e-4  # for a class that was ruled out, so that one row cannot decide
 _N_DRAWS, _N_AT_ONCE = 300, 50  # the ends then vary by a tenth of a deviation; in bounded memory
-_Z = 1.96
+_Z = 1.96  # for 95%
 _WIDENING = 1.5  # Nadeau and Bengio's, for five folds whose models share training rows
 # An error may come three times as often as once in all the rows, and be missed; a sure one costs 4.
 _NATS_OF_UNSEEN_ERRORS = 3 * 4.0

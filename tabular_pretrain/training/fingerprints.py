@@ -17,7 +17,7 @@ from ..nets.encoder_net import EncoderNet
 from .folder_claim import plain
 
 _LIBRARIES = ("torch.", "tabular_pretrain.")
-_SKETCH_SIZE = 8
+_SKETCH_SIZE = 8  # a change can hardly leave so many sums alone
 
 
 def settings_of(net: EncoderNet, rows: np.ndarray, y: np.ndarray | None, with_weights: bool) -> str:

@@ -15,7 +15,7 @@ from ..saving.parts import Key
 _N_HIDDEN = 128  # random units, for gaps that no column shows by itself
 _DEVIATION_OF_UNITS, _GAIN_OF_HIDDEN = 4.0, 6.0  # under which the penalty below suits both
 _INVERSE_PENALTY = 0.1  # smooth, since a cut deep in the tail rests on a few labels
-_N_FOLDS = 4
+_N_FOLDS = 4  # each fit is near enough to their mean
 # A region lies beyond the labels if its share of the pool is this many times its share of them.
 # Chance gives that less than once in ten thousand fits, and chosen rows stay short of it.
 _TIMES_RARER = 12

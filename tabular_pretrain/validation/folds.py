@@ -13,7 +13,7 @@ from .copies import groups_of_copies
 from .labeled_input import LabeledInput
 from .splits import Split, given_splits, held_out_by, random_splits
 
-_N_FOLDS = 5
+_N_FOLDS = 5  # each model sees most labels, at five times the cost
 _ENOUGH_HELD_OUT = 1000  # to weigh a few teachers; each further fold costs as much as the first
 _N_PARTS = 5  # each costs a blend
 
