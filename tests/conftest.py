@@ -14,6 +14,7 @@ from tabular_pretrain.support import deadline
 from tabular_pretrain.teachers import linear_path
 from tabular_pretrain.teachers.ensemble import Ensemble
 from tabular_pretrain.transformers import emphasis
+from tabular_pretrain.validation import discriminator
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -28,13 +29,19 @@ def one_thread():
     torch.set_num_threads(before)
 
 
-@pytest.fixture
-def short_searches(monkeypatch):
-    """Few candidates for the linear models' penalties, whose search is most of a tiny fit."""
-    monkeypatch.setattr(emphasis, "_N_FOLDS", 2)
-    monkeypatch.setattr(emphasis, "_SHRINKAGES", (0.15,))
-    monkeypatch.setattr(emphasis, "_GROWTHS", ())
-    monkeypatch.setattr(linear_path, "_INVERSE_PENALTIES", (0.3, 3.0))
+@pytest.fixture(scope="module")
+def short_searches():
+    """Few candidates for the linear models' penalties, whose search is most of a tiny fit.
+
+    For a file of many fits that does not judge their accuracy, which names it in `pytestmark`.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(emphasis, "_N_FOLDS", 2)
+        patch.setattr(emphasis, "_SHRINKAGES", (0.15,))
+        patch.setattr(emphasis, "_GROWTHS", ())
+        patch.setattr(linear_path, "_INVERSE_PENALTIES", (0.3, 3.0))
+        patch.setattr(discriminator, "_N_FOLDS", 2)
+        yield
 
 
 def _people(n_rows, seed):

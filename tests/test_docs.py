@@ -24,6 +24,8 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 SHORT_FITS = """
 from tabular_pretrain.nets import encoder_net, pretraining
 from tabular_pretrain.student import plan
+
+pytestmark = pytest.mark.usefixtures("short_searches")
 encoder_net.EncoderNet.n_steps_for = lambda *args: 100
 pretraining._MOST_STRETCH, plan._MAX_ROWS = 1, 3000
 """
@@ -36,7 +38,7 @@ def one_core_for_autogluon(monkeypatch):
 
 
 @pytest.fixture
-def shorten_fits(monkeypatch, short_searches):
+def shorten_fits(monkeypatch):
     """A page runs as written, but with few steps and rows. The docstrings' examples take all."""
 
     def shorten(n_steps):

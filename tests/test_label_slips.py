@@ -9,6 +9,8 @@ import pytest
 from tabular_pretrain import rows_to_label, split_unlabeled
 from tabular_pretrain.targets.labels import encode_classes
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 CALLS = {
     "y": lambda model, X, y, odd: model.fit(X, odd),
     "sample_weight": lambda model, X, y, odd: model.fit(X, y, sample_weight=odd + 1),

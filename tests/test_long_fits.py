@@ -17,6 +17,8 @@ from tabular_pretrain.nets.encoder_net import EncoderNet
 from tabular_pretrain.preprocessing.front_end import FrontEnd
 from tabular_pretrain.teachers.ensemble import Ensemble
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def steps(monkeypatch):

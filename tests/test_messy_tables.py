@@ -12,6 +12,8 @@ from sklearn.utils import get_tags
 
 from tabular_pretrain import MCLTransformer, PretrainedClassifier
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def with_times(frame):
     hours = np.arange(len(frame)) * 31
@@ -47,6 +49,7 @@ SAME = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning")
 def test_other_forms_of_a_column_give_the_same_result(reader, X, y, pool):
     X, pool = with_times(X), with_times(pool[:200])
     expected = reader.fit_output(X, y, pool)
@@ -55,6 +58,7 @@ def test_other_forms_of_a_column_give_the_same_result(reader, X, y, pool):
         np.testing.assert_array_equal(result, expected, err_msg=f"form {number}")
 
 
+@pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning")
 def test_hostile_columns_give_finite_output_of_bounded_width(subject, X, y, pool):
     def hostile(frame, in_pool):
         n = np.arange(len(frame))

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from tabular_pretrain import MCLTransformer, saving
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 CELLS = [
     ("float64", st.floats(allow_infinity=False)),
     ("int64", st.integers(-(2**63), 2**63 - 1)),

@@ -14,7 +14,10 @@ from tabular_pretrain import MCLTransformer
 from tabular_pretrain.nets import MCLNet
 from tests.simulated_gpu import is_on_gpu, simulated_gpu
 
-pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a pickle would find the GPU")
+pytestmark = [
+    pytest.mark.skipif(torch.cuda.is_available(), reason="a pickle would find the GPU"),
+    pytest.mark.usefixtures("short_searches"),
+]
 
 
 def net_of(estimator):

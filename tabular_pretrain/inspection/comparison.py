@@ -159,7 +159,7 @@ def compare_pretraining(
     models = {
         **(others or {}),
         WITHOUT_POOL: _unfrozen(ours),
-        WITH_POOL: _pretrained_once(ours, whole, verbose) if is_shared else ours,
+        WITH_POOL: _pretrained_once(ours, whole, pool.shape[1], verbose) if is_shared else ours,
     }
     cases = [
         ((size or n_train, fold, model_name), model, _fewer(train, target, size, seed + fold), test)
@@ -255,11 +255,13 @@ def _unfrozen(ours: FineTuningPredictor) -> Any:
     return ours
 
 
-def _pretrained_once(ours: FineTuningPredictor, arguments: tuple[Any, ...], verbose: int) -> Any:
+def _pretrained_once(
+    ours: FineTuningPredictor, arguments: tuple[Any, ...], n_columns: int, verbose: int
+) -> Any:
     """Where a large pool is used alone and no label is, every fold would pretrain alike."""
     if isinstance(ours.transformer, FrozenEstimator) or ours.max_time is not None:
         return ours
-    transformer = make_transformer(ours)
+    transformer = make_transformer(ours, n_columns)
     if get_tags(transformer).target_tags.required:
         return ours
     transformer.set_params(verbose=verbose).fit(*arguments)

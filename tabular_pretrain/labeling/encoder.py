@@ -31,7 +31,7 @@ def fitted_encoder(estimator: Predictor) -> FittedEncoder | None:
 def brief_pretraining(estimator: Predictor, source: Source, seed: int) -> FittedEncoder:
     """It sees no labels and always the same rows, so that `memory` serves every round."""
     is_mixup = isinstance(estimator, ContrastiveMixupClassifier)
-    transformer = estimator if is_mixup else make_transformer(estimator)
+    transformer = estimator if is_mixup else make_transformer(estimator, len(source.schema.names))
     if get_tags(transformer).target_tags.required:
         shared = TrainingParameters().get_params().keys() - _NOT_FOR_PRETRAINING
         settings = {name: getattr(transformer, name) for name in shared}

@@ -39,15 +39,16 @@ _HANDED_DOWN = (
     "text_features",
     "verbose",
 )
+_WIDE = 128  # columns; such a table takes every step that it may, so only larger ones teach more
 _MAX_ROWS_TO_KEEP_FEATURES = 10_000  # beyond, each teacher computes those of its own sample
 
 
-def make_transformer(predictor: BaseEstimator) -> PretrainingTransformer:
+def make_transformer(predictor: BaseEstimator, n_columns: int) -> PretrainingTransformer:
     """The frozen one, or else a clone that has taken the predictor's settings."""
     is_frozen = isinstance(predictor.transformer, FrozenEstimator)
     template = predictor.transformer.estimator if is_frozen else predictor.transformer
     if template is None:
-        template = MCLTransformer(batch_size=96, **BEFORE_LABELS)
+        template = MCLTransformer(batch_size=96 if n_columns < _WIDE else 128, **BEFORE_LABELS)
     if not isinstance(template, PretrainingTransformer):
         raise ValueError(
             f"The 'transformer' parameter of {type(predictor).__name__} must be one of this "
@@ -108,7 +109,7 @@ class Pretraining:
         cls, predictor: BaseEstimator, kept: PretrainingTransformer | None, X: pd.DataFrame
     ) -> Self:
         """`kept` is the transformer of the last fit, for a warm start. X is the labelled rows."""
-        cold = cls(make_transformer(predictor), bool(own_ones(predictor.teachers)))
+        cold = cls(make_transformer(predictor, X.shape[1]), bool(own_ones(predictor.teachers)))
         if isinstance(predictor.transformer, FrozenEstimator):
             if lost := lost_columns(cold.transformer.fitted_encoder_.front_end, X):
                 warn_the_caller(

@@ -71,7 +71,8 @@ max_time : float or None
     "fine_tuning": """\
 transformer : one of this library's transformers, a FrozenEstimator of one, or None
     What pretrains the encoder; None is
-    `MCLTransformer(batch_size=96, tol=1.2, reconstruction_weight=5)`. It is cloned,
+    `MCLTransformer(batch_size=96, tol=1.2, reconstruction_weight=5)`, with batches of 128 from
+    128 columns on. It is cloned,
     and its `passthrough` is inert. Unless it sets its own, it takes this estimator's settings for
     columns and text, `precision`, `device`, `memory`, `random_state` and `verbose`. A frozen one
     is used as it is, and is never altered. `ContrastiveMixupTransformer` needs classes.

@@ -24,6 +24,8 @@ from tabular_pretrain_autogluon import (
 )
 from tests.simulated_gpu import simulated_gpu
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.mark.parametrize("cls", [MCLModel, AMCLModel, ContrastiveMixupModel])
 def test_autogluons_own_checks(cls, brief, tmp_path, monkeypatch):

@@ -20,6 +20,8 @@ from tabular_pretrain_autogluon import (
     with_pretraining,
 )
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 TUNING = {"num_trials": 2, "scheduler": "local", "searcher": "random"}
 SEQUENTIAL = {"fold_fitting_strategy": "sequential_local"}
 FOREST = {"RF": {"n_estimators": 5}}

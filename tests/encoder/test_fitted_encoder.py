@@ -11,6 +11,8 @@ from sklearn.compose import ColumnTransformer
 from tabular_pretrain import MCLTransformer, load
 from tabular_pretrain.preprocessing.cells.amounts import Amount
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 FORMS = {
     "frame": lambda frame: frame,
     "array": lambda frame: frame.to_numpy(),

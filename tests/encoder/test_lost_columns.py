@@ -68,6 +68,7 @@ def test_where_it_cannot_be_shared_that_is_told(quick, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:The columns .* vary in X")
+@pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning")
 def test_importances_agree_with_explain_where_the_pool_lacks_a_column(able, rng):
     X = pd.DataFrame(rng.normal(size=(900, 2)), columns=["a", "b"])
     X, pool = X[:200], X[200:].assign(a=np.nan)

@@ -22,6 +22,8 @@ from tabular_pretrain.inspection.baselines import BOOSTING, CONSTANT, LINEAR
 from tabular_pretrain.inspection.comparison import _our_model
 from tabular_pretrain.inspection.comparison_result import WITH_POOL, WITHOUT_POOL, paired_interval
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def ours(quick):

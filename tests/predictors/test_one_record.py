@@ -12,6 +12,8 @@ import torch
 from tabular_pretrain import MCLTransformer, PretrainedRegressor
 from tests.saving.write_files import orders
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def model(X, pool, brief):

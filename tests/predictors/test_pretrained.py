@@ -26,6 +26,8 @@ from tabular_pretrain import (
 )
 from tabular_pretrain.support.parameters import HELD_OUT_RULES
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 CLASSES = [PretrainedClassifier, PretrainedRegressor]
 SMALL = MCLTransformer(max_steps=2, hidden_layer_sizes=(8, 8))
 HASTY = {"max_steps": 40, "learning_rate": 0.05, "random_state": 0}

@@ -13,6 +13,8 @@ from tabular_pretrain import (
     load,
 )
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.mark.parametrize("cls", [PretrainedClassifier, PretrainedRegressor])
 def test_a_refit_keeps_the_encoder_and_nothing_else(cls, brief, X, y, pool, pretrainings, tmp_path):

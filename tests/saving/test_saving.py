@@ -21,6 +21,8 @@ from torch import nn
 from tabular_pretrain import MCLTransformer, PretrainedClassifier, PretrainedRegressor, load, saving
 from tabular_pretrain.saving import archive
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 class Doubled(nn.Module):
     def __init__(self):
@@ -121,6 +123,7 @@ def test_classes_come_back_as_they_were(subject_named, X, y, classes, path):
     assert load(path).class_weight == model.class_weight
 
 
+@pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning")
 def test_the_file_holds_no_rows_and_does_not_grow_with_the_pool(subject_named, X, y, pool, path):
     def saved(n_copies):
         rows = pd.concat([pool] * n_copies, ignore_index=True)

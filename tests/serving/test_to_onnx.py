@@ -16,6 +16,8 @@ from torch import nn
 from tabular_pretrain import LabelsUnlikePoolWarning, MCLTransformer
 from tests.saving.write_files import orders
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def path(tmp_path):

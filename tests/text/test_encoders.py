@@ -18,9 +18,12 @@ from tabular_pretrain import MCLTransformer, PretrainedClassifier, load
 from tabular_pretrain.preprocessing.text import embeddings, language_model
 from tabular_pretrain.preprocessing.text.language_model import LanguageModel
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 
 
+@pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning")
 def test_each_string_that_is_used_is_encoded_once(subject, tickets, vowels):
     (X, topics), pool = tickets(40), tickets(300, seed=1)[0]
     X.loc[0, "body"], pool["body"] = None, pool["body"] + " " + (pool.index % 2).astype(str)

@@ -72,15 +72,18 @@ def test_a_parquet_pool_and_its_embedding(tickets, quick, tmp_path):
 
 
 def test_chosen_rows_cover_the_topics_of_a_text(tickets, quick):
-    X, topics = tickets(400)
-    is_kept = (topics == "bill") | (np.arange(400) < 40)
-    X, topics = X[["body"]][is_kept], topics[is_kept]
-    model = PretrainedClassifier(transformer=MCLTransformer(**quick))
-    first = rows_to_label(model, X, n_rows=20, random_state=0)
-    labels = pd.Series(topics).where(np.isin(np.arange(len(X)), first))
-    second = rows_to_label(model, X, labels, n_rows=10, random_state=0)
-    assert set(topics[first]) == {"bill", "bug"}
-    assert (topics[second] == "bug").mean() > 2 * (topics == "bug").mean()
+    model, shares = PretrainedClassifier(transformer=MCLTransformer(**quick)), []
+    for seed in range(10):  # one batch of ten may well have none
+        X, topics = tickets(400, seed)
+        is_kept = (topics == "bill") | (np.arange(400) < 40)
+        X, topics = X[["body"]][is_kept], topics[is_kept]
+        first = rows_to_label(model, X, n_rows=20, random_state=seed)
+        labels = pd.Series(topics).where(np.isin(np.arange(len(X)), first))
+        second = rows_to_label(model, X, labels, n_rows=10, random_state=seed)
+        assert set(topics[first]) == {"bill", "bug"}
+        shares.append([(topics[second] == "bug").mean(), (topics == "bug").mean()])
+    chosen, by_chance = np.mean(shares, axis=0)
+    assert chosen > 2 * by_chance
 
 
 @pytest.mark.parametrize("has_labels", [True, False])

@@ -20,6 +20,8 @@ from tabular_pretrain import (
 )
 from tabular_pretrain.transformers.cross_fitting import translate
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 CLASSES = [ContrastiveMixupTransformer, ContrastiveMixupClassifier]
 TINY = {"max_steps": 3, "pretraining_steps": 2, "n_propagations": 1, "hidden_layer_sizes": (16, 8)}
 CROSS_FITTED = dict.fromkeys(

@@ -21,6 +21,8 @@ from tabular_pretrain import (
 )
 from tabular_pretrain.support.parameters import RULES
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 EVERY_CLASS = [getattr(transformers, name) for name in transformers.__all__]
 CLASSES = [cls for cls in EVERY_CLASS if not get_tags(cls()).target_tags.required]
 

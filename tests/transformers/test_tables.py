@@ -8,6 +8,8 @@ from scipy import sparse
 
 from tabular_pretrain import MCLTransformer
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 FORMS = {
     "nullable": lambda frame: frame.convert_dtypes(),
     "pyarrow": lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),

@@ -19,6 +19,8 @@ from tabular_pretrain.nets.checkpoint import Checkpoint
 from tabular_pretrain.pools.parquet import files as files_module
 from tabular_pretrain.pools.parquet.sampling import draw_rows
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def batches(monkeypatch):
