@@ -45,6 +45,7 @@ def test_another_index_altogether_is_paired_by_position(X, y, index):
     assert split_unlabeled(X.set_axis(labels.index), pd.Series(y))[1].tolist() == y.tolist()
 
 
+@pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning")
 @pytest.mark.parametrize(("names", "gap"), [([0, 1], np.nan), (["no", "yes"], None), ("ab", "")])
 def test_the_label_column_left_in_the_table_is_named(classifier, X, y, names, gap):
     labels = pd.Series([names[each] for each in y[:30]] + [gap] * 30)
@@ -98,8 +99,10 @@ def test_a_masked_label_is_a_missing_one(X, y, names):
 def test_rows_dropped_from_only_one_of_the_two_are_told(X, y):
     with pytest.warns(UserWarning, match="other rows dropped.*row 2 with 1"):
         split_unlabeled(X.drop(index=1), pd.Series(y).drop(index=58))
-    in_step = X.drop(index=1).reset_index(drop=True), pd.Series(y).drop(index=1)
-    assert len(split_unlabeled(*in_step)[1]) == 59
+    with pytest.warns(UserWarning, match="other rows dropped"):
+        split_unlabeled(X.drop(index=1), pd.Series(y).drop(index=59))
+    in_step = X.drop(index=[1, 5]).reset_index(drop=True), pd.Series(y).drop(index=[1, 5])
+    assert len(split_unlabeled(*in_step)[1]) == 58
 
 
 def test_letters_and_none_are_ordinary_classes(classifier, X):

@@ -65,15 +65,16 @@ class LabelReachDisplay:
         """Plot for a fitted classifier or regressor, whose labelled rows were X."""
         check_scalar(max_columns, "max_columns", Integral, min_val=1)
         model = fitted_predictor(estimator)
-        reach, front_end = model._found_reach(ValueError).reach, model._fitted_encoder.front_end
+        found, front_end = model._found_reach(ValueError), model._fitted_encoder.front_end
         given = FitInput.read(X, None, X_unlabeled, cls.__name__, front_end.schema)
         if not len(given.pool):
             raise ValueError(f"{cls.__name__} needs unlabelled rows, but X_unlabeled is empty.")
         frames = [drawn(each, min(len(each), _MAX_ROWS)) for each in (given.X, given.pool.frame)]
         labeled, pool = map(front_end.encode, frames)
-        is_like = reach.doubts(pool)[:, 0] == 0
+        is_like = found.doubts(pool)[:, 0] == 0
         others = pool if is_like.all() else pool[~is_like]
-        names = telling_columns(labeled, others, front_end.layout, reach.columns).index
+        columns = found.reach.columns if found.reach else list(front_end.layout.columns)
+        names = telling_columns(labeled, others, front_end.layout, columns).index
         ours, theirs = (_as_read(each, front_end, list(names[:max_columns])) for each in frames)
         return cls(labeled=ours, pool=theirs, is_like_labeled=is_like).plot(ax=ax)
 
@@ -147,9 +148,10 @@ def _as_levels(ax: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 def _as_read(frame: pd.DataFrame, front_end: FrontEnd, names: list[str]) -> pd.DataFrame:
     """Numbers and dates as values, whatever their form. A text is shown by its length."""
-    if strays := [name for name in names if name not in frame]:
-        raise ValueError(f"The outputs {strays} of your preprocessor are no columns of X.")
-    columns = {name: frame[name].to_numpy() for name in names}
+    columns: dict[str, Any] = {}
+    if set(names) - set(frame):  # the outputs of a user's preprocessor
+        columns |= zip(front_end.layout.names, front_end.encode(frame).T, strict=True)
+    columns |= {name: frame[name].to_numpy() for name in names if name in frame}
     for step in front_end.steps:
         if isinstance(step, Scaler):
             for name, values in step.unscaled(map(frame.get, step.forms)).items():

@@ -153,7 +153,8 @@ def _beyond_the_labels(estimator: Predictor, candidates: Candidates, layout: Lay
     """Which candidates a fit would warn of. Before one, every column is taken to matter."""
     labeled, free = candidates.labeled.compact, candidates.unlabeled.compact
     if len(labeled) >= _FEWEST_TO_FIT:
-        columns = estimator._reach.reach.columns if estimator._reach else layout.columns
+        fitted = estimator._reach and estimator._reach.reach
+        columns = fitted.columns if fitted else layout.columns
         reach = Reach(labeled, free, layout, np.isin(layout.columns, columns))
         if reach.discriminator is not None:
             return reach.doubts(free)[:, 0] > 0

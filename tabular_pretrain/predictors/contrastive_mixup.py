@@ -139,10 +139,13 @@ class ContrastiveMixupClassifier(Classifier, ContrastiveMixupParameters):
         )
         ensemble, predictor, linear = self._teach(data, transformer, nets, deadline)
         units = data.rows.units.numpy()
-        held_out = HeldOut.of(ensemble.cross_fitted(), target, folds, units, given.counts)
+        held_out = HeldOut.of(ensemble.cross_fitted(), target, folds, units, given.has_weight)
         typical = TypicalRows.of_fit(data.rows, pool, None, transformer.layout_)
         reach = find_reach(
-            lambda rows: ensemble.scores(Rows(rows, views)), data, given.train.X, encoder.front_end
+            lambda rows: ensemble.scores(Rows(rows, views)),
+            ensemble,
+            given.train.X,
+            encoder.front_end,
         )
 
         # All at once, so that an interrupted fit leaves the old one whole.

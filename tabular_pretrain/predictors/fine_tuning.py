@@ -131,18 +131,23 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
         target = self._read_target(given)
         claim_folder(self, given.train.X, given.train.pool.frame, given.y)
         seed = draw_seed(self)
-        folds = Folds.of(self.cv, given, target, seed)
+        folds = Folds.of(self.cv, given, target, seed)  # now, so that a bad cv fails at once
         pretraining = Pretraining.of(self, kept, given.train.X)
         plan = self._plan(given, pretraining.is_warm)
 
         data = pretraining.fit(given, folds, plan.n_rows, seed, deadline)
-        ensemble = self._teach(data, deadline)
-        encoder, left = pretraining.transformer.fitted_encoder_, self._for_the_student(deadline)
-        student, scores = distill(ensemble, encoder, plan, self._student_settings(), left)
+        ensemble = self._teach(data, deadline)  # whose target has the scale that suits it best
+        encoder, time_left = (
+            pretraining.transformer.fitted_encoder_,
+            self._for_the_student(deadline),
+        )
+        student, scores = distill(ensemble, encoder, plan, self._student_settings(), time_left)
         units = data.rows.units.numpy()
-        held_out = HeldOut.of(scores, ensemble.target, data.folds, units, given.counts)
+        held_out = HeldOut.of(scores, ensemble.target, data.folds, units, given.has_weight)
         typical = TypicalRows.of_fit(data.rows, data.pool, student.word_effects, encoder.layout)
-        reach = find_reach(student.net.decision_function, data, given.train.X, encoder.front_end)
+        reach = find_reach(
+            student.net.decision_function, ensemble, given.train.X, encoder.front_end
+        )
 
         # All at once, so that an interrupted fit leaves the old one whole.
         self._keep_target(cast(Kind, ensemble.target))

@@ -77,7 +77,7 @@ class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
     def _doubts(self, batch: Batch) -> np.ndarray:
         """(n, 1). A model from before fits knew their reach doubts nothing."""
         found, rows = self._reach, batch.rows
-        return np.zeros((len(rows), 1)) if found is None else found.reach.doubts(rows)
+        return np.zeros((len(rows), 1)) if found is None else found.doubts(rows)
 
     def _found_reach(self, error: type[Exception]) -> FoundReach:
         check_is_fitted(self)
@@ -107,7 +107,7 @@ class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
         -------
         ndarray of bool, of shape (n_samples,)
         """
-        return self._found_reach(ValueError).reach.doubts(self._read(X).rows)[:, 0] == 0
+        return self._found_reach(ValueError).doubts(self._read(X).rows)[:, 0] == 0
 
     def _beside_predictions(
         self, X: Table, y: Vector, sample_weight: Vector | None

@@ -100,7 +100,7 @@ class Pretraining:
 
     transformer: PretrainingTransformer
     keeps_tables: bool  # for the user's own teachers
-    is_frozen: bool = False
+    is_fitted: bool = False  # as a frozen one is, and that of the last fit
     is_warm: bool = False
     earlier: FittedEncoder | None = None  # whose label-free stage Contrastive Mixup keeps
 
@@ -116,13 +116,13 @@ class Pretraining:
                     f"The columns {lost[:10]} hold values in X that the frozen transformer cannot "
                     "tell apart, so the model cannot learn from them. Fit it on rows like these."
                 )
-            return replace(cold, is_frozen=True, is_warm=kept is not None)
+            return replace(cold, is_fitted=True, is_warm=kept is not None)
         if kept is None or not can_start_warm(kept, X):
             return cold
         if isinstance(kept, ContrastiveMixupTransformer):  # it has memorised the earlier labels
             again = clone(kept).set_params(max_time=cold.transformer.max_time)
             return replace(cold, transformer=again, is_warm=True, earlier=kept.fitted_encoder_)
-        return replace(cold, transformer=kept, is_frozen=True, is_warm=True)
+        return replace(cold, transformer=kept, is_fitted=True, is_warm=True)
 
     @staticmethod
     def schema_of(predictor: BaseEstimator, kept: PretrainingTransformer | None) -> Schema | None:
@@ -134,10 +134,13 @@ class Pretraining:
     def fit(
         self, given: LabeledInput, folds: Folds, n_pool_rows: int, seed: int, deadline: Deadline
     ) -> TrainingSet:
-        """Fit the transformer, unless it is frozen, and return the rows as it reads them."""
+        """Fit the transformer, unless it is fitted, and return the rows as it reads them.
+
+        The folds are drawn again if those rows turn out to hold copies.
+        """
         self._refuse_memorized_labels(given)
         train = replace(given.train, pool=given.train.pool.affordable(deadline))
-        encode = self._encode if self.is_frozen else self._fit_and_encode
+        encode = self._encode if self.is_fitted else self._fit_and_encode
         compact = encode(train, n_pool_rows, deadline)
         folds = folds.with_copies_together(compact.labeled, compact.pool)
         labeled, pool = self._for_teachers(compact, given, folds)
@@ -145,7 +148,7 @@ class Pretraining:
 
     def _refuse_memorized_labels(self, given: LabeledInput) -> None:
         transformer = self.transformer
-        uses_labels = get_tags(transformer).target_tags.required and not self.is_frozen
+        uses_labels = get_tags(transformer).target_tags.required and not self.is_fitted
         if uses_labels and given.X_val is None and transformer.cv is None:
             raise ValueError(
                 f"With cv=None, {type(transformer).__name__} memorises the labels by which the "

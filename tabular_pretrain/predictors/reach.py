@@ -1,6 +1,5 @@
 """Finding how far a fit's labels reach, and telling the user."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,31 +7,34 @@ import numpy as np
 import pandas as pd
 from torch import Tensor, nn
 
-from ..explaining.attribution import sensitivities
+from ..explaining.attribution import Model, sensitivities
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.front_end import FrontEnd
 from ..saving.parts import Key, Part
 from ..support.threads import at_most_threads
 from ..targets.target import Target
+from ..teachers.ensemble import Ensemble
 from ..teachers.rows import shuffled
-from ..teachers.training_set import TrainingSet
 from ..validation.differences import warn_of_the_gap
-from ..validation.reach import Reach, columns_that_matter
+from ..validation.discriminator import share_missed_by_chance
+from ..validation.reach import Reach, columns_with_an_effect, untested_columns
 
 _CELLS_TO_PROBE, _FEWEST_TO_PROBE = 8192, 32  # each cell costs one prediction
+_FEWEST_BEYOND = 10  # rows; fewer are outliers, and no part of a pool
 _MATERIAL_SHARE = 0.1  # of the pool: enough to move a score beyond its interval
 
 
 @dataclass(frozen=True)
 class FoundReach(Part, kind="found_reach"):
-    reach: Annotated[Reach, Key("reach")]
+    reach: Annotated[Reach | None, Key("reach")]  # None if no column matters
     share_like_labeled: Annotated[float, Key("share_like_labeled")]
+    leaves_a_gap: Annotated[bool, Key("leaves_a_gap")] = False  # of which the fit warned
     # The labels' mean, if they are no fair sample of the pool.
-    label_bias: Annotated[np.ndarray | None, Key("label_bias")]
+    label_bias: Annotated[np.ndarray | None, Key("label_bias")] = None
 
-    @property
-    def leaves_a_gap(self) -> bool:
-        return self.label_bias is not None and self.share_like_labeled <= 1 - _MATERIAL_SHARE
+    def doubts(self, rows: np.ndarray) -> np.ndarray:
+        """(n, 1), of compact rows."""
+        return np.zeros((len(rows), 1)) if self.reach is None else self.reach.doubts(rows)
 
 
 class Predictions(nn.Module):
@@ -52,29 +54,37 @@ class Predictions(nn.Module):
 
 
 def find_reach(
-    scores_of: Callable[[np.ndarray], np.ndarray],
-    data: TrainingSet,
-    X: pd.DataFrame,
-    front_end: FrontEnd,
+    scores_of: Model, ensemble: Ensemble, X: pd.DataFrame, front_end: FrontEnd
 ) -> FoundReach:
     """Warn if much of the pool lies beyond it. `scores_of` is the fitted model, on compact rows."""
-    labeled, pool, layout = data.rows.compact, data.pool.compact, front_end.layout
-    probed = shuffled(len(labeled), max(_CELLS_TO_PROBE // len(layout.columns), _FEWEST_TO_PROBE))
-    sources = np.array(layout.sources)
-    dates = front_end.drift.moving if front_end.drift else []
+    data, layout = ensemble.data, front_end.layout
+    labeled, pool, groups = data.rows.compact, data.pool.compact, data.folds.groups
     with at_most_threads(1):
-        moves = sensitivities(
-            lambda x: data.target.contrasts(scores_of(x)), labeled[probed], sources
-        )
-        matters = columns_that_matter(
-            moves, labeled[shuffled(len(labeled), 2000)], pool, layout, dates
-        )
-        reach = Reach(labeled, pool, layout, matters, data.folds.groups)
+        if not (matters := _columns_that_matter(scores_of, ensemble, front_end)).any():
+            return FoundReach(None, 1.0 if len(pool) else np.nan)
+        reach = Reach(labeled, pool, layout, matters, groups)
         is_beyond = reach.doubts(pool)[:, 0] > 0
-    share_beyond = float(is_beyond.mean()) if len(pool) else np.nan
-    bias = None if reach.discriminator is None else data.prior
-    if (found := FoundReach(reach, 1 - share_beyond, bias)).leaves_a_gap:
+    share = float(is_beyond.mean()) if len(pool) else np.nan
+    n_independent = len(labeled if groups is None else np.unique(groups))
+    is_biased = reach.discriminator is not None or (
+        share >= max(share_missed_by_chance(n_independent), _MATERIAL_SHARE)
+        and is_beyond.sum() >= _FEWEST_BEYOND
+    )
+    if leaves_a_gap := is_biased and share >= _MATERIAL_SHARE:
         assert data.pool_frame is not None
         beyond = Batch(data.pool_frame[is_beyond], pool[is_beyond])
-        warn_of_the_gap(Batch(X, labeled[: len(X)]), beyond, share_beyond, layout, reach.columns)
-    return found
+        warn_of_the_gap(Batch(X, labeled[: len(X)]), beyond, share, layout, reach.columns)
+    return FoundReach(reach, 1 - share, bool(leaves_a_gap), data.prior if is_biased else None)
+
+
+def _columns_that_matter(scores_of: Model, ensemble: Ensemble, front_end: FrontEnd) -> np.ndarray:
+    data, layout, target = ensemble.data, front_end.layout, ensemble.data.target
+    sample = data.rows.compact[shuffled(len(data.rows), _CELLS_TO_PROBE)]
+    probed = sample[: max(_CELLS_TO_PROBE // len(layout.columns), _FEWEST_TO_PROBE)]
+    moves = sensitivities(
+        lambda x: target.contrasts(scores_of(x)), probed, np.array(layout.sources)
+    )
+    error = target.noise(ensemble.loss) / data.folds.n_train**0.5
+    dates = front_end.drift.moving if front_end.drift else []
+    untested = untested_columns(sample, data.pool.compact, layout, dates)
+    return columns_with_an_effect(moves, error) | untested

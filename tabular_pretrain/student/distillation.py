@@ -60,7 +60,7 @@ def distill(
         batch_size=settings.batch_size,
         max_steps=plan.most_steps,
         least_steps=plan.least_steps if plan.least_steps < plan.most_steps else None,
-        tol=data.target.student_tol * ensemble.loss_of(ensemble.blend(ensemble.held_out_scores)),
+        tol=data.target.student_tol * ensemble.loss,
         n_cuts=_N_CUTS * (has_jumps and deadline.seconds_left > _SECONDS_FOR_CUTS),
         max_time=deadline.share(0.95).max_time,
         precision=settings.precision,

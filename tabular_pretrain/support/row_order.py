@@ -28,7 +28,7 @@ class RowOrder(NamedTuple):
                 f"position. Pass {name}.loc[{self.name}.index] to pair them by index, or "
                 f"{name}.to_numpy() if the order is right."
             )
-        elif not (_was_reset(rows) or _was_reset(index)):
+        elif not (_was_reset(rows, index) or _was_reset(index, rows)):
             row, other = next(pair for pair in zip(rows, index, strict=True) if pair[0] != pair[1])
             warn_the_caller(
                 f"{name} has the index of {self.name} with other rows dropped, but the two are "
@@ -45,6 +45,6 @@ def _are_of_one_table(rows: pd.Index, index: pd.Index) -> bool:
     )
 
 
-def _was_reset(index: pd.Index) -> bool:
-    """Then it says nothing of where its rows came from."""
-    return index.equals(pd.RangeIndex(len(index)))
+def _was_reset(index: pd.Index, other: pd.Index) -> bool:
+    """Then it says nothing of where its rows came from. It may also have lost its last row."""
+    return index.equals(pd.RangeIndex(len(index))) and not other.isin(range(len(index) + 1)).all()

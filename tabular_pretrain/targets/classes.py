@@ -125,17 +125,25 @@ class Classes(Target):
         # Finite, or a row in which every class is ruled out would be NaN.
         return (scores + constant(np.maximum(self.log_weights, -1e4))).softmax(1)
 
+    def noise(self, loss: float) -> float:
+        """That of a label's log odds, where the classes are even."""
+        return 2.0
+
     def contrasts(self, scores: np.ndarray) -> np.ndarray:
         return scores - scores.mean(axis=1, keepdims=True)
 
     def doubted(self, scores: Tensor, doubts: Tensor, bias: np.ndarray | None) -> Tensor:
         """Forget the shares of classes among biased labels, soften, and mix with even odds."""
-        if bias is not None:  # a class without weight stays as unlikely as it is
-            scores = scores - doubts * constant(np.log(np.where(bias > 0, bias, 1)))
-        logs = (scores / (1 + doubts * constant(_SOFTENING))).log_softmax(1)
+        # As the link will show them, since `class_weight` may have undone those shares already.
+        weights = np.where(np.isfinite(self.log_weights), self.log_weights, 0)
+        shown = scores + constant(weights)
+        if bias is not None:
+            logs = np.log(np.where(bias > 0, bias, bias.max())) + weights
+            shown = shown - doubts * constant(logs)
+        softened = (shown / (1 + doubts * constant(_SOFTENING))).log_softmax(1)
         share = doubts * doubts * constant(_SHARE_OF_EVEN_ODDS)
-        mixed = (logs.exp() * (1 - share) + share * constant(1 / self.width)).log()
-        return torch.where(doubts > 0, mixed, scores)
+        mixed = (softened.exp() * (1 - share) + share * constant(1 / self.width)).log()
+        return torch.where(doubts > 0, mixed - constant(weights), scores)
 
     def output_of(self, target_class: Hashable, owner: str) -> int:
         if target_class not in (names := pd.Index(self.names).tolist()):

@@ -99,6 +99,10 @@ class Target(ABC):
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         return self.link(torch.from_numpy(scores.astype(np.float64))).numpy()
 
+    def noise(self, loss: float) -> float:
+        """The deviation of one label, in scores, if the mean of `losses` is `loss`."""
+        return loss * (np.pi / 2) ** 0.5
+
     def contrasts(self, scores: np.ndarray) -> np.ndarray:
         """The scores, without anything that the link ignores."""
         return scores

@@ -71,6 +71,10 @@ class Ensemble:
     def share_with_jumps(self) -> float:
         return float(self.blend.shares @ [each.has_jumps for each in self.teachers.values()])
 
+    @property
+    def loss(self) -> float:
+        return self.loss_of(self.blend(self.held_out_scores))
+
     def loss_of(self, scores: np.ndarray) -> float:
         """For the held-out rows."""
         losses = self.data.target[self.data.folds.held_out].losses(scores)

@@ -20,17 +20,29 @@ _N_FOLDS = 4  # each fit is near enough to their mean
 # Chance gives that less than once in ten thousand fits, and chosen rows stay short of it.
 _TIMES_RARER = 12
 _MOST_LABELS_BEYOND, _MOST_SHARE_BEYOND = 10, 0.025  # more can speak for a region
+_CHANCE = 0.002  # of a false alarm
 _LEAST_SHARE = 0.05  # of the pool; a smaller region is left to the check of ranges
 
 
-def edge_of(of_labeled: np.ndarray, of_pool: np.ndarray, n_groups: int) -> float | None:
+def share_missed_by_chance(n_rows: float) -> float:
+    """The most of the pool that so many random rows may miss altogether."""
+    return 1 - _CHANCE ** (1 / n_rows)
+
+
+def independent_rows(values: np.ndarray, groups: np.ndarray) -> float:
+    """How many would say as much about their mean, by Kish's design effect."""
+    sums, n_groups = np.bincount(groups, values - values.mean()), groups.max() + 1
+    effect = sums @ sums / (len(values) * values.var() or 1)
+    return float(np.clip(len(values) / max(effect, 1), n_groups, len(values)))
+
+
+def edge_of(of_labeled: np.ndarray, of_pool: np.ndarray, n_independent: float) -> float | None:
     """The highest log odds below which there is much of the pool, and hardly a label."""
     n_cuts = int(np.clip(_MOST_SHARE_BEYOND * len(of_labeled), 1, _MOST_LABELS_BEYOND))
     cuts = np.sort(of_labeled)[:n_cuts]
     expected = np.arange(1, n_cuts + 1) / (len(of_labeled) + 1)  # below each, of a random sample
-    expected = expected.clip(1 / (n_groups + 1))
-    shares = (of_pool < cuts[:, None]).mean(axis=1)
-    cuts = cuts[shares >= np.maximum(_TIMES_RARER * expected, _LEAST_SHARE)]
+    least = max(share_missed_by_chance(n_independent), _LEAST_SHARE)
+    cuts = cuts[(of_pool < cuts[:, None]).mean(axis=1) >= (_TIMES_RARER * expected).clip(least)]
     return float(cuts[-1]) if len(cuts) else None
 
 
@@ -73,7 +85,8 @@ class Discriminator(ModulePart, kind="discriminator"):
                 model.fit(X[folds != fold], is_labeled[folds != fold])
             odds[folds == fold] = model.decision_function(X[folds == fold])
             fits.append(np.r_[model.coef_[0] * scales, model.intercept_])
-        if (edge := edge_of(odds[is_labeled], odds[~is_labeled], keys.max() + 1)) is None:
+        ours = odds[is_labeled]
+        if (edge := edge_of(ours, odds[~is_labeled], independent_rows(ours, keys))) is None:
             return None
         mean = torch.tensor(np.mean(fits, axis=0))
         found.register_buffer("weights", mean[:-1].clone())

@@ -39,16 +39,16 @@ class HeldOut(Part, kind="held_out"):
         target: Target,
         folds: Folds,
         units: np.ndarray,
-        counts: np.ndarray,
+        has_weight: np.ndarray,
     ) -> Self:
         """`units` are the labelled rows as the network reads them.
 
-        `counts` marks those rows among all that have a label, some of which may weigh nothing.
+        `has_weight` marks those rows among all that have a label, some of which may weigh nothing.
         """
         rows, scores, evidence = _every_held_out_row(found, target, folds)
         predicted = target.predictions(scores)
-        predictions = np.full((len(counts), *target.shape), np.nan)
-        predictions[np.flatnonzero(counts)[rows]] = predicted
+        predictions = np.full((len(has_weight), *target.shape), np.nan)
+        predictions[np.flatnonzero(has_weight)[rows]] = predicted
         metrics = target[rows].metrics(predicted, evidence)
         return cls(
             predictions,

@@ -29,7 +29,7 @@ class LabeledInput:
     is_used: np.ndarray  # for each row of X as given, whether it is in `train.X`
 
     @property
-    def counts(self) -> np.ndarray:
+    def has_weight(self) -> np.ndarray:
         """For each row with a label, in X and then in `X_val`, whether it has a weight."""
         of_val = np.ones(len(self.weights) - len(self.y), bool)
         return np.r_[self.is_used[self.train.is_labeled], of_val]

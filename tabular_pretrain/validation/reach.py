@@ -15,32 +15,48 @@ from ..targets.statistics import constant
 from .discriminator import Discriminator
 
 _SHARE_OF_THE_PREDICTION = 0.95  # in squares; what a model makes of noise lies in the rest
+_STANDARD_ERRORS, _NARROW = 3.0, 5  # which an effect must exceed, among so many columns
 _HARDLY, _OFTEN = 0.05, 0.2  # shares of rows that differ from the labelled ones' usual value
 _MAX_ROWS = 2000  # of each side, which place the edge to a point of the pool
 _FEWEST_POOL_ROWS = 50  # to have a share
 _LEAST_MARGIN = 0.75  # beyond the labelled range, in deviations; a further one is full doubt
 _SHARE_BEYOND_BY_CHANCE = 0.01  # of rows like the labelled, in all columns together
+_SHARE_OF_NEW_LEVELS = 0.015  # where more rows bring one, it is ordinary
 _LOG_ODDS_TO_FULL_DOUBT = 5.0  # beyond the edge; a steeper rise costs mildly biased labels
 _DOUBT_OF_A_NEW_LEVEL = 0.5  # the other columns still speak
 
 
-def columns_that_matter(
-    moves: np.ndarray, labeled: np.ndarray, pool: np.ndarray, layout: Layout, dates: list[str]
-) -> np.ndarray:
-    """A mask of `layout.columns`. `moves` says how far each moves the labelled rows' scores.
+def columns_with_an_effect(moves: np.ndarray, error: float) -> np.ndarray:
+    """A mask. `moves` says how far each column moves the labelled rows' scores.
 
-    Labels cannot clear a column that they hold constant, as the clinic that gave them; nor a
-    date, whose seasons they may not span.
+    `error` is the standard error of such an effect. A wide table spreads its effects thinly, so
+    it is asked for less.
     """
     order = np.argsort(-moves)
     total = np.square(moves[order]).cumsum()
-    matters = np.isin(layout.columns, dates)
-    matters[order[: 1 + total.searchsorted(_SHARE_OF_THE_PREDICTION * total[-1])]] = True
-    if len(pool):
-        usual = np.quantile(labeled[:_MAX_ROWS], 0.5, axis=0, method="lower")
-        own, theirs = ((rows[:_MAX_ROWS] != usual).mean(axis=0) for rows in (labeled, pool))
-        matters[np.array(layout.sources)[(own < _HARDLY) & (theirs > _OFTEN)]] = True
-    return matters
+    leading = order[: 1 + total.searchsorted(_SHARE_OF_THE_PREDICTION * total[-1])]
+    least = _STANDARD_ERRORS * error * min(_NARROW / len(moves), 1) ** 0.5
+    return np.isin(np.arange(len(moves)), leading) & (moves > least + 1e-3)
+
+
+def untested_columns(
+    labeled: np.ndarray, pool: np.ndarray, layout: Layout, dates: list[str]
+) -> np.ndarray:
+    """A mask of those whose effect the labels cannot show, though the pool needs it.
+
+    They hold one constant, as the clinic that gave them, or span only a season of a date.
+    """
+    untested, sources = np.zeros(len(layout.columns), bool), np.array(layout.sources)
+    if not len(pool := pool[:_MAX_ROWS]):
+        return untested
+    usual = np.quantile(labeled, 0.5, axis=0, method="lower")
+    own, theirs = ((rows != usual).mean(axis=0) for rows in (labeled, pool))
+    untested[sources[(own < _HARDLY) & (theirs > _OFTEN)]] = True
+    for source in np.flatnonzero(np.isin(layout.columns, dates)):
+        times = (rows[:, layout.sources.index(source)] for rows in (labeled, pool))
+        ours, others = (np.quantile(each, [0.05, 0.95]) for each in times)
+        untested[source] |= np.ptp(ours) < np.ptp([ours, others]) / 2
+    return untested
 
 
 class Reach(ModulePart, kind="reach"):
@@ -122,8 +138,8 @@ def _known_levels(labeled: np.ndarray, inputs: InputEncoding, layout: Layout) ->
     for slot, levels in enumerate(layout.levels):
         counts = np.bincount(labeled[:, slot].astype(int) + 1) if levels else np.zeros(1)
         # Good and Turing: new levels come about as often as those that were seen once.
-        is_settled = (counts == 1).sum() < _SHARE_BEYOND_BY_CHANCE * len(labeled) / 2
-        if levels and is_settled and not counts[0]:
+        n_novel = counts[0] + (counts[1:] == 1).sum()
+        if levels and n_novel <= _SHARE_OF_NEW_LEVELS * len(labeled):
             known.append(np.zeros(inputs.n_units))
             known[-1][np.flatnonzero(inputs.slots == slot)[np.flatnonzero(counts[1:])]] = 1
     return torch.tensor(np.stack(known, axis=1))

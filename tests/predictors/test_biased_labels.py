@@ -108,6 +108,21 @@ def test_chosen_rows_fill_the_gap(name):
     assert model.fit(X, known).share_like_labeled_ > 0.9
 
 
+def test_a_level_without_a_label_is_told_even_with_few_labels():
+    X, values = table()
+    X["shop"] = np.resize(list("aabbc"), len(X))
+    values, is_labeled = values + 4 * (X["shop"] == "a"), (X["shop"] != "c") & (X.index < 40)
+    with pytest.warns(tp.LabelsUnlikePoolWarning, match="'shop' is 'c' in 0%"):
+        fitted(MODELS["regressor"](), X, values, is_labeled)
+
+
+def test_a_constant_target_or_an_idle_date_leaves_later_rows_alone():
+    X, values = table()
+    X.insert(0, "created", pd.date_range("2020-01-01", periods=len(X), freq="h"))
+    assert MODELS["regressor"]().fit(X[:200], np.ones(200)).is_like_labeled(X).all()
+    assert MODELS["classifier"]().fit(X[:200], values[:200] > 0).is_like_labeled(X).mean() > 0.97
+
+
 def test_without_a_pool_and_in_an_older_file_there_is_no_share(brief, X, y):
     assert np.isnan(tp.PretrainedClassifier(**brief).fit(X, y).share_like_labeled_)
     released = tp.load(Path(__file__).parents[1] / "saving/format2/PretrainedClassifier.model")

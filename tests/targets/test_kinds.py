@@ -70,6 +70,13 @@ def test_doubt_forgets_biased_shares_and_moves_towards_even_odds():
     assert 0.5 < classes.link(classes.doubted(scores, doubts, None))[1, 0] < 0.85
 
 
+def test_shares_that_class_weight_undoes_are_not_undone_twice():
+    y = np.r_[np.zeros(9, int), 1]
+    classes, bias = Classes.numbered(y).weighted("balanced", np.ones(10)), np.array([0.9, 0.1])
+    scores = classes.doubted(torch.tensor(np.log(bias))[None], torch.ones(1, 1).double(), bias)
+    np.testing.assert_allclose(classes.link(scores), [[0.5, 0.5]])
+
+
 def test_doubt_widens_sets_and_intervals():
     doubts, misses = np.array([[0.0], [1]]), Misses.of(np.linspace(-1, 1, 99), np.ones(99))
     quantity = Quantity.of(np.array([-1.0, 1]))

@@ -3,7 +3,7 @@ import pytest
 
 from tabular_pretrain.preprocessing.layout import Layout
 from tabular_pretrain.validation.discriminator import edge_of
-from tabular_pretrain.validation.reach import Reach, columns_that_matter
+from tabular_pretrain.validation.reach import Reach, columns_with_an_effect, untested_columns
 
 NUMBERS = Layout.of_numbers(3)
 
@@ -20,7 +20,7 @@ def is_like(reach, rows):
 def test_the_edge_is_the_last_label_with_twelve_times_its_share_of_the_pool_below():
     labeled, pool = np.arange(1.0, 400), np.r_[np.zeros(130), np.full(870, 200)]
     assert edge_of(labeled, pool, 399) == 4  # 12 * 4 / 400 <= 0.13 < 12 * 5 / 400
-    assert edge_of(labeled, pool[100:], 399) is edge_of(labeled, pool, 50) is None
+    assert edge_of(labeled, pool[100:], 399) is edge_of(labeled, pool, 30) is None
 
 
 @pytest.mark.parametrize("n_labels", [5, 20, 50, 400])
@@ -60,8 +60,22 @@ def test_without_a_pool_far_numbers_and_new_levels_are_doubted(rng):
     np.testing.assert_allclose(doubts[:, 0], [0, 0.25, 1, 0.5, 0.5])
 
 
-def test_what_matters_moves_the_scores_or_cannot_be_cleared(rng):
-    labeled, pool = rng.normal(size=(2, 100, 5))
-    labeled[:, 3], moves = 0, np.array([1, 0.5, 0.1, 0, 0])
-    matters = columns_that_matter(moves, labeled, pool, Layout.of_numbers(5), ["x4"])
-    assert matters.tolist() == [True, True, False, True, True]
+def test_groups_that_all_lie_on_one_side_are_a_bias(rng):
+    rows = rng.normal(size=(2000, 3))
+    reach = reach_of(rows[rows[:, 0] < 0][:300], rows, groups=np.arange(300) % 5)
+    assert is_like(reach, rows[rows[:, 0] > 0.5]).mean() < 0.1
+
+
+def test_an_effect_must_be_among_the_leading_ones_and_beyond_chance():
+    moves = np.array([1, 0.5, 0.1, 0, 0])
+    assert columns_with_an_effect(moves, 0.01).tolist() == [True, True, False, False, False]
+    assert columns_with_an_effect(moves, 0.2).tolist() == [True, False, False, False, False]
+    assert not columns_with_an_effect(0 * moves, 0).any()
+
+
+def test_a_constant_or_a_short_span_of_dates_is_untested(rng):
+    labeled, pool = rng.random((2, 100, 4))
+    labeled[:, 1], labeled[:, 2], pool[:, 3] = 0, labeled[:, 2] / 4, 1 + pool[:, 3] / 4
+    layout, dates = Layout.of_numbers(4), ["x2", "x3"]
+    assert untested_columns(labeled, pool, layout, dates).tolist() == [False, True, True, False]
+    assert not untested_columns(labeled, pool[:0], layout, dates).any()
