@@ -78,7 +78,7 @@ class TrainingLoop(ExplicitNet):
             if not any(stopper.misses_ >= stopper.patience for stopper in stoppers):
                 raise
         finally:
-            vars(self).pop("_governor", None)
+            self.__dict__.pop("_governor", None)
             for _, callback in self.callbacks_:
                 if isinstance(callback, StepBar):
                     callback.close()

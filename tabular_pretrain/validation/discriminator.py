@@ -32,7 +32,7 @@ def share_missed_by_chance(n_rows: float) -> float:
 def independent_rows(values: np.ndarray, groups: np.ndarray) -> float:
     """How many would say as much about their mean, by Kish's design effect."""
     sums, n_groups = np.bincount(groups, values - values.mean()), groups.max() + 1
-    effect = sums @ sums / (len(values) * values.var() or 1)
+    effect = float(sums @ sums / (len(values) * values.var() or 1))
     return float(np.clip(len(values) / max(effect, 1), n_groups, len(values)))
 
 

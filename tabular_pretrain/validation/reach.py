@@ -96,10 +96,9 @@ class Reach(ModulePart, kind="reach"):
         self.register_buffer("levels", _known_levels(labeled, self.inputs, layout))
         self.discriminator = None
         if len(pool) >= _FEWEST_POOL_ROWS:
-            sides = (self.inputs(torch.tensor(rows)).double() for rows in (labeled[sample], pool))
-            self.discriminator = Discriminator.fit(
-                *sides, None if groups is None else groups[sample]
-            )
+            ours, theirs = (self.inputs(torch.tensor(x)).double() for x in (labeled[sample], pool))
+            groups = None if groups is None else groups[sample]
+            self.discriminator = Discriminator.fit(ours, theirs, groups)
 
     def forward(self, rows: Tensor) -> Tensor:
         """(n, n_slots or more) -> (n, 1) in float64"""
