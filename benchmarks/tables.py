@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.datasets import fetch_openml
 from sklearn.decomposition import PCA
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler
 
 # Our name: OpenML's name, its version, and whether the target is a quantity.
 OPENML = {
@@ -81,7 +81,8 @@ def ranks_along_main_axis(X: pd.DataFrame) -> np.ndarray:
         x.rank(pct=True).fillna(0.5) if x.dtype.kind in "iuf" else pd.factorize(x, sort=True)[0]
         for _, x in X.items()
     ]
-    component = PCA(1, random_state=0).fit_transform(scale(np.column_stack(columns).astype(float)))
+    scaled = StandardScaler().fit_transform(np.column_stack(columns))
+    component = PCA(1, random_state=0).fit_transform(scaled)
     return rankdata(component[:, 0]) / len(X)
 
 

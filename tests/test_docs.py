@@ -21,11 +21,11 @@ from tabular_pretrain.student import plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+pytestmark = pytest.mark.usefixtures("short_searches")
 SHORT_FITS = """
 from tabular_pretrain.nets import encoder_net, pretraining
 from tabular_pretrain.student import plan
 
-pytestmark = pytest.mark.usefixtures("short_searches")
 encoder_net.EncoderNet.n_steps_for = lambda *args: 100
 pretraining._MOST_STRETCH, plan._MAX_ROWS = 1, 3000
 """
