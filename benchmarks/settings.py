@@ -64,9 +64,11 @@ def main(argv=None) -> None:
     results = run_all(partial(measure, args.data, not args.alone), cases, file, args.jobs)
     for setting, rows in results.groupby("setting", sort=False):
         tables = rows.drop(columns=["setting", "seed"]).groupby("table").mean()
-        ratios = tables.pop("error") / tables.pop("catboost")
-        print(f"\n{setting}: {gmean(ratios):.2f} of CatBoost's error")
-        summary = tables.drop(columns="loss").assign(**{"against CatBoost": ratios})
+        summary = tables.drop(columns=["error", "loss", "catboost"])
+        print(f"\n{setting}")
+        if not args.alone:
+            summary["against CatBoost"] = tables["error"] / tables["catboost"]
+            print(f"{gmean(summary['against CatBoost']):.2f} of CatBoost's error")
         print(summary.agg(["mean", "median", "min", "max"]).T.round(2).to_string())
 
 

@@ -214,8 +214,10 @@ def test_prose_behind_a_banner_is_text(fit, start):
 @pytest.mark.parametrize("dtype", [object, "category", "string[python]"])
 def test_levels_with_a_lone_surrogate_stay_apart(fit, dtype):
     levels = pd.Series(["b\udce9", "b\udcfc", "d\udce9"], dtype=object)
-    known = pd.CategoricalDtype(pd.Index(levels, dtype=object))
-    column = pd.concat([levels] * 9).astype(known if dtype == "category" else dtype)
+    if dtype == "category":  # pandas 3's astype would hand the strings to Arrow, which refuses them
+        column = pd.Series(pd.Categorical.from_codes([0, 1, 2] * 9, pd.Index(levels, dtype=object)))
+    else:
+        column = pd.concat([levels] * 9).astype(dtype)
     fitted = fit(column)
     assert fitted(column[:3])[:, 0].tolist() == [0, 1, 2]
     assert fitted(column[2:3]).item() == 2
