@@ -18,12 +18,13 @@ from ..serving.model import Applied, ServedModel
 from ..support.blocks import row_blocks
 from ..support.deadline import Deadline
 from ..support.parameters import check_parameters
+from ..support.sampling import shuffled
 from ..support.types import Table, Vector
 from ..targets.classes import Classes
 from ..teachers.blending import Blend
 from ..teachers.ensemble import Ensemble
 from ..teachers.linear import LinearTeacher
-from ..teachers.rows import Rows, Views, shuffled
+from ..teachers.rows import Rows, Views
 from ..teachers.teacher import Teacher
 from ..teachers.training_set import TrainingSet
 from ..training.folder_claim import draw_seed

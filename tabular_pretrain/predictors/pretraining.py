@@ -19,9 +19,10 @@ from ..pools.fit_input import FitInput
 from ..preprocessing.frames import Schema, stack
 from ..support.deadline import Deadline
 from ..support.parameters import check_parameters
+from ..support.sampling import shuffled
 from ..support.warning import warn_the_caller
 from ..teachers.choice import own_ones
-from ..teachers.rows import Rows, Views, shuffled
+from ..teachers.rows import Rows, Views
 from ..teachers.training_set import TrainingSet
 from ..transformers import ContrastiveMixupTransformer, MCLTransformer
 from ..transformers.pretraining import PretrainingTransformer

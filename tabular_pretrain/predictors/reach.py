@@ -11,10 +11,10 @@ from ..explaining.attribution import Model, sensitivities
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.front_end import FrontEnd
 from ..saving.parts import Key, Part
+from ..support.sampling import shuffled
 from ..support.threads import at_most_threads
 from ..targets.target import Target
 from ..teachers.ensemble import Ensemble
-from ..teachers.rows import shuffled
 from ..validation.differences import warn_of_the_gap
 from ..validation.discriminator import share_missed_by_chance
 from ..validation.reach import Reach, columns_with_an_effect, untested_columns

@@ -12,11 +12,6 @@ from ..encoder.fitted import FittedEncoder
 from .word_effects import Words
 
 
-def shuffled(n_rows: int, most: int) -> np.ndarray:
-    """Positions for a sample of the pool, of which any first part is a sample too."""
-    return np.random.default_rng(0).permutation(n_rows)[:most]
-
-
 class Views:
     """What a fitted encoder makes of compact rows."""
 

@@ -11,6 +11,7 @@ from ..modules.part import ModulePart
 from ..preprocessing.layout import Layout
 from ..saving.parts import Key
 from ..support.blocks import row_blocks
+from ..support.sampling import shuffled
 from ..targets.statistics import constant
 from .discriminator import Discriminator
 
@@ -85,7 +86,7 @@ class Reach(ModulePart, kind="reach"):
         """`pool` is shuffled, and `groups` are those of the labelled rows."""
         super().__init__()
         slots = np.flatnonzero(matters[list(layout.sources)])
-        sample = np.random.default_rng(0).permutation(len(labeled))[:_MAX_ROWS]
+        sample = shuffled(len(labeled), _MAX_ROWS)
         labeled, pool, layout = labeled[:, slots], pool[:_MAX_ROWS, slots], layout.of_slots(slots)
         self.columns = list(layout.columns)
         self.inputs = InputEncoding(np.r_[labeled[sample], pool], layout, "auto")
