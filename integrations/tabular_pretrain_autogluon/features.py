@@ -25,6 +25,31 @@ from .stack_levels import spare_discarded_folds
 _SHARE_OF_TIME = 0.3  # most of it is left to the models that use these columns
 
 
+def _fit(
+    transformer: Any, X: pd.DataFrame, y: pd.Series | None, deadline: Deadline
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the rows whose labels it has learned, and their cross-fitted features."""
+    if not transformer.fine_tune:
+        transformer.fit(bounded(X, deadline))
+        return np.empty(0, int), None
+    if y is None:
+        raise ValueError("With fine_tune, MCLFeatureGenerator needs y.")
+    # X is the training rows, then those of tuning_data, then the pool.
+    call = locals_of(DefaultLearner.general_data_processing)
+    taught, groups = np.flatnonzero(y.notna()[: len(call.get("y", y))]), call.get("groups")
+    if call:  # beside a pool's missing labels, classes have become floats
+        is_quantity = call["self"].problem_type in ("regression", "quantile")
+        transformer.set_params(fine_tune="regression" if is_quantity else "classification")
+        y = call["y"]
+    pool = X.iloc[np.setdiff1d(np.arange(len(X)), taught)]
+    return taught, transformer.fit_transform(
+        X.iloc[taught],
+        y.to_numpy()[taught],
+        bounded(pool, deadline) if len(pool) else None,
+        groups=None if groups is None else groups.to_numpy()[taught],
+    )
+
+
 class MCLFeatureGenerator(AbstractFeatureGenerator):
     """Columns `mcl_*`, learned from every row of the fit, `unlabeled_data` included.
 
@@ -35,9 +60,13 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
 
     Parameters
     ----------
-    transformer : one of the library's transformers that uses no labels, or None
+    transformer : one of the library's transformers that pretrains without labels, or None
         It is cloned. None is `MCLTransformer(passthrough=True, random_state=0)`, whose few learned
         columns suit trees. The input columns that it passes through are not repeated.
+    fine_tune : bool
+        Whether the transformer learns the label too, as it also does if its own `fine_tune` is set.
+        Each training row's columns then come from models that never saw its label, and none sees
+        those of `tuning_data`.
     **kwargs
         Those of AutoGluon's `AbstractFeatureGenerator`.
 
@@ -61,7 +90,7 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
 
     _prefix = "mcl_"
 
-    def __init__(self, *, transformer: Any = None, **kwargs: Any) -> None:
+    def __init__(self, *, transformer: Any = None, fine_tune: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if transformer is None:
             transformer = MCLTransformer(passthrough=True, random_state=0)
@@ -71,7 +100,9 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
                 "transformer must be one of the library's that use no labels, since it is fitted "
                 f"on the validation rows too. Got {transformer!r} instead."
             )
-        self.transformer = transformer
+        self.transformer = (
+            clone(transformer).set_params(fine_tune=True) if fine_tune else transformer
+        )
 
     def fit_transform(self, X: pd.DataFrame, *args: Any, **kwargs: Any) -> pd.DataFrame:
         """Fit, and return the learned columns."""
@@ -79,7 +110,11 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
         return super().fit_transform(X, *args, **kwargs)
 
     def _fit_transform(
-        self, X: pd.DataFrame, time_limit: float | None = None, **kwargs: Any
+        self,
+        X: pd.DataFrame,
+        y: pd.Series | None = None,
+        time_limit: float | None = None,
+        **kwargs: Any,
     ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
         fit = locals_of(DefaultLearner._fit)  # it hands a generator none of its limits
         if fit.get("X_unlabeled") is not None:
@@ -87,20 +122,28 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
         resources = fit["trainer_fit_kwargs"]["core_kwargs"]["total_resources"] if fit else {}
         n_threads = resources.get("num_cpus", "auto")
         deadline = Deadline(time_limit or fit.get("time_limit"))
-        rows = bounded(X, deadline)
         transformer = clone(self.transformer).set_output(transform="default")
         device = "cpu" if resources.get("num_gpus") == 0 else transformer.device
         granted(transformer, device, deadline.share(_SHARE_OF_TIME))
         with limited_threads(torch.get_num_threads() if n_threads == "auto" else n_threads):
-            self.transformer_ = transformer.fit(rows)
+            self.transformer_, (is_taught, held_out) = (
+                transformer,
+                _fit(transformer, X, y, deadline),
+            )
             learned = self.transformer_.get_feature_names_out()[self._is_learned]
             while not self._taken.isdisjoint(self._prefix + learned):
                 self._prefix += "_"
-            return self._transform(X), {}
+            columns = self._transform(X)
+        if held_out is not None:
+            columns.iloc[is_taught] = held_out[:, self._is_learned]
+        return columns, {}
 
     @property
     def _is_learned(self) -> np.ndarray:
-        return np.not_equal(self.transformer_.fitted_encoder_.features.kinds, "inputs")
+        encoder = self.transformer_.fitted_encoder_
+        is_learned = np.ones(len(encoder.feature_names()), bool)
+        is_learned[: len(encoder.features.kinds)] = np.not_equal(encoder.features.kinds, "inputs")
+        return is_learned
 
     def _transform(self, X: pd.DataFrame) -> pd.DataFrame:
         is_learned = self._is_learned

@@ -67,7 +67,7 @@ def embed(
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise FileExistsError(f"The destination {destination} exists. Name a new folder.")
     encoder = copy.deepcopy(transformer.fitted_encoder_)
-    encoder.net.move_to("cpu")  # or each task would load it onto a GPU that it was not given
+    encoder.move_to("cpu")  # or each task would load it onto a GPU that it was not given
     embedder = PartEmbedder(encoder, type(transformer).__name__, files, keep)
     parts = files.parts(max_rows=ROWS_PER_TASK)
     complaints: list[str] = []  # those of one task, as the others' would say much the same
@@ -101,7 +101,7 @@ def _write(
     embedder: PartEmbedder, device: str, folder: Path, number: int, part: Part
 ) -> Iterator[Block]:
     """A task that is run again writes over its own file."""
-    embedder.encoder.net.move_to(device)
+    embedder.encoder.move_to(device)
     n_rows = 0
     with (
         warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught,

@@ -179,6 +179,8 @@ def _check_transformer(transformer: PretrainingTransformer, n_workers: int) -> N
         )
     parameters = transformer.get_params(deep=False)
     check_parameters(transformer, parameters)
+    if parameters.get("fine_tune"):
+        raise ValueError("pretrain takes no labels, so leave fine_tune at False.")
     if transformer.checkpoint is not None:
         raise ValueError("Ray keeps the checkpoints, in storage_path. Leave checkpoint at None.")
     if (size := parameters["batch_size"]) % n_workers or size < 2 * n_workers:

@@ -1,6 +1,6 @@
 """The rows of a fit, each encoded once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -39,6 +39,7 @@ class EncodedRows:
     given: FitInput  # the rows that were read, which with text may be fewer than were passed
     labeled: np.ndarray  # `given.X`
     label_free: np.ndarray  # what is pretrained on: the pool, after `labeled` if that has joined
+    parsed: ParsedTables | None = None  # the same rows as values, which are quick to read again
 
     @property
     def pool(self) -> np.ndarray:
@@ -57,7 +58,8 @@ class EncodedRows:
             parsed, embeddings = ParsedTables.of(X, pool, settings.categories, settings.texts), None
             if parsed.text_columns:
                 given, parsed, embeddings = settings.text_budget.spend(given, parsed)
-            return cls._by_our_front_end(parsed, given, embeddings, settings.memory)
+            encoded = cls._by_our_front_end(parsed, given, embeddings, settings.memory)
+            return replace(encoded, parsed=parsed)
         frame = pool if is_used_alone(X, pool) else stack([X, pool])
         front_end, rows = FrontEnd.fit(frame, given.schema, settings.preprocessor)
         return cls(front_end, given, front_end.encode(X) if frame is pool else rows[: len(X)], rows)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, Protocol, Self
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from ..model_selection import UnlabeledRows
 from ..modules.encoder import RowEncoder
 from ..modules.features import EmphasizedFeatures, Features, TwoStageFeatures
 from ..modules.inference import in_blocks
+from ..nets.encoder_net import EncoderNet
 from ..nets.pretraining import PretrainingNet
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import Schema, made_unique
@@ -20,6 +21,19 @@ from ..preprocessing.front_end import FrontEnd
 from ..preprocessing.layout import Layout
 from ..saving.parts import Key, Part
 from ..support.types import Table
+
+
+class LearnedFromLabels(Protocol):
+    """Further features, which a higher floor makes."""
+
+    @property
+    def names(self) -> list[str]: ...
+
+    @property
+    def net(self) -> EncoderNet: ...
+
+    def features(self, encoder: "FittedEncoder", batch: Batch) -> np.ndarray:
+        """The encoder's own, and then these."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,7 @@ class FittedEncoder(Part, kind="fitted_encoder"):
         Features | TwoStageFeatures | EmphasizedFeatures, Key("features")
     ]  # always on the CPU
     n_rows: Annotated[int, Key("n_rows")]  # that it could draw on
+    fine_tuned: Annotated[LearnedFromLabels | None, Key("fine_tuned")] = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "features", copy.deepcopy(self.features).cpu())
@@ -48,8 +63,11 @@ class FittedEncoder(Part, kind="fitted_encoder"):
     def module(self) -> RowEncoder:
         return self.net.module_
 
-    def compact_rows(self, X: Table, owner: str) -> np.ndarray:
-        return self.read(X, owner).rows
+    def transform(self, X: Table, owner: str) -> np.ndarray:
+        batch = self.read(X, owner)
+        if self.fine_tuned is None:
+            return self.features_of(batch.rows)
+        return self.fine_tuned.features(self, batch)
 
     def read(self, X: Table, owner: str) -> Batch:
         if isinstance(X, UnlabeledRows):
@@ -60,10 +78,15 @@ class FittedEncoder(Part, kind="fitted_encoder"):
         return self.front_end.read(X, owner)
 
     def features_of(self, rows: np.ndarray) -> np.ndarray:
+        """Of compact rows, without those of `fine_tuned`."""
         device, features = self.net.device_, self.features
         if device != "cpu":
             features = copy.deepcopy(features).to(device)
         return in_blocks(partial(features, self.module.eval()), rows, device)
+
+    def move_to(self, device: str) -> None:
+        for net in (self.net, *([self.fine_tuned.net] if self.fine_tuned else [])):
+            net.move_to(device)
 
     def emphasizing(self, factors: np.ndarray) -> Self:
         if (factors == 1).all():
@@ -75,10 +98,8 @@ class FittedEncoder(Part, kind="fitted_encoder"):
 
     def for_a_linear_head(self, sample: np.ndarray) -> Self:
         """With those features; `sample` scales them if it was fitted to give other ones."""
-        if isinstance(self.features, EmphasizedFeatures):  # which may be for another target
-            return replace(self, features=self.features.plain)
-        if "prototype" in self.features.kinds:
-            return self
+        if "prototype" in self.features.kinds:  # without an emphasis that may be for another target
+            return replace(self, features=getattr(self.features, "plain", self.features))
         return replace(self, features=self.net.make_features(sample, "auto"))
 
     def feature_names(self, input_features: Iterable[object] | None = None) -> list[str]:
@@ -96,4 +117,4 @@ class FittedEncoder(Part, kind="fitted_encoder"):
                 renamed = dict(zip(schema.names, given, strict=True))
                 parts = (name.partition("_") for name in names)
                 names = [renamed.get(column, column) + bar + rest for column, bar, rest in parts]
-        return made_unique(names)
+        return made_unique([*names, *(self.fine_tuned.names if self.fine_tuned else ())])

@@ -62,8 +62,7 @@ class PartEmbedder:
     def __call__(self, part: Part) -> Iterator[pa.Table]:
         for piece in part.read(self.columns, self.piece_rows):
             with blaming(part.path):
-                rows = self.encoder.compact_rows(self._frame(piece), self.owner)
-            features = _by_column(self.encoder.features_of(rows))
+                features = _by_column(self.encoder.transform(self._frame(piece), self.owner))
             yield pa.table([*piece.select(self.keys).columns, *features], self.schema)
 
 

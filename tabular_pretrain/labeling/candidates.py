@@ -70,12 +70,13 @@ class Candidates:
                 break
             n_drawn *= 4
         frame, counts = frame.iloc[firsts[:n_wanted]], counts[:n_wanted]
-        compact = np.r_[front_end.encode(frame), front_end.encode(known)]
+        batches = front_end.batch(frame), front_end.batch(known)
+        compact, gaps = np.vstack([x.rows for x in batches]), np.vstack([x.gaps for x in batches])
         views = Views(encoder.for_a_linear_head(compact))
         both = stack([frame, known]) if len(compact) else frame
         rows = Rows(compact, views, views.features_of(compact), both).with_words()
         is_junk = _is_mostly_blank(frame[used]) | _is_isolated(rows.plain, len(frame))
-        return cls(frame.index.to_numpy(), counts, is_junk, rows, Batch(both, compact))
+        return cls(frame.index.to_numpy(), counts, is_junk, rows, Batch(both, compact, gaps))
 
 
 def _new_rows(frame: pd.DataFrame, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

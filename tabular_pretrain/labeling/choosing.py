@@ -145,7 +145,9 @@ def _aim(estimator: Predictor, candidates: Candidates, values: np.ndarray, seed:
     if varies:
         return close_calls(candidates, values, getattr(estimator, "teachers", "auto"), seed)
     if hasattr(estimator, "classes_"):
-        return own_doubts(candidates, estimator._predictions_of(candidates.batch))
+        return own_doubts(
+            candidates, estimator._predictions_of(estimator._filled(candidates.batch))
+        )
     return None
 
 

@@ -1,5 +1,6 @@
 """Fixed masks. In every mask, 1 means hidden."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,6 +23,17 @@ def coarse_uniform(n_rows: int, width: int, like: Tensor) -> Tensor:
 def independent_masks(n_rows: int, width: int, probability: float, like: Tensor) -> Tensor:
     """(n_rows, width), each cell hidden with `probability`."""
     return _random_shorts(n_rows, width, like).lt_((probability - 0.5) * 2**16)
+
+
+def varied_masks(
+    n_rows: int, width: int, probability: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Bool (n_rows, width). Each row has its own chance, as with real gaps: most have few.
+
+    The chances follow the beta distribution (1, b) whose mean is `probability`.
+    """
+    chances = 1 - rng.random((n_rows, 1)) ** (probability / max(1 - probability, 1e-9))
+    return rng.random((n_rows, width), np.float32) < chances
 
 
 def complementary_masks(n_pairs: int, width: int, like: Tensor) -> Tensor:

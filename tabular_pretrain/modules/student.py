@@ -10,10 +10,12 @@ from ..saving.parts import Key, State
 from .blocks import Components
 from .encoder import RowEncoder
 from .features import trust_in_linear_paths
+from .inputs import InputEncoding
 from .part import ModulePart
 
 _BLOCK_DEVIATIONS = (5.0, 2.0, 5.0)  # of the embedding, the inputs and their components
 _GAIN_OF_CUTS = 3.0  # their weights start from nothing, and so learn faster
+_NARROW = 20  # columns; among more, a mask says less of a row, and would serve to memorise it
 
 
 def _deviation(block: Tensor) -> float:
@@ -43,6 +45,31 @@ class Cuts(ModulePart, kind="cuts"):
         return _GAIN_OF_CUTS * (is_above.to(units.dtype) - self.mean)
 
 
+class GapInputs(ModulePart, kind="gap_inputs"):
+    """How the encoder learns which cells of a row are guesses."""
+
+    is_level: Annotated[Tensor, Key("is_level")]  # of each unit
+    to_hidden: Annotated[nn.Linear, Key("to_hidden")]
+    gain: Annotated[float, Key("gain")]
+
+    def __init__(self, inputs: InputEncoding, width: int) -> None:
+        super().__init__()
+        is_level = torch.arange(inputs.n_units) >= inputs.n_continuous
+        self.register_buffer("is_level", is_level.float())
+        self.gain = min(1.0, _NARROW / inputs.n_columns)
+        self.to_hidden = nn.Linear(inputs.n_columns, width, bias=False)
+        nn.init.zeros_(self.to_hidden.weight)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return self.to_hidden(self.gain * hidden)
+
+    def without_levels(self, inputs: InputEncoding, units: Tensor, hidden: Tensor) -> Tensor:
+        """A hidden category has no guess, so it takes each level by its share."""
+        if inputs.n_continuous == inputs.n_units:
+            return units
+        return units * (1 - inputs.spread(hidden) * self.is_level)
+
+
 class StudentHead(ModulePart, kind="student_head"):
     """A learned scale for each source column before the encoder, and a linear layer after it.
 
@@ -56,6 +83,7 @@ class StudentHead(ModulePart, kind="student_head"):
     center: Annotated[Tensor, Key("center")]
     scale: Annotated[Tensor, Key("scale")]
     cuts: Annotated[Cuts | None, Key("cuts")]
+    gaps: Annotated[GapInputs | None, Key("gaps")]
 
     @torch.no_grad()
     def __init__(
@@ -77,9 +105,10 @@ class StudentHead(ModulePart, kind="student_head"):
             torch.full(block.shape[1:], wanted / max(_deviation(block), 1e-3))
             for block, wanted in zip(blocks, _BLOCK_DEVIATIONS, strict=True)
         ]
-        self.cuts = None
+        width = encoder.around_first_product()[0](units[:2]).shape[1]
+        self.cuts, self.gaps = None, GapInputs(inputs, width)
         if cuts is not None and len(cuts[0]):
-            self.cuts = Cuts(*cuts, units, encoder.around_first_product()[0](units[:2]).shape[1])
+            self.cuts = Cuts(*cuts, units, width)
             blocks.append(self.cuts(units))
             scales.append(torch.ones(blocks[-1].shape[1]))
         self.register_buffer("center", torch.cat(blocks, dim=1).mean(0))
@@ -90,25 +119,32 @@ class StudentHead(ModulePart, kind="student_head"):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return super().from_state({"cuts": None} | state)
+        return super().from_state({"cuts": None, "gaps": None} | state)
 
-    def blocks(self, encoder: RowEncoder, units: Tensor, masked: Tensor | None = None) -> Tensor:
-        """What the linear layer reads. The components, too faint to mask, come from `units`."""
-        shown = units if masked is None else masked
-        scaled = shown * encoder.inputs.spread(self.log_scales.exp())
-        if self.cuts is None:
-            embedding, jumps = encoder.encoder(scaled), []
-        else:
+    def blocks(
+        self, encoder: RowEncoder, units: Tensor, hidden: Tensor, corrupted: Tensor | None = None
+    ) -> Tensor:
+        """What the linear layer reads. The components, too faint to corrupt, come from `units`."""
+        shown = units if corrupted is None else corrupted
+        if self.gaps is not None:
+            shown = self.gaps.without_levels(encoder.inputs, shown, hidden)
+        before, after = encoder.around_first_product()
+        product, jumps = before(shown * encoder.inputs.spread(self.log_scales.exp())), []
+        if self.cuts is not None:
             jumps = [self.cuts(shown)]
-            before, after = encoder.around_first_product()
-            embedding = after(before(scaled) + self.cuts.to_hidden(jumps[0]))
+            product = product + self.cuts.to_hidden(jumps[0])
+        if self.gaps is not None:
+            product = product + self.gaps(hidden)
+        embedding = after(product)
         with torch.autocast(units.device.type, enabled=False):
             components = self.components(units, [])
             return torch.cat([embedding.to(units.dtype), shown, components, *jumps], dim=1)
 
-    def forward(self, encoder: RowEncoder, units: Tensor, masked: Tensor | None = None) -> Tensor:
-        """(n, n_units) -> (n, n_outputs)"""
-        blocks = self.blocks(encoder, units, masked)
+    def forward(
+        self, encoder: RowEncoder, units: Tensor, hidden: Tensor, corrupted: Tensor | None = None
+    ) -> Tensor:
+        """(n, n_units) and (n, n_columns) -> (n, n_outputs)"""
+        blocks = self.blocks(encoder, units, hidden, corrupted)
         with torch.autocast(units.device.type, enabled=False):  # a quantity needs its digits
             weight = self.output.weight * self.scale
             return torch.addmm(self.output.bias - weight @ self.center, blocks, weight.T)

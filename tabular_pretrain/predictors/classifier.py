@@ -50,7 +50,8 @@ class Classifier(ClassifierMixin, Predictor):
         ndarray of bool, of shape (n_samples, n_classes), in the order of `classes_`
         """
         misses, batch = self._record(ValueError).misses, self._read(X)
-        return self._target.sets(self._predictions_of(batch), self._doubts(batch), misses, coverage)
+        evidence = self._predictions_of(batch) * self._widening(batch)[:, None]
+        return self._target.sets(evidence, self._doubts(batch), misses, coverage)
 
     def score(self, X: Table, y: Vector, sample_weight: Vector | None = None) -> float:
         """Return the accuracy on the rows that have a label."""

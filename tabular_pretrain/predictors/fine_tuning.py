@@ -25,11 +25,9 @@ from ..support.parameters import HELD_OUT_RULES, check_parameters
 from ..support.types import Cache, Columns, FilePath, Seed, Splitter, Table, Vector
 from ..support.warning import warn_the_caller
 from ..targets.target import Target
-from ..teachers.choice import TEACHERS_RULE, make_teachers, own_ones
-from ..teachers.ensemble import Ensemble
+from ..teachers.choice import TEACHERS_RULE, own_ones
+from ..teachers.ensemble import teach
 from ..teachers.own import check_kinds, names_of
-from ..teachers.scaling import on_best_scale
-from ..teachers.training_set import TrainingSet
 from ..teachers.word_effects import WordEffects
 from ..training.folder_claim import claim_folder, draw_seed
 from ..transformers.pretraining import PretrainingTransformer
@@ -40,9 +38,6 @@ from .predictor import Predictor
 from .pretraining import Pretraining
 from .reach import find_reach
 
-# Shares of the time that is left, as the stages take it in a fit without a deadline.
-_SCALE_SHARE, _TEACHERS_SHARE = 0.1, 0.5
-_SECONDS_FOR_A_STUDENT = 0.5  # to build it and take a few steps
 _STUDENTS_SHARE = 0.15  # of `max_time`, at the least
 
 Kind = TypeVar("Kind", bound=Target)
@@ -60,8 +55,8 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
     categorical_features: Columns | None = None
     text_features: Columns | str | None = "auto"
     text_encoder: FilePath | BaseEstimator | None = None
-    learning_rate: float = 0.01
-    batch_size: int = 256
+    learning_rate: float = StudentSettings.learning_rate
+    batch_size: int = StudentSettings.batch_size
     max_steps: int | str = "auto"
     max_time: float | None = None
     warm_start: bool = False
@@ -136,14 +131,17 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
         plan = self._plan(given, pretraining.is_warm)
 
         data = pretraining.fit(given, folds, plan.n_rows, seed, deadline)
-        ensemble = self._teach(data, deadline)  # whose target has the scale that suits it best
+        ensemble = teach(self.teachers, data, deadline, self.verbose)
         encoder, time_left = (
             pretraining.transformer.fitted_encoder_,
             self._for_the_student(deadline),
         )
         student, scores = distill(ensemble, encoder, plan, self._student_settings(), time_left)
-        units = data.rows.units.numpy()
-        held_out = HeldOut.of(scores, ensemble.target, data.folds, units, given.has_weight)
+        units, gap_cost = data.rows.units.numpy(), student.gap_cost(ensemble)
+        widening = gap_cost.widening(data.rows.gaps) if gap_cost else None
+        held_out = HeldOut.of(
+            scores, ensemble.target, data.folds, units, given.has_weight, widening
+        )
         typical = TypicalRows.of_fit(data.rows, data.pool, student.word_effects, encoder.layout)
         reach = find_reach(
             student.net.decision_function, ensemble, given.train.X, encoder.front_end
@@ -155,6 +153,7 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
         self.net_, self._word_effects = student.net, student.word_effects
         self.n_steps_, self.n_unlabeled_rows_ = student.net.n_steps_, len(data.pool)
         self._held_out, self._typical_rows, self._reach = held_out, typical, reach
+        self._gap_filler, self._gap_cost = student.filler, gap_cost
         if self.transformer_.text_encoder is not None and not own_ones(self.teachers):
             deadline.tell_if_missed(owner, WHY_AN_ENCODER_IS_LATE)
         return self
@@ -162,11 +161,6 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
     def _plan(self, given: LabeledInput, is_warm: bool) -> Plan:
         (n_rows, n_columns), has_time = given.train.X.shape, self.max_time is not None
         return Plan.of(self.max_steps, self.batch_size, n_rows, n_columns, is_warm, has_time)
-
-    def _teach(self, data: TrainingSet, deadline: Deadline) -> Ensemble:
-        data = on_best_scale(data, deadline.share(_SCALE_SHARE, _SECONDS_FOR_A_STUDENT))
-        teaching = deadline.share(_TEACHERS_SHARE, _SECONDS_FOR_A_STUDENT)
-        return Ensemble.fit(make_teachers(self.teachers, data), data, teaching, self.verbose)
 
     def _student_settings(self) -> StudentSettings:
         return StudentSettings(*(getattr(self, each.name) for each in fields(StudentSettings)))
@@ -198,7 +192,9 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
 
     @property
     def _student(self) -> Student:
-        return Student(self._fitted_encoder.front_end, self.net_, self._word_effects)
+        return Student(
+            self._fitted_encoder.front_end, self.net_, self._word_effects, self._gap_filler
+        )
 
     def _scores(self, batch: Batch) -> np.ndarray:
         return self._student.scores(batch)

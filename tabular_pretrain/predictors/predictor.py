@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._estimator import SavableEstimator
 from ..encoder.fitted import FittedEncoder
 from ..explaining.mixin import ExplainingMixin
+from ..modules.gap_filler import GapFiller
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.frames import Schema
 from ..saving.parts import Key
@@ -21,6 +22,7 @@ from ..support.gaps import as_labels, find_gaps, without_gaps
 from ..support.row_order import RowOrder
 from ..support.types import Table, Vector
 from ..transformers.pretraining import PretrainingTransformer
+from ..validation.gap_cost import GapCost
 from ..validation.held_out import HeldOut
 from ..validation.weights import read_weights
 from .reach import FoundReach, Predictions
@@ -35,6 +37,8 @@ class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
     transformer_: Annotated[PretrainingTransformer, Key("transformer")]
     _held_out: Annotated[HeldOut | None, Key("held_out")] = None
     _reach: Annotated[FoundReach | None, Key("reach")] = None
+    _gap_filler: Annotated[GapFiller | None, Key("gap_filler")] = None
+    _gap_cost: Annotated[GapCost | None, Key("gap_cost")] = None
 
     def _kept_transformer(self, X: Table) -> PretrainingTransformer | None:
         """That of the last fit, if `warm_start` asks for it."""
@@ -55,7 +59,16 @@ class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
 
     def _read(self, X: Table) -> Batch:
         check_is_fitted(self)
-        return self._fitted_encoder.read(X, type(self).__name__)
+        return self._filled(self._fitted_encoder.read(X, type(self).__name__))
+
+    def _filled(self, batch: Batch) -> Batch:
+        filler = self._gap_filler
+        return batch if filler is None else batch._replace(rows=filler.fill(batch.rows, batch.gaps))
+
+    def _widening(self, batch: Batch) -> np.ndarray:
+        """(n,): how many times larger its gaps make each row's error."""
+        cost = self._gap_cost
+        return np.ones(len(batch.rows)) if cost is None else cost.widening(batch.gaps)
 
     def _scores(self, batch: Batch) -> np.ndarray:
         raise NotImplementedError
@@ -97,7 +110,8 @@ class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
 
         `held_out_scores_` and the coverage of sets and intervals hold for these rows only. For the
         others the model is less sure, and nothing is promised. A column that the labelled rows
-        show to have no effect, such as a row number, is no reason for doubt.
+        show to have no effect, such as a row number, is no reason for doubt. A row whose gaps
+        cost clearly more than those of any row of the fit is not like them either.
 
         Parameters
         ----------
@@ -107,7 +121,11 @@ class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
         -------
         ndarray of bool, of shape (n_samples,)
         """
-        return self._found_reach(ValueError).doubts(self._read(X).rows)[:, 0] == 0
+        found, batch = self._found_reach(ValueError), self._read(X)
+        is_like = found.doubts(batch.rows)[:, 0] == 0
+        if self._gap_cost is not None:
+            is_like &= self._widening(batch) <= self._gap_cost.most_usual
+        return is_like
 
     def _beside_predictions(
         self, X: Table, y: Vector, sample_weight: Vector | None

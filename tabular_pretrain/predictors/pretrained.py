@@ -143,9 +143,9 @@ class PretrainedRegressor(RegressorMixin, FineTuningPredictor[Quantity]):
     def predict_interval(self, X: Table, *, coverage: float = 0.9) -> np.ndarray:
         """Return a range for each row's target, by conformal prediction on held-out rows.
 
-        It is wider for rows like those that were missed by more, leans as the misses did, and
-        does not cross 0 if no label did. It widens for rows that are not `is_like_labeled`, but
-        promises nothing there.
+        It is wider for rows with gaps, and for rows like those that were missed by more. It leans
+        as the misses did, and does not cross 0 if no label did. It widens for rows that are not
+        `is_like_labeled`, but promises nothing there.
 
         Parameters
         ----------
@@ -163,9 +163,8 @@ class PretrainedRegressor(RegressorMixin, FineTuningPredictor[Quantity]):
         for block in row_blocks(len(scores)):
             units = in_blocks(inputs, batch.rows[block], self.net_.device_)
             difficulties.append(record.difficulty(units, scores[block]))
-        ends = self._target.intervals(
-            scores, np.concatenate(difficulties), self._doubts(batch), record.misses, coverage
-        )
+        widths = np.concatenate(difficulties) * self._widening(batch)
+        ends = self._target.intervals(scores, widths, self._doubts(batch), record.misses, coverage)
         return ends.clip(*record.limits)
 
     def predict(self, X: Table) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,20 +16,19 @@ from ..encoder.fitted import FittedEncoder
 from ..encoder.lost_columns import lost_columns
 from ..nets.pretraining import BEFORE_LABELS
 from ..pools.fit_input import FitInput
-from ..preprocessing.frames import Schema, stack
+from ..preprocessing.frames import Schema
+from ..student.plan import PRETRAINING_SHARE_OF_TIME
 from ..support.deadline import Deadline
 from ..support.parameters import check_parameters
-from ..support.sampling import shuffled
 from ..support.warning import warn_the_caller
 from ..teachers.choice import own_ones
-from ..teachers.rows import Rows, Views
+from ..teachers.reading import CompactRows, HeldOutFeatures, training_set_of
 from ..teachers.training_set import TrainingSet
 from ..transformers import ContrastiveMixupTransformer, MCLTransformer
 from ..transformers.pretraining import PretrainingTransformer
 from ..validation.folds import Folds
 from ..validation.labeled_input import LabeledInput
 
-PRETRAINING_SHARE_OF_TIME = 0.35  # as in a fit without a deadline
 _HANDED_DOWN = (
     "categorical_features",
     "device",
@@ -41,7 +40,6 @@ _HANDED_DOWN = (
     "verbose",
 )
 _WIDE = 128  # columns; such a table takes every step that it may, so only larger ones teach more
-_MAX_ROWS_TO_KEEP_FEATURES = 10_000  # beyond, each teacher computes those of its own sample
 
 
 def make_transformer(predictor: BaseEstimator, n_columns: int) -> PretrainingTransformer:
@@ -68,7 +66,8 @@ def make_transformer(predictor: BaseEstimator, n_columns: int) -> PretrainingTra
         if predictor.checkpoint is not None and transformer.checkpoint is None:
             transformer.set_params(checkpoint=os.path.join(predictor.checkpoint, "transformer"))
         check_parameters(transformer, transformer.get_params(deep=False))
-        return transformer.set_params(passthrough="auto")
+        inert = {"fine_tune": False} if "fine_tune" in defaults else {}
+        return transformer.set_params(passthrough="auto", **inert)
     check_is_fitted(template)
     if get_tags(template).target_tags.required:
         warn_the_caller(
@@ -86,13 +85,6 @@ def can_start_warm(kept: PretrainingTransformer, X: pd.DataFrame) -> bool:
             "apart, so this fit pretrains again, in spite of warm_start."
         )
     return not lost
-
-
-class _CompactRows(NamedTuple):
-    labeled: np.ndarray
-    pool: np.ndarray  # a shuffled sample
-    pool_frame: pd.DataFrame  # the same rows as they were given
-    of_the_fit: EncodedRows | None = None  # unless the transformer was fitted before
 
 
 @dataclass(frozen=True)
@@ -135,17 +127,30 @@ class Pretraining:
     def fit(
         self, given: LabeledInput, folds: Folds, n_pool_rows: int, seed: int, deadline: Deadline
     ) -> TrainingSet:
-        """Fit the transformer, unless it is fitted, and return the rows as it reads them.
-
-        The folds are drawn again if those rows turn out to hold copies.
-        """
+        """Fit the transformer, unless it is fitted, and return the rows as it reads them."""
         self._refuse_memorized_labels(given)
-        train = replace(given.train, pool=given.train.pool.affordable(deadline))
-        encode = self._encode if self.is_fitted else self._fit_and_encode
-        compact = encode(train, n_pool_rows, deadline)
-        folds = folds.with_copies_together(compact.labeled, compact.pool)
-        labeled, pool = self._for_teachers(compact, given, folds)
-        return TrainingSet(labeled, folds.target, folds, pool, seed, compact.pool_frame)
+        train, transformer = (
+            replace(given.train, pool=given.train.pool.affordable(deadline)),
+            self.transformer,
+        )
+        held_out_features: HeldOutFeatures | None = None
+        if self.is_fitted:
+            compact = CompactRows.by(
+                transformer.fitted_encoder_.front_end, train, n_pool_rows, deadline
+            )
+        else:
+            rows = self._fit_transformer(train, deadline)
+            compact = CompactRows.of(rows, n_pool_rows)
+
+            def held_out_features(
+                labeled: np.ndarray, groups: np.ndarray | None
+            ) -> np.ndarray | None:
+                return transformer.held_out_features(replace(rows, labeled=labeled), groups)
+
+        encoder = transformer.fitted_encoder_
+        return training_set_of(
+            compact, encoder, given, folds, seed, deadline, self.keeps_tables, held_out_features
+        )
 
     def _refuse_memorized_labels(self, given: LabeledInput) -> None:
         transformer = self.transformer
@@ -156,44 +161,10 @@ class Pretraining:
                 "teachers are judged. Leave its cv on, or pass X_val and y_val."
             )
 
-    def _encode(self, train: FitInput, n_pool_rows: int, deadline: Deadline) -> _CompactRows:
-        front_end = self.transformer.fitted_encoder_.front_end
-        frame = train.pool.frame.iloc[shuffled(len(train.pool), n_pool_rows)]
-        labeled = front_end.encode(train.X)
-        pool = front_end.encode_in_time(frame, deadline.share(0.2))
-        return _CompactRows(labeled, pool, frame.iloc[: len(pool)])
-
-    def _fit_and_encode(
-        self, train: FitInput, n_pool_rows: int, deadline: Deadline
-    ) -> _CompactRows:
+    def _fit_transformer(self, train: FitInput, deadline: Deadline) -> EncodedRows:
         transformer = self.transformer
         if (share := deadline.share(PRETRAINING_SHARE_OF_TIME).max_time) is not None:
             transformer.max_time = min(share, transformer.max_time or share)
         if isinstance(transformer, ContrastiveMixupTransformer):
-            rows = transformer.fit_rows(train, earlier=self.earlier)
-        else:
-            rows = transformer.fit_rows(train)
-        sample = shuffled(len(rows.pool), n_pool_rows)
-        frame = rows.given.pool.frame.iloc[sample]
-        return _CompactRows(rows.labeled.copy(), rows.pool[sample], frame, rows)
-
-    def _for_teachers(
-        self, compact: _CompactRows, given: LabeledInput, folds: Folds
-    ) -> tuple[Rows, Rows]:
-        """The labelled rows, with any of X_val, and the sample of the pool."""
-        encoder, rows, frame = self.transformer.fitted_encoder_, compact.labeled, given.train.X
-        views, features = Views(encoder.for_a_linear_head(np.r_[rows, compact.pool])), None
-        if compact.of_the_fit is not None:
-            features = self.transformer.held_out_features(compact.of_the_fit, folds.blocks)
-        if given.X_val is not None:
-            rows = np.r_[rows, encoder.front_end.encode(given.X_val)]
-            if views.text_reader or self.keeps_tables:
-                frame = stack([frame, given.X_val])
-        if features is not None:
-            features = np.r_[features, views.features_of(rows[len(features) :])]
-        elif len(rows) <= _MAX_ROWS_TO_KEEP_FEATURES:
-            features = views.features_of(rows)
-        tables = (frame, compact.pool_frame) if self.keeps_tables else (None, None)
-        labeled = Rows(rows, views, features, frame, tables[0])
-        pool = Rows(compact.pool, views, None, compact.pool_frame, tables[1])
-        return labeled if features is None else labeled.with_words(), pool
+            return transformer.fit_rows(train, earlier=self.earlier)
+        return transformer.fit_rows(train)

@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 
 from ..saving.parts import Key, Part
+from ..support.blocks import row_blocks
 from ..support.deadline import Deadline
 from ..support.limits import MAX_ENCODED_WIDTH, check_limit
 from ..support.types import Columns, Table
@@ -19,11 +20,11 @@ from ..support.warning import warn_the_caller
 from .cells.complaints import Complaint, tell
 from .column_transformer import fit_column_transformer, our_steps
 from .columns.reading import Reading
-from .columns.steps import Slot, Step
+from .columns.steps import Slot, Step, unmarked
 from .columns.texts import TextReader
 from .drift.check import Baseline, Batch, DriftCheck
 from .frames import Schema, labeled_frame
-from .layout import Layout
+from .layout import GAP, Layout
 from .own_preprocessor import fit_own, trace_slots
 from .parsing import ParsedTables
 from .report import BY_PREPROCESSOR, ColumnFacts, column_facts
@@ -87,6 +88,10 @@ class FrontEnd(Part, kind="front_end"):
         return replace(self, drift=drift)
 
     @property
+    def is_built_in(self) -> bool:
+        return self.facts[0].read_as != BY_PREPROCESSOR
+
+    @property
     def steps(self) -> list[Step]:
         return [step for _, step, _ in our_steps(self.transformer)]
 
@@ -105,9 +110,37 @@ class FrontEnd(Part, kind="front_end"):
 
     def encode(self, frame: pd.DataFrame, complaints: list[Complaint] | None = None) -> np.ndarray:
         """Of a frame that has been aligned with `schema`. `complaints` takes what would be told."""
+        return unmarked(self._marked(frame, complaints), self.blanks)
+
+    def batch(self, frame: pd.DataFrame) -> Batch:
+        """`encode`, and which cells are missing. Text and a user's own front end show no gaps."""
+        marked = self._marked(frame, None)
+        gaps = marked[:, self.layout.telling_slots] == GAP
+        return Batch(frame, unmarked(marked, self.blanks), gaps)
+
+    def gaps_in(self, frame: pd.DataFrame) -> np.ndarray:
+        """Those of `batch`, for rows that have been read before. Text is not read again."""
+        if not len(frame) or not self.is_built_in:
+            return np.zeros((len(frame), len(self.layout.columns)), bool)
+        marks = [
+            np.zeros((len(frame), len(step.slots_)), bool)
+            if step is self.text_reader
+            else step.encode(map(frame.get, step.forms), []) == GAP
+            for step in self.steps
+        ]
+        return np.hstack(marks)[:, self.layout.telling_slots]
+
+    @cached_property
+    def blanks(self) -> np.ndarray:
+        """The slots of missing cells: the median, its flag, and the code of an empty level."""
+        if not self.is_built_in:
+            return np.zeros(len(self.layout.names), np.float32)
+        return np.concatenate([step.blanks for step in self.steps], dtype=np.float32)
+
+    def _marked(self, frame: pd.DataFrame, complaints: list[Complaint] | None) -> np.ndarray:
         if not len(frame):
             return np.empty((0, len(self.layout.names)), np.float32)
-        if self.facts[0].read_as == BY_PREPROCESSOR:
+        if not self.is_built_in:
             with config_context(transform_output="default"):
                 return _compact(self.transformer.transform(frame))
         # A ColumnTransformer's checks take longer than its steps do for a few rows.
@@ -121,18 +154,18 @@ class FrontEnd(Part, kind="front_end"):
             )
         if complaints is None:
             tell(found)
-        return _compact(np.hstack(outputs))
+        return np.ascontiguousarray(np.hstack(outputs), np.float32)
 
-    def encode_in_time(self, frame: pd.DataFrame, deadline: Deadline) -> np.ndarray:
+    def batch_in_time(self, frame: pd.DataFrame, deadline: Deadline) -> Batch:
         """As many of the first rows as time allows, if they hold text, which is slow to read."""
-        if deadline.max_time is None or not self.text_reader:
-            return self.encode(frame)
-        blocks = [self.encode(frame.iloc[:_ROWS_PER_TIME_CHECK])]
-        while (start := len(blocks) * _ROWS_PER_TIME_CHECK) < len(
-            frame
-        ) and not deadline.has_passed:
-            blocks.append(self.encode(frame.iloc[start : start + _ROWS_PER_TIME_CHECK]))
-        return np.vstack(blocks)
+        if deadline.max_time is None or not self.text_reader or not len(frame):
+            return self.batch(frame)
+        blocks: list[Batch] = []
+        for block in row_blocks(len(frame), _ROWS_PER_TIME_CHECK):
+            if not (blocks and deadline.has_passed):
+                blocks.append(self.batch(frame.iloc[block]))
+        rows = np.vstack([each.rows for each in blocks])
+        return Batch(frame.iloc[: len(rows)], rows, np.vstack([each.gaps for each in blocks]))
 
     def _aligned(self, X: Table, owner: str) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         """And X with its own labels, if it has any."""
@@ -156,7 +189,7 @@ class FrontEnd(Part, kind="front_end"):
     def read(self, X: Table, owner: str) -> Batch:
         """Of a table as the user passed it, with a warning if it is unlike that of the fit."""
         frame, _ = self._aligned(X, owner)
-        batch = Batch(frame, self.encode(frame))
+        batch = self.batch(frame)
         if self.drift is not None and self.drift.can_judge(len(frame)):
             self.drift.check(batch, self._baseline, owner)
         return batch

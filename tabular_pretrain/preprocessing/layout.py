@@ -1,6 +1,7 @@
 """How the front end's output relates to the user's columns."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from ..saving.parts import Key, Part
 
 INFREQUENT = "infrequent"  # the last level of a column, if it has rare ones
+GAP = np.inf  # marks a missing cell on its way; in an ONNX graph NaN is taken, for a refused one
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,16 @@ class Layout(Part, kind="layout"):
         for slot in self.texts:
             slots.setdefault(self.columns[self.sources[slot]], []).append(slot)
         return slots
+
+    @cached_property
+    def telling_slots(self) -> np.ndarray:
+        """For each column, the slot that shows its gaps: its code, or else its first number.
+
+        A missing text is an empty one, so a column of text never shows any.
+        """
+        is_text = np.isin(np.arange(len(self.names)), self.texts)
+        order = np.lexsort(np.array([[not each for each in self.levels], ~is_text, self.sources]))
+        return order[np.unique(np.array(self.sources)[order], return_index=True)[1]]
 
     def is_unknown(self, rows: np.ndarray, slot: int) -> np.ndarray:
         """Which compact rows have a rare or an unseen level in a category's slot."""

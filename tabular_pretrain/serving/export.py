@@ -27,7 +27,7 @@ _DTYPES = {Form.LEVEL: object, Form.PREPARED: np.float32}
 def onnx_model(model: ServedModel, levels_from: pd.DataFrame | None) -> onnx.ModelProto:
     graph, numbers = front_end_graph(model, levels_from)
     example = torch.zeros(3, len(model.sources))
-    network = onnx.compose.add_prefix(_exported(model.network, example), f"{graph.prefix}network/")
+    network = onnx.compose.add_prefix(_exported(model.whole, example), f"{graph.prefix}network/")
     for node in network.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of the user's machine
     name = made_unique([*model.front_end.layout.columns, model.output_name])[-1]
@@ -37,7 +37,7 @@ def onnx_model(model: ServedModel, levels_from: pd.DataFrame | None) -> onnx.Mod
         onnx.helper.make_node("Identity", [network.graph.output[0].name], [name]),
     ]
     graph.constants += network.graph.initializer
-    output = model.network(example).numpy()
+    output = model.whole(example).numpy()
     whole = graph.model(table_info(name, output.dtype, output.shape[1:]))
     whole.functions.extend(network.functions)
     domains = {each.domain for each in whole.opset_import}
@@ -52,7 +52,7 @@ def front_end_graph(model: ServedModel, levels_from: pd.DataFrame | None) -> tup
     if "" in forms:
         raise ValueError("An ONNX input needs a name, but a column is named ''. Rename it.")
     graph, columns = Graph(forms), np.array(list(forms), object)[model.sources]
-    blocks, positions = [], []
+    blocks, positions, marks_gaps = [], [], model.filler is not None
     for name, form in forms.items():
         own = np.flatnonzero(columns == name)
         width = len(own) if form is Form.PREPARED else 1
@@ -61,14 +61,14 @@ def front_end_graph(model: ServedModel, levels_from: pd.DataFrame | None) -> tup
             blocks.append(name)
             positions.append(own)
     if lookups := {
-        x: lookup_of(front_end, x, levels_from) for x in forms if forms[x] is Form.LEVEL
+        x: lookup_of(front_end, x, levels_from, marks_gaps) for x in forms if forms[x] is Form.LEVEL
     }:
         blocks.append(level_slots(graph, lookups))
         positions += [np.flatnonzero(columns == name) for name in lookups]
     for step in front_end.steps:
         names = {name for name in step.forms if forms[name] is not Form.PREPARED}
         if isinstance(step, Scaler) and names:
-            blocks.append(scaled_slots(graph, step, names))
+            blocks.append(scaled_slots(graph, step, names, marks_gaps))
             positions.append(np.flatnonzero([name in names for name in columns]))
     order = np.concatenate(positions).argsort().astype(np.int64)
     return graph, graph("Gather", graph("Concat", *blocks, axis=1), order, axis=1)

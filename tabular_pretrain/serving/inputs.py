@@ -11,7 +11,6 @@ from ..preprocessing.columns.dates import DateScaler
 from ..preprocessing.columns.numbers import NumberScaler
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.front_end import FrontEnd
-from ..preprocessing.report import BY_PREPROCESSOR
 from .model import ServedModel
 
 SECONDS_PER_DAY = 86_400.0
@@ -26,7 +25,7 @@ class Form(StrEnum):
 
 def input_forms(front_end: FrontEnd) -> dict[str, Form]:
     """Of the columns in use. One that is read in two ways has no single value to pass."""
-    if front_end.facts[0].read_as == BY_PREPROCESSOR:
+    if not front_end.is_built_in:
         raise ValueError(
             f"Your own preprocessor, {type(front_end.transformer).__name__}, cannot go inside an "
             "ONNX graph. Fit without `preprocessor`, on the table or on that step's output."

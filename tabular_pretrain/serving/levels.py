@@ -49,7 +49,9 @@ class Lookup(NamedTuple):
         )
 
 
-def lookup_of(front_end: FrontEnd, name: str, table: pd.DataFrame | None) -> Lookup:
+def lookup_of(
+    front_end: FrontEnd, name: str, table: pd.DataFrame | None, marks_gaps: bool
+) -> Lookup:
     """Its slots are the column's count, if it has one, and its code."""
     coder = next(step for step in front_end.steps if isinstance(step, LevelCoder))
     vocabulary = coder.vocabularies_[list(coder.forms).index(name)]
@@ -58,7 +60,7 @@ def lookup_of(front_end: FrontEnd, name: str, table: pd.DataFrame | None) -> Loo
     def encode(texts: list[str]) -> np.ndarray:
         column = pd.Series(texts, name=name, dtype=object)
         counts = [counter.encode_column(name, column, []) for counter in counters]
-        return np.array([*counts, vocabulary.encode(column, [])], np.float32).T
+        return np.array([*counts, vocabulary.encode(column, [], marks_gaps)], np.float32).T
 
     counted = [level for counter in counters for level in _counted(counter, name, table)]
     return Lookup.of(list(dict.fromkeys([MISSING, *vocabulary.codes, *counted])), encode)

@@ -9,9 +9,11 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from ..modules.gap_filler import GapFiller
 from ..modules.hardware import on_cpu
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.front_end import FrontEnd
+from ..preprocessing.layout import GAP
 
 
 class Applied(nn.Module):
@@ -27,13 +29,17 @@ class Applied(nn.Module):
 
 @dataclass(frozen=True)
 class ServedModel:
-    """Table -> `numbers` -> `network`. The numbers are a compact row, and then any extras."""
+    """Table -> `numbers` -> `network`. The numbers are a compact row, and then any extras.
+
+    If there is a `filler`, they mark missing cells with `GAP`, and pass through it first.
+    """
 
     front_end: FrontEnd
     network: nn.Module  # a copy on the CPU, from float32 numbers to the estimator's output
     output_name: str
     extra_columns: list[str] = field(default_factory=list)  # the source of each extra
     extras: Callable[[pd.DataFrame], np.ndarray] | None = None
+    filler: GapFiller | None = None
 
     def __post_init__(self) -> None:
         own = copy.deepcopy(on_cpu({"network": self.network})["network"])
@@ -46,10 +52,21 @@ class ServedModel:
         return np.array([*layout.sources, *map(layout.columns.index, self.extra_columns)])
 
     def numbers(self, batch: Batch) -> np.ndarray:
+        rows = batch.rows
+        if self.filler is not None:
+            rows = np.where(batch.gaps[:, self.front_end.layout.sources], np.float32(GAP), rows)
         if self.extras is None:
-            return batch.rows
-        return np.hstack([batch.rows, self.extras(batch.frame)], dtype=np.float32)
+            return rows
+        return np.hstack([rows, self.extras(batch.frame)], dtype=np.float32)
+
+    @property
+    def whole(self) -> nn.Module:
+        return self.network if self.filler is None else nn.Sequential(self.filler, self.network)
 
     def __call__(self, numbers: np.ndarray) -> np.ndarray:
         """(n, n_numbers) -> (n, width)"""
+        if self.filler is not None:  # as `whole` would, but sparing the rows without gaps
+            rows, extras = np.hsplit(numbers, [len(self.front_end.layout.names)])
+            gaps = rows[:, self.front_end.layout.telling_slots] == GAP
+            numbers = np.c_[self.filler.fill(rows, gaps), extras, self.filler.hidden(gaps)]
         return self.network(torch.from_numpy(numbers)).reshape(len(numbers), -1).numpy()

@@ -6,13 +6,14 @@ import numpy as np
 
 from ..preprocessing.columns.dates import DAYS_PER_YEAR, DateScaler
 from ..preprocessing.columns.scaling import LIMIT, LINEAR_RANGE, Scaler
+from ..preprocessing.layout import GAP
 from .graph import Graph
 from .inputs import SECONDS_PER_DAY
 
 _MOST_SECONDS = 2.6e11  # past the year 9999, so another unit was meant
 
 
-def scaled_slots(graph: Graph, step: Scaler, columns: Collection[str]) -> str:
+def scaled_slots(graph: Graph, step: Scaler, columns: Collection[str], marks_gaps: bool) -> str:
     """Float32 (n, width): the slots that `step` gives these columns, in its order."""
     slots, known = iter(step.slots_), []
     for scaling, is_flagged in zip(step.scaling_, step.flagged_, strict=True):
@@ -27,7 +28,9 @@ def scaled_slots(graph: Graph, step: Scaler, columns: Collection[str]) -> str:
     else:
         values = graph("Concat", *names, axis=1)
     is_gap = graph("Or", graph("IsNaN", values), graph("IsInf", values))
-    scaled = graph("Where", is_gap, 0.0, _squashed(graph, values, centers, scales))
+    scaled = graph(
+        "Where", is_gap, GAP if marks_gaps else 0.0, _squashed(graph, values, centers, scales)
+    )
     both = graph("Concat", graph.as_float32(scaled), graph.as_float32(is_gap), axis=1)
     if isinstance(step, DateScaler):
         is_no_date = graph.any(graph("Greater", graph("Abs", x), _MOST_SECONDS) for x in names)

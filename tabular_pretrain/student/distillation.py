@@ -18,6 +18,7 @@ from .net import StudentNet
 from .plan import Plan
 from .student import Student
 from .transfer import transfer_rows
+from .views import Masks, hidden_in
 
 _FEWEST_USEFUL_STEPS = 20  # the learning rate has hardly risen before
 _N_CUTS = 64  # a few for each column that the trees split often
@@ -29,12 +30,12 @@ _LABELING_SHARE_OF_TIME = 0.3  # as in a fit without a deadline
 
 @dataclass(frozen=True)
 class StudentSettings:
-    learning_rate: float
-    batch_size: int
     precision: str
     device: str | torch.device
     checkpoint: FilePath | None
     verbose: int
+    learning_rate: float = 0.01
+    batch_size: int = 256
 
 
 def distill(
@@ -48,14 +49,17 @@ def distill(
     data, folds = ensemble.data, ensemble.data.folds
     per_second = 5 * CELLS_PER_SECOND / len(encoder.layout.columns)
     n_rows = deadline.affordable(per_second, 1000, plan.n_rows)
-    labeled, front_end = data.rows[: folds.n_train], encoder.front_end
-    rows, spare = transfer_rows(labeled, data.pool, front_end, n_rows, data.seed)
+    rows, is_real, spare = transfer_rows(data, encoder.front_end, n_rows)
     labeling = deadline.share(_LABELING_SHARE_OF_TIME)
     means, of_spare = ensemble.label(rows, labeling), ensemble.label(spare, labeling)
+    rows, masks = rows[: len(means)], Masks.of(encoder.net)
+    n_views = deadline.affordable(per_second / 5, 500, plan.n_views)
     has_jumps = ensemble.share_with_jumps >= _SHARE_OF_TREES
     net = StudentNet(
         encoder=encoder.module,
         target=data.target[:0],
+        views=masks.views(rows.with_gaps, means, is_real[: len(means)], data.filler, n_views),
+        masks=masks,
         learning_rate=settings.learning_rate,
         batch_size=settings.batch_size,
         max_steps=plan.most_steps,
@@ -75,27 +79,29 @@ def distill(
         folds.held_out,
         [*ensemble.teachers],
     )
+    wanted = np.c_[means, hidden_in(rows.gaps, data.filler)]
     net = fit_net(
         net,
-        rows.compact[: len(means)],
-        means,
+        rows.compact,
+        wanted,
         stream=None,
         memory=None,
         folder=settings.checkpoint,
         stage="fine_tuning",
         origin=origin,
     )
+    net.views = None
     if net.n_steps_ < plan.least_steps and deadline.max_time is not None:
         n_rows = min(len(means), _MOST_ROWS_TO_SOLVE)
-        net.solve_output_layer(rows.compact[:n_rows], means[:n_rows])
+        net.solve_output_layer(rows.compact[:n_rows], wanted[:n_rows])
     if net.n_steps_ < min(_FEWEST_USEFUL_STEPS, plan.most_steps):
         warn_the_caller(
             f"max_time left time for only {net.n_steps_} steps of fine-tuning, so the model is "
             "little more than linear. Give it more.",
             ConvergenceWarning,
         )
-    student = Student(front_end, net, ensemble.word_effects)
-    copy = of_spare, net.decision_function(spare.compact[: len(of_spare)])
+    student = Student(encoder.front_end, net, ensemble.word_effects, data.filler)
+    copy = of_spare, student.without_words(spare[: len(of_spare)].with_gaps)
     return student, _held_out_scores(student, ensemble, copy)
 
 
@@ -106,7 +112,7 @@ def _held_out_scores(
     found, rows = ensemble.cross_fitted(), ensemble.data.rows[ensemble.data.folds.held_out]
     if not len(rows):
         return found
-    own = student.net.decision_function(rows.compact).astype(found.scores.dtype)
+    own = student.without_words(rows.with_gaps).astype(found.scores.dtype)
     if student.word_effects:
         own += student.word_effects(rows.words)
     lags = ensemble.loss_of(own) > ensemble.loss_of(found.scores)

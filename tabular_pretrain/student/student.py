@@ -1,19 +1,23 @@
 """The fitted student: the only model that a predictor keeps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from ..modules.gap_filler import GapFiller, Gappy
 from ..preprocessing.drift.check import Batch
 from ..preprocessing.front_end import FrontEnd
 from ..serving.model import ServedModel
 from ..support.blocks import row_blocks
 from ..targets.statistics import constant
+from ..teachers.ensemble import Ensemble
 from ..teachers.word_effects import WordEffects
+from ..validation.gap_cost import GapCost
 from .net import StudentNet
+from .views import hidden_in
 
 
 @dataclass(frozen=True)
@@ -21,21 +25,44 @@ class Student:
     front_end: FrontEnd
     net: StudentNet
     word_effects: WordEffects | None
+    filler: GapFiller | None
 
     def scores(self, batch: Batch) -> np.ndarray:
-        scores = self.net.decision_function(batch.rows).astype(np.float64)
+        """Of a batch that `filler` has filled."""
+        scores = self.without_words(Gappy(batch.rows, batch.gaps)).astype(np.float64)
         if self.word_effects is None:
             return scores
         effects = torch.from_numpy(self._effects_of(batch.frame))
         return _with_words(torch.from_numpy(scores), effects, self.word_effects.offset).numpy()
 
+    def without_words(self, filled: Gappy) -> np.ndarray:
+        return self.net.decision_function(filled.rows, hidden_in(filled.gaps, self.filler))
+
+    def gap_cost(self, ensemble: Ensemble) -> GapCost | None:
+        if self.filler is None:
+            return None
+        data, target = ensemble.data, ensemble.data.target
+        sample = Gappy(
+            *map(np.concatenate, zip(data.pool.with_gaps, data.rows.with_gaps, strict=True))
+        )
+        held_out = target.means_of(ensemble.blend(ensemble.held_out_scores))
+        errors = np.abs(held_out - target.means[data.folds.held_out]).sum(axis=1)
+        with data.limited_threads():
+            return GapCost.measure(
+                lambda rows: target.means_of(self.without_words(rows)),
+                self.filler,
+                sample,
+                float(errors.mean()) if len(errors) else 1.0,
+            )
+
     def served(self) -> ServedModel:
         effects, reader = self.word_effects, self.front_end.text_reader
-        network = _Scores(self.net, effects.offset if effects else None)
+        network = _Scores(self.net, effects.offset if effects else None, self.filler is not None)
+        model = ServedModel(self.front_end, network, "scores", filler=self.filler)
         if effects is None or reader is None:
-            return ServedModel(self.front_end, network, "scores")
+            return model
         columns = [column for column in reader.forms for _ in range(len(effects.offset))]
-        return ServedModel(self.front_end, network, "scores", columns, self._effects_of)
+        return replace(model, extra_columns=columns, extras=self._effects_of)
 
     def _effects_of(self, frame: pd.DataFrame) -> np.ndarray:
         effects, reader = self.word_effects, self.front_end.text_reader
@@ -50,15 +77,19 @@ def _with_words(scores: Tensor, by_column: Tensor, offset: np.ndarray) -> Tensor
 
 
 class _Scores(nn.Module):
-    """Of a compact row, and any word effects that follow it."""
+    """Of a compact row, and then any word effects, and then its mask if it has one."""
 
-    def __init__(self, net: StudentNet, offset: np.ndarray | None) -> None:
+    def __init__(self, net: StudentNet, offset: np.ndarray | None, has_mask: bool) -> None:
         super().__init__()
-        self.encoder, self.head, self.offset = net.module_, net.heads_["student"], offset
+        self.encoder, self.head = net.module_, net.heads_["student"]
+        self.offset, self.has_mask = offset, has_mask
 
     def forward(self, numbers: Tensor) -> Tensor:
         inputs = self.encoder.inputs
-        scores = self.head(self.encoder, inputs(numbers[:, : inputs.n_slots])).double()
+        hidden = torch.zeros_like(numbers[:, : inputs.n_columns])
+        if self.has_mask:
+            numbers, hidden = numbers[:, : -inputs.n_columns], numbers[:, -inputs.n_columns :]
+        scores = self.head(self.encoder, inputs(numbers[:, : inputs.n_slots]), hidden).double()
         if self.offset is None:
             return scores
         return _with_words(scores, numbers[:, inputs.n_slots :], self.offset)

@@ -93,6 +93,7 @@ RULES = {
     "device": AUTO | Rule("a torch device that this machine has", is_device),
     "early_stopping": BOOL,
     "encoder": NONE | Rule("a torch module, or a function of the input width to one", callable),
+    "fine_tune": BOOL | one_of("classification", "regression"),
     "hidden_layer_sizes": Rule("a non-empty tuple of positive integers", _are_layer_sizes),
     "learning_rate": POSITIVE,
     "mask_probability": PROBABILITY,

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from ..support.warning import warn_the_caller
 from .conformal import Misses
-from .labels import class_positions, encode_classes
+from .labels import REGRESSOR, class_positions, encode_classes
 from .scores import LEAST_PROBABILITY, Evidence, at_most, score_classes
 from .statistics import constant
 from .target import Loss, Target
@@ -46,9 +46,16 @@ class Classes(Target):
         return cls(codes, np.arange(codes.max() + 1))
 
     @classmethod
-    def read(cls, y: pd.Series, y_val: pd.Series | None, all_labels: pd.Series, owner: str) -> Self:
+    def read(
+        cls,
+        y: pd.Series,
+        y_val: pd.Series | None,
+        all_labels: pd.Series,
+        owner: str,
+        otherwise: str = REGRESSOR,
+    ) -> Self:
         """`all_labels` are those of y, and of any rows that weigh nothing."""
-        names, _ = encode_classes(all_labels, owner)
+        names, _ = encode_classes(all_labels, owner, otherwise)
         index = pd.Index(names, dtype=object)
         codes = index.get_indexer(pd.Index(y, dtype=object))
         if len(np.unique(codes)) < 2:
@@ -183,9 +190,9 @@ class Classes(Target):
         return metrics | {"accuracy": accuracy, "log_loss": loss}
 
     def misses(
-        self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray
+        self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
     ) -> tuple[Misses, None]:
-        return Misses.of(-self.of_truth(self.predictions(scores)), weights), None
+        return Misses.of(-self.of_truth(self.predictions(scores)) * widening, weights), None
 
     def accuracy(
         self, labels: pd.Series, predicted: np.ndarray, weights: np.ndarray | None

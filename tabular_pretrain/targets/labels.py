@@ -26,6 +26,7 @@ _MARKS_OF_NO_LABEL = {
 }
 _SHORTEST_WORD = 4  # shorter ones differ by a letter on purpose, as in "type A" and "type B"
 _TIMES_RARER = 10  # than the class that it may be a slip for
+REGRESSOR = "PretrainedRegressor"
 
 
 def class_codes(labels: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -50,8 +51,10 @@ def class_positions(labels: pd.Series | np.ndarray, classes: np.ndarray) -> np.n
     return np.array([known.get(name, -1) for name in names])[codes]
 
 
-def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarray]:
-    """`class_codes`, of labels that can be learned as classes."""
+def encode_classes(
+    labels: pd.Series, owner: str, otherwise: str = REGRESSOR
+) -> tuple[np.ndarray, np.ndarray]:
+    """`class_codes`, of labels that can be learned as classes. `otherwise` takes a quantity."""
     classes, codes = class_codes(labels)
     if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError("Input y contains infinity.")
@@ -62,7 +65,7 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
     if is_fractional or (are_numbers and len(classes) > max(len(codes) / 2, 20)):
         raise ValueError(
             f"Unknown label type: continuous. {owner} needs classes, but y has {len(classes)} "
-            f"values such as {classes[:3].tolist()}. For a quantity, use PretrainedRegressor."
+            f"values such as {classes[:3].tolist()}. For a quantity, use {otherwise}."
         )
     check_limit(len(classes), MAX_CLASSES, "y has {} classes", "Merge the rare ones.")
     if not len(classes):
@@ -75,7 +78,7 @@ def encode_classes(labels: pd.Series, owner: str) -> tuple[np.ndarray, np.ndarra
     if are_numbers and len(classes) > max(len(codes) / 10, 20):
         warn_the_caller(
             f"{owner} reads y as {len(classes)} classes, with few rows each. If it is a quantity, "
-            "use PretrainedRegressor."
+            f"use {otherwise}."
         )
     return classes, codes
 

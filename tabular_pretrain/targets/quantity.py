@@ -136,9 +136,9 @@ class Quantity(Target):
         return {"mae": mae, "rmse": rmse, "r2": r2}
 
     def misses(
-        self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray
+        self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
     ) -> tuple[Misses, Difficulty]:
-        misses = (self.means - scores)[:, 0]
+        misses = (self.means - scores)[:, 0] / widening
         difficulty, left_out = Difficulty.fit(units, scores, misses)
         return Misses.of(misses / left_out, weights), difficulty
 

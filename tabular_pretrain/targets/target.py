@@ -165,7 +165,7 @@ class Target(ABC):
 
     @abstractmethod
     def misses(
-        self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray
+        self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
     ) -> tuple[Misses, Difficulty | None]:
         """What sets or intervals are cut from. `units` are the rows as the network reads them."""
 

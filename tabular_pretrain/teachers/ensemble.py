@@ -1,10 +1,11 @@
 """Fitted teachers and their blend: from labelled rows to scores for many more rows."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,19 @@ from ..support.threads import side_by_side
 from ..targets.target import Target
 from ..validation.held_out import FoldScores
 from .blending import Blend, fit_blend, fit_blend_for_pool
+from .choice import make_teachers
 from .pool_weights import held_out_weights
 from .rows import Rows
+from .scaling import on_best_scale
 from .teacher import Teacher
 from .training_set import TrainingSet
 from .word_effects import WordEffects
 
 _ROWS_PER_JOB, _ROWS_PER_JOB_WITH_A_DEADLINE = 2048, 512  # the clock is read between jobs
 _MOST_OF_A_FAIR_SHARE = 1.5  # of the time, since the earlier teachers are worth more
+# Shares of the time that is left, as the stages take it in a fit without a deadline.
+_SCALE_SHARE, _TEACHERS_SHARE = 0.1, 0.5
+_SECONDS_FOR_A_STUDENT = 0.5  # to build it and take a few steps
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,15 @@ class Ensemble:
         with self.data.limited_threads() if are_managed else nullcontext():
             blocks = side_by_side(jobs, n_jobs)
         return self.data.target.means_of(np.vstack([*takewhile(len, blocks)])).astype(np.float32)
+
+
+def teach(
+    asked: str | Sequence[Any], data: TrainingSet, deadline: Deadline, verbose: int
+) -> Ensemble:
+    """Of the parameter `teachers`, on the scale that suits the target best."""
+    data = on_best_scale(data, deadline.share(_SCALE_SHARE, _SECONDS_FOR_A_STUDENT))
+    teaching = deadline.share(_TEACHERS_SHARE, _SECONDS_FOR_A_STUDENT)
+    return Ensemble.fit(make_teachers(asked, data), data, teaching, verbose)
 
 
 def _blend_of(

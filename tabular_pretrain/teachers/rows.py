@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from ..encoder.fitted import FittedEncoder
+from ..modules.gap_filler import Gappy
 from .word_effects import Words
 
 
@@ -32,12 +33,15 @@ class Rows:
         features: np.ndarray | None = None,
         frame: pd.DataFrame | None = None,
         table: pd.DataFrame | None = None,
+        gaps: np.ndarray | None = None,
     ) -> None:
         """Without `frame`, the same rows as the user gave them, they have no `words`.
 
-        `table` is those rows too, kept whole for a user's teachers.
+        `table` is those rows too, kept whole for a user's teachers. `gaps` says which
+        columns of each row are missing, and hold guesses.
         """
         self.table = table
+        self.gaps = np.zeros((len(compact), views.inputs.n_columns), bool) if gaps is None else gaps
         self.compact, self.views, self._features = compact, views, features
         reader = views.text_reader
         self._texts = None if frame is None or reader is None else frame[list(reader.forms)]
@@ -49,10 +53,16 @@ class Rows:
         features = None if self._features is None else self._features[positions]
         texts = None if self._texts is None else self._texts.iloc[positions]
         table = None if self.table is None else self.table.iloc[positions]
-        rows = Rows(self.compact[positions], self.views, features, texts, table)
+        rows = Rows(
+            self.compact[positions], self.views, features, texts, table, self.gaps[positions]
+        )
         if "words" in vars(self):
             rows.words = tuple(each[positions] for each in self.words)
         return rows
+
+    @property
+    def with_gaps(self) -> Gappy:
+        return Gappy(self.compact, self.gaps)
 
     def with_words(self) -> Self:
         """Counted now, so that each slice need not count its own."""

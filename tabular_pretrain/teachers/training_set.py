@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..modules.gap_filler import GapFiller
 from ..support.threads import at_most_threads, unless_busy, usable_threads
 from ..targets.target import Target
 from ..validation.folds import Folds
@@ -22,6 +23,7 @@ class TrainingSet:
     pool: Rows  # shuffled
     seed: int
     pool_frame: pd.DataFrame | None = None  # `pool` as the user gave it
+    filler: GapFiller | None = None  # which has put guesses in the gaps of `rows` and `pool`
 
     @property
     def weights(self) -> np.ndarray:

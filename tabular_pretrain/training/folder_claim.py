@@ -16,6 +16,7 @@ from ..support.files import replacing
 _FREE_TO_CHANGE = {
     "checkpoint",
     "device",
+    "fine_tune",
     "memory",
     "text_features",
     "tol",

@@ -7,12 +7,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..nets import AMCLNet
 from .docstrings import with_shared_docs
-from .pretraining import PretrainingTransformer
+from .fine_tuning import FineTuningTransformer
 
 
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class AMCLTransformer(PretrainingTransformer):
+class AMCLTransformer(FineTuningTransformer):
     """Features learned by Adaptively-Masked Contrastive Learning (Bishop, 2021).
 
     As `MCLTransformer`, but it also learns which columns not to hide together.
@@ -32,6 +32,7 @@ class AMCLTransformer(PretrainingTransformer):
     {corruption}
     {contrast}
     {passthrough}
+    {fine_tune}
     {training}
 
     Attributes

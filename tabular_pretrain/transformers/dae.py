@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from ..nets import DAENet
 from .docstrings import with_shared_docs
-from .pretraining import PretrainingTransformer
+from .fine_tuning import FineTuningTransformer
 
 
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class DAETransformer(PretrainingTransformer):
+class DAETransformer(FineTuningTransformer):
     """Features learned by a denoising autoencoder, which recovers a row from a corrupted view.
 
     Parameters
@@ -18,6 +18,7 @@ class DAETransformer(PretrainingTransformer):
         The chance that a source column is hidden.
     {corruption}
     {passthrough}
+    {fine_tune}
     {training}
 
     Attributes

@@ -73,7 +73,8 @@ transformer : one of this library's transformers, a FrozenEstimator of one, or N
     What pretrains the encoder; None is
     `MCLTransformer(batch_size=96, tol=1.2, reconstruction_weight=5)`, with batches of 128 from
     128 columns on. It is cloned,
-    and its `passthrough` is inert. Unless it sets its own, it takes this estimator's settings for
+    and its `passthrough` and `fine_tune` are inert. Its masks are also those of the student.
+    Unless it sets its own, it takes this estimator's settings for
     columns and text, `precision`, `device`, `memory`, `random_state` and `verbose`. A frozen one
     is used as it is, and is never altered. `ContrastiveMixupTransformer` needs classes.
 teachers : "auto", or list of str and estimators
@@ -163,6 +164,14 @@ passthrough : "auto" or bool
     which are the encoded input columns, then a few independent components of the embedding.
     "auto": those that suit a linear head, which are the binned inputs, their principal
     components, soft clusters, and the last two layers of the encoder.""",
+    "fine_tune": """\
+fine_tune : bool, "classification" or "regression"
+    Whether to learn y too, as the predictors do, and add the prediction to the features. True
+    reads floats as a quantity, and anything else as classes. With `passthrough=True` it adds the
+    predicted class or value. Otherwise it adds each class's probability and log odds, or the
+    value, and shrinks the other features so that a linear head starts from those. Fit the next
+    step on the output of `fit_transform`, as a Pipeline does. Gaps in numbers are then guessed.
+    The other parameters set the pretraining, and the masks also the student's views.""",
     "training": "{network}\n{budget}\n{running}",
     "network": """\
 preprocessor : transformer or None

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from ..nets import MCLNet
 from .docstrings import with_shared_docs
-from .pretraining import PretrainingTransformer
+from .fine_tuning import FineTuningTransformer
 
 
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class MCLTransformer(PretrainingTransformer):
+class MCLTransformer(FineTuningTransformer):
     """Features learned from unlabelled rows by Masked Contrastive Learning (Bishop, 2021).
 
     An encoder learns to match two views of a row, each with some columns hidden.
@@ -24,6 +24,7 @@ class MCLTransformer(PretrainingTransformer):
     {corruption}
     {contrast}
     {passthrough}
+    {fine_tune}
     {training}
 
     Attributes

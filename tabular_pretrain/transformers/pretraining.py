@@ -28,6 +28,7 @@ from ..preprocessing.layout import Layout
 from ..saving.parts import Key
 from ..serving.estimator import OnnxMixin
 from ..serving.model import Applied, ServedModel
+from ..student.fine_tuned import FineTuned
 from ..support.deadline import Deadline
 from ..support.parameters import Rule, check_parameters
 from ..support.types import Cache, FilePath, Table, Vector
@@ -59,25 +60,7 @@ class PretrainingTransformer(TransformerMixin, OnnxMixin, SavableEstimator, Trai
     def fit(
         self, X: PoolLike, y: Vector | None = None, X_unlabeled: PoolLike | None = None
     ) -> Self:
-        """Pretrain the encoder.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (n_samples, n_features)
-            The labelled rows, as they are: text, dates and missing values are fine. With
-            no other argument it is the pool, and may be `UnlabeledRows`.
-        y : array of shape (n_samples,), or None
-            A row whose label is missing joins the pool. Nothing is trained on the labels. If
-            they are noisy, they shrink all the default features by one factor, so that a head
-            with its default penalty does not overfit.
-        X_unlabeled : DataFrame, array, UnlabeledRows or None
-            The pool, with the columns of X. One of at least three times the rows of X is used
-            alone, unless it lacks what sets some rows of X apart. Otherwise they join it.
-
-        Returns
-        -------
-        self
-        """
+        """Pretrain the encoder."""
         self._read_and_fit(X, y, X_unlabeled)
         return self
 
@@ -89,13 +72,9 @@ class PretrainingTransformer(TransformerMixin, OnnxMixin, SavableEstimator, Trai
         **others: object,
     ) -> np.ndarray:
         """Fit, and return the features of X. The parameters are those of `fit`."""
-        cls, ours = type(self), PretrainingTransformer
-        if (
-            cls.fit is not ours.fit
-            or cls.transform is not ours.transform
-            or others
-            or isinstance(X, UnlabeledRows)
-        ):
+        methods = type(self).fit, type(self).transform
+        is_overridden = not all(each.__module__.startswith("tabular_pretrain.") for each in methods)
+        if is_overridden or others or isinstance(X, UnlabeledRows):
             pool = {} if X_unlabeled is None else {"X_unlabeled": X_unlabeled}
             return self.fit(X, y, **pool, **others).transform(X)
         return self._features_in_order(*self._read_and_fit(X, y, X_unlabeled))
@@ -249,11 +228,12 @@ class PretrainingTransformer(TransformerMixin, OnnxMixin, SavableEstimator, Trai
         -------
         float32 array of shape (n_samples, n_features_out)
         """
-        encoder = self.fitted_encoder_
-        return encoder.features_of(encoder.compact_rows(X, type(self).__name__))
+        return self.fitted_encoder_.transform(X, type(self).__name__)
 
     def _served(self) -> ServedModel:
         encoder = self.fitted_encoder_
+        if isinstance(encoder.fine_tuned, FineTuned):
+            return encoder.fine_tuned.served(encoder)
         return ServedModel(encoder.front_end, Applied(encoder.features, encoder.module), "features")
 
     def check_rows(self, X: Table) -> pd.DataFrame:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from ..nets import VIMENet
 from .docstrings import with_shared_docs
-from .pretraining import PretrainingTransformer
+from .fine_tuning import FineTuningTransformer
 
 
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class VIMETransformer(PretrainingTransformer):
+class VIMETransformer(FineTuningTransformer):
     """Features learned by VIME's pretext task (Yoon et al., 2020).
 
     Some cells take other rows' values. The encoder learns which changed, and what they were.
@@ -21,6 +21,7 @@ class VIMETransformer(PretrainingTransformer):
     reconstruction_weight : float
         Weight of recovering the values, beside that of detecting the changes.
     {passthrough}
+    {fine_tune}
     {training}
 
     Attributes

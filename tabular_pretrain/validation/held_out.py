@@ -40,26 +40,34 @@ class HeldOut(Part, kind="held_out"):
         folds: Folds,
         units: np.ndarray,
         has_weight: np.ndarray,
+        widening: np.ndarray | None = None,
     ) -> Self:
         """`units` are the labelled rows as the network reads them.
 
         `has_weight` marks those rows among all that have a label, some of which may weigh nothing.
+        `widening` is that of `GapCost`, which new rows will get too.
         """
         rows, scores, evidence = _every_held_out_row(found, target, folds)
         predicted = target.predictions(scores)
         predictions = np.full((len(has_weight), *target.shape), np.nan)
         predictions[np.flatnonzero(has_weight)[rows]] = predicted
+        widening = np.ones(len(rows)) if widening is None else widening[rows]
         metrics = target[rows].metrics(predicted, evidence)
         return cls(
             predictions,
             metrics if found.copy is None else target.allowing_for(metrics, *found.copy),
-            *target[rows].misses(scores, units[rows], evidence.weights),
+            *target[rows].misses(scores, units[rows], evidence.weights, widening),
             target.limits,
         )
 
     @property
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(list(self.scores.values()), list(self.scores), list(COLUMNS))
+
+
+def held_out_predictions(found: FoldScores, target: Target, folds: Folds) -> np.ndarray:
+    """In the order of the rows."""
+    return target.predictions(_every_held_out_row(found, target, folds)[1])
 
 
 def _every_held_out_row(

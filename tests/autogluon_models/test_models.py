@@ -13,6 +13,7 @@ from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_
 from autogluon.tabular.testing import FitHelper
 
 from tabular_pretrain import ContrastiveMixupTransformer, MCLTransformer, PretrainedClassifier
+from tabular_pretrain.teachers import choice
 from tabular_pretrain_autogluon import (
     AMCLModel,
     ContrastiveMixupModel,
@@ -171,6 +172,29 @@ def test_the_feature_generator_learns_from_every_row(fit, quick, labeled, pool):
     assert set(features) == {*pool, "mcl_embedding0", "mcl_embedding1"}
     assert generator.transformer_.n_pretraining_rows_ == len(labeled) + len(pool)
     assert predictor.predict(labeled[:1]).iloc[0] == predictor.predict(labeled).iloc[0]
+
+
+def test_the_fine_tuned_generator_learns_the_training_labels_alone(
+    fit, quick, labeled, pool, ensembles, monkeypatch
+):
+    monkeypatch.setattr(choice, "TEACHERS", {"forest": choice.TEACHERS["forest"]})
+    mcl = MCLTransformer(**quick, passthrough=True)
+    generator = MCLFeatureGenerator(transformer=mcl, fine_tune=True)
+    predictor = fit(
+        hyperparameters={"RF": {"n_estimators": 5}},
+        feature_generator=AutoMLPipelineFeatureGenerator(custom_feature_generators=[generator]),
+        tuning_data=pool[:30].assign(target=[0, 1] * 15),
+    )
+    assert len(ensembles[0].data.target) == len(labeled)
+    predicted = predictor.transform_features(pool).filter(like="mcl_predicted").iloc[:, 0]
+    assert abs(predicted.corr(pool["job"] == "pilot")) > 0.95
+
+
+def test_the_fine_tuned_generator_returns_cross_fitted_columns(quick, X, rng, monkeypatch):
+    monkeypatch.setattr(choice, "TEACHERS", {"forest": choice.TEACHERS["forest"]})
+    mcl, y = MCLTransformer(**quick, passthrough=True, fine_tune=True), X["age"] + rng.random(60)
+    columns = MCLFeatureGenerator(transformer=mcl).fit_transform(X, y)
+    np.testing.assert_allclose(columns["mcl_predicted"], mcl.fit_transform(X, y)[:, -1], atol=1e-5)
 
 
 @pytest.fixture

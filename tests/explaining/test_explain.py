@@ -99,7 +99,7 @@ def test_released_files_explain(file):
 
 def test_a_guessed_summary_has_the_means_of_the_fit(X, y, pool, brief):
     encoder = PretrainedClassifier(**brief).fit(X, y, pool).transformer_.fitted_encoder_
-    rows = encoder.compact_rows(pool, "test")
+    rows = encoder.read(pool, "test").rows
     guessed = TypicalRows.guessed(encoder.module.inputs, encoder.layout, rows.shape[1])
     np.testing.assert_allclose(guessed.rows(128).mean(axis=0), rows.mean(axis=0), atol=0.03)
 

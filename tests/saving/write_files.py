@@ -99,6 +99,8 @@ def fitted():
         name: estimator.fit(X, quantities if "Regressor" in name else classes, X_unlabeled=pool)
         for name, estimator in estimators(pool).items()
     }
+    taught = tp.DAETransformer(**models["DAETransformer"].get_params() | {"fine_tune": True})
+    models["fine_tuned"] = taught.fit(X, classes, X_unlabeled=pool)
     # Trees give the student cuts, and labels from one shop leave a gap.
     local = pool[pool["shop"] == "Bonn"]
     with warnings.catch_warnings(action="ignore"):

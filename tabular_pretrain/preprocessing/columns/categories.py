@@ -24,10 +24,10 @@ from ..cells.levels import (
     levels_to_keep,
     loosely,
 )
-from ..layout import INFREQUENT
+from ..layout import GAP, INFREQUENT
 from .reading import Parsed, Reading
 from .scaling import center_and_scale, squash
-from .steps import MATERIAL_SHARE, Slot, Step
+from .steps import MATERIAL_SHARE, Slot, Step, unmarked
 
 MAX_COUNTED = 5000  # levels of a column, to bound a file; the others count as seen once
 _FEWEST_TO_LEARN = 3  # rows of a level; fewer teach a model nothing
@@ -71,8 +71,19 @@ class Vocabulary(Part, kind="vocabulary"):
         plain = plain if self.has_rare_levels else plain.removesuffix(".")
         return plain != MISSING and plain in self.loose_codes
 
-    def encode(self, column: pd.Series, complaints: list[Complaint]) -> np.ndarray:
-        """Return each row's code. An unseen level is a rare one, or -1 if there were none."""
+    @property
+    def of_unseen(self) -> int:
+        """Such a level is a rare one, if there were any."""
+        return len(self.codes) if self.has_rare_levels else -1
+
+    @property
+    def of_missing(self) -> int:
+        return int(self.encode(pd.Series([None], dtype=object), [])[0])
+
+    def encode(
+        self, column: pd.Series, complaints: list[Complaint], marks_gaps: bool = False
+    ) -> np.ndarray:
+        """Return each row's code."""
         cells, value_codes = Cells.of(column, complaints), self.value_codes
         if value_codes is None:
             # The first rules kept nothing to tell another spelling from a rare level.
@@ -97,7 +108,11 @@ class Vocabulary(Part, kind="vocabulary"):
             is_lost = (np.abs(np.array(cells.values, float)) > exact) & (codes[:-1] < 0)
             lost = "holds codes such as {} as floats, which drop digits. Keep them as text."
             complaints += cells.complaints(is_lost, lost.format, None)
-        codes[codes < 0] = len(self.codes) if self.has_rare_levels else -1
+        # An empty cell may be read as a level such as "None", and is then no gap.
+        if marks_gaps and codes[-1] == self.codes.get(MISSING, -1):
+            texts, alike = [*cells.texts, MISSING], np.flatnonzero(codes == codes[-1])
+            codes[[each for each in alike if by_value(texts[each]) == MISSING]] = GAP
+        codes[codes < 0] = self.of_unseen
         return codes[cells.positions]
 
 
@@ -117,18 +132,24 @@ class LevelCoder(Step, kind="categories_step"):
             if vocabulary.has_rare_levels:
                 levels.append(INFREQUENT)
             self.slots_.append(Slot(name, name, tuple(levels)))
-        return self.encode(columns, [])
+        return unmarked(self.encode(columns, []), np.array(self.blanks, np.float32))
 
     def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
         pairs = zip(self.vocabularies_, columns, strict=True)
-        return np.array([vocabulary.encode(column, complaints) for vocabulary, column in pairs]).T
+        return np.array([each.encode(column, complaints, True) for each, column in pairs]).T
+
+    @property
+    def blanks(self) -> list[float]:
+        return [vocabulary.of_missing for vocabulary in self.vocabularies_]
 
     def encode_plain(self, cells: list[object]) -> np.ndarray | None:
         codes = [
             vocabulary.codes.get(str(cell)) if type(cell) in (str, int, bool) else None
             for vocabulary, cell in zip(self.vocabularies_, cells, strict=True)
         ]
-        return None if None in codes else np.array([codes], np.float32)
+        return (
+            None if None in codes or MISSING in map(str, cells) else np.array([codes], np.float32)
+        )
 
     def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
         for name, vocabulary, column in zip(self.forms, self.vocabularies_, labeled, strict=True):

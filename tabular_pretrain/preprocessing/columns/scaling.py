@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from ...saving.parts import Key
 from ..cells.complaints import Complaint
 from ..cells.distinct import Notation
+from ..layout import GAP
 from .steps import MATERIAL_SHARE, Slot, Step
 
 LINEAR_RANGE = 3.0  # in units of scale; beyond it values grow as a logarithm
@@ -102,7 +104,15 @@ class Scaler(Step):
 
     def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
         known = zip(self._measures(columns, complaints), self.scaling_, self.flagged_, strict=True)
-        outputs = [each for x, scaling, flag in known for each in _scaled(x.values, scaling, flag)]
+        outputs = []
+        for _, group in groupby(known, lambda each: each[0].slot.column):
+            measures = list(group)
+            slots = [
+                each for x, scaling, flag in measures for each in _scaled(x.values, scaling, flag)
+            ]
+            # A cell in one of several units is NaN in the others.
+            is_gap = np.all([np.isnan(x.values) for x, _, _ in measures], axis=0)
+            outputs += [np.where(is_gap, np.float32(GAP), each) for each in slots]
         return np.array(outputs).T
 
     def unscaled(self, columns: Iterable[pd.Series]) -> dict[str, np.ndarray]:
@@ -120,6 +130,7 @@ class Scaler(Step):
             return None
         values = np.array(cells, np.float64)
         slots = np.stack([squash(values, *np.transpose(self.scaling_)), np.isnan(values)], axis=1)
+        slots[np.isnan(values)] = GAP
         return slots[np.array([(True, flag) for flag in self.flagged_])][None]
 
     def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
@@ -128,6 +139,10 @@ class Scaler(Step):
             has_new_gaps = not is_flagged and np.isnan(values).mean() > MATERIAL_SHARE
             if is_main and (has_new_gaps or not _resolves(values, scaling)):
                 yield slot.column
+
+    @property
+    def blanks(self) -> list[float]:
+        return [x for flag in self.flagged_ for x in [0.0] + [1.0] * flag]
 
     @property
     def zeros(self) -> list[float]:

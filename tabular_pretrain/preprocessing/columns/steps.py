@@ -13,9 +13,14 @@ from ...support.types import Table
 from ..cells.complaints import Complaint, tell
 from ..cells.distinct import READING_RULES, Notation
 from ..frames import as_frame, renamed
+from ..layout import GAP
 
 # Of the labelled rows. Fewer cannot cost much, and the folds of a search differ by as many.
 MATERIAL_SHARE = 0.05
+
+
+def unmarked(rows: np.ndarray, blanks: np.ndarray) -> np.ndarray:
+    return np.where(is_gap, blanks, rows) if (is_gap := rows == GAP).any() else rows
 
 
 @dataclass(frozen=True)
@@ -61,10 +66,11 @@ class Step(Part, TransformerMixin, BaseEstimator):
         return super().from_state(state)
 
     def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
-        """Fit, and return what `encode` would."""
+        """Fit, and return what `transform` would."""
         raise NotImplementedError
 
     def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+        """A missing cell may be `GAP` in each of its slots."""
         raise NotImplementedError
 
     def encode_plain(self, cells: list[object]) -> np.ndarray | None:
@@ -80,6 +86,11 @@ class Step(Part, TransformerMixin, BaseEstimator):
         """For each slot, what the number 0 becomes."""
         return [0.0] * len(self.slots_)
 
+    @property
+    def blanks(self) -> list[float]:
+        """For each slot, what stands in place of `GAP`."""
+        return [0.0] * len(self.slots_)
+
     def fit(self, X: Table, y: object = None) -> Self:
         self.fit_transform(X)
         return self
@@ -89,7 +100,7 @@ class Step(Part, TransformerMixin, BaseEstimator):
         return self._apply(self.learn, X)
 
     def transform(self, X: Table) -> np.ndarray:
-        return self._apply(self.encode, X)
+        return unmarked(self._apply(self.encode, X), np.array(self.blanks, np.float32))
 
     def _apply(self, method: Callable[..., np.ndarray], X: Table) -> np.ndarray:
         frame, complaints = renamed(as_frame(X, "X")[0], list(self.forms)), list[Complaint]()

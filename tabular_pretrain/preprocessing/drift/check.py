@@ -23,6 +23,7 @@ _CHANCE = 1e-3  # that an ordinary batch draws a warning of one kind, in any of 
 class Batch(NamedTuple):
     frame: pd.DataFrame
     rows: np.ndarray  # the same, compact
+    gaps: np.ndarray = np.zeros((0, 0), bool)  # (n, n_columns), where `FrontEnd.batch` made it
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,94 @@
+"""From the rows of a fit to what the teachers read."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..encoder.encoded_rows import EncodedRows
+from ..encoder.fitted import FittedEncoder
+from ..modules.gap_filler import Gappy
+from ..pools.fit_input import FitInput
+from ..preprocessing.drift.check import Batch
+from ..preprocessing.frames import stack
+from ..preprocessing.front_end import FrontEnd
+from ..support.deadline import Deadline
+from ..support.sampling import shuffled
+from ..validation.folds import Folds
+from ..validation.labeled_input import LabeledInput
+from .gaps import fit_filler
+from .rows import Rows, Views
+from .training_set import TrainingSet
+
+_MAX_ROWS_TO_KEEP_FEATURES = 10_000  # beyond, each teacher computes those of its own sample
+_SHARE_FOR_TEXT, _SHARE_FOR_GAPS = 0.2, 0.15  # of the time that is left
+
+# From compact labelled rows, and the groups of their folds, to features that have not seen y.
+HeldOutFeatures = Callable[[np.ndarray, np.ndarray | None], np.ndarray | None]
+
+
+class CompactRows(NamedTuple):
+    labeled: Batch
+    pool: Batch  # a shuffled sample
+
+    @classmethod
+    def of(cls, rows: EncodedRows, n_pool_rows: int) -> Self:
+        given, gaps_in, sample = (
+            rows.given,
+            rows.front_end.gaps_in,
+            shuffled(len(rows.pool), n_pool_rows),
+        )
+        X, pool = (
+            (rows.parsed.labeled, rows.parsed.pool) if rows.parsed else (given.X, given.pool.frame)
+        )
+        return cls(
+            Batch(given.X, rows.labeled.copy(), gaps_in(X)),
+            Batch(given.pool.frame.iloc[sample], rows.pool[sample], gaps_in(pool.iloc[sample])),
+        )
+
+    @classmethod
+    def by(cls, front_end: FrontEnd, given: FitInput, n_pool_rows: int, deadline: Deadline) -> Self:
+        """With a front end that was fitted before."""
+        frame = given.pool.frame.iloc[shuffled(len(given.pool), n_pool_rows)]
+        labeled = front_end.batch(given.X)
+        return cls(labeled, front_end.batch_in_time(frame, deadline.share(_SHARE_FOR_TEXT)))
+
+
+def training_set_of(
+    compact: CompactRows,
+    encoder: FittedEncoder,
+    given: LabeledInput,
+    folds: Folds,
+    seed: int,
+    deadline: Deadline,
+    keeps_tables: bool = False,
+    held_out_features: HeldOutFeatures | None = None,
+) -> TrainingSet:
+    """The folds are drawn again if the rows turn out to hold copies."""
+    (_, rows, gaps), pool = compact.labeled, Gappy(compact.pool.rows, compact.pool.gaps)
+    folds, frame = folds.with_copies_together(rows, pool.rows), given.train.X
+    front_end = encoder.front_end
+    filler = None
+    if front_end.is_built_in:
+        means, time = folds.target.means[: len(rows)], deadline.share(_SHARE_FOR_GAPS)
+        filler = fit_filler(Gappy(rows, gaps), means, pool, encoder, time)
+    if given.X_val is not None:
+        of_val = front_end.batch(given.X_val)
+        rows, gaps = np.r_[rows, of_val.rows], np.r_[gaps, of_val.gaps]
+        if front_end.text_reader or keeps_tables:
+            frame = stack([frame, given.X_val])
+    if filler is not None:
+        rows, pool = filler.fill(rows, gaps), pool._replace(rows=filler.fill(*pool))
+
+    trained_on = rows[: folds.n_train]
+    views = Views(encoder.for_a_linear_head(np.r_[trained_on, pool.rows]))
+    features = held_out_features(trained_on, folds.blocks) if held_out_features else None
+    if features is not None:
+        features = np.r_[features, views.features_of(rows[len(features) :])]
+    elif len(rows) <= _MAX_ROWS_TO_KEEP_FEATURES:
+        features = views.features_of(rows)
+    tables = (frame, compact.pool.frame) if keeps_tables else (None, None)
+    labeled = Rows(rows, views, features, frame, tables[0], gaps)
+    labeled = labeled if features is None else labeled.with_words()
+    unlabeled = Rows(pool.rows, views, None, compact.pool.frame, tables[1], pool.gaps)
+    return TrainingSet(labeled, folds.target, folds, unlabeled, seed, compact.pool.frame, filler)
