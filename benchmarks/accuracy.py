@@ -24,7 +24,7 @@ from .scoring import (
     with_head,
     with_tuned_linear_head,
 )
-from .tables import few_labels, table_names
+from .tables import SETTINGS, labeled_in, table_names
 
 
 def linear(task, memory):
@@ -35,13 +35,13 @@ def tuned(cls, task, use_pool=True, **parameters):
     return with_tuned_linear_head(task, *learned_features(task, cls(**parameters), use_pool))
 
 
-def untuned(cls, task, memory):
+def untuned(cls, task, **parameters):
     head = Ridge() if task.is_regression else LogisticRegression()
-    return with_head(head, task, *learned_features(task, cls(memory=memory)))
+    return with_head(head, task, *learned_features(task, cls(**parameters)))
 
 
-def boosted(task, memory):
-    mcl = MCLTransformer(passthrough=True, memory=memory)
+def boosted(task, **parameters):
+    mcl = MCLTransformer(passthrough=True, **parameters)
     return lightgbm(task, partial(learned_features, transformer=mcl))
 
 
@@ -51,6 +51,8 @@ METHODS = {
     "mcl-untuned-head": partial(untuned, MCLTransformer),
     "lightgbm": lambda task, memory: lightgbm(task),
     "mcl-lightgbm": boosted,
+    "fine-tuned-lightgbm": partial(boosted, fine_tune=True),
+    "fine-tuned-untuned-head": partial(untuned, MCLTransformer, fine_tune=True),
     "mcl-no-pool": partial(tuned, MCLTransformer, use_pool=False),
     "mcl-untrained": partial(tuned, MCLTransformer, max_steps=1, learning_rate=1e-9),
     "mcl-embedding-only": partial(tuned, MCLTransformer, passthrough=False),
@@ -63,8 +65,8 @@ METHODS = {
 }
 
 
-def measure(folder, memory, table, seed, method):
-    task = few_labels(table, folder, seed)
+def measure(folder, memory, setting, table, seed, method):
+    task = labeled_in(setting, table, folder, seed)
     if task.is_regression and method.startswith("mixup"):
         return {"error": np.nan, "loss": np.nan}
     return METHODS[method](task, memory=memory)  # so that several heads share one fit
@@ -73,6 +75,7 @@ def measure(folder, memory, table, seed, method):
 def main(argv=None) -> None:
     parser = make_parser(__doc__, n_seeds=3)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--setting", choices=SETTINGS, default="usual")
     parser.add_argument("--tables", nargs="+")
     args = parser.parse_args(argv)
     cases = [
@@ -81,10 +84,12 @@ def main(argv=None) -> None:
         for seed in range(args.seeds)
         for method in dict.fromkeys(["linear", *args.methods])
     ]
-    file = args.results / "accuracy.json"
-    results = run_all(partial(measure, args.data, args.results / "cache"), cases, file, args.jobs)
+    file = args.results / f"accuracy-{args.setting}.json"
+    results = run_all(
+        partial(measure, args.data, args.results / "cache", args.setting), cases, file, args.jobs
+    )
     report(results, against="linear")
-    if {"lightgbm", "mcl-lightgbm"} <= set(args.methods):
+    if "lightgbm" in args.methods:
         report(results[results["method"].str.endswith("lightgbm")], against="lightgbm")
 
 

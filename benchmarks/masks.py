@@ -1,40 +1,45 @@
-"""Whether searching MCL's masks pays, under a plain LogisticRegression() or Ridge()."""
+"""What a search over the masks could gain, on whole test rows and on ones with gaps."""
 
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import KFold, cross_validate
+from sklearn.pipeline import make_pipeline
 
 from tabular_pretrain import MCLTransformer
 
 from .ratios import report
 from .runs import make_parser, run_all
-from .scoring import learned_features, scores, with_head
-from .tables import few_labels, table_names
+from .scoring import scores
+from .tables import emptied, few_labels, table_names
 
 CANDIDATES = {
     "default": {},
-    "p=0.1": {"mask_probability": 0.1},
+    "p=0.02": {"mask_probability": 0.02},
     "p=0.6": {"mask_probability": 0.6},
     "zero": {"corruption": "zero"},
 }
+SHARES_MISSING = (0, 0.2, 0.6)
 
 
-def measure(folder, memory, table, seed, method) -> dict:
+def measure(folder, table, seed, method) -> dict:
     task = few_labels(table, folder, seed)
-    mcl = MCLTransformer(**CANDIDATES[method], memory=memory)
-    features = learned_features(task, mcl)
-    head = Ridge() if task.is_regression else LogisticRegression(max_iter=300)
-    folds = cross_validate(head, features[0], task.y, cv=KFold(5), scoring=scores)
-    judged = {f"cv_{name}": np.mean(folds[f"test_{name}"]) for name in ("error", "loss")}
-    return with_head(head, task, *features) | judged
+    mcl = MCLTransformer(**CANDIDATES[method], fine_tune=True, random_state=seed)
+    pipe = make_pipeline(mcl, Ridge() if task.is_regression else LogisticRegression(max_iter=300))
+    pipe.fit(task.X, task.y, mcltransformer__X_unlabeled=task.pool)
+    found = {}
+    for share in SHARES_MISSING:
+        rows = emptied(task.X_test, share, np.random.default_rng(seed))
+        found |= {f"{name} {share}": x for name, x in scores(pipe, rows, task.y_test).items()}
+    return found
 
 
-def chosen_by(results: pd.DataFrame, column: str) -> pd.DataFrame:
-    best = results.groupby(["table", "seed"])[column].idxmin()
-    return results.loc[best].assign(method=f"least {column}")
+def with_the_best(results: pd.DataFrame, share: float) -> pd.DataFrame:
+    """No search can do better than a choice by the test rows."""
+    results = results.assign(error=results[f"error {share}"], loss=results[f"loss {share}"])
+    best = results.loc[results.groupby(["table", "seed"])["error"].idxmin()]
+    return pd.concat([results, best.assign(method="best in hindsight")])
 
 
 def main(argv=None) -> None:
@@ -47,10 +52,10 @@ def main(argv=None) -> None:
         for seed in range(args.seeds)
         for method in CANDIDATES
     ]
-    measuring = partial(measure, args.data, args.results / "cache")
-    results = run_all(measuring, cases, args.results / "masks.json", args.jobs)
-    searches = [chosen_by(results, column) for column in ("cv_error", "cv_loss", "error")]
-    report(pd.concat([results, *searches]), against="default")
+    results = run_all(partial(measure, args.data), cases, args.results / "masks.json", args.jobs)
+    for share in SHARES_MISSING:
+        print(f"\nWith {share:.0%} of the test cells missing")
+        report(with_the_best(results, share), against="default")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from .models import usual_model
 from .ratios import report
 from .runs import make_parser, run_all
 from .scoring import predictor_scores, scores
-from .tables import few_labels, load_table, table_names
+from .tables import few_labels, labeled_in, load_table, table_names
 
 
 def ours(task, **parameters):
@@ -55,9 +55,14 @@ TIMED = {f"max-time-{seconds}": partial(ours, max_time=seconds) for seconds in (
 METHODS = RIVALS | MAIN | ABLATIONS | TIMED | {"autogluon-with-mcl": autogluon_with_mcl}
 
 
-def measure(folder, results, table, seed, n_labels, method):
-    task, start = few_labels(table, folder, seed, n_labels), process_time()
-    if method == "pretrained":
+def measure(folder, results, has_gaps, table, seed, n_labels, method):
+    task = (
+        labeled_in("gaps", table, folder, seed)
+        if has_gaps
+        else few_labels(table, folder, seed, n_labels)
+    )
+    start = process_time()
+    if method == "pretrained" and not has_gaps:
         found = scores(usual_model(results, table, task), task.X_test, task.y_test)
     else:
         found = METHODS[method](task)
@@ -70,6 +75,7 @@ def main(argv=None) -> None:
     parser.add_argument("--against", nargs="+", choices=METHODS, default=list(RIVALS))
     parser.add_argument("--ablation", action="store_true", help="leave out each part in turn")
     parser.add_argument("--labels", type=int, default=400, help="tables need thrice as many rows")
+    parser.add_argument("--gaps", action="store_true", help="400 labels, and 30%% of cells empty")
     parser.add_argument("--tables", nargs="+")
     args = parser.parse_args(argv)
     if args.ablation:
@@ -81,8 +87,8 @@ def main(argv=None) -> None:
         for seed in range(args.seeds)
         for method in dict.fromkeys(args.against + args.methods)
     ]
-    file = args.results / "predictors.json"
-    results = run_all(partial(measure, args.data, args.results), cases, file, args.jobs)
+    file = args.results / f"predictors{'-gaps' * args.gaps}.json"
+    results = run_all(partial(measure, args.data, args.results, args.gaps), cases, file, args.jobs)
     for rival in args.against:
         report(results[results["method"].isin([rival, *args.methods])], against=rival)
     print(results.groupby("method")["seconds"].agg(gmean).round(1).to_string())

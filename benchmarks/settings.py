@@ -1,4 +1,4 @@
-"""The predictors with few, many and biased labels: their error, and whether their claims hold."""
+"""The predictors with other labels, and with gaps: their error, and whether their claims hold."""
 
 import warnings
 from functools import partial

@@ -1,6 +1,6 @@
 """Public tables, from OpenML or from a folder, and their splits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -34,7 +34,11 @@ SETTINGS = {
     "many": (4000, 0, 1),
     "biased": (400, 6, 1),
     "one-part": (400, 1, 0.25),
+    "gaps": (400, 0, 1),
+    "outage": (400, 0, 1),
 }
+# The share of cells that are emptied, in the rows of the fit and in the test rows.
+GAPS = {"gaps": (0.3, 0.3), "outage": (0, 0.2)}
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ def ranks_along_main_axis(X: pd.DataFrame) -> np.ndarray:
 
 
 def labeled_in(setting: str, name: str, folder: Path | None, seed: int) -> Task:
-    """As `few_labels`, with labels that are drawn as in one of `SETTINGS`."""
+    """As `few_labels`, with the labels and gaps of one of `SETTINGS`."""
     X, y = load_table(name, folder)
     rng, (n_labels, bias, part) = np.random.default_rng(seed), SETTINGS[setting]
     test, rest = np.split(rng.permutation(len(X)), [min(len(X) // 4, 5000)])
@@ -97,7 +101,17 @@ def labeled_in(setting: str, name: str, folder: Path | None, seed: int) -> Task:
         ranks = (ranks, 1 - ranks)[seed % 2]
         odds = np.where(ranks >= 1 - part, np.exp(bias * ranks), 0)
         labeled = rng.choice(rest, min(len(labeled), (odds > 0).sum()), False, odds / odds.sum())
-    return make_task(X, y, labeled, rest[~np.isin(rest, labeled)][:40_000], test, seed)
+    task = make_task(X, y, labeled, rest[~np.isin(rest, labeled)][:40_000], test, seed)
+    at_fit, served = GAPS.get(setting, (0, 0))
+    X, pool = emptied(task.X, at_fit, rng), emptied(task.pool, at_fit, rng)
+    return replace(task, X=X, pool=pool, X_test=emptied(task.X_test, served, rng))
+
+
+def emptied(table: pd.DataFrame, share: float, rng: np.random.Generator) -> pd.DataFrame:
+    if not share:
+        return table
+    numbers = table.select_dtypes("number").columns
+    return table.astype(dict.fromkeys(numbers, float)).where(rng.random(table.shape) >= share)
 
 
 def few_labels(name: str, folder: Path | None, seed: int, n_labels: int = 400) -> Task:

@@ -25,6 +25,7 @@ from benchmarks import (
 )
 from benchmarks.runs import run_all
 from tabular_pretrain import MCLTransformer, PretrainedClassifier
+from tabular_pretrain.teachers import choice
 
 
 def test_an_interrupted_run_resumes(tmp_path):
@@ -82,14 +83,15 @@ def test_chosen_rows_are_scored_against_random_ones(on_digits, tmp_path, capsys,
 def test_held_out_scores_and_masks_are_judged_on_test_rows(on_digits, tmp_path, monkeypatch):
     short = {"transformer": MCLTransformer(max_steps=5), "teachers": ["linear"], "max_steps": 60}
     monkeypatch.setattr(models, "SETTINGS", short)
-    monkeypatch.setattr(
-        masks, "CANDIDATES", {"default": {"max_steps": 2}, "other": {"max_steps": 9}}
-    )
+    tiny = {"max_steps": 2, "hidden_layer_sizes": (8,)}
+    monkeypatch.setattr(masks, "CANDIDATES", {"default": tiny, "other": tiny | {"max_steps": 9}})
+    monkeypatch.setattr(choice, "TEACHERS", {"linear": choice.TEACHERS["linear"]})
     decisions.main(on_digits)
     masks.main(on_digits)
     assert pd.read_json(tmp_path / "decisions.json")["coverage"].item() > 0.85
     searched = pd.read_json(tmp_path / "masks.json")
-    assert masks.chosen_by(searched, "cv_loss")["cv_loss"].item() == searched["cv_loss"].min()
+    assert masks.with_the_best(searched, 0)["error"].iloc[-1] == searched["error 0"].min()
+    assert (searched["error 0.6"] > searched["error 0"]).all()
 
 
 @pytest.mark.parametrize(("error", "worth"), [(0.2, 800), (0.5, 0), (0.05, np.inf)])
@@ -115,7 +117,7 @@ def test_rare_positives_are_two_percent_of_separate_rows(on_digits, tmp_path):
 def test_accuracy_runs_on_a_folder(on_digits, tmp_path, capsys):
     accuracy.main([*on_digits, "--methods", "mcl-untrained"])
     assert "mcl-untrained" in capsys.readouterr().out
-    assert (pd.read_json(tmp_path / "accuracy.json")["error"] < 0.1).all()
+    assert (pd.read_json(tmp_path / "accuracy-usual.json")["error"] < 0.1).all()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -124,6 +125,22 @@ class Features(ModulePart, kind="features"):
         layers = encoder.layers(units)
         outputs = torch.cat([block(units, layers) for block in self.blocks], dim=1)
         return outputs.sub_(self.center).mul_(self.scale)
+
+    def to_plain_columns(self, inputs: InputEncoding) -> np.ndarray:
+        """A factor for each feature, which leaves the levels, the text, and the numbers rotated.
+
+        Whitening is undone, since among many noisy sensors it mostly blows up the noise.
+        """
+        factors = torch.zeros_like(self.scale)
+        for block in self.blocks:
+            if isinstance(block, Inputs):
+                is_plain = (block.positions >= inputs.n_values) & ~inputs.is_bin.cpu()[
+                    block.positions
+                ]
+                factors[np.equal(self.kinds, "inputs")] = is_plain.float()
+            elif isinstance(block, Components):
+                factors[np.equal(self.kinds, "component")] = 1 / block.axes.norm(dim=0)
+        return (factors / self.scale).numpy()
 
 
 class TwoStageFeatures(ModulePart, kind="two_stage_features"):

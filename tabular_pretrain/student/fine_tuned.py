@@ -1,7 +1,7 @@
 """The student as a part of a transformer, whose features its predictions join."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Self, cast
 
 import numpy as np
 import torch
@@ -31,6 +31,14 @@ class FineTuned(Part, kind="fine_tuned"):
     filler: Annotated[GapFiller | None, Key("gap_filler")]
     columns: Annotated[PredictionFeatures, Key("columns")]
     outcomes: Annotated[np.ndarray | QuantityScale, Key("outcomes")]  # the classes, or the scale
+
+    @classmethod
+    def of(cls, student: Student, target: Target, held_out: np.ndarray, is_for_trees: bool) -> Self:
+        """`held_out` are predictions, by which the columns are scaled."""
+        classes = target.names if isinstance(target, Classes) else None
+        outcomes = cast(Quantity, target).scale if classes is None else classes
+        columns = PredictionFeatures(held_out, classes, is_for_trees)
+        return cls(student.net, student.word_effects, student.filler, columns, outcomes)
 
     @property
     def names(self) -> list[str]:

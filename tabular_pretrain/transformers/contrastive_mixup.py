@@ -196,14 +196,15 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         if self.cv is None:  # the features have then memorised the labels that would judge them
             return np.ones(held_out.shape[1], np.float32)
         encoder, judged = self.fitted_encoder_, rows_to_judge(rows)
-        inputs, kinds = encoder.module.inputs, np.array(encoder.features.kinds)
-        plain = np.array(inputs.names)[~inputs.is_bin.cpu().numpy()]
-        is_column = (kinds == "inputs") & np.isin(encoder.features.names, plain)
-        is_component = kinds == "component"
+        assert isinstance(encoder.features, TwoStageFeatures)
+        kinds = np.array(encoder.features.kinds)
+        undoing = encoder.features.label_free.to_plain_columns(encoder.module.inputs)
+        plain = np.pad(undoing**2, (0, len(kinds) - len(undoing)))
+        plain *= held_out.var(axis=0).sum() / (plain @ held_out.var(axis=0) or 1)
         mixes = [
             np.where(kinds == "supervised", _FAINT, 1),
-            np.where(is_column | is_component, 1, _FAINT),
-            np.where(is_column, 1, _FAINT**2),
+            np.where(plain > 0, 1, _FAINT),
+            np.where(plain > 0, plain, _FAINT**2),
         ]
         classes = pd.Series(class_codes(rows.given.y)[1])
         factors = best_emphasis(held_out[judged], classes.iloc[judged], mixes)

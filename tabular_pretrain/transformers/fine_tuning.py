@@ -12,10 +12,10 @@ from torch.nn.utils import parameters_to_vector
 
 from ..encoder.fitted import FittedEncoder
 from ..model_selection import PoolLike
-from ..modules.prediction_features import PredictionFeatures
 from ..student.distillation import StudentSettings, distill
 from ..student.fine_tuned import FineTuned
 from ..student.plan import PRETRAINING_SHARE_OF_TIME, Plan
+from ..student.student import Student
 from ..support.deadline import Deadline
 from ..support.types import Table, Vector
 from ..targets.classes import Classes
@@ -36,7 +36,8 @@ _VARIANCE_BESIDE_CLASSES, _VARIANCE_BESIDE_A_QUANTITY = 0.1, 0.01
 
 
 class _Learned(NamedTuple):
-    fine_tuned: FineTuned
+    student: Student
+    target: Target
     held_out: np.ndarray  # the predictions for the labelled rows
 
 
@@ -98,14 +99,15 @@ class FineTuningTransformer(PretrainingTransformer):
         """
         if not self._is_fine_tuning:
             return super().fit_transform(X, y, X_unlabeled, **others)
-        given, learned = self._fit_and_fine_tune(X, y, X_unlabeled, groups, **others)
+        given, held_out = self._fit_and_fine_tune(X, y, X_unlabeled, groups, **others)
         encoder, is_labeled = self.fitted_encoder_, given.train.is_labeled
+        fine_tuned = cast(FineTuned, encoder.fine_tuned)
         features = np.empty((len(is_labeled), len(encoder.feature_names())), np.float32)
         batch = encoder.front_end.batch(given.train.X)
-        features[is_labeled] = learned.fine_tuned.features(encoder, batch, learned.held_out)
+        features[is_labeled] = fine_tuned.features(encoder, batch, held_out)
         if n_unlabeled := int((~is_labeled).sum()):
             batch = encoder.front_end.batch(given.train.pool.frame.iloc[:n_unlabeled])
-            features[~is_labeled] = learned.fine_tuned.features(encoder, batch)
+            features[~is_labeled] = fine_tuned.features(encoder, batch)
         return features
 
     @property
@@ -114,7 +116,7 @@ class FineTuningTransformer(PretrainingTransformer):
 
     def _fit_and_fine_tune(
         self, X: Table, y: Vector | None, X_unlabeled: PoolLike | None, groups: Vector | None
-    ) -> tuple[LabeledInput, _Learned]:
+    ) -> tuple[LabeledInput, np.ndarray]:
         deadline, owner = self._start_clock(), type(self).__name__
         if y is None:
             raise ValueError(
@@ -135,15 +137,16 @@ class FineTuningTransformer(PretrainingTransformer):
             learned = learn()
         else:  # a search over the last step's parameters asks for the same again and again
             learned = computed_once(self._memory, self._key(compact, encoder, given, folds), learn)
-        if self.passthrough == "auto" or not self.passthrough:
+        is_for_trees = self.passthrough != "auto" and bool(self.passthrough)
+        if not is_for_trees:
             wanted = (
                 _VARIANCE_BESIDE_CLASSES if target.is_categorical else _VARIANCE_BESIDE_A_QUANTITY
             )
             variances = encoder.features_of(compact.labeled.rows[:2000]).var(axis=0)
             factor = (wanted / max(variances.sum(), wanted)) ** 0.5
             encoder = encoder.emphasizing(np.full(len(variances), factor))
-        self._keep(replace(encoder, fine_tuned=learned.fine_tuned))
-        return given, learned
+        self._keep(replace(encoder, fine_tuned=FineTuned.of(*learned, is_for_trees)))
+        return given, learned.held_out
 
     def _read_target(self, given: LabeledInput, y: Vector) -> Target:
         kind, owner = self.fine_tune, given.train.owner
@@ -169,13 +172,8 @@ class FineTuningTransformer(PretrainingTransformer):
         ensemble = teach("auto", data, deadline, self.verbose)
         settings = StudentSettings(self.precision, self.device, self.checkpoint, self.verbose)
         student, _ = distill(ensemble, encoder, plan, settings, deadline)
-        target = ensemble.target
-        held_out = held_out_predictions(ensemble.cross_fitted(), target, data.folds)
-        is_for_trees = self.passthrough != "auto" and bool(self.passthrough)
-        columns = PredictionFeatures(held_out, getattr(target, "names", None), is_for_trees)
-        outcomes = target.names if isinstance(target, Classes) else cast(Quantity, target).scale
-        kept = FineTuned(student.net, student.word_effects, student.filler, columns, outcomes)
-        return _Learned(kept, held_out)
+        held_out = held_out_predictions(ensemble.cross_fitted(), ensemble.target, data.folds)
+        return _Learned(student, ensemble.target, held_out)
 
     def _key(
         self, compact: CompactRows, encoder: FittedEncoder, given: LabeledInput, folds: Folds
@@ -184,7 +182,11 @@ class FineTuningTransformer(PretrainingTransformer):
         weights = parameters_to_vector(encoder.module.parameters()).detach().cpu().numpy()
         frames = given.train.X, compact.pool.frame, given.y
         cells = [pd.util.hash_pandas_object(each, index=False).to_numpy() for each in frames]
-        settings = repr(sorted((self.get_params(deep=False) | {"verbose": 0}).items()))
+        settings = repr(
+            sorted(
+                (self.get_params(deep=False) | dict.fromkeys(["passthrough", "verbose"])).items()
+            )
+        )
         return (
             weights,
             cells,
