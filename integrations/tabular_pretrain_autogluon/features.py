@@ -36,7 +36,10 @@ def _fit(
         raise ValueError("With fine_tune, MCLFeatureGenerator needs y.")
     # X is the training rows, then those of tuning_data, then the pool.
     call = locals_of(DefaultLearner.general_data_processing)
-    taught, groups = np.flatnonzero(y.notna()[: len(call.get("y", y))]), call.get("groups")
+    taught, groups = (
+        np.flatnonzero(pd.Series(y).notna().iloc[: len(call.get("y", y))]),
+        call.get("groups"),
+    )
     if call:  # beside a pool's missing labels, classes have become floats
         is_quantity = call["self"].problem_type in ("regression", "quantile")
         transformer.set_params(fine_tune="regression" if is_quantity else "classification")
@@ -44,7 +47,7 @@ def _fit(
     pool = X.iloc[np.setdiff1d(np.arange(len(X)), taught)]
     return taught, transformer.fit_transform(
         X.iloc[taught],
-        y.to_numpy()[taught],
+        pd.Series(y).iloc[taught].array,
         bounded(pool, deadline) if len(pool) else None,
         groups=None if groups is None else groups.to_numpy()[taught],
     )
@@ -63,7 +66,7 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
     transformer : one of the library's transformers that pretrains without labels, or None
         It is cloned. None is `MCLTransformer(passthrough=True, random_state=0)`, whose few learned
         columns suit trees. The input columns that it passes through are not repeated.
-    fine_tune : bool
+    fine_tune : bool, "classification" or "regression"
         Whether the transformer learns the label too, as it also does if its own `fine_tune` is set.
         Each training row's columns then come from models that never saw its label, and none sees
         those of `tuning_data`.
@@ -90,7 +93,9 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
 
     _prefix = "mcl_"
 
-    def __init__(self, *, transformer: Any = None, fine_tune: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, *, transformer: Any = None, fine_tune: bool | str = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if transformer is None:
             transformer = MCLTransformer(passthrough=True, random_state=0)
@@ -100,9 +105,9 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
                 "transformer must be one of the library's that use no labels, since it is fitted "
                 f"on the validation rows too. Got {transformer!r} instead."
             )
-        self.transformer = (
-            clone(transformer).set_params(fine_tune=True) if fine_tune else transformer
-        )
+        if fine_tune and not transformer.fine_tune:
+            transformer = clone(transformer).set_params(fine_tune=fine_tune)
+        self.transformer = transformer
 
     def fit_transform(self, X: pd.DataFrame, *args: Any, **kwargs: Any) -> pd.DataFrame:
         """Fit, and return the learned columns."""

@@ -70,6 +70,9 @@ class GapFiller(ModulePart, kind="gap_filler"):
             bool(levels) and layout.is_unknown(blanks[None], slot)[0]
             for slot, levels in enumerate(layout.levels)
         ]
+        # A frozen front end may have no flag or level to show a gap by.
+        can_show = np.isin(np.arange(len(is_text)), sources[is_flag | is_level])
+        is_informative = is_informative & can_show
         is_muted = (is_flag | is_new) & ~is_informative[sources]
         read = np.flatnonzero(~is_flag)
         n_rows = min(_CELLS_TO_FIT // layout.width, _MOST_ROWS_TO_FIT)

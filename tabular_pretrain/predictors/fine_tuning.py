@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from itertools import compress
 from typing import Annotated, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
@@ -189,6 +190,14 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
         if hasattr(estimator, "net_"):
             estimator.net_.target = estimator._target
         return estimator
+
+    @property
+    def informative_gaps_(self) -> list[str]:
+        layout, filler = self._fitted_encoder.layout, self._gap_filler
+        if filler is None:
+            return []
+        kept = compress(layout.columns, ~filler.can_be_hidden.numpy())
+        return [name for name in kept if name not in layout.text_slots]
 
     @property
     def _student(self) -> Student:

@@ -11,6 +11,7 @@ from ..saving.parts import Key
 from ..support.blocks import row_blocks
 from ..support.types import Table, Vector
 from ..targets.classes import Classes, ClassWeight
+from ..targets.difficulty import with_gaps
 from ..targets.quantity import Quantity
 from ..targets.scale import QuantityScale
 from ..transformers.docstrings import with_shared_docs
@@ -163,7 +164,7 @@ class PretrainedRegressor(RegressorMixin, FineTuningPredictor[Quantity]):
         for block in row_blocks(len(scores)):
             units = in_blocks(inputs, batch.rows[block], self.net_.device_)
             difficulties.append(record.difficulty(units, scores[block]))
-        widths = np.concatenate(difficulties) * self._widening(batch)
+        widths = with_gaps(np.concatenate(difficulties), self._widening(batch))
         ends = self._target.intervals(scores, widths, self._doubts(batch), record.misses, coverage)
         return ends.clip(*record.limits)
 

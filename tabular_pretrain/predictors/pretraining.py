@@ -82,7 +82,7 @@ def can_start_warm(kept: PretrainingTransformer, X: pd.DataFrame) -> bool:
     if lost := lost_columns(kept.fitted_encoder_.front_end, X):
         warn_the_caller(
             f"The columns {lost[:10]} now hold values that the encoder of the last fit cannot tell "
-            "apart, so this fit pretrains again, in spite of warm_start."
+            "apart, or new gaps, so this fit pretrains again, in spite of warm_start."
         )
     return not lost
 
@@ -107,7 +107,8 @@ class Pretraining:
             if lost := lost_columns(cold.transformer.fitted_encoder_.front_end, X):
                 warn_the_caller(
                     f"The columns {lost[:10]} hold values in X that the frozen transformer cannot "
-                    "tell apart, so the model cannot learn from them. Fit it on rows like these."
+                    "tell apart, or gaps that it cannot flag, so the model cannot learn what those "
+                    "say. Fit it on rows like these."
                 )
             return replace(cold, is_fitted=True, is_warm=kept is not None)
         if kept is None or not can_start_warm(kept, X):

@@ -8,7 +8,7 @@ PRETRAINING_SHARE_OF_TIME = 0.35  # as in a fit without a deadline
 # The teachers must label every row, so rows are matched to the steps that will use them.
 _MAX_ROWS, _MAX_ROWS_WHEN_WARM, _MAX_ROWS_WITH_TIME = 16_000, 6000, 60_000
 _MAX_CELLS = 15_000_000  # for memory
-_MAX_VIEWS, _MAX_CELLS_OF_VIEWS = 32_000, 6_000_000  # each must have its gaps filled
+_MAX_CELLS_OF_VIEWS = 6_000_000  # each must have its gaps filled
 
 
 def n_student_steps(max_steps: int | str, n_labeled: int) -> int:
@@ -46,5 +46,5 @@ class Plan(NamedTuple):
         if not isinstance(max_steps, str):
             least = most = n_steps
         n_rows = min(max(wanted, 2 * n_labeled), most * batch_size // 4, _MAX_CELLS // n_columns)
-        n_views = min(_MAX_VIEWS, most * batch_size // 2, _MAX_CELLS_OF_VIEWS // n_columns)
-        return cls(least, most, max(n_rows, 100), n_views)
+        n_rows = max(n_rows, 100)
+        return cls(least, most, n_rows, min(2 * n_rows, _MAX_CELLS_OF_VIEWS // n_columns))

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .conformal import Misses
-from .difficulty import Difficulty
+from .difficulty import Difficulty, with_gaps
 from .labels import as_quantities
 from .scale import QuantityScale
 from .scores import Evidence, at_most, score_quantities
@@ -138,9 +138,9 @@ class Quantity(Target):
     def misses(
         self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
     ) -> tuple[Misses, Difficulty]:
-        misses = (self.means - scores)[:, 0] / widening
-        difficulty, left_out = Difficulty.fit(units, scores, misses)
-        return Misses.of(misses / left_out, weights), difficulty
+        misses = (self.means - scores)[:, 0]
+        difficulty, left_out = Difficulty.fit(units, scores, misses / widening)
+        return Misses.of(misses / with_gaps(left_out, widening), weights), difficulty
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 import torch
+from scipy.stats import false_discovery_control
 from torch import nn
 
 from ..encoder.fitted import FittedEncoder
@@ -17,8 +18,9 @@ from ..support.deadline import Deadline
 from ..support.sampling import shuffled
 from ..support.threads import at_most_threads
 
-_N_PERMUTATIONS, _CHANCE = 200, 0.02  # lenient, since a needless flag costs little
-_CELLS_TO_TEST = 200_000  # of the labels; each permutation reads them all
+# Strict, since an outage of a column whose gaps pass for informative is read as their signal.
+_FEWEST_GAPS, _FALSE_DISCOVERIES, _N_PERMUTATIONS = 5, 0.05, 1000
+_CELLS_TO_TEST = 100_000  # of the labels; each permutation reads them all
 _MOST_STEPS, _ROWS_FOR_A_STEP = 600, 6  # with fewer rows, the decoder would memorise them
 _MOST_VIEWS, _MOST_CELLS, _MASK_PROBABILITY = 48_000, 12_000_000, 0.25
 _LEAST_MISS = 0.01  # of a linear guess; a smaller one is rounding
@@ -32,8 +34,10 @@ def informative_gaps(gaps: np.ndarray, means: np.ndarray) -> np.ndarray:
     """
     sample = shuffled(len(means), _CELLS_TO_TEST // means.shape[1])
     gaps, means = gaps[sample], means[sample].astype(np.float64)
-    if not (counts := gaps.sum(axis=0) % len(gaps)).any():
-        return counts > 0
+    counts = gaps.sum(axis=0)
+    if not (is_informative := np.minimum(counts, len(gaps) - counts) >= _FEWEST_GAPS).any():
+        return is_informative
+    gaps, counts = gaps[:, is_informative], counts[is_informative]
     means = (means - means.mean(axis=0)) / means.std(axis=0).clip(1e-12)
     seen, rng = np.square(gaps.T @ means).sum(axis=1), np.random.default_rng(0)
     by_chance = np.array(
@@ -42,7 +46,9 @@ def informative_gaps(gaps: np.ndarray, means: np.ndarray) -> np.ndarray:
             for _ in range(_N_PERMUTATIONS)
         ]
     )
-    return (counts > 0) & ((by_chance >= seen - 1e-6).mean(axis=0) <= _CHANCE)
+    chances = (by_chance >= seen - 1e-6).mean(axis=0)
+    is_informative[is_informative] = false_discovery_control(chances) <= _FALSE_DISCOVERIES
+    return is_informative
 
 
 def fit_filler(

@@ -109,6 +109,8 @@ net_ : skorch NeuralNet
     The fine-tuned network, with its `history`.
 teacher_weights_ : Series
     Each fitted teacher's share in the blend. 0 means that the held-out rows rejected it.
+informative_gaps_ : list of str
+    The columns in which a gap says something of the label, and is not merely made up for.
 n_steps_ : int
     Number of steps of fine-tuning taken.
 n_unlabeled_rows_ : int
@@ -171,7 +173,8 @@ fine_tune : bool, "classification" or "regression"
     predicted class or value. Otherwise it adds each class's probability and log odds, or the
     value, and shrinks the other features so that a linear head starts from those. Fit the next
     step on the output of `fit_transform`, as a Pipeline does. Gaps in numbers are then guessed.
-    The other parameters set the pretraining, and the masks also the student's views.""",
+    The other parameters set the pretraining, and the masks also the student's views. The
+    cross-fitting fails scikit-learn's checks that `fit_transform` equals `transform`.""",
     "training": "{network}\n{budget}\n{running}",
     "network": """\
 preprocessor : transformer or None

@@ -99,7 +99,9 @@ class FineTuningTransformer(PretrainingTransformer):
         """
         if not self._is_fine_tuning:
             return super().fit_transform(X, y, X_unlabeled, **others)
-        given, held_out = self._fit_and_fine_tune(X, y, X_unlabeled, groups, **others)
+        if others:
+            raise TypeError(f"{type(self).__name__}.fit_transform does not take {list(others)}.")
+        given, held_out = self._fit_and_fine_tune(X, y, X_unlabeled, groups)
         encoder, is_labeled = self.fitted_encoder_, given.train.is_labeled
         fine_tuned = cast(FineTuned, encoder.fine_tuned)
         features = np.empty((len(is_labeled), len(encoder.feature_names())), np.float32)
@@ -153,7 +155,8 @@ class FineTuningTransformer(PretrainingTransformer):
         if not isinstance(kind, str):  # as y was given, since dropping its gaps may leave integers
             labels = np.asarray(y, object).ravel()[given.is_used]
             is_float = infer_dtype(labels) in ("floating", "mixed-integer-float", "decimal")
-            kind = "regression" if is_float else "classification"
+            is_time = given.y.dtype.kind in "mM"  # no classes, and `Quantity` says what to do
+            kind = "regression" if is_float or is_time else "classification"
         if kind == "regression":
             return Quantity.read(given.y, None, given.weights, owner)
         return Classes.read(given.y, None, given.all_labels, owner, "fine_tune='regression'")

@@ -141,6 +141,7 @@ def test_an_informative_gap_stays_so(column):
     model.fit(table, y, spoiled(POOL)[0])
     assert model.predict_proba(test)[truth, 1].mean() > 0.9
     assert model.score(test, truth) > 0.99
+    assert model.informative_gaps_ == [column]
 
 
 def test_guesses_help_the_teachers(monkeypatch):

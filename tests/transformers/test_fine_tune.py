@@ -47,13 +47,21 @@ def test_a_quantity_reaches_ridge_on_its_own_scale(mcl, pool):
     assert pipe[0].get_feature_names_out()[-1] == "predicted"
 
 
-def test_trees_get_the_predicted_class_after_the_usual_columns(mcl, X, pool):
+def test_trees_get_the_predicted_class_after_the_usual_columns(mcl, pool):
     table = pool.dropna()
+    X = pool[:150]
     plain = clone(mcl).set_params(passthrough=True, fine_tune=False).fit(X, X_unlabeled=pool)
     features = mcl.set_params(passthrough=True).fit(X, X["job"], pool).transform(table)
     pd.testing.assert_frame_equal(features.iloc[:, :-3], plain.transform(table))
     expected = pd.get_dummies(table["job"], prefix="predicted", dtype=np.float32)
     pd.testing.assert_frame_equal(features.iloc[:, -3:], expected)
+
+
+def test_a_class_too_small_for_a_leaf_keeps_its_probability(mcl, pool):
+    y = pool["job"].where(pool["age"] < 75, "retired")
+    features = mcl.set_params(passthrough=True).fit_transform(pool[:200], y[:200])
+    assert features["predicted_retired"].nunique() > 100
+    assert features["predicted_cook"].nunique() == 2
 
 
 @pytest.mark.parametrize("n_labels", [200, 1600])
@@ -98,6 +106,7 @@ def test_unlabelled_rows_and_lone_classes_get_features_too(mcl, X):
         (True, lambda y: pd.array([None, *y[1:]], "Int64"), "log_odds_1"),
         (True, lambda y: [None, *y[1:].tolist()], "log_odds_1"),
         ("classification", lambda y: y * 1.0, "log_odds_1.0"),
+        (True, lambda y: np.where(y, "[5, 9]", "<5"), "log_odds__5_ 9_"),
         ("regression", lambda y: y, "predicted"),
     ],
 )
@@ -110,6 +119,8 @@ def test_what_it_cannot_learn_is_refused_with_the_remedy(mcl, X):
         mcl.fit(X)
     with pytest.raises(ValueError, match="use fine_tune='regression'"):
         mcl.fit(X, np.arange(60))
+    with pytest.raises(ValueError, match=r"timedelta|duration"):
+        mcl.fit(X, pd.to_timedelta(X["age"], "D"))
     with pytest.raises(ValueError, match="'fine_tune' parameter"):
         mcl.set_params(fine_tune="yes").fit(X, X["job"])
 
