@@ -133,10 +133,8 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
 
         data = pretraining.fit(given, folds, plan.n_rows, seed, deadline)
         ensemble = teach(self.teachers, data, deadline, self.verbose)
-        encoder, time_left = (
-            pretraining.transformer.fitted_encoder_,
-            self._for_the_student(deadline),
-        )
+        encoder = pretraining.transformer.fitted_encoder_
+        time_left = self._for_the_student(deadline)
         student, scores = distill(ensemble, encoder, plan, self._student_settings(), time_left)
         units, gap_cost = data.rows.units.numpy(), student.gap_cost(ensemble)
         widening = gap_cost.widening(data.rows.gaps) if gap_cost else None

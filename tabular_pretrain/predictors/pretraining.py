@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -130,28 +131,23 @@ class Pretraining:
     ) -> TrainingSet:
         """Fit the transformer, unless it is fitted, and return the rows as it reads them."""
         self._refuse_memorized_labels(given)
-        train, transformer = (
-            replace(given.train, pool=given.train.pool.affordable(deadline)),
-            self.transformer,
-        )
+        train = replace(given.train, pool=given.train.pool.affordable(deadline))
         held_out_features: HeldOutFeatures | None = None
         if self.is_fitted:
-            compact = CompactRows.by(
-                transformer.fitted_encoder_.front_end, train, n_pool_rows, deadline
-            )
+            encoder = self.transformer.fitted_encoder_
+            compact = CompactRows.by(encoder.front_end, train, n_pool_rows, deadline)
         else:
             rows = self._fit_transformer(train, deadline)
-            compact = CompactRows.of(rows, n_pool_rows)
-
-            def held_out_features(
-                labeled: np.ndarray, groups: np.ndarray | None
-            ) -> np.ndarray | None:
-                return transformer.held_out_features(replace(rows, labeled=labeled), groups)
-
-        encoder = transformer.fitted_encoder_
+            encoder, compact = self.transformer.fitted_encoder_, CompactRows.of(rows, n_pool_rows)
+            held_out_features = partial(self._held_out_features, rows)
         return training_set_of(
             compact, encoder, given, folds, seed, deadline, self.keeps_tables, held_out_features
         )
+
+    def _held_out_features(
+        self, rows: EncodedRows, filled: np.ndarray, groups: np.ndarray | None
+    ) -> np.ndarray | None:
+        return self.transformer.held_out_features(replace(rows, labeled=filled), groups)
 
     def _refuse_memorized_labels(self, given: LabeledInput) -> None:
         transformer = self.transformer

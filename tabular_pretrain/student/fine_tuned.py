@@ -33,12 +33,16 @@ class FineTuned(Part, kind="fine_tuned"):
     outcomes: Annotated[np.ndarray | QuantityScale, Key("outcomes")]  # the classes, or the scale
 
     @classmethod
-    def of(cls, student: Student, target: Target, held_out: np.ndarray, is_for_trees: bool) -> Self:
-        """`held_out` are predictions, by which the columns are scaled."""
+    def of(cls, student: Student, target: Target, held_out: np.ndarray) -> Self:
+        """With columns for a linear head. `held_out` are predictions, which scale them."""
         classes = target.names if isinstance(target, Classes) else None
         outcomes = cast(Quantity, target).scale if classes is None else classes
-        columns = PredictionFeatures(held_out, classes, is_for_trees)
+        columns = PredictionFeatures(held_out, classes, is_for_trees=False)
         return cls(student.net, student.word_effects, student.filler, columns, outcomes)
+
+    def for_trees(self, held_out: np.ndarray) -> Self:
+        classes = self.outcomes if isinstance(self.outcomes, np.ndarray) else None
+        return replace(self, columns=PredictionFeatures(held_out, classes, is_for_trees=True))
 
     @property
     def names(self) -> list[str]:

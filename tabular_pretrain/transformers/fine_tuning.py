@@ -15,7 +15,6 @@ from ..model_selection import PoolLike
 from ..student.distillation import StudentSettings, distill
 from ..student.fine_tuned import FineTuned
 from ..student.plan import PRETRAINING_SHARE_OF_TIME, Plan
-from ..student.student import Student
 from ..support.deadline import Deadline
 from ..support.types import Table, Vector
 from ..targets.classes import Classes
@@ -36,8 +35,7 @@ _VARIANCE_BESIDE_CLASSES, _VARIANCE_BESIDE_A_QUANTITY = 0.1, 0.01
 
 
 class _Learned(NamedTuple):
-    student: Student
-    target: Target
+    fine_tuned: FineTuned
     held_out: np.ndarray  # the predictions for the labelled rows
 
 
@@ -136,19 +134,21 @@ class FineTuningTransformer(PretrainingTransformer):
         encoder, compact = pretrained.fitted_encoder_, CompactRows.of(rows, plan.n_rows)
         learn = partial(self._learn, compact, encoder, given, folds, plan, seed, deadline)
         if self._memory is None or self.encoder is not None:  # a user's module may not pickle
-            learned = learn()
+            fine_tuned, held_out = learn()
         else:  # a search over the last step's parameters asks for the same again and again
-            learned = computed_once(self._memory, self._key(compact, encoder, given, folds), learn)
-        is_for_trees = self.passthrough != "auto" and bool(self.passthrough)
-        if not is_for_trees:
+            key = self._key(compact, encoder, given, folds)
+            fine_tuned, held_out = computed_once(self._memory, key, learn)
+        if self.passthrough != "auto" and self.passthrough:
+            fine_tuned = fine_tuned.for_trees(held_out)
+        else:
             wanted = (
                 _VARIANCE_BESIDE_CLASSES if target.is_categorical else _VARIANCE_BESIDE_A_QUANTITY
             )
             variances = encoder.features_of(compact.labeled.rows[:2000]).var(axis=0)
             factor = (wanted / max(variances.sum(), wanted)) ** 0.5
             encoder = encoder.emphasizing(np.full(len(variances), factor))
-        self._keep(replace(encoder, fine_tuned=FineTuned.of(*learned, is_for_trees)))
-        return given, learned.held_out
+        self._keep(replace(encoder, fine_tuned=fine_tuned))
+        return given, held_out
 
     def _read_target(self, given: LabeledInput, y: Vector) -> Target:
         kind, owner = self.fine_tune, given.train.owner
@@ -176,7 +176,7 @@ class FineTuningTransformer(PretrainingTransformer):
         settings = StudentSettings(self.precision, self.device, self.checkpoint, self.verbose)
         student, _ = distill(ensemble, encoder, plan, settings, deadline)
         held_out = held_out_predictions(ensemble.cross_fitted(), ensemble.target, data.folds)
-        return _Learned(student, ensemble.target, held_out)
+        return _Learned(FineTuned.of(student, ensemble.target, held_out), held_out)
 
     def _key(
         self, compact: CompactRows, encoder: FittedEncoder, given: LabeledInput, folds: Folds

@@ -9,11 +9,13 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import tabular_pretrain as tp
 from tabular_pretrain.teachers import choice
 from tabular_pretrain.teachers.ensemble import Ensemble
 from tabular_pretrain.transformers import fine_tuning
+from tests.simulated_gpu import simulated_gpu
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
@@ -156,6 +158,20 @@ def test_files_parquet_and_onnx_give_the_same_features(mcl, X, pool, tmp_path):
     loaded.to_onnx(tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     np.testing.assert_allclose(session.run(None, loaded.onnx_inputs(table))[0], expected, atol=1e-4)
+
+
+def test_a_fit_on_a_simulated_gpu_opens_without_one(mcl, X, y, pool, tmp_path):
+    with simulated_gpu("mps"):
+        expected = mcl.set_params(device="mps").fit(X, y, pool).transform(pool)
+        mcl.save(tmp_path / "model")
+    np.testing.assert_allclose(tp.load(tmp_path / "model").transform(pool), expected, atol=1e-4)
+
+
+def test_memory_needs_no_pickle_of_ones_own_preprocessor(mcl, rows, tmp_path):
+    mcl.set_params(memory=tmp_path, preprocessor=FunctionTransformer(lambda x: x / 2))
+    assert (
+        mcl.fit_transform(rows[:90], rows[:90, 0])["predicted"].corr(pd.Series(rows[:90, 0])) > 0.9
+    )
 
 
 def test_a_predictor_uses_only_what_was_learned_without_labels(mcl, brief, X, y, pool):
