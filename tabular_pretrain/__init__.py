@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from . import datasets, inspection, nets
     from ._loading import load
     from .inspection import compare_pretraining
-    from .labeling import rows_to_label, take_rows
+    from .labeling import auto_label, estimate_mean, labels_to_review, rows_to_label, take_rows
     from .model_selection import UnlabeledRows, split_unlabeled
     from .predictors import (
         ContrastiveMixupClassifier,
@@ -37,9 +37,12 @@ __all__ = [
     "UnlabeledRows",
     "VIMETransformer",
     "__version__",
+    "auto_label",
     "compare_pretraining",
     "datasets",
+    "estimate_mean",
     "inspection",
+    "labels_to_review",
     "load",
     "nets",
     "rows_to_label",

@@ -104,6 +104,10 @@ def test_the_labeling_example_reads_its_text_and_gains_from_its_rounds(run_examp
     assert names["model"].column_report_.loc["description", "read_as"].startswith("text")
     first, last = names["is_right"].mean()
     assert last > first > 0.6
+    counts, truth, by_model = (names[name] for name in ("counts", "truth", "by_model"))
+    assert truth.value_counts().sort_index().between(counts["low"], counts["high"]).sum() >= 6
+    assert len(by_model) > 100
+    assert (by_model == truth[by_model.index]).mean() > 0.93
 
 
 def test_the_interval_example_covers_its_rows_and_serves_its_predictions(run_example):

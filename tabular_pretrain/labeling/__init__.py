@@ -1,6 +1,9 @@
-"""Which rows to label next."""
+"""Which rows to label, review and accept, and the mean of a table."""
 
+from .accepting import auto_label
 from .choosing import rows_to_label
+from .counting import estimate_mean
+from .reviewing import labels_to_review
 from .sources import take_rows
 
-__all__ = ["rows_to_label", "take_rows"]
+__all__ = ["auto_label", "estimate_mean", "labels_to_review", "rows_to_label", "take_rows"]

@@ -27,7 +27,7 @@ _LEAST_TOTAL_FACTOR = 0.1  # of the teachers in the blend
 _MOST_MARGIN_OF_A_LABEL = 0.7  # so that a labelled row still settles its neighbours
 _LIMITS_OF_A_STAKE = 0.2, 10.0  # where the mean row has 1; or a long tail would take every pick
 _N_FOLDS, _MANY_LABELS = 3, 1500  # with more labels, one of those folds weighs the teachers
-_QUICK_TEACHERS = ["linear", "gaussian_process", "boosting", "forest"]
+QUICK_TEACHERS = ["linear", "gaussian_process", "boosting", "forest"]
 _DENSITIES, _FEWEST_FOR_A_DENSITY = ["discriminant", "mixture"], 5
 
 
@@ -45,7 +45,7 @@ def close_calls(
     # A user's own teacher may take minutes, and a loaded model has only its name.
     names = [each for each in teachers if isinstance(each, str) and each in TEACHERS]
     if not names:  # the density of a class with few labels would swallow rows that are not its own
-        names = _QUICK_TEACHERS + _DENSITIES * int(
+        names = QUICK_TEACHERS + _DENSITIES * int(
             np.bincount(classes).min() >= _FEWEST_FOR_A_DENSITY
         )
     ensemble = Ensemble.fit(make_teachers(names, data), data, Deadline(None))

@@ -54,18 +54,25 @@ class Candidates:
 
     @classmethod
     def draw(
-        cls, source: Source, labeled: np.ndarray, encoder: FittedEncoder, n_rows: int, seed: int
+        cls,
+        source: Source,
+        labeled: np.ndarray,
+        encoder: FittedEncoder,
+        n_rows: int,
+        seed: int,
+        excluded: np.ndarray,
     ) -> Self:
-        """At least `n_rows` of them, if that many can be found. `labeled` are positions."""
+        """At least `n_rows`, if that many can be found. `labeled` and `excluded` are positions."""
         front_end, known = encoder.front_end, source.take(labeled)
         # An identifier, which the front end leaves out, does not make a copy another row.
         used = known.columns.difference(front_end.unused_columns, sort=False)
         n_wanted = max(_N_CANDIDATES, _CANDIDATES_FOR_EACH_ROW * n_rows)
-        n_drawn = n_wanted + len(labeled)
+        n_drawn, n_free = n_wanted + len(labeled), len(source) - len(excluded)
         while True:
-            frame = source.take(source.draw(n_drawn, seed))
+            drawn = source.draw(n_drawn * len(source) // max(n_free, 1), seed)
+            frame = source.take(drawn[~np.isin(drawn, excluded)])
             firsts, counts = _new_rows(frame[used], known[used])
-            is_exhausted = n_drawn >= len(source) or 4 * n_drawn * frame.shape[1] > _MAX_CELLS
+            is_exhausted = n_drawn >= n_free or 4 * n_drawn * frame.shape[1] > _MAX_CELLS
             if len(firsts) >= _CANDIDATES_FOR_EACH_ROW * n_rows or is_exhausted:
                 break
             n_drawn *= 4

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
@@ -19,7 +20,7 @@ from .aims import close_calls, costly_errors, cover, own_doubts
 from .candidates import Candidates
 from .design import Aim
 from .encoder import brief_pretraining, fitted_encoder
-from .sources import OWNER, known_labels, open_source
+from .sources import OWNER, excluded_rows, known_labels, open_source
 
 _SHARE_OF_COVER = 0.15  # enough to find a class that has no label yet
 _MAX_ROWS_AT_ONCE = 125  # a third of the close calls that are considered
@@ -34,6 +35,7 @@ def rows_to_label(
     y: Vector | None = None,
     *,
     n_rows: int,
+    exclude: ArrayLike | None = None,
     random_state: Seed = None,
 ) -> np.ndarray:
     """Choose the rows whose labels would teach `estimator` most.
@@ -55,6 +57,9 @@ def rows_to_label(
         fitted classifier goes by its own probabilities.
     n_rows : int
         How many rows to choose. If X has fewer to offer, those are returned with a warning.
+    exclude : array of int or of bool, or None
+        Positions in X, or a mask, of rows that are never picked: those that could not be labelled,
+        or that are kept for a random sample. A label that one has in y still counts.
     random_state : int, RandomState or None
         Seed of the sample and of the models.
 
@@ -62,11 +67,12 @@ def rows_to_label(
     -------
     ndarray of int, of shape (n_rows,)
         Positions in X, the most useful first, for `X.iloc` or `take_rows`. None of them is
-        labelled, or a copy of a labelled row or of another.
+        excluded, labelled, or a copy of a labelled row or of another.
 
     See Also
     --------
     take_rows : Fetches rows by position, also from Parquet.
+    labels_to_review : Finds the labels that are most likely to be wrong.
     PretrainedClassifier : Predicts classes, without tuning.
 
     Notes
@@ -98,7 +104,7 @@ def rows_to_label(
     check_parameters(estimator, estimator.get_params(deep=False) | {"cv": None})
     encoder = fitted_encoder(estimator)
     source = open_source(X, encoder.schema if encoder else None)
-    labels = known_labels(y, source)
+    labels, excluded = known_labels(y, source), excluded_rows(exclude, source)
     if len(labels) == len(source):
         raise ValueError(
             "Every row of X has a label. Mark an unlabelled row with None or NaN in y; -1 is a "
@@ -108,11 +114,11 @@ def rows_to_label(
     first_seed = int(check_random_state(random_state).randint(2**31))
     encoder = encoder or brief_pretraining(estimator, source, first_seed)
     seed = (first_seed + len(labels)) % 2**31  # so that each round looks at other rows
-    candidates = Candidates.draw(source, labels.index.to_numpy(), encoder, n_rows, seed)
+    candidates = Candidates.draw(source, labels.index.to_numpy(), encoder, n_rows, seed, excluded)
     if len(candidates) < n_rows:
         warn_the_caller(
             f"n_rows is {n_rows}, but only {len(candidates)} rows were found that are "
-            "neither labelled nor copies of another."
+            f"neither labelled{', excluded' * bool(len(excluded))} nor copies of another."
         )
     if len(candidates) < 2:
         return candidates.positions

@@ -22,8 +22,8 @@ from ..support.types import FilePath, Vector
 OWNER = "rows_to_label"
 
 
-class Source(Protocol):
-    schema: Schema
+class Indexed(Protocol):
+    """Rows with which labels can be paired."""
 
     @property
     def has_own_index(self) -> bool:
@@ -33,6 +33,10 @@ class Source(Protocol):
 
     def order(self) -> RowOrder:
         """With the index that its rows have as a frame."""
+
+
+class Source(Indexed, Protocol):
+    schema: Schema
 
     def draw(self, n_rows: int, seed: int) -> np.ndarray:
         """The positions of up to `n_rows` random rows."""
@@ -72,15 +76,7 @@ class _OnDisk:
         self.schema = schema or Schema(tuple(self.pool.columns.names), True, True)
 
     def order(self) -> RowOrder:
-        files = self.pool.files
-        options = {
-            "filesystem": files.filesystem,
-            "partitioning": None,
-            "use_pandas_metadata": True,
-        }
-        stored = pq.read_table(files.paths, columns=[], **options).to_pandas()
-        by_position = pd.DataFrame(index=pd.RangeIndex(len(self)))
-        return RowOrder(stored if len(stored) == len(self) else by_position, len(self))
+        return stored_order(self.pool.files)
 
     def __len__(self) -> int:
         return self.pool.files.n_rows
@@ -97,6 +93,13 @@ class _OnDisk:
         )
 
 
+def stored_order(files: ParquetFiles) -> RowOrder:
+    options = {"filesystem": files.filesystem, "partitioning": None, "use_pandas_metadata": True}
+    stored = pq.read_table(files.paths, columns=[], **options).to_pandas()
+    by_position = pd.DataFrame(index=pd.RangeIndex(files.n_rows))
+    return RowOrder(stored if len(stored) == files.n_rows else by_position, files.n_rows)
+
+
 def open_source(X: PoolLike | FilePath, schema: Schema | None) -> Source:
     """`schema` is that of a fitted estimator."""
     pool = UnlabeledRows(X)
@@ -106,7 +109,7 @@ def open_source(X: PoolLike | FilePath, schema: Schema | None) -> Source:
     return _InMemory(schema.align(pool.rows, "X", OWNER), schema)
 
 
-def known_labels(y: Vector | None, source: Source) -> pd.Series:
+def known_labels(y: Vector | None, source: Indexed) -> pd.Series:
     """The labels that there are, indexed by position."""
     if y is None:
         return pd.Series([], np.empty(0, int), object)
@@ -118,6 +121,21 @@ def known_labels(y: Vector | None, source: Source) -> pd.Series:
     else:
         labels = as_labels(y, source.order()).reset_index(drop=True)
     return without_gaps(labels, find_gaps(labels))
+
+
+def excluded_rows(exclude: ArrayLike | None, source: Indexed) -> np.ndarray:
+    """Positions, from those or from a mask."""
+    if isinstance(exclude, set | frozenset):
+        exclude = list(exclude)
+    given = np.asarray([] if exclude is None else exclude)
+    if given.dtype != bool:
+        return np.unique(_as_positions(given, len(source), "exclude"))
+    if given.shape != (len(source),):
+        raise ValueError(
+            f"exclude is a mask of the shape {given.shape}, but X has {len(source)} rows."
+        )
+    source.order().check(exclude, "exclude")
+    return np.flatnonzero(given)
 
 
 def take_rows(X: PoolLike | FilePath, positions: ArrayLike) -> pd.DataFrame:

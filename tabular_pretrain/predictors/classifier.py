@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from ..saving.parts import Key
+from ..support.parameters import BOOL, check_parameters
 from ..support.types import Table, Vector
 from ..targets.classes import Classes
 from .predictor import Predictor
@@ -32,7 +33,9 @@ class Classifier(ClassifierMixin, Predictor):
         most_probable = self.predict_proba(X).argmax(axis=1)
         return self.classes_[most_probable]
 
-    def predict_set(self, X: Table, *, coverage: float = 0.9) -> np.ndarray:
+    def predict_set(
+        self, X: Table, *, coverage: float = 0.9, per_class: bool = False
+    ) -> np.ndarray:
         """Return the classes that each row may have, by conformal prediction on held-out rows.
 
         A set always holds the predicted class, so an accurate model covers more than was asked.
@@ -43,14 +46,27 @@ class Classifier(ClassifierMixin, Predictor):
         ----------
         X : DataFrame or array of shape (n_samples, n_features), a dict or a list of dicts
         coverage : float
-            The share of all rows, not of each class, whose set should hold their true class.
+            The share of the rows whose set should hold their true class.
+        per_class : bool
+            Whether that share holds for the rows of each class, and not only over all rows. Sets
+            are then larger. A class with too few held-out labels, under 9 for a coverage of 0.9,
+            is in every set, with a warning.
 
         Returns
         -------
         ndarray of bool, of shape (n_samples, n_classes), in the order of `classes_`
         """
-        misses, batch = self._record(ValueError).misses, self._read(X)
-        return self._target.sets(self._predictions_of(batch), self._doubts(batch), misses, coverage)
+        check_parameters(self.predict_set, {"per_class": per_class}, {"per_class": BOOL})
+        record, batch = self._record(ValueError), self._read(X)
+        found = self._predictions_of(batch), self._doubts(batch)
+        if not per_class:
+            return self._target.sets(*found, record.misses, coverage)
+        if record.labels is None:
+            raise ValueError(
+                f"This {type(self).__name__} was saved before fits kept their held-out labels, "
+                "which per_class=True needs. Fit it again."
+            )
+        return self._target.sets_by_class(*found, record.misses_by_class(), coverage)
 
     def score(self, X: Table, y: Vector, sample_weight: Vector | None = None) -> float:
         """Return the accuracy on the rows that have a label."""

@@ -141,6 +141,7 @@ class ContrastiveMixupClassifier(Classifier, ContrastiveMixupParameters):
         ensemble, predictor, linear = self._teach(data, transformer, nets, deadline)
         units = data.rows.units.numpy()
         held_out = HeldOut.of(ensemble.cross_fitted(), target, folds, units, given.has_weight)
+        held_out = held_out.tracing(given, encoder.front_end, target)
         typical = TypicalRows.of_fit(data.rows, pool, None, transformer.layout_)
         reach = find_reach(
             lambda rows: ensemble.scores(Rows(rows, views)),

@@ -144,6 +144,7 @@ class FineTuningPredictor(Predictor, Generic[Kind]):
         student, scores = distill(ensemble, encoder, plan, self._student_settings(), time_left)
         units = data.rows.units.numpy()
         held_out = HeldOut.of(scores, ensemble.target, data.folds, units, given.has_weight)
+        held_out = held_out.tracing(given, encoder.front_end, ensemble.target)
         typical = TypicalRows.of_fit(data.rows, data.pool, student.word_effects, encoder.layout)
         reach = find_reach(
             student.net.decision_function, ensemble, given.train.X, encoder.front_end

@@ -60,6 +60,7 @@ BELOW_ONE = Rule(
     "a number of at least 0 and below 1", lambda value: _is_number(value) and 0 <= value < 1
 )
 PROBABILITY = Rule("a number from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1)
+LEVEL = Rule("a number between 0 and 1", lambda value: _is_number(value) and 0 < value < 1)
 _COLUMNS = Rule(
     "a list of columns", lambda value: np.iterable(value) and not isinstance(value, str)
 )

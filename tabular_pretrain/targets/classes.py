@@ -96,6 +96,19 @@ class Classes(Target):
     def for_estimators(self) -> np.ndarray:
         return self.y
 
+    @property
+    def truths(self) -> np.ndarray:
+        return self.means.astype(np.float64)
+
+    def expected(self, predictions: np.ndarray) -> np.ndarray:
+        """Without `class_weight`. A class that it rules out stays so."""
+        odds = predictions / np.exp(np.where(np.isfinite(self.log_weights), self.log_weights, 0))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def sureness(self, predictions: np.ndarray) -> np.ndarray:
+        """(n,): the chance that the predicted class is right."""
+        return self.expected(predictions)[np.arange(len(predictions)), predictions.argmax(axis=1)]
+
     def strata(self, n_folds: int) -> np.ndarray:
         return self.y
 
@@ -205,6 +218,22 @@ class Classes(Target):
                 f"{share:.0%} of the held-out labels were of a class that no other label had, or "
                 "that class_weight rules out, and new rows will be too. Label more rows, merge "
                 "rare classes, or ask for less."
+            )
+        least = least * _SET_THRESHOLD_IN_DOUBT**doubts
+        return probabilities >= np.minimum(least, probabilities.max(axis=1, keepdims=True))
+
+    def sets_by_class(
+        self, probabilities: np.ndarray, doubts: np.ndarray, misses: list[Misses], coverage: float
+    ) -> np.ndarray:
+        """The same with a threshold for each class, from the `misses` of its own rows."""
+        n_needed = Misses.n_needed(coverage, n_sides=1)
+        least = np.array([-x.bound(coverage) if len(x.sizes) >= n_needed else 0 for x in misses])
+        if len(rare := pd.Index(self.names)[least == 0].tolist()):
+            warn_the_caller(
+                f"Every set holds the classes {rare[:10]}{' and more' * (len(rare) > 10)}: "
+                f"coverage={coverage} for a class needs at least {n_needed} held-out labels of "
+                "it, and a class_weight above 0. Label more rows, merge rare classes, or ask for "
+                "less."
             )
         least = least * _SET_THRESHOLD_IN_DOUBT**doubts
         return probabilities >= np.minimum(least, probabilities.max(axis=1, keepdims=True))

@@ -36,11 +36,14 @@ class Misses(Part, kind="misses"):
         mirrored, of_a_side = type(self)(-self.sizes[::-1], self.weights[::-1]), (1 + coverage) / 2
         return -mirrored.bound(of_a_side), self.bound(of_a_side)
 
-    def check(self, coverage: float, n_sides: int) -> None:
+    @staticmethod
+    def n_needed(coverage: float, n_sides: int) -> int:
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise ValueError(f"coverage must lie between 0 and 1, as 0.9 does. Got {coverage!r}.")
-        n_needed = math.ceil(n_sides / (1 - coverage) - 1 - 1e-9)
-        if len(self.sizes) < n_needed:
+        return max(math.ceil(n_sides / (1 - coverage) - 1 - 1e-9), 1)
+
+    def check(self, coverage: float, n_sides: int) -> None:
+        if len(self.sizes) < (n_needed := self.n_needed(coverage, n_sides)):
             raise ValueError(
                 f"coverage={coverage} needs at least {n_needed} held-out labels, but the fit had "
                 f"{len(self.sizes)}. Ask for less, or fit with more labels or more folds in cv."

@@ -57,6 +57,15 @@ class Target(ABC):
     def for_estimators(self) -> np.ndarray:
         """The labels as scikit-learn's `fit` takes them."""
 
+    @property
+    def truths(self) -> np.ndarray:
+        """(n, width): the labels as what `expected` estimates."""
+        return self.y[:, None].astype(np.float64)
+
+    def expected(self, predictions: np.ndarray) -> np.ndarray:
+        """(n, width): what predictions say that the labels are on average."""
+        return predictions[:, None]
+
     # Folds and samples.
 
     @property

@@ -1,17 +1,24 @@
 """The one owner of what held-out rows showed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from ..preprocessing.frames import stack
+from ..preprocessing.front_end import FrontEnd
 from ..saving.parts import Key, Part
+from ..targets.classes import Classes
 from ..targets.conformal import Misses
 from ..targets.difficulty import Difficulty
 from ..targets.scores import COLUMNS, Evidence
+from ..targets.statistics import unit_of
 from ..targets.target import Target
 from .folds import Folds
+from .keys import gap_shares, row_keys
+from .labeled_input import LabeledInput
+from .residuals import Sample, Tally, tally_levels
 from .splits import held_out_by
 
 
@@ -25,12 +32,58 @@ class FoldScores(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Labels(Part, kind="held_out_labels"):
+    """Each array has an entry for each row of `HeldOut.predictions`."""
+
+    values: Annotated[np.ndarray, Key("values")]  # as `Target.y`
+    weights: Annotated[np.ndarray, Key("weights")]  # the user's; 0 for a row that was left out
+    groups: Annotated[np.ndarray, Key("groups")]  # or copies
+    n_train: Annotated[int, Key("n_train")]  # the later rows are those of X_val
+    # Whether the held-out rows had to be weighted to stand for the pool.
+    are_unlike_pool: Annotated[bool, Key("are_unlike_pool")]
+
+
+@dataclass(frozen=True)
+class Traces(Part, kind="held_out_traces"):
+    """What is kept of the labelled rows' cells."""
+
+    columns: Annotated[list[str], Key("columns")]  # that the model reads
+    keys: Annotated[np.ndarray, Key("keys")]  # `row_keys`, for each row of `HeldOut.predictions`
+    gaps: Annotated[np.ndarray, Key("gaps")]  # `gap_shares`, likewise
+    levels: Annotated[np.ndarray, Key("levels")]  # `level_keys`
+    by_level: Annotated[Tally, Key("by_level")]
+
+
+@dataclass(frozen=True)
+class Fidelity(Part, kind="fidelity"):
+    """How a copy differs from the held-out models, on rows that it has not learned."""
+
+    shifts: Annotated[np.ndarray, Key("shifts")]  # (width,): their mean prediction less its own
+    errors: Annotated[np.ndarray, Key("errors")]  # the standard errors of those
+    # For classes, (n, 3): how sure they are, how sure it is, and their chance for its class.
+    chances: Annotated[np.ndarray | None, Key("chances")]
+
+    @classmethod
+    def of(cls, means: np.ndarray, scores: np.ndarray, target: Target) -> Self:
+        theirs, own = (target.predictions(x) for x in (target.scores_of(means, floor=0), scores))
+        gaps, chances = target.expected(theirs) - target.expected(own), None
+        if isinstance(target, Classes):
+            of_its_class = means[np.arange(len(means)), own.argmax(axis=1)]
+            chances = np.c_[target.sureness(theirs), target.sureness(own), of_its_class]
+        unit = unit_of(gaps)
+        return cls(gaps.mean(axis=0), unit * (gaps / unit).std(axis=0) / len(gaps) ** 0.5, chances)
+
+
+@dataclass(frozen=True)
 class HeldOut(Part, kind="held_out"):
     predictions: Annotated[np.ndarray, Key("predictions")]
     scores: Annotated[dict[str, np.ndarray], Key("scores")]
     misses: Annotated[Misses, Key("misses")]
     difficulty: Annotated[Difficulty | None, Key("difficulty")] = None
     limits: Annotated[tuple[float, float], Key("limits")] = (-np.inf, np.inf)
+    labels: Annotated[Labels | None, Key("labels")] = None
+    traces: Annotated[Traces | None, Key("traces")] = None
+    fidelity: Annotated[Fidelity | None, Key("fidelity")] = None  # if a copy serves
 
     @classmethod
     def of(
@@ -55,11 +108,59 @@ class HeldOut(Part, kind="held_out"):
             metrics if found.copy is None else target.allowing_for(metrics, *found.copy),
             *target[rows].misses(scores, units[rows], evidence.weights),
             target.limits,
+            _labels(found, target, folds, has_weight),
+            fidelity=Fidelity.of(*found.copy, target) if found.copy else None,
         )
+
+    def tracing(self, given: LabeledInput, front_end: FrontEnd, target: Target) -> Self:
+        """With what it takes to know the labelled rows again, and to count by a column."""
+        frame = given.train.X if given.X_val is None else stack([given.train.X, given.X_val])
+        unused = set(front_end.unused_columns)
+        columns = [name for name in frame.columns if name not in unused]
+        keys, gaps = (_spread(x(frame, columns), given.has_weight) for x in (row_keys, gap_shares))
+        is_held_out = np.isin(np.flatnonzero(given.has_weight), self.rows)
+        levels = tally_levels(self.sample(target), frame[is_held_out])
+        return replace(self, traces=Traces(columns, keys, gaps.astype(np.float32), *levels))
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Those of `predictions` that were held out."""
+        return np.flatnonzero(~np.isnan(self.predictions.reshape(len(self.predictions), -1)[:, 0]))
+
+    def sample(self, target: Target) -> Sample:
+        """Of `rows`."""
+        assert self.labels is not None
+        labels, rows = self.labels, self.rows
+        truths = replace(target, y=labels.values[rows]).truths
+        predicted = target.expected(self.predictions[rows])
+        return Sample(truths, predicted, labels.weights[rows], labels.groups[rows])
+
+    def misses_by_class(self) -> list[Misses]:
+        assert self.labels is not None
+        classes, weights = self.labels.values[self.rows], self.labels.weights[self.rows]
+        return [
+            Misses.of(-chances[classes == number], weights[classes == number])
+            for number, chances in enumerate(self.predictions[self.rows].T)
+        ]
 
     @property
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(list(self.scores.values()), list(self.scores), list(COLUMNS))
+
+
+def _spread(values: np.ndarray, has_weight: np.ndarray) -> np.ndarray:
+    """With zeros for the rows that weigh nothing."""
+    spread = np.zeros(len(has_weight), values.dtype)
+    spread[has_weight] = values
+    return spread
+
+
+def _labels(found: FoldScores, target: Target, folds: Folds, has_weight: np.ndarray) -> Labels:
+    groups = np.arange(len(target)) if folds.groups is None else folds.groups
+    values, weights, groups = (_spread(x, has_weight) for x in (target.y, folds.weights, groups))
+    n_train = len(has_weight) - (len(target) - folds.n_train)
+    is_reweighted = not np.allclose(found.weights, folds.weights[folds.held_out])
+    return Labels(values, weights, groups, n_train, is_reweighted)
 
 
 def _every_held_out_row(

@@ -1,0 +1,132 @@
+"""The labels that say how far a model is off on a table: a random sample, or held-out rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binom
+
+from ..support.types import Vector
+from ..targets.classes import one_hot
+from ..validation.held_out import HeldOut, Labels, Traces
+from ..validation.keys import row_keys
+from ..validation.residuals import Sample
+from .fairness import REMEDY, check_fit, check_table
+from .models import Model, OwnModel, Predicted
+from .scanning import Scan
+from .sources import known_labels
+
+_SHARE_TO_FIND = 0.9  # of the labelled rows; with fewer, X has only rows that look the same
+_CHANCE_OF_A_MIX_UP = 1e-6  # that a random sample holds so many rows of the fit
+
+
+@dataclass(frozen=True)
+class Evidence:
+    classes: pd.Index | None
+    sample: Sample
+    predicted: Predicted  # for the rows of `sample`
+    places: np.ndarray  # of those in X; -1 for a row that is not there
+    known: pd.Series  # the labels that rows of X are known to have, by sorted position
+    record: HeldOut | None  # if `sample` is its rows
+
+
+def as_truths(values: np.ndarray, classes: pd.Index | None) -> np.ndarray:
+    return (values[:, None] if classes is None else one_hot(values, len(classes))).astype(float)
+
+
+def widened(means: np.ndarray, classes: pd.Index | None) -> np.ndarray:
+    """With zeros for the classes that the model lacks."""
+    return means if classes is None else np.pad(means, [(0, 0), (0, len(classes) - means.shape[1])])
+
+
+def kept_rows(model: Model) -> tuple[HeldOut, Labels, Traces] | None:
+    record = model.estimator._held_out if isinstance(model, OwnModel) else None
+    return (
+        (record, record.labels, record.traces)
+        if record and record.labels and record.traces
+        else None
+    )
+
+
+def _look_for_fitted_rows(model: Model, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of the fit its position in X, or -1; and for each of X whether it has a twin.
+
+    Where rows repeat by nature, a twin is no proof. So only a table with nearly all the rows is
+    taken to hold any, and then only those that it has exactly as often as the fit had.
+    """
+    has_twin = np.zeros(len(scan), bool)
+    if not (isinstance(model, OwnModel) and (kept := kept_rows(model))):
+        return np.empty(0, int), has_twin
+    _, labels, traces = kept
+    rows = np.flatnonzero(labels.weights)
+    keys, kinds, n_fitted = np.unique(traces.keys[rows], return_inverse=True, return_counts=True)
+    n_found, hits = np.zeros(len(keys), int), []
+    for positions, block in scan.blocks():
+        found = pd.Index(keys).get_indexer(row_keys(model.aligned(block), traces.columns))
+        positions, found = positions[found >= 0], found[found >= 0]
+        has_twin[positions] = True
+        n_found += np.bincount(found, minlength=len(keys))
+        hits.append(np.c_[found, positions][n_found[found] <= n_fitted[found]])
+    places = np.full(len(traces.keys), -1)
+    if np.minimum(n_found, n_fitted).sum() >= _SHARE_TO_FIND * len(rows):
+        is_sure, (found, positions) = n_found == n_fitted, np.vstack(hits).T
+        ours, theirs = kinds.argsort(kind="stable"), found.argsort(kind="stable")
+        places[rows[ours[is_sure[kinds[ours]]]]] = positions[theirs[is_sure[found[theirs]]]]
+    return places, has_twin
+
+
+def _known(model: Model, places: np.ndarray) -> pd.Series:
+    values = kept[1].values if (kept := kept_rows(model)) else np.empty(0, int)
+    return pd.Series(values[places >= 0], places[places >= 0]).sort_index()
+
+
+def _of_sample(model: Model, scan: Scan, y: Vector, owner: str) -> Evidence:
+    labels = known_labels(y, scan)
+    if not len(labels):
+        raise ValueError(f"All of y is missing. {REMEDY}")
+    values, classes = model.read(labels, owner)
+    given = pd.Series(values, labels.index)
+    places, has_twin = _look_for_fitted_rows(model, scan)
+    n_twins, known = has_twin[given.index].sum(), _known(model, places)
+    is_new = ~given.index.isin(known.index)
+    if not is_new.any() or binom.sf(n_twins - 1, len(given), has_twin.mean()) < _CHANCE_OF_A_MIX_UP:
+        raise ValueError(
+            f"{n_twins} of the {len(given)} labels in y are of rows that the model was fitted on, "
+            "so they would flatter it. In y, give only the labels of a random sample of other "
+            "rows; or leave y out."
+        )
+    positions = given.index.to_numpy()[is_new]
+    predicted = Predicted.stacked(model(rows) for _, rows in scan.blocks(positions))
+    truths, means = as_truths(values[is_new], classes), widened(predicted.means, classes)
+    sample = Sample(truths, means, np.ones(len(positions)), positions)
+    known = pd.concat([known.astype(given.dtype).drop(given.index, errors="ignore"), given])
+    return Evidence(classes, sample, predicted, positions, known.sort_index(), None)
+
+
+def _of_fit(model: Model, scan: Scan, owner: str, only_like: bool) -> Evidence:
+    if not isinstance(model, OwnModel):
+        raise ValueError(f"{owner} needs y, since a {model.name} keeps no held-out rows. {REMEDY}")
+    if (kept := kept_rows(model)) is None:
+        raise ValueError(
+            f"This {model.name} was saved before fits kept their held-out labels. Fit it again. "
+            f"Or: {REMEDY}"
+        )
+    record, labels, traces = kept
+    if not len(rows := record.rows):
+        raise ValueError(f"The fit held no rows out. Fit again with folds in cv. Or: {REMEDY}")
+    places, _ = _look_for_fitted_rows(model, scan)
+    sample, known = record.sample(model.target), _known(model, places)
+    predicted = Predicted.of(record.predictions[rows], model.target, np.ones(len(rows), bool))
+    if len(known) < len(scan):
+        check_fit(model, labels)
+        check_table(model, scan, known.index, sample, traces.gaps[rows], traces.columns, only_like)
+    return Evidence(model.classes, sample, predicted, places[rows], known, record)
+
+
+def gather(
+    model: Model, scan: Scan, y: Vector | None, owner: str, *, only_like: bool = False
+) -> Evidence:
+    """With `only_like`, held-out rows need to stand only for the rows within the labels' reach."""
+    return (
+        _of_fit(model, scan, owner, only_like) if y is None else _of_sample(model, scan, y, owner)
+    )
