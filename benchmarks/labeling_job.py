@@ -131,7 +131,9 @@ def from_the_fit(model, task: Task, X, truth, with_peers: bool) -> dict:
             "mean: refuses": 0.0,
             "mean: holds": float(holds[row]),
             "mean: holds, every class": holds.mean(),
-            "mean: holds by group": held(estimate_mean(model, X, by=by), truth, X[by].array).mean(),
+            "mean: holds by group": held(
+                estimate_mean(model, X, by=by), truth, X[by].to_numpy()
+            ).mean(),
             "mean: width against labels": width / (2 * 1.96 * labels.std() / len(labels) ** 0.5),
         }
         if with_peers:
@@ -154,7 +156,7 @@ def from_samples(model, task: Task, X, truth) -> dict:
     for _ in range(N_SAMPLES):
         y = np.where(rng.permutation(len(X)) < N_SAMPLED, truth, np.nan)
         holds = held(estimate_mean(model, X, y), truth)
-        by_group = held(estimate_mean(model, X, y, by=by), truth, X[by].array)
+        by_group = held(estimate_mean(model, X, y, by=by), truth, X[by].to_numpy())
         found.append({"with y: holds": holds.mean(), "with y: holds by group": by_group.mean()})
         if not task.is_regression:
             accepted = auto_label(model, X, y, accuracy=ACCURACY).notna().to_numpy()

@@ -14,6 +14,7 @@ from benchmarks import (
     alarms,
     decisions,
     labeling,
+    labeling_job,
     masks,
     models,
     predictors,
@@ -176,3 +177,16 @@ def test_alarms_tell_spoiled_rows_from_ordinary_ones(on_digits, tmp_path, monkey
     monkeypatch.setattr(alarms, "N_BATCHES", 3)
     results = alarms.measure(tmp_path, "digits", seed=0, with_pool=True)
     assert (results["random, 25 rows"], results["warned: emptied"]) == (0, 1)
+
+
+def test_the_labeling_job_is_measured_without_its_peers(on_digits, tmp_path, monkeypatch):
+    short = {"transformer": MCLTransformer(max_steps=5), "teachers": ["linear"], "max_steps": 100}
+    monkeypatch.setattr(models, "SETTINGS", short)
+    labeling_job.main([*on_digits, "--studies", "usual", "wrong", "--alone"])
+    usual, wrong = (
+        pd.read_json(tmp_path / f"labeling_job-{name}-alone.json").iloc[0]
+        for name in ("usual", "wrong")
+    )
+    assert usual["mean: holds, every class"] >= 0.8 > usual["mean: width against labels"]
+    assert usual["accept: of hindsight"] > 0.5
+    assert wrong["found"] > wrong["wrong labels"] / 2

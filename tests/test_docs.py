@@ -105,7 +105,9 @@ def test_the_labeling_example_reads_its_text_and_gains_from_its_rounds(run_examp
     first, last = names["is_right"].mean()
     assert last > first > 0.6
     counts, truth, by_model = (names[name] for name in ("counts", "truth", "by_model"))
-    assert truth.value_counts().sort_index().between(counts["low"], counts["high"]).sum() >= 6
+    assert (
+        (counts["estimate"] - truth.value_counts()).abs() < counts["high"] - counts["low"]
+    ).all()
     assert len(by_model) > 100
     assert (by_model == truth[by_model.index]).mean() > 0.93
 

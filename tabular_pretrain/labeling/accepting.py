@@ -11,6 +11,7 @@ from ..support.types import FilePath, Vector
 from ..support.warning import warn_the_caller
 from ..targets.statistics import effective_rows
 from .evidence import Evidence, gather
+from .fairness import REMEDY
 from .models import Model, as_model
 from .scanning import Scan, open_scan
 from .thresholds import Cuts, fewest_labels, lost_by_copying
@@ -101,6 +102,8 @@ def auto_label(
     picks, sureness = _predictions(model, scan, only_like=y is None)
     unknown = np.delete(sureness, known.index)
     threshold = _threshold(cuts, evidence, unknown[~np.isnan(unknown)], accuracy, confidence)
+    if np.isnan(sureness).all():
+        warn_the_caller(f"No row is accepted: all lie beyond the labels' reach. {REMEDY}")
     picks[~(sureness >= threshold)] = -1
     picks[known.index[picks[known.index] != known]] = -1
     return pd.Series(pd.Categorical.from_codes(picks, model.classes), scan.index, name="label")
@@ -134,7 +137,8 @@ def _threshold(
         allowed -= lost_by_copying(fidelity.chances, cuts.thresholds)
     sureness.sort()
     n_accepted = len(sureness) - sureness.searchsorted(cuts.thresholds)
-    if (passes := cuts.chances(allowed, n_accepted) >= confidence).any():
+    is_enough = cuts.n_rows + 1e-6 >= fewest_labels(accuracy, confidence)
+    if (passes := is_enough & (cuts.chances(allowed, n_accepted) >= confidence)).any():
         return cuts.thresholds[passes][-1]
     n_labels, growth = len(evidence.sample), cuts.growth_needed(allowed, confidence)
     outlook = (

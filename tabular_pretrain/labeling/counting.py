@@ -160,13 +160,12 @@ def _residuals(
     is_placed = places >= 0 if is_grouped else np.ones(len(places), bool)
     own = codes[places[is_placed]]
     found = tally(sample.residuals[is_placed], sample.weights[is_placed], own, len(groups))
-    if is_placed.all() or not (record and record.traces and isinstance(model, OwnModel)):
+    if is_placed.any() or not (record and record.traces and isinstance(model, OwnModel)):
         return found
     if column is not None:
         name = str(column) if model.schema.is_named else f"x{column}"
         keys = level_keys(name, groups.to_series())
-        kept = record.traces.by_level.take(pd.Index(record.traces.levels).get_indexer(keys))
-        found = max(found, kept, key=lambda each: each.counts.sum())
+        found = record.traces.by_level.take(pd.Index(record.traces.levels).get_indexer(keys))
     if not found.counts.any():
         warn_the_caller(
             "No held-out row is known to be in any of these groups, so their intervals say little. "

@@ -1,6 +1,6 @@
 """The labels that say how far a model is off on a table: a random sample, or held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,8 @@ from .models import Model, OwnModel, Predicted
 from .scanning import Scan
 from .sources import known_labels
 
-_SHARE_TO_FIND = 0.9  # of the labelled rows; with fewer, X has only rows that look the same
+_SHARE_TO_FIND = 0.6  # of the fit's rows; chance gives up to 1 / e of them exactly one twin
+_LEAST_WEIGHT = 0.01  # of a row that was sure to be labelled, in rows of X
 _CHANCE_OF_A_MIX_UP = 1e-6  # that a random sample holds so many rows of the fit
 
 
@@ -51,8 +52,8 @@ def kept_rows(model: Model) -> tuple[HeldOut, Labels, Traces] | None:
 def _look_for_fitted_rows(model: Model, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
     """For each row of the fit its position in X, or -1; and for each of X whether it has a twin.
 
-    Where rows repeat by nature, a twin is no proof. So only a table with nearly all the rows is
-    taken to hold any, and then only those that it has exactly as often as the fit had.
+    Where rows repeat by nature, a twin is no proof. So a row is found only if X has it exactly as
+    often as the fit had, and only if that is so of most of them.
     """
     has_twin = np.zeros(len(scan), bool)
     if not (isinstance(model, OwnModel) and (kept := kept_rows(model))):
@@ -67,9 +68,9 @@ def _look_for_fitted_rows(model: Model, scan: Scan) -> tuple[np.ndarray, np.ndar
         has_twin[positions] = True
         n_found += np.bincount(found, minlength=len(keys))
         hits.append(np.c_[found, positions][n_found[found] <= n_fitted[found]])
-    places = np.full(len(traces.keys), -1)
-    if np.minimum(n_found, n_fitted).sum() >= _SHARE_TO_FIND * len(rows):
-        is_sure, (found, positions) = n_found == n_fitted, np.vstack(hits).T
+    places, is_sure = np.full(len(traces.keys), -1), n_found == n_fitted
+    if is_sure[kinds].mean() >= _SHARE_TO_FIND:
+        found, positions = np.vstack(hits).T
         ours, theirs = kinds.argsort(kind="stable"), found.argsort(kind="stable")
         places[rows[ours[is_sure[kinds[ours]]]]] = positions[theirs[is_sure[found[theirs]]]]
     return places, has_twin
@@ -77,7 +78,9 @@ def _look_for_fitted_rows(model: Model, scan: Scan) -> tuple[np.ndarray, np.ndar
 
 def _known(model: Model, places: np.ndarray) -> pd.Series:
     values = kept[1].values if (kept := kept_rows(model)) else np.empty(0, int)
-    return pd.Series(values[places >= 0], places[places >= 0]).sort_index()
+    # A class that only y_val had has no name here.
+    is_known = (places >= 0) & ((values >= 0) | (model.classes is None))
+    return pd.Series(values[is_known], places[is_known]).sort_index()
 
 
 def _of_sample(model: Model, scan: Scan, y: Vector, owner: str) -> Evidence:
@@ -118,6 +121,10 @@ def _of_fit(model: Model, scan: Scan, owner: str, only_like: bool) -> Evidence:
     sample, known = record.sample(model.target), _known(model, places)
     predicted = Predicted.of(record.predictions[rows], model.target, np.ones(len(rows), bool))
     if len(known) < len(scan):
+        if len(known) and labels.n_train == len(labels.weights):
+            # Each stands for some rows of X, of which one is itself, and needs no estimate.
+            others = sample.weights * len(scan) / labels.weights.sum() - 1
+            sample = replace(sample, weights=others.clip(_LEAST_WEIGHT))
         check_fit(model, labels)
         check_table(model, scan, known.index, sample, traces.gaps[rows], traces.columns, only_like)
     return Evidence(model.classes, sample, predicted, places[rows], known, record)

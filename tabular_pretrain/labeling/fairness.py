@@ -17,7 +17,7 @@ from .scanning import Scan
 REMEDY = "Label a small random sample of X, such as 100 rows, and pass it as y."
 
 _N_COMPARED = 4000  # rows of X: a few times as many as are held out
-_CHANCE = 2e-4  # that a fair sample fails one of the comparisons
+_CHANCE = 2e-4  # that a fair sample fails a comparison, on either side
 _MOST_BEYOND = 0.1  # of the rows, as for the fit's own warning
 # Differences that are no cause to refuse, however sure. The folds' models are not the final one.
 _SLACK_OF_A_MEAN, _SLACK_OF_SURENESS, _SLACK_OF_GAPS = 0.005, 0.02, 0.01

@@ -40,13 +40,15 @@ def _share_ends(
     tally: Tally,
     rows: Unlabeled,
     errors: np.ndarray,
-    z: float,
+    n_free: float,
+    confidence: float,
 ) -> np.ndarray:
     """Wilson's, for as many labels as would be as exact without a model (Korn and Graubard)."""
     shares, n_rows = shares.clip(0, 1), rows.counts.clip(1)[:, None]
     squares = np.hypot(n_labels * tally.deviations**2, _UNSEEN_ERRORS)
     variances = squares / np.maximum(n_labels - 1, 1e-9) + n_labels * errors**2
-    gains = np.maximum(shares * (1 - shares) / variances, 1)
+    z, t = stats.norm.isf((1 - confidence) / 2), stats.t.isf((1 - confidence) / 2, n_free)
+    gains = np.maximum(shares * (1 - shares) / variances * (z / t) ** 2, 1)
     ends = wilson(shares, gains * n_labels * n_rows / (n_labels + n_rows), z)
     return (ends * n_rows).round() / n_rows  # a few rows can have only a few shares
 
@@ -57,8 +59,9 @@ def _quantity_ends(
     tally: Tally,
     rows: Unlabeled,
     errors: np.ndarray,
-    sample: Sample,
+    n_free: float,
     confidence: float,
+    sample: Sample,
 ) -> np.ndarray:
     """Student's, and longer on the side of the residuals' heavy tail (Johnson's correction)."""
     unit = unit_of(sample.residuals)
@@ -69,8 +72,7 @@ def _quantity_ends(
     squares = n_labels * (tally.deviations / unit) ** 2 + _POOLED_ROWS * pooled
     n_labels = n_labels.clip(1)  # a group without labels may be off by as much as one row is
     variances = squares / (n_own + _POOLED_ROWS) * (1 / n_labels + 1 / rows.counts.clip(1)[:, None])
-    n_free = np.minimum(n_own + _POOLED_ROWS, max(sample.n_effective(residuals) - 2, 1))
-    t = stats.t.isf((1 - confidence) / 2, n_free)
+    t = stats.t.isf((1 - confidence) / 2, np.minimum(n_own + _POOLED_ROWS, n_free))
     lean = skew * (2 * stats.norm.isf((1 - confidence) / 2) ** 2 + 1) / (6 * np.sqrt(n_labels))
     reach = np.array([np.minimum(lean, 0) - t, np.maximum(lean, 0) + t])
     return means + unit * np.sqrt(variances + (errors / unit) ** 2) * reach
@@ -83,14 +85,18 @@ def estimates(sample: Sample, tally: Tally, rows: Unlabeled, confidence: float) 
     direct = slopes * rows.means + np.where(counts > 0, tally.means, overall)
     # A group's few labels are drawn towards all the others, by the weight of one row.
     estimate = slopes * rows.means + (counts * tally.means + overall) / (counts + 1)
-    n_labels = counts * sample.n_effective(residuals) / effective_rows(sample.weights)
-    parts = direct, n_labels, tally, rows, slopes * rows.errors
+    n_effective = sample.n_effective(residuals)
+    n_labels, n_free = (
+        counts * n_effective / effective_rows(sample.weights),
+        max(n_effective - 2, 1),
+    )
+    parts = direct, n_labels, tally, rows, slopes * rows.errors, n_free, confidence
     if sample.truths.shape[1] == 1:
-        low, high = _quantity_ends(*parts, sample, confidence)
+        low, high = _quantity_ends(*parts, sample)
         if (sample.truths >= 0).all() and (rows.means >= 0).all():
             estimate, low = estimate.clip(0), low.clip(0)
     else:
-        low, high = _share_ends(*parts, stats.norm.isf((1 - confidence) / 2))
+        low, high = _share_ends(*parts)
         estimate = estimate.clip(1e-300)
         estimate = (estimate / estimate.sum(axis=1, keepdims=True)).round(15)
     return Estimates(estimate, np.minimum(low, estimate), np.maximum(high, estimate))

@@ -1,12 +1,17 @@
 """Hashes by which cells and rows are known again, even after a trip through a CSV file."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
-_WORDS = {"true": "1", "false": "0", "": "nan"}
+_WORDS = {"true": 1.0, "false": 0.0, "": np.nan, "nan": np.nan}
+_LEADS_A_NUMBER = re.compile(r"[-+]?(\.?\d|inf)")
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that no cell's hash is lost
 
 
@@ -19,21 +24,28 @@ def _number_keys(values: np.ndarray) -> np.ndarray:
 
 def _time_keys(times: pd.Series) -> np.ndarray:
     times = times.dt.tz_convert(None) if times.dt.tz else times
-    return _number_keys((times.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    since = times.to_numpy().astype("datetime64[us]") - np.datetime64(0, "us")
+    return _number_keys(since / np.timedelta64(1, "us"))
+
+
+def _as_number(text: str) -> float | None:
+    """A time counts in microseconds."""
+    if not _LEADS_A_NUMBER.match(text):
+        return _WORDS.get(text.lower())
+    with suppress(ValueError):
+        return float(text)
+    with suppress(ValueError):
+        time = datetime.fromisoformat(text)
+        return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) / timedelta(microseconds=1)
+    return None
 
 
 def _text_keys(texts: list[str]) -> np.ndarray:
-    cells = pd.Series([_WORDS.get(text.lower(), text) for text in texts], dtype=object)
-    encoded = np.array([text.encode(errors="replace") for text in cells], object)
-    keys = hash_array(encoded, categorize=False)
-    cells = cells.where(cells.map(str.isascii), "?")
-    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64)
-    is_number = ~np.isnan(numbers) | (cells == "nan").to_numpy()
-    keys[is_number] = _number_keys(numbers[is_number])
-    dated = cells[cells.str.match(r"\d{4}-\d\d-\d\d")]
-    times = pd.to_datetime(dated, format="ISO8601", errors="coerce", utc=True).dropna()
-    keys[times.index] = _time_keys(times)
-    return keys
+    encoded = np.array([text.encode(errors="replace") for text in texts], object)
+    numbers = [_as_number(text) for text in texts]
+    is_text = [number is None for number in numbers]
+    as_numbers = _number_keys(np.array(numbers, np.float64))
+    return np.where(is_text, hash_array(encoded, categorize=False), as_numbers)
 
 
 def cell_keys(cells: pd.Series) -> np.ndarray:

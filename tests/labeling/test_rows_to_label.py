@@ -253,3 +253,21 @@ def test_a_label_for_every_row_of_a_file_goes_by_its_order(classifier, pool, tmp
     table.to_parquet(tmp_path / "pool")
     labels = table["job"].where(np.arange(len(table)) < 300)
     assert rows_to_label(classifier, tmp_path / "pool", labels, n_rows=30).min() >= 300
+
+
+@pytest.mark.parametrize("form", [np.flatnonzero, np.array, pd.Series])
+def test_excluded_rows_are_never_picked(classifier, pool, form, monkeypatch):
+    monkeypatch.setattr(candidates, "_N_CANDIDATES", 40)
+    is_excluded = np.arange(len(pool)) % 20 > 0
+    picked = rows_to_label(classifier, pool, n_rows=20, exclude=form(is_excluded), random_state=0)
+    assert len(set(picked)) == 20
+    assert not is_excluded[picked].any()
+
+
+def test_exclude_may_leave_too_few_rows_but_must_be_of_x(classifier, pool):
+    with pytest.warns(UserWarning, match="only 0 rows.*excluded"):
+        assert not len(rows_to_label(classifier, pool, n_rows=5, exclude=range(len(pool))))
+    with pytest.raises(ValueError, match="exclude holds 600, but X has the rows 0 to 599"):
+        rows_to_label(classifier, pool, n_rows=5, exclude=[600])
+    with pytest.raises(ValueError, match=r"mask of the shape \(2,\), but X has 600 rows"):
+        rows_to_label(classifier, pool, n_rows=5, exclude=[True, False])

@@ -1,0 +1,128 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+from tabular_pretrain import auto_label, load
+from tabular_pretrain.labeling.thresholds import Cuts, lost_by_copying
+
+
+def test_cuts_count_the_rows_at_or_above_them_and_never_part_ties(rng):
+    sureness = rng.integers(20, size=300) / 20
+    is_wrong, weights = rng.random(300) > sureness, rng.uniform(1, 3, 300)
+    cuts = Cuts.of(sureness, is_wrong, weights, 0.5)
+    assert len(cuts.thresholds) > 10
+    for threshold, n_rows, rate in zip(*cuts, strict=True):
+        own = weights[above := sureness >= threshold]
+        assert n_rows == pytest.approx(0.5 * own.sum() ** 2 / (own**2).sum())
+        assert rate == pytest.approx(np.average(is_wrong[above], weights=own))
+
+
+def test_the_test_is_binomial_for_many_rows_and_hypergeometric_for_few():
+    cuts, allowed = Cuts(np.zeros(1), np.array([200.0]), np.array([0.03])), np.array([0.05])
+    many, few = (cuts.chances(allowed, np.array([n]))[0] for n in (10**7, 100))
+    assert many == pytest.approx(stats.binom.sf(6, 200, 0.05), abs=0.003)
+    assert few == pytest.approx(stats.hypergeom.sf(6, 300, 6 + 6, 200))
+
+
+def test_the_students_loss_is_measured_among_the_rows_that_each_would_accept():
+    chances = np.array([[0.99, 0.95, 0.99], [0.9, 0.7, 0.9], [0.6, 0.97, 0.4]])
+    lost = lost_by_copying(chances, np.array([0.9, -np.inf]))
+    assert lost == pytest.approx([(0.99 + 0.9) / 2 - (0.99 + 0.4) / 2, 0.2 / 3])
+
+
+@pytest.mark.filterwarnings("ignore:No row is accepted")
+@pytest.mark.parametrize(
+    ("accuracy_at", "least_share"),
+    [
+        (lambda sureness: sureness, 0.4),
+        (lambda sureness: expit(0.6 * np.log(sureness / (1 - sureness))), 0.05),
+        (lambda sureness: 0.945, 0),
+        (lambda sureness: np.minimum(sureness, 0.92), 0),
+    ],
+    ids=["calibrated", "too sure", "just short everywhere", "sure and wrong"],
+)
+def test_the_promise_holds_as_often_as_stated(echo, rng, accuracy_at, least_share):
+    kept, shares = [], []
+    for _ in range(100):
+        sureness = expit(np.abs(rng.normal(0, 4, 3000))).clip(max=1 - 1e-9)
+        truth = (rng.random(3000) < accuracy_at(sureness)).astype(int)
+        found = auto_label(echo([0, 1]), np.c_[1 - sureness, sureness], pd.Series(truth[:300]))
+        accepted = found[300:].dropna()
+        kept.append(accepted.empty or truth[accepted.index].mean() >= 0.95)
+        shares.append(len(accepted) / 2700)
+    assert np.mean(kept) >= 0.87
+    assert np.mean(shares) >= least_share
+
+
+def test_held_out_rows_stand_in_for_y(shop, of_plans):
+    found = auto_label(of_plans, shop.pool)
+    assert found.index.equals(shop.pool.index)
+    accepted = found.notna().to_numpy()
+    assert 0.3 < accepted.mean() < 1
+    assert (found[accepted] == of_plans.predict(shop.pool)[accepted]).all()
+    assert (found[accepted] == shop.plans[shop.n :][accepted]).mean() > 0.95
+    assert auto_label(of_plans, shop.pool, accuracy=0.7).count() > found.count()
+
+
+def test_rows_beyond_the_labels_are_accepted_only_with_a_sample(shop, of_plans):
+    far = shop.pool[:600].assign(age=12 + shop.pool["use"][:600].abs(), use=0.0)
+    X, truth = pd.concat([shop.pool, far]), np.r_[shop.plans[shop.n :], ["basic"] * 600]
+    assert not of_plans.is_like_labeled(X)[-600:].any()
+    found = auto_label(of_plans, X)
+    assert found[:-600].count() > 0 == found[-600:].count()
+    with pytest.warns(UserWarning, match="all lie beyond"):
+        auto_label(of_plans, far[:3])
+    y = np.where(np.arange(len(X)) % 8, None, truth)
+    assert auto_label(of_plans, X, y)[-600:].count() > 300
+
+
+def test_a_known_label_is_never_contradicted(echo):
+    truth = np.ones(1000, int)
+    truth[5] = 0
+    found = auto_label(echo([0, 1]), np.tile([0.1, 0.9], (1000, 1)), pd.Series(truth[:200]))
+    assert found.index[found.isna()].tolist() == [5]
+
+
+def test_too_few_labels_are_told_how_many_would_do(echo):
+    X = np.tile([0.1, 0.9], (100_000, 1))
+    with pytest.raises(ValueError, match=r"at least 45 random labels.*there are 44"):
+        auto_label(echo([0, 1]), X, pd.Series([1] * 44))
+    assert auto_label(echo([0, 1]), X, pd.Series([1] * 45)).notna().all()
+
+    with pytest.warns(UserWarning, match=r"about \d+ random ones would do") as told:
+        assert auto_label(echo([0, 1]), X, pd.Series([0] * 3 + [1] * 97)).isna().all()
+    n_labels = int(re.search(r"about (\d+)", str(told[0].message))[1])
+    assert auto_label(echo([0, 1]), X, pd.Series(np.arange(n_labels) % 33 > 0) * 1).count()
+    with pytest.warns(UserWarning, match="errs too often"):
+        auto_label(echo([0, 1]), X, pd.Series([0] * 10 + [1] * 90))
+
+
+@pytest.mark.parametrize(
+    "classes", [[False, True], [3, 7], ["1", "2"], ["no", "yes"], ["False", "True"]]
+)
+def test_labels_may_have_gone_through_a_csv_file(echo, rng, classes, tmp_path):
+    codes = rng.integers(2, size=300)
+    y = pd.Series(np.array(classes, object)[codes], name="label")
+    y.where(y.index < 100).to_csv(tmp_path / "labels.csv")
+    for given in (pd.read_csv(tmp_path / "labels.csv")["label"], y[:100].astype("category")):
+        assert auto_label(echo(classes), np.eye(2)[codes], given).tolist() == y.tolist()
+
+
+def test_a_loaded_model_labels_a_parquet_file_as_it_does_the_frame(shop, of_plans, tmp_path):
+    shop.table.to_parquet(tmp_path / "table", index=False, row_group_size=700)
+    of_plans.save(tmp_path / "model")
+    found = auto_label(load(tmp_path / "model"), tmp_path / "table")
+    pd.testing.assert_series_equal(found, auto_label(of_plans, shop.table).reset_index(drop=True))
+
+
+def test_bad_arguments_are_named(shop, of_plans, of_bills):
+    with pytest.raises(ValueError, match="needs a classifier"):
+        auto_label(of_bills, shop.pool)
+    with pytest.raises(ValueError, match=r"'accuracy'.*between 0 and 1"):
+        auto_label(of_plans, shop.pool, accuracy=1)
+    with pytest.raises(ValueError, match="y holds 1, but the classes are such as 'basic'"):
+        auto_label(of_plans, shop.pool, shop.sampled(np.ones(3000), 100))
