@@ -100,7 +100,7 @@ def estimate_mean(
     sizes = np.bincount(codes, minlength=len(groups))[:, None]
     found = [
         ((of_known + rows.counts[:, None] * each) / sizes).ravel()
-        for each in estimates(sample, residuals, rows, confidence)
+        for each in estimates(sample, residuals, rows, confidence, is_cross_fitted=y is None)
     ]
     index = pd.Index(["mean"]) if classes is None else classes.rename("class")
     if by is not None:
