@@ -8,6 +8,7 @@ import tempfile
 import time
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from sklearn.model_selection import KFold
 
 from tabular_pretrain import PretrainedClassifier, auto_label, estimate_mean, labels_to_review, load
 
-from .labeling import chosen_model, everything, with_wrong_labels
+from .labeling import chosen_model, everything
 from .models import kept_model, usual_model
 from .parquet_pool import N_CLASSES, rows_of
 from .rivals import make_lightgbm
@@ -175,8 +176,20 @@ def coverage_of_classes(model, task: Task) -> dict:
     return {"coverages": shares}
 
 
+def with_a_tenth_wrong(task: Task) -> Task:
+    """A wrong label is another class, or another row's quantity."""
+    rng, y = np.random.default_rng(task.seed), task.y.copy()
+    rows = rng.choice(len(y), len(y) // 10, replace=False)
+    if task.is_regression:
+        y[rows] = rng.choice(task.pool_labels, len(rows))
+    else:
+        n_classes = everything(task)[1].max() + 1
+        y[rows] = (y[rows] + rng.integers(1, n_classes, len(rows))) % n_classes
+    return replace(task, y=y)
+
+
 def review(results: Path, table: str, task: Task, with_peers: bool) -> dict:
-    spoiled = with_wrong_labels(task, 0.1)
+    spoiled = with_a_tenth_wrong(task)
     model = kept_model(results, f"{table}_{task.seed}_wrong", lambda: spoiled)
     is_wrong = spoiled.y != task.y
     first = labels_to_review(model, spoiled.X, spoiled.y, n_rows=N_REVIEWED).index
