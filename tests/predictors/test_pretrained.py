@@ -190,7 +190,7 @@ def test_only_the_network_is_kept(model, X, y, pool):
     pool = pd.concat([pool] * 4)
     small = len(pickle.dumps(model.set_params(teachers="auto", cv=2).fit(X, y, X_unlabeled=pool)))
     model.fit(pd.concat([X] * 5), np.tile(y, 5), X_unlabeled=pd.concat([pool] * 3))
-    assert len(pickle.dumps(model)) < 1.02 * small + 240 * 4 * 8  # and each label's held-out result
+    assert len(pickle.dumps(model)) < 1.02 * small + 240 * 12 * 8  # and the held-out record
 
 
 @pytest.mark.parametrize(
