@@ -1,0 +1,79 @@
+"""Hashes by which cells and rows are known again, even after a trip through a CSV file."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_array
+
+_WORDS = {"true": 1.0, "false": 0.0, "": np.nan, "nan": np.nan}
+_LEADS_A_NUMBER = re.compile(r"[-+]?(\.?\d|inf)")
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that no cell's hash is lost
+
+
+def _number_keys(values: np.ndarray) -> np.ndarray:
+    """Text may change a fraction's last digit, so only whole numbers are taken exactly."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = np.where(values % 1 == 0, values, values.astype(np.float32))
+    return hash_array(np.where(np.isnan(rounded), np.nan, rounded + 0.0), categorize=False)
+
+
+def _time_keys(times: pd.Series) -> np.ndarray:
+    times = times.dt.tz_convert(None) if times.dt.tz else times
+    since = times.to_numpy().astype("datetime64[us]") - np.datetime64(0, "us")
+    return _number_keys(since / np.timedelta64(1, "us"))
+
+
+def _as_number(text: str) -> float | None:
+    """A time counts in microseconds."""
+    if not _LEADS_A_NUMBER.match(text):
+        return _WORDS.get(text.lower())
+    with suppress(ValueError):
+        return float(text)
+    with suppress(ValueError):
+        time = datetime.fromisoformat(text)
+        return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) / timedelta(microseconds=1)
+    return None
+
+
+def _text_keys(texts: list[str]) -> np.ndarray:
+    encoded = np.array([text.encode(errors="replace") for text in texts], object)
+    numbers = [_as_number(text) for text in texts]
+    is_text = [number is None for number in numbers]
+    as_numbers = _number_keys(np.array(numbers, np.float64))
+    return np.where(is_text, hash_array(encoded, categorize=False), as_numbers)
+
+
+def cell_keys(cells: pd.Series) -> np.ndarray:
+    """The same for 1, 1.0, "1" and True, for a date and its ISO text, and for all gaps."""
+    if cells.dtype.kind in "biuf":
+        return _number_keys(cells.to_numpy(np.float64, na_value=np.nan))
+    if isinstance(cells.dtype, pd.DatetimeTZDtype | np.dtypes.DateTime64DType):
+        return _time_keys(cells)
+    try:
+        codes, levels = pd.factorize(cells)
+    except (TypeError, NotImplementedError):  # lists and the like
+        codes, levels = pd.factorize(cells.astype(object).map(str, na_action="ignore"))
+    return _text_keys([*map(str, levels), "nan"])[codes]
+
+
+def level_keys(column: str, cells: pd.Series) -> np.ndarray:
+    """Of cells together with their column's name."""
+    name = np.array([column.encode(errors="replace")], object)
+    return hash_array(name) * _MIXER + cell_keys(cells)
+
+
+def row_keys(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    keys = np.zeros(len(frame), np.uint64)
+    for name in columns:
+        keys = keys * _MIXER + cell_keys(frame[name])
+    return keys
+
+
+def gap_shares(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    """For each row, the share of these cells that are missing."""
+    return frame.isna()[list(columns)].to_numpy().mean(axis=1)
