@@ -113,7 +113,7 @@ class OwnModel(Model):
     def __call__(self, rows: Any) -> Predicted:
         # A Parquet file has names, even if the fit had none.
         batch = self.estimator._read(rows if self.schema.is_named else self.aligned(rows))
-        is_like = self.estimator._doubts(batch)[:, 0] == 0
+        is_like = self.estimator._is_like_labeled(batch)
         return Predicted.of(self.estimator._predictions_of(batch), self.target, is_like)
 
 

@@ -121,11 +121,12 @@ class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
         -------
         ndarray of bool, of shape (n_samples,)
         """
-        found, batch = self._found_reach(ValueError), self._read(X)
-        is_like = found.doubts(batch.rows)[:, 0] == 0
-        if self._gap_cost is not None:
-            is_like &= self._widening(batch) <= self._gap_cost.most_usual
-        return is_like
+        self._found_reach(ValueError)
+        return self._is_like_labeled(self._read(X))
+
+    def _is_like_labeled(self, batch: Batch) -> np.ndarray:
+        most = self._gap_cost.most_usual if self._gap_cost else 1
+        return (self._doubts(batch)[:, 0] == 0) & (self._widening(batch) <= most)
 
     def _beside_predictions(
         self, X: Table, y: Vector, sample_weight: Vector | None

@@ -21,6 +21,7 @@ from ..preprocessing.frames import Schema
 from ..student.plan import PRETRAINING_SHARE_OF_TIME
 from ..support.deadline import Deadline
 from ..support.parameters import check_parameters
+from ..support.types import FilePath
 from ..support.warning import warn_the_caller
 from ..teachers.choice import own_ones
 from ..teachers.reading import CompactRows, HeldOutFeatures, training_set_of
@@ -94,6 +95,7 @@ class Pretraining:
 
     transformer: PretrainingTransformer
     keeps_tables: bool  # for the user's own teachers
+    checkpoint: FilePath | None
     is_fitted: bool = False  # as a frozen one is, and that of the last fit
     is_warm: bool = False
     earlier: FittedEncoder | None = None  # whose label-free stage Contrastive Mixup keeps
@@ -103,7 +105,8 @@ class Pretraining:
         cls, predictor: BaseEstimator, kept: PretrainingTransformer | None, X: pd.DataFrame
     ) -> Self:
         """`kept` is the transformer of the last fit, for a warm start. X is the labelled rows."""
-        cold = cls(make_transformer(predictor, X.shape[1]), bool(own_ones(predictor.teachers)))
+        transformer = make_transformer(predictor, X.shape[1])
+        cold = cls(transformer, bool(own_ones(predictor.teachers)), predictor.checkpoint)
         if isinstance(predictor.transformer, FrozenEstimator):
             if lost := lost_columns(cold.transformer.fitted_encoder_.front_end, X):
                 warn_the_caller(
@@ -141,7 +144,15 @@ class Pretraining:
             encoder, compact = self.transformer.fitted_encoder_, CompactRows.of(rows, n_pool_rows)
             held_out_features = partial(self._held_out_features, rows)
         return training_set_of(
-            compact, encoder, given, folds, seed, deadline, self.keeps_tables, held_out_features
+            compact,
+            encoder,
+            given,
+            folds,
+            seed,
+            deadline,
+            self.checkpoint,
+            self.keeps_tables,
+            held_out_features,
         )
 
     def _held_out_features(

@@ -17,6 +17,8 @@ from ..preprocessing.layout import Layout
 from ..support.deadline import Deadline
 from ..support.sampling import shuffled
 from ..support.threads import at_most_threads
+from ..support.types import FilePath
+from ..training.run import fit_net
 
 # Strict, since an outage of a column whose gaps pass for informative is read as their signal.
 _FEWEST_GAPS, _FALSE_DISCOVERIES, _N_PERMUTATIONS = 5, 0.05, 1000
@@ -52,7 +54,12 @@ def informative_gaps(gaps: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 
 def fit_filler(
-    labeled: Gappy, means: np.ndarray, pool: Gappy, encoder: FittedEncoder, deadline: Deadline
+    labeled: Gappy,
+    means: np.ndarray,
+    pool: Gappy,
+    encoder: FittedEncoder,
+    deadline: Deadline,
+    checkpoint: FilePath | None,
 ) -> GapFiller:
     """A decoder is trained only if the teachers would gain: the student learns its own."""
     order = shuffled(len(labeled.rows) + len(pool.rows), _MOST_VIEWS)
@@ -75,12 +82,16 @@ def fit_filler(
             random_state=encoder.net.seed_,
             verbose=encoder.net.verbose,
         )
-        filler.decoder = _trained(net, filler, sample, deadline)
+        filler.decoder = _trained(net, filler, sample, deadline, checkpoint)
     return filler
 
 
 def _trained(
-    net: GapDecoderNet, filler: GapFiller, sample: Gappy, deadline: Deadline
+    net: GapDecoderNet,
+    filler: GapFiller,
+    sample: Gappy,
+    deadline: Deadline,
+    checkpoint: FilePath | None,
 ) -> GapDecoder:
     """On rows that hide further cells, just as if those were missing."""
     n_views = min(_MOST_VIEWS, _MOST_CELLS // net.n_outputs, int(net.max_steps) * net.batch_size)
@@ -94,7 +105,8 @@ def _trained(
     misses = (rows - guessed) * is_wanted
     sizes = np.sqrt(np.square(misses).sum(axis=0) / is_wanted.sum(axis=0).clip(1)).clip(_LEAST_MISS)
     net.max_time = deadline.share(0.8).max_time
-    net.fit(np.c_[guessed, gaps | hidden], np.where(is_wanted, misses / sizes, np.nan))
+    X, y = np.c_[guessed, gaps | hidden], np.where(is_wanted, misses / sizes, np.nan)
+    net = fit_net(net, X, y, None, None, checkpoint, "gaps", [*sample, filler.blanks.numpy()])
     output = cast(nn.Linear, net.heads_["decoder"]).cpu().requires_grad_(False)
     output.weight.mul_(torch.tensor(sizes[:, None]))
     output.bias.mul_(torch.tensor(sizes))

@@ -14,6 +14,7 @@ from ..preprocessing.frames import stack
 from ..preprocessing.front_end import FrontEnd
 from ..support.deadline import Deadline
 from ..support.sampling import shuffled
+from ..support.types import FilePath
 from ..validation.folds import Folds
 from ..validation.labeled_input import LabeledInput
 from .gaps import fit_filler
@@ -61,6 +62,7 @@ def training_set_of(
     folds: Folds,
     seed: int,
     deadline: Deadline,
+    checkpoint: FilePath | None,
     keeps_tables: bool = False,
     held_out_features: HeldOutFeatures | None = None,
 ) -> TrainingSet:
@@ -71,7 +73,7 @@ def training_set_of(
     filler = None
     if front_end.is_built_in:
         means, time = folds.target.means[: len(rows)], deadline.share(_SHARE_FOR_GAPS)
-        filler = fit_filler(Gappy(rows, gaps), means, pool, encoder, time)
+        filler = fit_filler(Gappy(rows, gaps), means, pool, encoder, time, checkpoint)
     if given.X_val is not None:
         of_val = front_end.batch(given.X_val)
         rows, gaps = np.r_[rows, of_val.rows], np.r_[gaps, of_val.gaps]

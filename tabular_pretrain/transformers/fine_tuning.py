@@ -171,7 +171,7 @@ class FineTuningTransformer(PretrainingTransformer):
         seed: int,
         deadline: Deadline,
     ) -> _Learned:
-        data = training_set_of(compact, encoder, given, folds, seed, deadline)
+        data = training_set_of(compact, encoder, given, folds, seed, deadline, self.checkpoint)
         ensemble = teach("auto", data, deadline, self.verbose)
         settings = StudentSettings(self.precision, self.device, self.checkpoint, self.verbose)
         student, _ = distill(ensemble, encoder, plan, settings, deadline)
