@@ -49,15 +49,15 @@ def auto_label(
 
     Returns
     -------
-    categorical Series with the index of X, or by position for an array or Parquet
-        The predicted class where accepted, and missing elsewhere. It never contradicts a known
-        label. If nothing can be accepted, a warning says how many labels might do.
+    categorical Series with the index of X, as Parquet stores it too, or else by position
+        The likeliest class where accepted, and missing elsewhere. It never contradicts a label
+        in y. If nothing can be accepted, a warning says how many labels might do.
 
     Raises
     ------
     ValueError
-        If even a perfect model would need more labels: 45 for the defaults. Without y, also if the
-        fit's labels are no fair sample of X, as after `rows_to_label`.
+        If even a perfect model would need more labels: 45 for the defaults. Also if the labels,
+        those of y or else of the fit, are clearly no fair sample of X, as after `rows_to_label`.
 
     See Also
     --------

@@ -59,7 +59,7 @@ def estimate_mean(
     Raises
     ------
     ValueError
-        Without y, if the fit's labels are no fair sample of X, as after `rows_to_label`.
+        If the labels of y, or else of the fit, are clearly no fair sample of X.
 
     See Also
     --------
@@ -91,8 +91,7 @@ def estimate_mean(
     if len(sample) < _FEWEST_LABELS or (classes is None and not np.ptp(sample.truths)):
         raise ValueError(
             f"An interval needs {_FEWEST_LABELS} labels or more, and of a quantity some that "
-            f"differ, but there are {len(sample)}, from {sample.truths.min():g} to "
-            f"{sample.truths.max():g}. {REMEDY}"
+            f"differ, but there are {len(sample)}. {REMEDY}"
         )
     rows = _unlabeled(model, scan, evidence, codes, len(groups))
     residuals = _residuals(model, evidence, codes, groups, column, by is not None)

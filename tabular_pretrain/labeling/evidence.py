@@ -11,7 +11,7 @@ from ..targets.classes import one_hot
 from ..validation.held_out import HeldOut, Labels, Traces
 from ..validation.keys import row_keys
 from ..validation.residuals import Sample
-from .fairness import REMEDY, check_fit, check_table
+from .fairness import REMEDY, check_fit, check_sample, check_table
 from .models import Model, OwnModel, Predicted
 from .scanning import Scan
 from .sources import known_labels
@@ -47,6 +47,16 @@ def kept_rows(model: Model) -> tuple[HeldOut, Labels, Traces] | None:
         if record and record.labels and record.traces
         else None
     )
+
+
+def rows_with_these_labels(model: Model, values: np.ndarray) -> np.ndarray | None:
+    """The fit's rows, if `values` are their labels in order. It knows them after a cell changed."""
+    if (kept := kept_rows(model)) is None or len(values) != kept[1].n_train:
+        return None
+    theirs = kept[1].values[: len(values)]
+    by_chance = pd.Series(values).value_counts(normalize=True).reindex(theirs).fillna(0).mean()
+    is_same = binom.sf((theirs == values).sum() - 1, len(values), by_chance) < _CHANCE_OF_A_MIX_UP
+    return np.arange(len(values)) if is_same and (theirs == values).mean() > 0.8 else None
 
 
 def _look_for_fitted_rows(model: Model, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
@@ -92,6 +102,8 @@ def _of_sample(model: Model, scan: Scan, y: Vector, owner: str) -> Evidence:
     places, has_twin = _look_for_fitted_rows(model, scan)
     n_twins, known = has_twin[given.index].sum(), _known(model, places)
     is_new = ~given.index.isin(known.index)
+    if rows_with_these_labels(model, values) is not None:
+        n_twins, is_new = len(given), is_new & False
     if not is_new.any() or binom.sf(n_twins - 1, len(given), has_twin.mean()) < _CHANCE_OF_A_MIX_UP:
         raise ValueError(
             f"{n_twins} of the {len(given)} labels in y are of rows that the model was fitted on, "
@@ -102,6 +114,7 @@ def _of_sample(model: Model, scan: Scan, y: Vector, owner: str) -> Evidence:
     predicted = Predicted.stacked(model(rows) for _, rows in scan.blocks(positions))
     truths, means = as_truths(values[is_new], classes), widened(predicted.means, classes)
     sample = Sample(truths, means, np.ones(len(positions)), positions)
+    check_sample(model, scan, sample, predicted, known.index.union(given.index))
     known = pd.concat([known.astype(given.dtype).drop(given.index, errors="ignore"), given])
     return Evidence(classes, sample, predicted, positions, known.sort_index(), None)
 

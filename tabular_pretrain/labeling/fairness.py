@@ -11,13 +11,14 @@ from ..validation.discriminator import share_missed_by_chance
 from ..validation.held_out import Labels
 from ..validation.keys import gap_shares
 from ..validation.residuals import Sample
-from .models import OwnModel, Predicted
+from .models import Model, OwnModel, Predicted
 from .scanning import Scan
 
 REMEDY = "Label a small random sample of X, such as 100 rows, and pass it as y."
 
 _N_COMPARED = 4000  # rows of X: a few times as many as are held out
 _CHANCE = 2e-4  # that a fair sample fails a comparison, on either side
+_FEWEST_TO_COMPARE, _BEYOND_DOUBT = 20, 5.0  # rows; standard errors, of traits that are skewed
 _MOST_BEYOND = 0.1  # of the rows, as for the fit's own warning
 # Differences that are no cause to refuse, however sure. The folds' models are not the final one.
 _SLACK_OF_A_MEAN, _SLACK_OF_SURENESS, _SLACK_OF_GAPS = 0.005, 0.02, 0.01
@@ -59,6 +60,26 @@ def traits(ours: np.ndarray, theirs: np.ndarray) -> list[tuple[np.ndarray, np.nd
     return [(ours, theirs, _SLACK_OF_A_MEAN), (abs(ours), abs(theirs), _SLACK_OF_SURENESS)]
 
 
+def _others(scan: Scan, known: pd.Index) -> np.ndarray:
+    n_drawn = min(_N_COMPARED + len(known), len(scan))
+    return np.setdiff1d(np.random.default_rng(0).choice(len(scan), n_drawn, replace=False), known)
+
+
+def check_sample(
+    model: Model, scan: Scan, sample: Sample, predicted: Predicted, known: pd.Index
+) -> None:
+    """That the rows of y, for which the model `predicted` this, are like the others of X."""
+    if min(len(drawn := _others(scan, known)), len(sample)) < _FEWEST_TO_COMPARE:
+        return
+    others = Predicted.stacked(model(rows) for _, rows in scan.blocks(drawn))
+    for ours, theirs, slack in traits(predicted.means, others.means):
+        if distances(ours, theirs, sample, slack).max() > _BEYOND_DOUBT:
+            raise ValueError(
+                "The labelled rows of y are no random sample of X: the model predicts otherwise "
+                f"for them than for the rest, as it would if rows_to_label chose them. {REMEDY}"
+            )
+
+
 def check_table(
     model: OwnModel,
     scan: Scan,
@@ -69,24 +90,23 @@ def check_table(
     only_like: bool,
 ) -> None:
     """By random rows of X, apart from those at `known`. `gaps` are those of `sample`."""
-    n_drawn = min(_N_COMPARED + len(known), len(scan))
-    drawn = np.setdiff1d(np.random.default_rng(0).choice(len(scan), n_drawn, replace=False), known)
+    drawn = _others(scan, known)
     blocks = [
         (model(rows), gap_shares(model.aligned(rows), columns)) for _, rows in scan.blocks(drawn)
     ]
     predicted = Predicted.stacked(each for each, _ in blocks)
     their_gaps, is_like = np.concatenate([each for _, each in blocks]), predicted.is_like
+    if distances(gaps[:, None], their_gaps[:, None], sample, _SLACK_OF_GAPS) > norm.isf(_CHANCE):
+        ours = np.average(gaps, weights=sample.weights)
+        _refuse(f"{ours:.0%} of their cells are missing, but {their_gaps.mean():.0%} of its cells")
     if only_like:
-        predicted, their_gaps = predicted.take(is_like), their_gaps[is_like]
+        predicted = predicted.take(is_like)
     elif (~is_like).mean() > max(share_missed_by_chance(len(sample)), _MOST_BEYOND) + 1 / len(
         drawn
     ):
         _refuse(f"{(~is_like).mean():.0%} of its rows lie beyond their reach")
-    if not len(their_gaps):
+    if not len(predicted.means):
         return
-    if distances(gaps[:, None], their_gaps[:, None], sample, _SLACK_OF_GAPS) > norm.isf(_CHANCE):
-        ours = np.average(gaps, weights=sample.weights)
-        _refuse(f"{ours:.0%} of their cells are missing, but {their_gaps.mean():.0%} of its cells")
     for ours, theirs, slack in traits(sample.predicted, predicted.means):
         if distances(ours, theirs, sample, slack).max() > norm.isf(_CHANCE / ours.shape[1]):
             _refuse("the model predicts otherwise for them than for X")

@@ -92,6 +92,11 @@ class Model:
         if not len(new := names[places < 0]):
             return places[codes], self.classes
         class_positions(new, self.classes.to_numpy())  # refuses labels of another type
+        if (places[codes] < 0).mean() > 0.5:
+            raise ValueError(
+                f"Most of y is {new[:5].tolist()}, but the model's classes are "
+                f"{self.classes[:10].tolist()}. Mark a row without a label by None or NaN."
+            )
         places[places < 0] = len(self.classes) + np.arange(len(new))
         classes = pd.Index([*self.classes, *new.tolist()])
         warn_of_typos(classes.to_numpy(), np.r_[places[codes], : len(classes)])

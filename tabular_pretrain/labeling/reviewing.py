@@ -20,7 +20,7 @@ from ..teachers.training_set import TrainingSet
 from ..validation.folds import Folds
 from ..validation.keys import row_keys
 from .aims import QUICK_TEACHERS
-from .evidence import kept_rows, widened
+from .evidence import kept_rows, rows_with_these_labels, widened
 from .models import OwnModel
 from .scanning import Scan, open_scan
 from .sources import known_labels
@@ -122,6 +122,8 @@ def _unbiased_opinions(
         at = positions.searchsorted(places)
         twins[at] = _twins(fitted, row_keys(model.aligned(rows), traces.columns), values[at])
         opinions[:, at] = _opinions(model(rows).means, values[at], classes)
+    if (in_order := rows_with_these_labels(model, values)) is not None:
+        twins = np.where(twins < 0, in_order, twins)
     is_held_out = np.isin(twins, record.rows)
     means = model.target.expected(record.predictions[twins[is_held_out]])
     opinions[:, is_held_out] = _opinions(means, values[is_held_out], classes)

@@ -1,7 +1,7 @@
 """Going through a whole table, in memory or in Parquet files, a block at a time."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -61,19 +61,22 @@ class InMemory:
 
 
 class OnDisk:
-    has_own_index = False
-
     def __init__(self, files: ParquetFiles, wanted: Sequence[str] | None) -> None:
         """Only the `wanted` columns are read. It is the model that complains of a missing one."""
         present = [name for name in wanted or () if name in files.names]
         self.files, self.columns = files, files.select(present or files.names)
-        self.names, self.index = list(files.names), pd.RangeIndex(files.n_rows)
+        self.names, self._order = list(files.names), stored_order(files)
+        self.index = cast(pd.DataFrame, self._order.table).index
 
     def __len__(self) -> int:
         return self.files.n_rows
 
     def order(self) -> RowOrder:
-        return stored_order(self.files)
+        return self._order
+
+    @property
+    def has_own_index(self) -> bool:
+        return not self.index.equals(pd.RangeIndex(len(self)))
 
     def column(self, name: Hashable) -> pd.Series:
         column = self.files.select([str(name)])

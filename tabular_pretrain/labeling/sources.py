@@ -113,7 +113,12 @@ def known_labels(y: Vector | None, source: Indexed) -> pd.Series:
     """The labels that there are, indexed by position."""
     if y is None:
         return pd.Series([], np.empty(0, int), object)
-    if not source.has_own_index and isinstance(y, pd.Series) and len(y) != len(source):
+    if isinstance(y, pd.Series) and len(y) != len(source):
+        if source.has_own_index:
+            raise ValueError(
+                f"y has {len(y)} labels, but X has {len(source)} rows, and an index of its own. "
+                "Give y an entry for each row, as y.reindex(X.index) does."
+            )
         positions = _as_positions(y.index, len(source), "The index of y")
         if not y.index.is_unique:
             raise ValueError(f"y has several labels for row {y.index[y.index.duplicated()][0]}.")
@@ -128,7 +133,11 @@ def excluded_rows(exclude: ArrayLike | None, source: Indexed) -> np.ndarray:
     if isinstance(exclude, set | frozenset):
         exclude = list(exclude)
     given = np.asarray([] if exclude is None else exclude)
+    if isinstance(exclude, pd.Index) and exclude.name != "position" and source.has_own_index:
+        raise ValueError("exclude takes positions or a mask. Pass X.index.isin(...) for an index.")
     if given.dtype != bool:
+        if len(given) == len(source) > 2 and np.isin(given, [0, 1]).all():
+            raise ValueError("exclude is a mask of numbers. Pass it as bools.")
         return np.unique(_as_positions(given, len(source), "exclude"))
     if given.shape != (len(source),):
         raise ValueError(

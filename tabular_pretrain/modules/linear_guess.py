@@ -67,9 +67,10 @@ class LinearGuess(ModulePart, kind="linear_guess"):
     def left_out(self, units: Tensor, missing: Tensor) -> Tensor:
         """The same, as if each number in turn were missing, and the other guesses were true."""
         rows = (units - self.center) / self.scale * (1 - missing)
-        rows[:, : self.n_numbers] = self._completed(rows, missing[:, : self.n_numbers])
+        numbers, has_gaps = slice(self.n_numbers), missing.any(1)
+        rows[has_gaps, numbers] = self._completed(rows[has_gaps], missing[has_gaps, numbers])
         rows -= (rows - rows @ self.axes @ self.axes.T) / (1 - self.axes.square().sum(1))
-        return (rows * self.scale + self.center)[:, : self.n_numbers]
+        return (rows * self.scale + self.center)[:, numbers]
 
     def _completed(self, rows: Tensor, missing: Tensor) -> Tensor:
         """By conjugate gradients, all rows at once. ONNX has no operator that solves.
@@ -104,7 +105,10 @@ def _principal_axes(rows: Tensor) -> tuple[Tensor, Tensor, float]:
     n_rows, width = rows.shape
     ridge = _LEAST_NOISE + (width / n_rows) ** 2
     with np.errstate(invalid="ignore"):  # constant rows have no share of variance to explain
-        pca = PCA(min(_MAX_AXES, n_rows - 1, width), random_state=0).fit(rows.numpy())
+        solver = "covariance_eigh" if width <= n_rows else "auto"  # far quicker, and exact
+        pca = PCA(min(_MAX_AXES, n_rows - 1, width), svd_solver=solver, random_state=0).fit(
+            rows.numpy()
+        )
     noise = max(float(pca.noise_variance_), 0)
     variances = torch.tensor(pca.explained_variance_.clip(noise))
     return torch.tensor(pca.components_.T.copy()), variances + ridge, noise + ridge

@@ -19,6 +19,7 @@ from tabular_pretrain import (
     estimate_mean,
     labels_to_review,
     load,
+    rows_to_label,
 )
 
 REMEDY = "random sample.*pass it as y"
@@ -148,3 +149,44 @@ def test_an_older_file_needs_y(name):
         labels_to_review(model, X, model.predict(X), n_rows=3)
     found = estimate_mean(model, X, pd.Series(model.predict(X)[:6]))
     assert found["estimate"].sum() == pytest.approx(1)
+
+
+@both
+def test_the_fits_own_labels_are_refused_after_a_change_of_cells_too(call, shop, of_plans):
+    y = np.r_[shop.plans[: shop.n], [None] * len(shop.pool)]
+    with pytest.raises(ValueError, match="fitted on"):
+        call(of_plans, shop.table.round(4), y)
+
+
+def test_a_review_knows_the_fits_rows_after_a_change_of_cells(shop, of_plans):
+    as_fitted, rounded = (
+        labels_to_review(of_plans, X, shop.plans[: shop.n], n_rows=20)
+        for X in (shop.X, shop.X.round(4))
+    )
+    pd.testing.assert_frame_equal(rounded, as_fitted)
+
+
+@both
+def test_close_calls_are_refused_as_a_sample(call, shop, of_plans):
+    sureness = of_plans.predict_proba(shop.pool).max(axis=1)
+    y = np.where(sureness.argsort().argsort() < 100, shop.plans[shop.n :], None)
+    with pytest.raises(ValueError, match=f"no random sample of X.*{REMEDY}"):
+        call(of_plans, shop.pool, y)
+
+
+def test_a_mark_for_unlabelled_rows_is_no_class(shop, of_plans):
+    with pytest.raises(ValueError, match=r"Most of y is .'todo'"):
+        estimate_mean(of_plans, shop.pool, shop.sampled(shop.plans, 100).fillna("todo"))
+
+
+def test_a_parquet_file_keeps_its_index(shop, of_plans, tmp_path):
+    shop.pool.to_parquet(path := tmp_path / "pool.parquet")
+    pd.testing.assert_series_equal(auto_label(of_plans, path), auto_label(of_plans, shop.pool))
+    with pytest.raises(ValueError, match="reindex"):
+        estimate_mean(of_plans, path, shop.sampled(shop.plans, 100).dropna())
+
+
+def test_exclude_is_never_misread(shop, of_plans):
+    for exclude, message in (shop.pool.index[:9], "isin"), (np.arange(2700) % 2, "bools"):
+        with pytest.raises(ValueError, match=message):
+            rows_to_label(of_plans, shop.pool, n_rows=5, exclude=exclude)
