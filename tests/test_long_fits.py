@@ -200,7 +200,8 @@ def test_a_tilde_is_the_home_folder_in_every_path(
     load("~/model").transformer_.transform_parquet("~/pool", "~/features", verbose=False)
     assert {each.name for each in home.iterdir()} == {"cache", "features", "model", "pool", "run"}
     assert list(tmp_path.iterdir()) == [home]
-    assert len(list((home / "run").rglob("*.pt"))) == 2
+    stages = {each.stem for each in (home / "run").rglob("*.pt")}
+    assert stages == {"pretraining", "gaps", "fine_tuning"}
 
 
 def test_a_failed_start_or_a_rebuilt_encoder_is_no_reason_to_refuse(quick, X, tmp_path):

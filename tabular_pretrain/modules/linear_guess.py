@@ -81,23 +81,21 @@ class LinearGuess(ModulePart, kind="linear_guess"):
         axes, tiny = self.axes[: self.n_numbers], torch.tensor(1e-30, dtype=rows.dtype)
         numbers = rows[:, : self.n_numbers] * (1 - missing)
         factors = torch.cat([numbers, rows[:, self.n_numbers :]], dim=1) @ self.axes
-        # From here on each row is (1, n_numbers), and its earlier directions (k, n_numbers).
-        numbers, missing = numbers[:, None], missing[:, None]
-        residual = (factors @ axes.T)[:, None] * missing
+        residual = (factors @ axes.T) * missing
         inverse_diagonal = 1 / (1 - axes.square().sum(1))
         directions, images = list[Tensor](), list[Tensor]()
         for _ in range(min(_N_ITERATIONS, self.n_numbers)):
             direction = residual * inverse_diagonal
             if directions:
-                overlaps = direction @ torch.cat(images, dim=1).transpose(1, 2)
-                direction = direction - overlaps @ torch.cat(directions, dim=1)
+                overlaps = direction[:, None].bmm(torch.cat(images, dim=1).transpose(1, 2))
+                direction = direction - overlaps.bmm(torch.cat(directions, dim=1))[:, 0]
             image = (direction - direction @ axes @ axes.T) * missing
-            size = (direction * image).sum(2, keepdim=True).maximum(tiny)
-            step = (direction * residual).sum(2, keepdim=True) / size
+            size = (direction * image).sum(1, keepdim=True).maximum(tiny)
+            step = (direction * residual).sum(1, keepdim=True) / size
             numbers, residual = numbers + step * direction, residual - step * image
-            directions.append(direction)
-            images.append(image / size)
-        return numbers[:, 0]
+            directions.append(direction[:, None])
+            images.append((image / size)[:, None])
+        return numbers
 
 
 def _principal_axes(rows: Tensor) -> tuple[Tensor, Tensor, float]:

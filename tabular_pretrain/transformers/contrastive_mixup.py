@@ -130,7 +130,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
     solved by conjugate gradients. Identical rows share a node. For `pseudo_labels_`, rows outside
     the graph take the scores of their neighbours in it.
 
-    Unless `cv=None`, the cross-fitting fails scikit-learn's `check_transformer_general` and
+    Unless `cv=None`, the cross-fitting can fail scikit-learn's `check_transformer_general` and
     `check_transformer_data_not_an_array`.
 
     Examples
