@@ -33,7 +33,8 @@ class GapDecoder(ModulePart, kind="gap_decoder"):
         self.inputs, self.layers = inputs.cpu(), layers.cpu().double().requires_grad_(False)
 
     def forward(self, rows: Tensor, gaps: Tensor) -> Tensor:
-        return self.layers(self.inputs(torch.cat([rows, gaps.to(rows.dtype)], 1)).double())
+        units = self.inputs(torch.cat([rows, gaps.to(rows.dtype)], 1))
+        return self.layers(units.to(next(self.layers.parameters()).dtype))
 
 
 class GapFiller(ModulePart, kind="gap_filler"):

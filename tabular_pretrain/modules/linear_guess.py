@@ -87,14 +87,14 @@ class LinearGuess(ModulePart, kind="linear_guess"):
         for _ in range(min(_N_ITERATIONS, self.n_numbers)):
             direction = residual * inverse_diagonal
             if directions:
-                overlaps = direction[:, None].bmm(torch.cat(images, dim=1).transpose(1, 2))
+                overlaps = direction[:, None].bmm(torch.cat(images, dim=2))
                 direction = direction - overlaps.bmm(torch.cat(directions, dim=1))[:, 0]
             image = (direction - direction @ axes @ axes.T) * missing
             size = (direction * image).sum(1, keepdim=True).maximum(tiny)
             step = (direction * residual).sum(1, keepdim=True) / size
             numbers, residual = numbers + step * direction, residual - step * image
             directions.append(direction[:, None])
-            images.append((image / size)[:, None])
+            images.append((image / size)[:, :, None])
         return numbers
 
 

@@ -61,7 +61,12 @@ class ServedModel:
 
     @property
     def whole(self) -> nn.Module:
-        return self.network if self.filler is None else nn.Sequential(self.filler, self.network)
+        """For export. An older onnxruntime lacks the decoder's activation in float64."""
+        if (filler := copy.deepcopy(self.filler)) is None:
+            return self.network
+        if filler.decoder is not None:
+            filler.decoder.float()
+        return nn.Sequential(filler, self.network)
 
     def __call__(self, numbers: np.ndarray) -> np.ndarray:
         """(n, n_numbers) -> (n, width)"""

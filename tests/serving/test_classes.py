@@ -14,6 +14,7 @@ from tabular_pretrain.serving.graph import Graph, table_info
 def test_the_classes_are_a_second_output(subject_named, X, tmp_path):
     X = X.rename(columns={"age": "classes", "income": "classes.1"})
     model = subject_named("PretrainedClassifier").make().fit(X, X["job"])
+    assert model._gap_filler.decoder is not None  # so that older runtimes are tried on it
     model.to_onnx(path := tmp_path / "model.onnx", output_classes=True)
     onnx.checker.check_model(path, full_check=True)
     session = onnxruntime.InferenceSession(path)
