@@ -18,13 +18,18 @@ from tabular_pretrain import (
     MCLTransformer,
     split_unlabeled,
 )
+from tabular_pretrain.transformers import emphasis
 from tabular_pretrain.transformers.cross_fitting import translate
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
 CLASSES = [ContrastiveMixupTransformer, ContrastiveMixupClassifier]
 TINY = {"max_steps": 3, "pretraining_steps": 2, "n_propagations": 1, "hidden_layer_sizes": (16, 8)}
-CROSS_FITTED = {"check_transformer_general", "check_transformer_data_not_an_array"}
+CROSS_FITTED = dict.fromkeys(
+    ["check_transformer_general", "check_transformer_data_not_an_array"],
+    "fit_transform differs from transform on purpose",
+)
+FULL_SEARCH = {name: getattr(emphasis, name) for name in ["_N_FOLDS", "_SHRINKAGES", "_GROWTHS"]}
 
 
 @pytest.fixture(params=CLASSES)
@@ -38,10 +43,15 @@ def output(estimator):
 
 @parametrize_with_checks(
     [cls(**TINY, cv=2) for cls in CLASSES] + [ContrastiveMixupTransformer(**TINY, cv=None)],
+    expected_failed_checks=lambda each: (
+        CROSS_FITTED if each.cv and hasattr(each, "transform") else {}
+    ),
 )
-def test_estimator_checks(estimator, check):
-    if estimator.cv and check.func.__name__ in CROSS_FITTED:
-        pytest.skip("fit_transform differs from transform on purpose, by a little or by more")
+def test_estimator_checks(estimator, check, monkeypatch):
+    if check.func.__name__ in CROSS_FITTED:
+        # After a short search, the difference is within these checks' tolerance.
+        for name, value in FULL_SEARCH.items():
+            monkeypatch.setattr(emphasis, name, value)
     check(estimator)
 
 
