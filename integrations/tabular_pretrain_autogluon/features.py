@@ -36,10 +36,8 @@ def _fit(
         raise ValueError("With fine_tune, MCLFeatureGenerator needs y.")
     # X is the training rows, then those of tuning_data, then the pool.
     call = locals_of(DefaultLearner.general_data_processing)
-    taught, groups = (
-        np.flatnonzero(pd.Series(y).notna().iloc[: len(call.get("y", y))]),
-        call.get("groups"),
-    )
+    taught = np.flatnonzero(pd.Series(y).notna().iloc[: len(call.get("y", y))])
+    groups = call.get("groups")
     if call:  # beside a pool's missing labels, classes have become floats
         is_quantity = call["self"].problem_type in ("regression", "quantile")
         transformer.set_params(fine_tune="regression" if is_quantity else "classification")
@@ -131,10 +129,8 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
         device = "cpu" if resources.get("num_gpus") == 0 else transformer.device
         granted(transformer, device, deadline.share(_SHARE_OF_TIME))
         with limited_threads(torch.get_num_threads() if n_threads == "auto" else n_threads):
-            self.transformer_, (is_taught, held_out) = (
-                transformer,
-                _fit(transformer, X, y, deadline),
-            )
+            is_taught, held_out = _fit(transformer, X, y, deadline)
+            self.transformer_ = transformer
             learned = self.transformer_.get_feature_names_out()[self._is_learned]
             while not self._taken.isdisjoint(self._prefix + learned):
                 self._prefix += "_"

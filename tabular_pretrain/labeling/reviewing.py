@@ -12,10 +12,8 @@ from ..support.types import FilePath, Vector
 from ..targets.classes import Classes
 from ..targets.quantity import Quantity
 from ..targets.target import Target
-from ..teachers.choice import make_teachers
-from ..teachers.ensemble import Ensemble
+from ..teachers.ensemble import teach
 from ..teachers.rows import Rows, Views
-from ..teachers.scaling import on_best_scale
 from ..teachers.training_set import TrainingSet
 from ..validation.folds import Folds
 from ..validation.keys import row_keys
@@ -165,8 +163,7 @@ def _cross_validated(
     has_groups = len(np.unique(groups)) < len(groups)
     folds = Folds.random(_N_FOLDS, target, 0, groups if has_groups else None)
     data = TrainingSet(rows.with_words(), target, folds, rows[:0], 0)
-    data = on_best_scale(data, Deadline(None))
-    ensemble = Ensemble.fit(make_teachers(QUICK_TEACHERS, data), data, Deadline(None))
+    ensemble = teach(QUICK_TEACHERS, data, Deadline(None), verbose=0)
     # A class that its fold lacks was not predicted, and has no chance.
     means = np.zeros((len(values), target.width))
     means[folds.held_out] = target.expected(

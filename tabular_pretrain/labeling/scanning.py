@@ -20,7 +20,15 @@ from .sources import stored_order
 Blocks = Iterator[tuple[np.ndarray, Any]]  # positions in X, and those rows
 
 
-class InMemory:
+class _WithIndex:
+    index: pd.Index
+
+    @property
+    def has_own_index(self) -> bool:
+        return not self.index.equals(pd.RangeIndex(len(self.index)))
+
+
+class InMemory(_WithIndex):
     """Its blocks keep the table's type, since another library's model may insist on it."""
 
     def __init__(self, X: Any) -> None:
@@ -34,10 +42,6 @@ class InMemory:
 
     def __len__(self) -> int:
         return self.rows.shape[0] if hasattr(self.rows, "shape") else len(self.rows)
-
-    @property
-    def has_own_index(self) -> bool:
-        return not self.index.equals(pd.RangeIndex(len(self)))
 
     def order(self) -> RowOrder:
         return RowOrder(self.rows, len(self))
@@ -60,7 +64,7 @@ class InMemory:
             yield positions[block], _safe_indexing(self.rows, positions[block])
 
 
-class OnDisk:
+class OnDisk(_WithIndex):
     def __init__(self, files: ParquetFiles, wanted: Sequence[str] | None) -> None:
         """Only the `wanted` columns are read. It is the model that complains of a missing one."""
         present = [name for name in wanted or () if name in files.names]
@@ -73,10 +77,6 @@ class OnDisk:
 
     def order(self) -> RowOrder:
         return self._order
-
-    @property
-    def has_own_index(self) -> bool:
-        return not self.index.equals(pd.RangeIndex(len(self)))
 
     def column(self, name: Hashable) -> pd.Series:
         column = self.files.select([str(name)])

@@ -26,8 +26,8 @@ _DTYPES = {Form.LEVEL: object, Form.PREPARED: np.float32}
 
 def onnx_model(model: ServedModel, levels_from: pd.DataFrame | None) -> onnx.ModelProto:
     graph, numbers = front_end_graph(model, levels_from)
-    example = torch.zeros(3, len(model.sources))
-    network = onnx.compose.add_prefix(_exported(model.whole, example), f"{graph.prefix}network/")
+    module, example = model.whole, torch.zeros(3, len(model.sources))
+    network = onnx.compose.add_prefix(_exported(module, example), f"{graph.prefix}network/")
     for node in network.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of the user's machine
     name = made_unique([*model.front_end.layout.columns, model.output_name])[-1]
@@ -37,7 +37,7 @@ def onnx_model(model: ServedModel, levels_from: pd.DataFrame | None) -> onnx.Mod
         onnx.helper.make_node("Identity", [network.graph.output[0].name], [name]),
     ]
     graph.constants += network.graph.initializer
-    output = model.whole(example).numpy()
+    output = module(example).numpy()
     whole = graph.model(table_info(name, output.dtype, output.shape[1:]))
     whole.functions.extend(network.functions)
     domains = {each.domain for each in whole.opset_import}

@@ -107,9 +107,14 @@ class Classes(Target):
     def truths(self) -> np.ndarray:
         return self.means.astype(np.float64)
 
+    @property
+    def _finite_log_weights(self) -> np.ndarray:
+        """0 for a class that `class_weight` rules out."""
+        return np.where(np.isfinite(self.log_weights), self.log_weights, 0)
+
     def expected(self, predictions: np.ndarray) -> np.ndarray:
         """Without `class_weight`. A class that it rules out stays so."""
-        odds = predictions / np.exp(np.where(np.isfinite(self.log_weights), self.log_weights, 0))
+        odds = predictions / np.exp(self._finite_log_weights)
         return odds / odds.sum(axis=1, keepdims=True)
 
     def sureness(self, predictions: np.ndarray) -> np.ndarray:
@@ -155,7 +160,7 @@ class Classes(Target):
     def doubted(self, scores: Tensor, doubts: Tensor, bias: np.ndarray | None) -> Tensor:
         """Forget the shares of classes among biased labels, soften, and mix with even odds."""
         # As the link will show them, since `class_weight` may have undone those shares already.
-        weights = np.where(np.isfinite(self.log_weights), self.log_weights, 0)
+        weights = self._finite_log_weights
         shown = scores + constant(weights)
         if bias is not None:
             logs = np.log(np.where(bias > 0, bias, bias.max())) + weights
@@ -226,8 +231,7 @@ class Classes(Target):
                 "that class_weight rules out, and new rows will be too. Label more rows, merge "
                 "rare classes, or ask for less."
             )
-        least = least * _SET_THRESHOLD_IN_DOUBT**doubts
-        return probabilities >= np.minimum(least, probabilities.max(axis=1, keepdims=True))
+        return _likely_enough(probabilities, least, doubts)
 
     def sets_by_class(
         self, probabilities: np.ndarray, doubts: np.ndarray, misses: list[Misses], coverage: float
@@ -242,5 +246,12 @@ class Classes(Target):
                 "it, and a class_weight above 0. Label more rows, merge rare classes, or ask for "
                 "less."
             )
-        least = least * _SET_THRESHOLD_IN_DOUBT**doubts
-        return probabilities >= np.minimum(least, probabilities.max(axis=1, keepdims=True))
+        return _likely_enough(probabilities, least, doubts)
+
+
+def _likely_enough(
+    probabilities: np.ndarray, least: float | np.ndarray, doubts: np.ndarray
+) -> np.ndarray:
+    """Less will do for a row in doubt, and its likeliest class always does."""
+    least = least * _SET_THRESHOLD_IN_DOUBT**doubts
+    return probabilities >= np.minimum(least, probabilities.max(axis=1, keepdims=True))

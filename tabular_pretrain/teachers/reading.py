@@ -34,11 +34,8 @@ class CompactRows(NamedTuple):
 
     @classmethod
     def of(cls, rows: EncodedRows, n_pool_rows: int) -> Self:
-        given, gaps_in, sample = (
-            rows.given,
-            rows.front_end.gaps_in,
-            shuffled(len(rows.pool), n_pool_rows),
-        )
+        given, gaps_in = rows.given, rows.front_end.gaps_in
+        sample = shuffled(len(rows.pool), n_pool_rows)
         X, pool = (
             (rows.parsed.labeled, rows.parsed.pool) if rows.parsed else (given.X, given.pool.frame)
         )

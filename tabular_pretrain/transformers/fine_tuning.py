@@ -3,7 +3,7 @@
 import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, NamedTuple, Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -32,11 +32,6 @@ from .pretraining import PretrainingTransformer
 _N_FOLDS = 5  # all of them, since every labelled row needs its features
 # Of the label-free features together, which a linear head would otherwise overfit.
 _VARIANCE_BESIDE_CLASSES, _VARIANCE_BESIDE_A_QUANTITY = 0.1, 0.01
-
-
-class _Learned(NamedTuple):
-    fine_tuned: FineTuned
-    held_out: np.ndarray  # the predictions for the labelled rows
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -76,7 +71,7 @@ class FineTuningTransformer(PretrainingTransformer):
         -------
         self
         """
-        if not self._is_fine_tuning:
+        if not self.fine_tune:
             return super().fit(X, y, X_unlabeled)
         self._fit_and_fine_tune(X, y, X_unlabeled, groups)
         return self
@@ -95,7 +90,7 @@ class FineTuningTransformer(PretrainingTransformer):
         With `fine_tune`, this differs from `fit(X, y).transform(X)`, as in `TargetEncoder`: each
         labelled row's come from teachers that never saw its label. Fit your model on these.
         """
-        if not self._is_fine_tuning:
+        if not self.fine_tune:
             return super().fit_transform(X, y, X_unlabeled, **others)
         if others:
             raise TypeError(f"{type(self).__name__}.fit_transform does not take {list(others)}.")
@@ -109,10 +104,6 @@ class FineTuningTransformer(PretrainingTransformer):
             batch = encoder.front_end.batch(given.train.pool.frame.iloc[:n_unlabeled])
             features[~is_labeled] = fine_tuned.features(encoder, batch)
         return features
-
-    @property
-    def _is_fine_tuning(self) -> bool:
-        return isinstance(self.fine_tune, str) or bool(self.fine_tune)
 
     def _fit_and_fine_tune(
         self, X: Table, y: Vector | None, X_unlabeled: PoolLike | None, groups: Vector | None
@@ -170,13 +161,14 @@ class FineTuningTransformer(PretrainingTransformer):
         plan: Plan,
         seed: int,
         deadline: Deadline,
-    ) -> _Learned:
+    ) -> tuple[FineTuned, np.ndarray]:
+        """And the held-out predictions for the labelled rows."""
         data = training_set_of(compact, encoder, given, folds, seed, deadline, self.checkpoint)
         ensemble = teach("auto", data, deadline, self.verbose)
         settings = StudentSettings(self.precision, self.device, self.checkpoint, self.verbose)
         student, _ = distill(ensemble, encoder, plan, settings, deadline)
         held_out = held_out_predictions(ensemble.cross_fitted(), ensemble.target, data.folds)
-        return _Learned(FineTuned.of(student, ensemble.target, held_out), held_out)
+        return FineTuned.of(student, ensemble.target, held_out), held_out
 
     def _key(
         self, compact: CompactRows, encoder: FittedEncoder, given: LabeledInput, folds: Folds

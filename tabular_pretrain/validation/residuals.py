@@ -48,9 +48,6 @@ class Sample:
     def __len__(self) -> int:
         return len(self.truths)
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(*(each[rows] for each in vars(self).values()))
-
     @property
     def slopes(self) -> np.ndarray:
         """(width,): the weights of the predictions that leave the least variance, as in PPI++."""
