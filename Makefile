@@ -8,18 +8,18 @@ PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 TORCH := torch==2.13.0
 
 # The core's tests that lean on pandas. The estimators left out share their code.
-CORE_TESTS := $(addprefix tests/,encoder pools preprocessing saving/test_released_files.py \
-	text/test_finding.py transformers/test_tables.py test_label_slips.py test_messy_tables.py \
-	test_model_selection.py serving/test_classes.py) \
+CORE_TESTS := $(addprefix tests/,tables saving/test_released_files.py \
+	estimators/test_tables.py test_label_slips.py test_messy_tables.py \
+	test_model_selection.py onnx_export/test_classes.py) \
 	-k "they_give or without_one or not (AMCL or DAE or VIME or mixup or Regressor \
 	or improves or parallel or text_is_told or bad_parameter or no_pool_merges or do_not_flatter)"
 # Those that lean on scikit-learn or torch.
-test-oldest: CORE_TESTS += $(addprefix tests/,modules nets/test_loop.py targets validation teachers/test_ensemble.py \
-	transformers/test_scikit_learn.py test_simulated_gpu.py)
+test-oldest: CORE_TESTS += $(addprefix tests/,pretrain/test_loop.py model learn/test_ensemble.py \
+	estimators/test_scikit_learn.py test_simulated_gpu.py)
 # And a few for each extra. matplotlib 3.8 calls pyparsing by its old names.
 test-oldest: CORE_TESTS += $(addprefix tests/,inspection/test_displays.py \
-	serving/test_front_end_graph.py::test_every_kind_of_column_with_gaps_and_unseen_levels \
-	text/test_encoders.py::test_a_language_model_by_name_and_from_a_folder) \
+	onnx_export/test_front_end_graph.py::test_every_kind_of_column_with_gaps_and_unseen_levels \
+	tables/text/test_encoders.py::test_a_language_model_by_name_and_from_a_folder) \
 	-W ignore::pyparsing.PyparsingDeprecationWarning
 
 .PHONY: demo docs test test-oldest test-pandas3 lint

@@ -10,7 +10,7 @@ import torch
 from sklearn.datasets import make_classification
 
 import tabular_pretrain
-from tabular_pretrain.nets import MCLNet
+from tabular_pretrain.pretrain.nets.mcl import MCLNet
 
 ESTIMATORS = [
     "MCLTransformer",

@@ -15,11 +15,13 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from tabular_pretrain import ContrastiveMixupClassifier, MCLTransformer, PretrainedClassifier
-from tabular_pretrain.encoder.encoded_rows import EncodedRows
-from tabular_pretrain.nets import ContrastiveMixupNet, MCLNet, mcl
-from tabular_pretrain.nets.pretraining import PretrainingNet
-from tabular_pretrain.student.net import StudentNet
-from tabular_pretrain.teachers.ensemble import Ensemble
+from tabular_pretrain.learn.ensemble import Ensemble
+from tabular_pretrain.learn.student_net import StudentNet
+from tabular_pretrain.pretrain.encoding import EncodedRows
+from tabular_pretrain.pretrain.nets import mcl
+from tabular_pretrain.pretrain.nets.contrastive_mixup import ContrastiveMixupNet
+from tabular_pretrain.pretrain.nets.mcl import MCLNet
+from tabular_pretrain.pretrain.nets.pretraining import PretrainingNet
 
 from .tables import few_labels
 
@@ -78,11 +80,11 @@ def operations_of(train) -> str:
             total = 1e6 * timeit.timeit(train, number=1)
     groups, spent = {key: name for name, keys in OPERATIONS.items() for key in keys}, Counter()
     for event in profile.events():
-        owner = event
-        while owner and owner.name not in groups:
-            owner = owner.cpu_parent
-        if owner:
-            spent[groups[owner.name]] += event.self_cpu_time_total
+        estimator_name = event
+        while estimator_name and estimator_name.name not in groups:
+            estimator_name = estimator_name.cpu_parent
+        if estimator_name:
+            spent[groups[estimator_name.name]] += event.self_cpu_time_total
     return shares_of(spent, total)
 
 

@@ -7,23 +7,21 @@ from ._version import __version__
 
 if TYPE_CHECKING:
     from . import datasets, inspection, nets
-    from ._loading import load
-    from .inspection import compare_pretraining
-    from .labeling import auto_label, estimate_mean, labels_to_review, rows_to_label, take_rows
-    from .model_selection import UnlabeledRows, split_unlabeled
-    from .predictors import (
-        ContrastiveMixupClassifier,
-        LabelsUnlikePoolWarning,
-        PretrainedClassifier,
-        PretrainedRegressor,
-    )
-    from .transformers import (
+    from .estimators import (
         AMCLTransformer,
+        ContrastiveMixupClassifier,
         ContrastiveMixupTransformer,
         DAETransformer,
+        LabelsUnlikePoolWarning,
         MCLTransformer,
+        PretrainedClassifier,
+        PretrainedRegressor,
         VIMETransformer,
+        load,
     )
+    from .inspection import compare_pretraining
+    from .labeling import auto_label, estimate_mean, labels_to_review, rows_to_label, take_rows
+    from .tables.unlabeled import UnlabeledRows, split_unlabeled
 
 __all__ = [
     "AMCLTransformer",
@@ -50,13 +48,14 @@ __all__ = [
     "take_rows",
 ]
 
-# Those that need no torch come first.
-_HOMES = ("model_selection", "transformers", "predictors", "_loading", "labeling", "inspection")
+_PUBLIC_MODULES = ("datasets", "inspection", "nets")
+# The modules in which the other names are looked up. The one that needs no torch comes first.
+_HOMES = ("tables.unlabeled", "estimators", "labeling", "inspection")
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, since torch takes seconds to load."""
-    if name in ("datasets", "nets", *_HOMES):
+    """Import a public name on its first use, since torch takes seconds to load."""
+    if name in _PUBLIC_MODULES:
         return import_module(f"{__name__}.{name}")
     for home in _HOMES if name in __all__ else ():
         if hasattr(module := import_module(f"{__name__}.{home}"), name):

@@ -9,12 +9,13 @@ from scipy.special import expit
 
 import tabular_pretrain
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.nets import MCLNet, budget
+from tabular_pretrain.estimators import emphasis
+from tabular_pretrain.learn.ensemble import Ensemble
+from tabular_pretrain.learn.teachers import linear_path
+from tabular_pretrain.model import discriminator
+from tabular_pretrain.pretrain.nets import budget
+from tabular_pretrain.pretrain.nets.mcl import MCLNet
 from tabular_pretrain.support import deadline
-from tabular_pretrain.teachers import linear_path
-from tabular_pretrain.teachers.ensemble import Ensemble
-from tabular_pretrain.transformers import emphasis
-from tabular_pretrain.validation import discriminator
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")

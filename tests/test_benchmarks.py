@@ -26,7 +26,7 @@ from benchmarks import (
 )
 from benchmarks.runs import run_all
 from tabular_pretrain import MCLTransformer, PretrainedClassifier
-from tabular_pretrain.teachers import choice
+from tabular_pretrain.learn.teachers import choice
 
 
 def test_an_interrupted_run_resumes(tmp_path):

@@ -15,9 +15,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from tabular_pretrain.nets import ContrastiveMixupNet, pretraining
-from tabular_pretrain.nets.encoder_net import EncoderNet
-from tabular_pretrain.student import plan
+from tabular_pretrain.learn import plan
+from tabular_pretrain.pretrain.nets import pretraining
+from tabular_pretrain.pretrain.nets.contrastive_mixup import ContrastiveMixupNet
+from tabular_pretrain.pretrain.nets.encoder_net import EncoderNet
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

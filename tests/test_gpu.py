@@ -5,8 +5,13 @@ from skorch.callbacks import Callback
 
 import tabular_pretrain
 from tabular_pretrain import MCLTransformer, PretrainedClassifier
-from tabular_pretrain.nets import AMCLNet, ContrastiveMixupNet, DAENet, MCLNet, VIMENet, batches
-from tabular_pretrain.nets.checkpoint import Checkpoint
+from tabular_pretrain.pretrain.nets import batches
+from tabular_pretrain.pretrain.nets.amcl import AMCLNet
+from tabular_pretrain.pretrain.nets.checkpoint import Checkpoint
+from tabular_pretrain.pretrain.nets.contrastive_mixup import ContrastiveMixupNet
+from tabular_pretrain.pretrain.nets.dae import DAENet
+from tabular_pretrain.pretrain.nets.mcl import MCLNet
+from tabular_pretrain.pretrain.nets.vime import VIMENet
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tabular_pretrain import rows_to_label, split_unlabeled
-from tabular_pretrain.targets.labels import encode_classes
+from tabular_pretrain.model.targets.labels import encode_classes
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 

@@ -12,10 +12,10 @@ from sklearn.frozen import FrozenEstimator
 from torch import nn
 
 from tabular_pretrain import MCLTransformer, UnlabeledRows, load
-from tabular_pretrain.nets import loop
-from tabular_pretrain.nets.encoder_net import EncoderNet
-from tabular_pretrain.preprocessing.front_end import FrontEnd
-from tabular_pretrain.teachers.ensemble import Ensemble
+from tabular_pretrain.learn.ensemble import Ensemble
+from tabular_pretrain.pretrain.nets import loop
+from tabular_pretrain.pretrain.nets.encoder_net import EncoderNet
+from tabular_pretrain.tables.front_end import FrontEnd
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tabular_pretrain import MCLTransformer, saving
+from tabular_pretrain import MCLTransformer
+from tabular_pretrain import io as saving
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 

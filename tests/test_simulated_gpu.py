@@ -11,7 +11,7 @@ import torch
 
 import tabular_pretrain
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.nets import MCLNet
+from tabular_pretrain.pretrain.nets.mcl import MCLNet
 from tests.simulated_gpu import is_on_gpu, simulated_gpu
 
 pytestmark = [

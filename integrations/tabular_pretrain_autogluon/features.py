@@ -11,9 +11,9 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.support.blocks import row_blocks
+from tabular_pretrain.estimators.transformer import PretrainingTransformer
 from tabular_pretrain.support.deadline import Deadline
-from tabular_pretrain.transformers.pretraining import PretrainingTransformer
+from tabular_pretrain.support.slicing import row_blocks
 
 from .callers import locals_of
 from .derived_columns import reserved_names

@@ -7,9 +7,9 @@ import pandas as pd
 from autogluon.common.loaders import load_pkl
 from autogluon.core.callbacks import AbstractCallback
 
-from tabular_pretrain.pools.pool import Pool
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.support.files import replacing
+from tabular_pretrain.tables.pool import Pool
 
 from .stack_levels import spare_discarded_folds
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from tabular_pretrain import saving
+from tabular_pretrain import io as saving
 
 Packed = tuple[bytes, list[str]]  # the saved file, and the user's types in it
 

@@ -17,12 +17,11 @@ from autogluon.tabular.models.abstract.abstract_torch_model import AbstractTorch
 from sklearn.frozen import FrozenEstimator
 
 from tabular_pretrain import LabelsUnlikePoolWarning, PretrainedClassifier, PretrainedRegressor
-from tabular_pretrain.predictors.pretraining import PRETRAINING_SHARE_OF_TIME
-from tabular_pretrain.student.plan import n_student_steps
+from tabular_pretrain.estimators.transformer import PretrainingTransformer
+from tabular_pretrain.learn.plan import PRETRAINING_SHARE_OF_TIME, n_student_steps
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.support.types import Vector
 from tabular_pretrain.support.warning import warn_the_caller
-from tabular_pretrain.transformers.pretraining import PretrainingTransformer
 
 from .callers import locals_of
 from .derived_columns import columns_by_name, columns_by_type

@@ -17,7 +17,7 @@ _RESERVED = {
 
 
 def make_stages(
-    classes: Mapping[str, type], hyperparameters: Mapping[str, Any], owner: str
+    classes: Mapping[str, type], hyperparameters: Mapping[str, Any], estimator_name: str
 ) -> dict[str, Any]:
     """A name sets that parameter of every stage that has it; `stage__name` that of one stage."""
     stages = {name: cls() for name, cls in classes.items()}
@@ -27,7 +27,7 @@ def make_stages(
         takers = [name for name in stages if prefix in ("", name) and parameter in names[name]]
         if not takers and key != "class_weight":  # one dict may serve every problem type
             raise ValueError(
-                f"{owner} has no hyperparameter {key!r}. It takes "
+                f"{estimator_name} has no hyperparameter {key!r}. It takes "
                 f"{sorted(set().union(*names.values()))}, each bare or after one of "
                 f"{[f'{name}__' for name in stages]}."
             )

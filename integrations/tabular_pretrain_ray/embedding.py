@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 from tqdm.auto import tqdm
 
 from tabular_pretrain import UnlabeledRows
-from tabular_pretrain.encoder.parquet import PartEmbedder, checked_destination
-from tabular_pretrain.pools.parquet.files import ParquetFiles, Part
+from tabular_pretrain.estimators.transformer import PretrainingTransformer
+from tabular_pretrain.io.parquet import PartEmbedder, checked_destination
 from tabular_pretrain.support.types import FilePath
 from tabular_pretrain.support.warning import warn_the_caller
-from tabular_pretrain.transformers.pretraining import PretrainingTransformer
+from tabular_pretrain.tables.parquet.files import ParquetFiles, Part
 
 from .cluster import check_resources, connected
 from .parts import ROWS_PER_TASK, Block, map_parts, plain_errors

@@ -8,7 +8,7 @@ import numpy as np
 import ray
 from ray.exceptions import RayTaskError
 
-from tabular_pretrain.pools.parquet.files import Part
+from tabular_pretrain.tables.parquet.files import Part
 
 Block = dict[str, np.ndarray]
 ROWS_PER_TASK = 2**19  # enough to outweigh a task's start, and little to redo if it fails

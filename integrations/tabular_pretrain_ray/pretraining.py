@@ -18,15 +18,15 @@ from ray.util import client
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from tabular_pretrain.model_selection import PoolLike
-from tabular_pretrain.nets.checkpoint import Checkpoint
-from tabular_pretrain.nets.health import check_health
-from tabular_pretrain.nets.pretraining import PretrainingNet
-from tabular_pretrain.pools.fit_input import FitInput
-from tabular_pretrain.pools.parquet.pool import ParquetStream
+from tabular_pretrain.estimators.transformer import PretrainingTransformer
+from tabular_pretrain.pretrain.nets.checkpoint import Checkpoint
+from tabular_pretrain.pretrain.nets.health import check_health
+from tabular_pretrain.pretrain.nets.pretraining import PretrainingNet
 from tabular_pretrain.support.parameters import check_parameters
 from tabular_pretrain.support.types import FilePath, Vector
-from tabular_pretrain.transformers.pretraining import PretrainingTransformer
+from tabular_pretrain.tables.parquet.pool import ParquetStream
+from tabular_pretrain.tables.table import Table
+from tabular_pretrain.tables.unlabeled import PoolLike
 
 from .cluster import check_resources, connected
 from .windows import read_windows
@@ -130,7 +130,7 @@ def pretrain(
         return net
 
     fitted = clone(transformer)
-    fitted.fit_rows(FitInput.read(X, y, X_unlabeled, type(fitted).__name__), train)
+    fitted.fit_rows(Table.read(X, y, X_unlabeled, type(fitted).__name__), train)
     return fitted
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import ray
 
-from tabular_pretrain.pools.parquet.files import Part
-from tabular_pretrain.pools.parquet.pool import ParquetStream, PartEncoder
+from tabular_pretrain.tables.parquet.files import Part
+from tabular_pretrain.tables.parquet.pool import ParquetStream, PartEncoder
 
 from .parts import ROWS_PER_TASK, Block, map_parts, plain_errors
 

@@ -15,8 +15,8 @@ from skorch import NeuralNet
 from skorch.callbacks import Callback
 from torch import distributed
 
-from tabular_pretrain.nets.checkpoint import Checkpoint
-from tabular_pretrain.nets.loop import divergence
+from tabular_pretrain.pretrain.nets.checkpoint import Checkpoint
+from tabular_pretrain.pretrain.nets.loop import divergence
 
 FILE, KEY = "net.pt", "ray"
 

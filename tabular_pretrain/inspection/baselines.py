@@ -9,15 +9,15 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 
-from ..modules.inputs import InputEncoding
-from ..preprocessing.frames import Schema
-from ..preprocessing.front_end import FrontEnd
+from ..learn.folds import Folds
+from ..learn.teachers.linear_path import best_penalty, fit_linear
+from ..learn.teachers.trees import make_booster
+from ..model.targets.classes import Classes
+from ..pretrain.layers.inputs import InputEncoding
 from ..support.deadline import Deadline
-from ..support.types import Columns, Table, Vector
-from ..targets.classes import Classes
-from ..teachers.linear_path import best_penalty, fit_linear
-from ..teachers.trees import make_booster
-from ..validation.folds import Folds
+from ..support.types import Columns, TableLike, Vector
+from ..tables.frames import Schema
+from ..tables.front_end import FrontEnd
 
 CONSTANT, LINEAR, BOOSTING = "constant guess", "linear model", "gradient boosting"
 
@@ -32,7 +32,7 @@ class PlainColumns(TransformerMixin, BaseEstimator):
     ) -> None:
         self.categorical_features, self.text_features = categorical_features, text_features
 
-    def fit(self, X: Table, y: Vector | None = None) -> Self:
+    def fit(self, X: TableLike, y: Vector | None = None) -> Self:
         schema = Schema.of(X)
         frame = schema.align(X, "X", type(self).__name__)
         self.front_end_, rows = FrontEnd.fit(
@@ -41,7 +41,7 @@ class PlainColumns(TransformerMixin, BaseEstimator):
         self.inputs_ = InputEncoding(rows, self.front_end_.layout, "standard")
         return self
 
-    def transform(self, X: Table) -> np.ndarray:
+    def transform(self, X: TableLike) -> np.ndarray:
         rows = self.front_end_.encode(self.front_end_.schema.align(X, "X", type(self).__name__))
         return self.inputs_(torch.tensor(rows)).double().numpy()
 
@@ -57,10 +57,10 @@ class TunedLogisticRegression(ClassifierMixin, BaseEstimator):
         self.model_ = fit_linear(X, target, folds.weights, C)
         return self
 
-    def predict_proba(self, X: Table) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         return self.model_.predict_proba(np.asarray(X))
 
-    def predict(self, X: Table) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 

@@ -17,20 +17,20 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 from tqdm.auto import tqdm
 
-from ..model_selection import PoolLike
-from ..pools.frames import POOL_ALONE_RATIO
-from ..predictors import LabelsUnlikePoolWarning, PretrainedClassifier, PretrainedRegressor
-from ..predictors.fine_tuning import FineTuningPredictor
-from ..predictors.pretraining import make_transformer
+from ..estimators import LabelsUnlikePoolWarning, PretrainedClassifier, PretrainedRegressor
+from ..estimators.fine_tuning_predictor import FineTuningPredictor
+from ..estimators.predictor_pretraining import make_transformer
+from ..learn.labels import LabeledInput
+from ..learn.splits import Split, given_splits, random_splits
+from ..model.targets.classes import Classes
+from ..model.targets.labels import class_codes, class_positions
+from ..model.targets.quantity import Quantity
+from ..model.targets.target import Target
 from ..support.parameters import HELD_OUT_RULES, check_parameters
-from ..support.types import Seed, Splitter, Table, Vector
+from ..support.types import Seed, Splitter, TableLike, Vector
 from ..support.warning import warn_the_caller
-from ..targets.classes import Classes
-from ..targets.labels import class_codes, class_positions
-from ..targets.quantity import Quantity
-from ..targets.target import Target
-from ..validation.labeled_input import LabeledInput
-from ..validation.splits import Split, given_splits, random_splits
+from ..tables.pool_frames import POOL_ALONE_RATIO
+from ..tables.unlabeled import PoolLike
 from .baselines import make_baselines
 from .comparison_result import WITH_POOL, WITHOUT_POOL, PretrainingComparison
 from .scoring import LOG_LOSS, is_quantity, named_scorer
@@ -41,7 +41,7 @@ _LEAST_RANGE = 1e-30  # boosting keeps its gradients in float32
 
 
 def compare_pretraining(
-    X: Table,
+    X: TableLike,
     y: Vector,
     X_unlabeled: PoolLike | None = None,
     *,
@@ -327,7 +327,7 @@ def _pool_keywords(model: BaseEstimator) -> list[str]:
 def _fit_and_score(
     name: str,
     model: BaseEstimator,
-    X: Table,
+    X: TableLike,
     y: np.ndarray,
     pool: Any,
     groups: np.ndarray | None,

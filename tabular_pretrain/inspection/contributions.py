@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ..preprocessing.frames import as_frame
-from ..support.types import Table
+from ..support.types import TableLike
+from ..tables.frames import as_frame
 from ._plotting import (
     PLAIN_TEXT,
     axes_for_bars,
@@ -63,7 +63,7 @@ class ContributionDisplay:
     def from_estimator(
         cls,
         estimator: BaseEstimator,
-        X: Table,
+        X: TableLike,
         *,
         target_class: Hashable | None = None,
         max_columns: int = 10,

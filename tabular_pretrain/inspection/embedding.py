@@ -10,9 +10,8 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.utils import _safe_indexing, check_random_state
 
-from ..support.gaps import as_labels, find_gaps, without_gaps
-from ..support.row_order import RowOrder
-from ..support.types import Seed, Table, Vector
+from ..support.types import Seed, TableLike, Vector
+from ..tables.labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels
 from ._plotting import PLAIN_TEXT, axes_or_new, fitted_transformer, pyplot, short_labels, shortened
 
 _MARKERS = "o^sDvP"
@@ -59,7 +58,7 @@ class EmbeddingDisplay:
     def from_estimator(
         cls,
         estimator: BaseEstimator,
-        X: Table,
+        X: TableLike,
         y: Vector | None = None,
         *,
         method: str = "tsne",
@@ -89,7 +88,7 @@ class EmbeddingDisplay:
             raise ValueError(f"A plot needs 3 rows, but X has {len(X)} and max_rows is {max_rows}.")
         pyplot()  # fail before the slow part
         labels = as_labels([None] * len(X) if y is None else y, RowOrder(X, len(X)))
-        shown = _sample(find_gaps(labels), max_rows, rng)
+        shown = _sample(find_missing_labels(labels), max_rows, rng)
         features = np.asarray(transformer.transform(_safe_indexing(X, shown)))
         points = PCA(min(_MAX_COMPONENTS, *features.shape), random_state=rng).fit_transform(
             features
@@ -114,8 +113,8 @@ class EmbeddingDisplay:
             return self
 
         labels = as_labels(self.labels, RowOrder(self.points, len(self.points)))
-        gaps = find_gaps(labels)
-        known, points = without_gaps(labels, gaps), self.points[~gaps]
+        gaps = find_missing_labels(labels)
+        known, points = drop_missing_labels(labels, gaps), self.points[~gaps]
         title = "" if labels.name is None else shortened(labels.name)
         legend = []
         if gaps.any():

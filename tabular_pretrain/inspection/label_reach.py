@@ -8,15 +8,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
-from ..model_selection import PoolLike
-from ..pools.fit_input import FitInput
-from ..pools.pool import drawn
-from ..preprocessing.cells.distinct import Cells
-from ..preprocessing.columns.dates import DateScaler
-from ..preprocessing.columns.scaling import Scaler
-from ..preprocessing.front_end import FrontEnd
-from ..support.types import Table
-from ..validation.differences import telling_columns
+from ..learn.differences import telling_columns
+from ..support.types import TableLike
+from ..tables.cells.distinct import Cells
+from ..tables.columns.dates import DateScaler
+from ..tables.columns.scaling import Scaler
+from ..tables.front_end import FrontEnd
+from ..tables.pool import drawn
+from ..tables.table import Table
+from ..tables.unlabeled import PoolLike
 from ._plotting import PLAIN_TEXT, fitted_predictor, pyplot, short_labels
 
 _MAX_ROWS = 5000  # enough for a smooth histogram
@@ -56,7 +56,7 @@ class LabelReachDisplay:
     def from_estimator(
         cls,
         estimator: BaseEstimator,
-        X: Table,
+        X: TableLike,
         X_unlabeled: PoolLike,
         *,
         max_columns: int = 3,
@@ -66,7 +66,7 @@ class LabelReachDisplay:
         check_scalar(max_columns, "max_columns", Integral, min_val=1)
         model = fitted_predictor(estimator)
         found, front_end = model._found_reach(ValueError), model._fitted_encoder.front_end
-        given = FitInput.read(X, None, X_unlabeled, cls.__name__, front_end.schema)
+        given = Table.read(X, None, X_unlabeled, cls.__name__, front_end.schema)
         if not len(given.pool):
             raise ValueError(f"{cls.__name__} needs unlabelled rows, but X_unlabeled is empty.")
         frames = [drawn(each, min(len(each), _MAX_ROWS)) for each in (given.X, given.pool.frame)]

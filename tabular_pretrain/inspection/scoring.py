@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn import metrics
 from sklearn.base import BaseEstimator
 
-from ..preprocessing.cells.amounts import is_number
-from ..preprocessing.cells.distinct import distinct
-from ..support.types import Table
+from ..support.types import TableLike
+from ..tables.cells.amounts import is_number
+from ..tables.cells.distinct import distinct
 
 LOG_LOSS = "neg_log_loss"
 
@@ -31,7 +31,7 @@ def is_quantity(labels: pd.Series, scoring: Any) -> bool:
     return has_many or any("." in text for text in texts)
 
 
-def _neg_log_loss(model: BaseEstimator, X: Table, y: np.ndarray) -> float:
+def _neg_log_loss(model: BaseEstimator, X: TableLike, y: np.ndarray) -> float:
     """Unlike scikit-learn's, this takes a fold that lacks a class, and has a floor of 1e-4."""
     of_truth = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
     return float(np.log(np.maximum(of_truth, 1e-4)).mean())

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model_selection import PoolLike
+from ..model.targets.statistics import effective_rows
 from ..support.parameters import LEVEL, check_parameters
 from ..support.types import FilePath, Vector
 from ..support.warning import warn_the_caller
-from ..targets.statistics import effective_rows
+from ..tables.unlabeled import PoolLike
 from .evidence import Evidence, gather
 from .fairness import REMEDY
 from .models import Model, as_model

@@ -6,16 +6,16 @@ from typing import cast
 
 import numpy as np
 
+from ..learn.ensemble import Ensemble
+from ..learn.folds import Folds
+from ..learn.scaling import on_best_scale
+from ..learn.teachers.choice import TEACHERS, make_teachers
+from ..learn.teachers.gaussian_process import GaussianProcessTeacher
+from ..learn.training_set import TrainingSet
+from ..model.targets.classes import Classes, one_hot
+from ..model.targets.quantity import Quantity
+from ..model.targets.target import Target
 from ..support.deadline import Deadline
-from ..targets.classes import Classes, one_hot
-from ..targets.quantity import Quantity
-from ..targets.target import Target
-from ..teachers.choice import TEACHERS, make_teachers
-from ..teachers.ensemble import Ensemble
-from ..teachers.gaussian_process import GaussianProcessTeacher
-from ..teachers.scaling import on_best_scale
-from ..teachers.training_set import TrainingSet
-from ..validation.folds import Folds
 from .candidates import Candidates
 from .design import Aim, Covariance
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
-from ..encoder.fitted import FittedEncoder
-from ..preprocessing.drift.check import Batch
-from ..preprocessing.frames import stack
-from ..teachers.rows import Rows, Views
-from ..validation.representation import remoteness
+from ..learn.representation import remoteness
+from ..learn.rows import FeatureRows, Views
+from ..pretrain.encoder import FittedEncoder
+from ..tables.drift import Rows
+from ..tables.frames import stack
 from .sources import Source
 
 _N_CANDIDATES, _CANDIDATES_FOR_EACH_ROW = 10_000, 2  # a round takes seconds; room to choose
@@ -28,18 +28,18 @@ class Candidates:
     positions: np.ndarray  # in X; in random order
     counts: np.ndarray  # how often each one came in the sample
     is_junk: np.ndarray
-    rows: Rows  # the candidates, then the labelled rows
-    batch: Batch  # the same
+    rows: FeatureRows  # the candidates, then the labelled rows
+    batch: Rows  # the same
 
     def __len__(self) -> int:
         return len(self.positions)
 
     @property
-    def unlabeled(self) -> Rows:
+    def unlabeled(self) -> FeatureRows:
         return self.rows[: len(self)]
 
     @property
-    def labeled(self) -> Rows:
+    def labeled(self) -> FeatureRows:
         return self.rows[len(self) :]
 
     @cached_property
@@ -81,9 +81,9 @@ class Candidates:
         compact, gaps = np.vstack([x.rows for x in batches]), np.vstack([x.gaps for x in batches])
         views = Views(encoder.for_a_linear_head(compact))
         both = stack([frame, known]) if len(compact) else frame
-        rows = Rows(compact, views, views.features_of(compact), both).with_words()
+        rows = FeatureRows(compact, views, views.features_of(compact), both).with_words()
         is_junk = _is_mostly_blank(frame[used]) | _is_isolated(rows.plain, len(frame))
-        return cls(frame.index.to_numpy(), counts, is_junk, rows, Batch(both, compact, gaps))
+        return cls(frame.index.to_numpy(), counts, is_junk, rows, Rows(both, compact, gaps))
 
 
 def _new_rows(frame: pd.DataFrame, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
-from ..model_selection import PoolLike
-from ..predictors.predictor import Predictor
-from ..preprocessing.layout import Layout
+from ..estimators.predictor import Predictor
+from ..model.label_support import LabelSupport
+from ..model.targets.labels import as_quantities, class_codes, encode_classes, warn_of_typos
 from ..support.parameters import COUNT, RULES, check_parameters
 from ..support.types import FilePath, Seed, Vector
 from ..support.warning import warn_the_caller
-from ..targets.labels import as_quantities, class_codes, encode_classes, warn_of_typos
-from ..validation.reach import Reach
+from ..tables.layout import Layout
+from ..tables.unlabeled import PoolLike
 from .aims import close_calls, costly_errors, cover, own_doubts
 from .candidates import Candidates
 from .design import Aim
@@ -163,7 +163,7 @@ def _beyond_the_labels(estimator: Predictor, candidates: Candidates, layout: Lay
     if len(labeled) >= _FEWEST_TO_FIT:
         fitted = estimator._reach and estimator._reach.reach
         columns = fitted.columns if fitted else layout.columns
-        reach = Reach(labeled, free, layout, np.isin(layout.columns, columns))
+        reach = LabelSupport(labeled, free, layout, np.isin(layout.columns, columns))
         if reach.discriminator is not None:
             return reach.doubts(free)[:, 0] > 0
     return np.zeros(len(free), bool)

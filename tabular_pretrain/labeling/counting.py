@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model_selection import PoolLike
+from ..model.residuals import Tally, sums_by, tally
 from ..support.parameters import LEVEL, check_parameters
 from ..support.types import FilePath, Vector
 from ..support.warning import warn_the_caller
-from ..validation.keys import level_keys
-from ..validation.residuals import Tally, sums_by, tally
+from ..tables.hashing import level_keys
+from ..tables.unlabeled import PoolLike
 from .evidence import Evidence, as_truths, gather, widened
 from .fairness import REMEDY
 from .intervals import Estimates, Unlabeled, estimates

@@ -6,13 +6,13 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
-from ..encoder.fitted import FittedEncoder
-from ..pools.fit_input import FitInput
-from ..predictors.contrastive_mixup import ContrastiveMixupClassifier
-from ..predictors.predictor import Predictor
-from ..predictors.pretraining import make_transformer
-from ..transformers import MCLTransformer
-from ..transformers.parameters import TrainingParameters
+from ..estimators import MCLTransformer
+from ..estimators.mixup_classifier import ContrastiveMixupClassifier
+from ..estimators.parameters import TrainingParameters
+from ..estimators.predictor import Predictor
+from ..estimators.predictor_pretraining import make_transformer
+from ..pretrain.encoder import FittedEncoder
+from ..tables.table import Table
 from .sources import OWNER, Source
 
 _MAX_ROWS, _MAX_CELLS = 20_000, 2**23  # what these steps can use, in bounded memory
@@ -44,5 +44,5 @@ def brief_pretraining(estimator: Predictor, source: Source, seed: int) -> Fitted
         transformer.set_params(random_state=seed, memory=None)
     n_rows = min(_MAX_ROWS, _MAX_CELLS // len(source.schema.names))
     sample = source.take(source.draw(n_rows, seed=0))
-    transformer.fit_rows(FitInput.read(sample, None, None, OWNER, source.schema))
+    transformer.fit_rows(Table.read(sample, None, None, OWNER, source.schema))
     return transformer.fitted_encoder_

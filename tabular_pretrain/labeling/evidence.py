@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
+from ..model.evaluation import HeldOut, Labels, Traces
+from ..model.residuals import Sample
+from ..model.targets.classes import one_hot
 from ..support.types import Vector
-from ..targets.classes import one_hot
-from ..validation.held_out import HeldOut, Labels, Traces
-from ..validation.keys import row_keys
-from ..validation.residuals import Sample
+from ..tables.hashing import row_keys
 from .fairness import REMEDY, check_fit, check_sample, check_table
 from .models import Model, OwnModel, Predicted
 from .scanning import Scan
@@ -93,11 +93,11 @@ def _known(model: Model, places: np.ndarray) -> pd.Series:
     return pd.Series(values[is_known], places[is_known]).sort_index()
 
 
-def _of_sample(model: Model, scan: Scan, y: Vector, owner: str) -> Evidence:
+def _of_sample(model: Model, scan: Scan, y: Vector, estimator_name: str) -> Evidence:
     labels = known_labels(y, scan)
     if not len(labels):
         raise ValueError(f"All of y is missing. {REMEDY}")
-    values, classes = model.read(labels, owner)
+    values, classes = model.read(labels, estimator_name)
     given = pd.Series(values, labels.index)
     places, has_twin = _look_for_fitted_rows(model, scan)
     n_twins, known = has_twin[given.index].sum(), _known(model, places)
@@ -119,9 +119,11 @@ def _of_sample(model: Model, scan: Scan, y: Vector, owner: str) -> Evidence:
     return Evidence(classes, sample, predicted, positions, known.sort_index(), None)
 
 
-def _of_fit(model: Model, scan: Scan, owner: str, only_like: bool) -> Evidence:
+def _of_fit(model: Model, scan: Scan, estimator_name: str, only_like: bool) -> Evidence:
     if not isinstance(model, OwnModel):
-        raise ValueError(f"{owner} needs y, since a {model.name} keeps no held-out rows. {REMEDY}")
+        raise ValueError(
+            f"{estimator_name} needs y, since a {model.name} keeps no held-out rows. {REMEDY}"
+        )
     if (kept := kept_rows(model)) is None:
         raise ValueError(
             f"This {model.name} was saved before fits kept their held-out labels. Fit it again. "
@@ -144,9 +146,11 @@ def _of_fit(model: Model, scan: Scan, owner: str, only_like: bool) -> Evidence:
 
 
 def gather(
-    model: Model, scan: Scan, y: Vector | None, owner: str, *, only_like: bool = False
+    model: Model, scan: Scan, y: Vector | None, estimator_name: str, *, only_like: bool = False
 ) -> Evidence:
     """With `only_like`, held-out rows need to stand only for the rows within the labels' reach."""
     return (
-        _of_fit(model, scan, owner, only_like) if y is None else _of_sample(model, scan, y, owner)
+        _of_fit(model, scan, estimator_name, only_like)
+        if y is None
+        else _of_sample(model, scan, y, estimator_name)
     )

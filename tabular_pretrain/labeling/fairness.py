@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from ..targets.statistics import moments
-from ..validation.discriminator import share_missed_by_chance
-from ..validation.held_out import Labels
-from ..validation.keys import gap_shares
-from ..validation.residuals import Sample
+from ..model.discriminator import share_missed_by_chance
+from ..model.evaluation import Labels
+from ..model.residuals import Sample
+from ..model.targets.statistics import moments
+from ..tables.hashing import gap_shares
 from .models import Model, OwnModel, Predicted
 from .scanning import Scan
 

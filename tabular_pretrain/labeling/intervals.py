@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from ..targets.statistics import effective_rows, moments, unit_of
-from ..validation.residuals import Sample, Tally
+from ..model.residuals import Sample, Tally
+from ..model.targets.statistics import effective_rows, moments, unit_of
 
 _UNSEEN_ERRORS = 2.0  # Bonett and Price's: a model that has not erred yet will do so
 _POOLED_ROWS = 4.0  # as how many of a group's own rows the variance of all groups counts

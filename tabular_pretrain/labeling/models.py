@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..predictors.predictor import Predictor
-from ..targets.classes import Classes, one_hot
-from ..targets.labels import as_quantities, class_codes, class_positions, warn_of_typos
-from ..targets.target import Target
-from ..validation.keys import cell_keys
+from ..estimators.predictor import Predictor
+from ..model.targets.classes import Classes, one_hot
+from ..model.targets.labels import as_quantities, class_codes, class_positions, warn_of_typos
+from ..model.targets.target import Target
+from ..tables.hashing import cell_keys
 
 
 class Predicted(NamedTuple):
@@ -78,10 +78,10 @@ class Model:
             raise ValueError(f"This {self.name} predicts NaN or infinity for some rows of X.")
         return Predicted(means, picks, sureness, np.ones(len(means), bool))
 
-    def read(self, labels: pd.Series, owner: str) -> tuple[np.ndarray, pd.Index | None]:
+    def read(self, labels: pd.Series, estimator_name: str) -> tuple[np.ndarray, pd.Index | None]:
         """Floats; or positions among the classes, after which come any that the model lacks."""
         if self.classes is None:
-            return as_quantities(labels, "y", owner), None
+            return as_quantities(labels, "y", estimator_name), None
         names, codes = class_codes(labels)
         known = {name: position for position, name in enumerate(self.classes)}
         # A CSV file turns the class "1" into a number, and beside a word the class 1 into text.

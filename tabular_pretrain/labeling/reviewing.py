@@ -4,19 +4,19 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..model_selection import PoolLike
-from ..predictors.predictor import Predictor
+from ..estimators.predictor import Predictor
+from ..learn.ensemble import teach
+from ..learn.folds import Folds
+from ..learn.rows import FeatureRows, Views
+from ..learn.training_set import TrainingSet
+from ..model.targets.classes import Classes
+from ..model.targets.quantity import Quantity
+from ..model.targets.target import Target
 from ..support.deadline import Deadline
 from ..support.parameters import COUNT, check_parameters
 from ..support.types import FilePath, Vector
-from ..targets.classes import Classes
-from ..targets.quantity import Quantity
-from ..targets.target import Target
-from ..teachers.ensemble import teach
-from ..teachers.rows import Rows, Views
-from ..teachers.training_set import TrainingSet
-from ..validation.folds import Folds
-from ..validation.keys import row_keys
+from ..tables.hashing import row_keys
+from ..tables.unlabeled import PoolLike
 from .aims import QUICK_TEACHERS
 from .evidence import kept_rows, rows_with_these_labels, widened
 from .models import OwnModel
@@ -159,7 +159,7 @@ def _cross_validated(
         )
     target: Target = Quantity.of(values) if classes is None else Classes(values, classes.to_numpy())
     batch, encoder = model.estimator._read(frame), model.estimator._fitted_encoder
-    rows = Rows(batch.rows, Views(encoder.for_a_linear_head(batch.rows)), frame=batch.frame)
+    rows = FeatureRows(batch.rows, Views(encoder.for_a_linear_head(batch.rows)), frame=batch.frame)
     has_groups = len(np.unique(groups)) < len(groups)
     folds = Folds.random(_N_FOLDS, target, 0, groups if has_groups else None)
     data = TrainingSet(rows.with_words(), target, folds, rows[:0], 0)

@@ -9,12 +9,12 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from ..model_selection import PoolLike, UnlabeledRows
-from ..pools.parquet.files import ParquetFiles, as_frame
-from ..preprocessing.frames import labeled_frame
-from ..support.blocks import row_blocks
-from ..support.row_order import RowOrder
+from ..support.slicing import row_blocks
 from ..support.types import FilePath
+from ..tables.frames import labeled_frame
+from ..tables.labels import RowOrder
+from ..tables.parquet.files import ParquetFiles, as_frame
+from ..tables.unlabeled import PoolLike, UnlabeledRows
 from .sources import stored_order
 
 Blocks = Iterator[tuple[np.ndarray, Any]]  # positions in X, and those rows

@@ -9,15 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
-from ..model_selection import PoolLike, UnlabeledRows
-from ..pools.parquet.files import ParquetFiles, as_frame
-from ..pools.parquet.pool import ParquetPool
-from ..pools.parquet.sampling import draw_rows
-from ..preprocessing import frames
-from ..preprocessing.frames import Schema, renamed
-from ..support.gaps import as_labels, find_gaps, without_gaps
-from ..support.row_order import RowOrder
 from ..support.types import FilePath, Vector
+from ..tables import frames
+from ..tables.frames import Schema, renamed
+from ..tables.labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels
+from ..tables.parquet.files import ParquetFiles, as_frame
+from ..tables.parquet.pool import ParquetPool
+from ..tables.parquet.sampling import draw_rows
+from ..tables.unlabeled import PoolLike, UnlabeledRows
 
 OWNER = "rows_to_label"
 
@@ -125,7 +124,7 @@ def known_labels(y: Vector | None, source: Indexed) -> pd.Series:
         labels = y.set_axis(positions).sort_index()
     else:
         labels = as_labels(y, source.order()).reset_index(drop=True)
-    return without_gaps(labels, find_gaps(labels))
+    return drop_missing_labels(labels, find_missing_labels(labels))
 
 
 def excluded_rows(exclude: ArrayLike | None, source: Indexed) -> np.ndarray:

@@ -36,10 +36,10 @@ class Deadline:
         """How many things to take on, at a rate that a slow machine can keep."""
         return int(min(max(per_second * self.seconds_left, least), most))
 
-    def tell_if_missed(self, owner: str, cause: str) -> None:
+    def tell_if_missed(self, estimator_name: str, cause: str) -> None:
         """At the end of a whole fit. A small overrun passes."""
         late, seconds = monotonic() - self._end, self._seconds
         if late > _TOLERATED_SHARE * seconds + _TOLERATED_SECONDS:
             warn_the_caller(
-                f"{owner} took {seconds + late:.0f} s, though max_time={seconds:.3g}. {cause}"
+                f"{estimator_name} took {seconds + late:.0f} s, though max_time={seconds:.3g}. {cause}"
             )

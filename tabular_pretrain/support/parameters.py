@@ -165,11 +165,11 @@ HELD_OUT_RULES = RULES | {
 
 
 def check_parameters(
-    owner: object, parameters: Mapping[str, object], rules: Mapping[str, Rule] = RULES
+    estimator_name: object, parameters: Mapping[str, object], rules: Mapping[str, Rule] = RULES
 ) -> None:
     """Raise for the first of `parameters` that breaks its rule, or one of `owner.own_rules`."""
-    rules = {**rules, **getattr(owner, "own_rules", {})}
-    owner_name = getattr(owner, "__name__", type(owner).__name__)
+    rules = {**rules, **getattr(estimator_name, "own_rules", {})}
+    owner_name = getattr(estimator_name, "__name__", type(estimator_name).__name__)
     for name, value in parameters.items():
         if name in rules and not rules[name].accepts(value):
             raise ValueError(

@@ -10,7 +10,7 @@ from joblib import Memory
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
-Table: TypeAlias = pd.DataFrame | np.ndarray | Sequence[object] | Mapping[str, object]
+TableLike: TypeAlias = pd.DataFrame | np.ndarray | Sequence[object] | Mapping[str, object]
 Vector: TypeAlias = (
     pd.Series | np.ndarray | Sequence[object]
 )  # labels, weights or groups: one for each row

@@ -13,7 +13,7 @@ from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_
 from autogluon.tabular.testing import FitHelper
 
 from tabular_pretrain import ContrastiveMixupTransformer, MCLTransformer, PretrainedClassifier
-from tabular_pretrain.teachers import choice
+from tabular_pretrain.learn.teachers import choice
 from tabular_pretrain_autogluon import (
     AMCLModel,
     ContrastiveMixupModel,
@@ -146,7 +146,7 @@ def test_many_classes_with_few_rows_keep_their_places(fit, brief):
 def test_the_pickle_holds_the_estimator_as_data(fit):
     content = Path(fit().path, "models", "MCL", "model.pkl").read_bytes()
     assert b"tabular_pretrain.json" in content
-    assert b"tabular_pretrain.predictors" not in content
+    assert b"tabular_pretrain.estimators" not in content
 
 
 def test_registered_keys(fit, brief):

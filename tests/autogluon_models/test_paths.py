@@ -11,7 +11,7 @@ import pytest
 from autogluon.tabular import TabularPredictor
 
 from tabular_pretrain import LabelsUnlikePoolWarning, PretrainedClassifier
-from tabular_pretrain.student.net import StudentNet
+from tabular_pretrain.learn.student_net import StudentNet
 from tabular_pretrain_autogluon import (
     AMCLModel,
     ContrastiveMixupModel,

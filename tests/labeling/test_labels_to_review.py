@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from tabular_pretrain import PretrainedRegressor, labels_to_review, load
-from tabular_pretrain.validation import folds
+from tabular_pretrain.learn import folds
 
 
 @pytest.fixture(scope="module")

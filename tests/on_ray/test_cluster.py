@@ -12,7 +12,7 @@ import torch
 from sklearn.base import clone
 
 from tabular_pretrain import MCLTransformer, UnlabeledRows
-from tabular_pretrain.pools.parquet import pool as pool_module
+from tabular_pretrain.tables.parquet import pool as pool_module
 from tabular_pretrain_ray import embed, pretrain, pretraining
 from tests.simulated_gpu import simulated_gpu
 

@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
-from tabular_pretrain import load, saving
-from tabular_pretrain.preprocessing.text.embeddings import Embedding
-from tabular_pretrain.preprocessing.text.language_model import LanguageModel
-from tabular_pretrain.saving.encoding import Encoder
+from tabular_pretrain import io as saving
+from tabular_pretrain import load
+from tabular_pretrain.io.encoding import Encoder
 from tabular_pretrain.support.deadline import Deadline
+from tabular_pretrain.tables.text.embeddings import Embedding
+from tabular_pretrain.tables.text.language_model import LanguageModel
 from tests.saving.write_files import fitted
 
 HERE = Path(__file__).parent

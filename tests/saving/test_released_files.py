@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tabular_pretrain import load
-from tabular_pretrain.saving.archive import FORMAT_VERSION
+from tabular_pretrain.io.archive import FORMAT_VERSION
 from tests.saving.write_files import behavior, output
 
 HERE = Path(__file__).parent

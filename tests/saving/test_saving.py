@@ -18,8 +18,9 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from torch import nn
 
-from tabular_pretrain import MCLTransformer, PretrainedClassifier, PretrainedRegressor, load, saving
-from tabular_pretrain.saving import archive
+from tabular_pretrain import MCLTransformer, PretrainedClassifier, PretrainedRegressor, load
+from tabular_pretrain import io as saving
+from tabular_pretrain.io import archive
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 

@@ -1,0 +1,178 @@
+"""The classifier and the regressor."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from ..learn.labels import LabeledInput
+from ..model.targets.classes import Classes, ClassWeight
+from ..model.targets.difficulty import with_gaps
+from ..model.targets.quantity import Quantity
+from ..model.targets.scale import QuantityScale
+from ..pretrain.layers.inference import in_blocks
+from ..support.parts import Key
+from ..support.slicing import row_blocks
+from ..support.types import TableLike, Vector
+from .classifier import Classifier
+from .docstrings import with_shared_docs
+from .fine_tuning_predictor import FineTuningPredictor
+
+
+@with_shared_docs
+@dataclass(kw_only=True, repr=False, eq=False)
+class PretrainedClassifier(Classifier, FineTuningPredictor[Classes]):
+    """A neural classifier for few labels and many unlabelled rows.
+
+    An encoder is pretrained without labels. Several different models, the teachers, are fitted on
+    the labelled rows, and cross-validation finds their best weighted average. The encoder is then
+    fine-tuned to give that average's probabilities on the pool. Only this network is kept.
+
+    Parameters
+    ----------
+    class_weight : dict, "balanced" or None
+        Multiplies each class's odds, which is what weighting its rows would aim at. The
+        probabilities are then no longer calibrated to the classes' true shares.
+    {fine_tuning}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    {fine_tuned}
+    {held_out}
+    {explained}
+
+    See Also
+    --------
+    PretrainedRegressor : Predicts a quantity, without tuning.
+    MCLTransformer : The default method, as features for your own model.
+    rows_to_label : Chooses the rows to label next.
+    tabular_pretrain.inspection.compare_pretraining : Tells whether the pool helps on your table.
+
+    Notes
+    -----
+    `sample_weight` reaches every teacher and the blend, but not the pretraining. A row below a
+    ten-thousandth of the typical weight is left out, and the three heaviest rows each count at most
+    as much as all the lighter ones together. Folds and batches are random, so a weight of 2 is not
+    exactly a repeated row. That is the one scikit-learn check that this estimator fails.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(200, centers=[[0, 0], [9, 9]], random_state=0)
+    >>> model = PretrainedClassifier(random_state=0).fit(X[:12], y[:12], X_unlabeled=X[12:])
+    >>> model.score(X[12:], y[12:])
+    1.0
+    """
+
+    class_weight: ClassWeight = None
+    _log_class_weights: Annotated[np.ndarray, Key("log_class_weights")] = field(init=False)
+
+    def _read_target(self, given: LabeledInput) -> Classes:
+        classes = Classes.read(given.y, given.y_val, given.all_labels, type(self).__name__)
+        return classes.weighted(self.class_weight, given.weights[: len(given.y)])
+
+    def _keep_target(self, target: Classes) -> None:
+        self.classes_, self._log_class_weights = target.names, np.asarray(target.log_weights)
+
+    @property
+    def _target(self) -> Classes:
+        return Classes(np.empty(0, int), self.classes_, self._log_class_weights)
+
+
+@with_shared_docs
+class PretrainedRegressor(RegressorMixin, FineTuningPredictor[Quantity]):
+    """A neural regressor for few labels and many unlabelled rows.
+
+    An encoder is pretrained without labels. Several different models, the teachers, are fitted on
+    the labelled rows, and cross-validation finds their best weighted average. The encoder is then
+    fine-tuned to give that average's predictions on the pool. Only this network is kept. A skewed
+    target is learned on a logarithmic scale if that scores better; predictions still estimate its
+    mean.
+
+    Parameters
+    ----------
+    {fine_tuning}
+
+    Attributes
+    ----------
+    {fine_tuned}
+    {held_out}
+    {explained}
+
+    See Also
+    --------
+    PretrainedClassifier : Predicts classes, without tuning.
+    MCLTransformer : The default method, as features for your own model.
+    rows_to_label : Chooses the rows to label next.
+    tabular_pretrain.inspection.compare_pretraining : Tells whether the pool helps on your table.
+
+    Notes
+    -----
+    The logarithmic scale is asinh(y / knee), so zeros and negative values are fine, and the unit
+    and the sign of y make no difference. The mean is recovered by Duan's smearing. With many zeros,
+    as in claims or spending, predictions are also scaled to the mean of the held-out rows, in which
+    no label counts as more than three times the next largest.
+
+    `sample_weight` reaches every teacher and the blend, but not the pretraining. A row below a
+    ten-thousandth of the typical weight is left out, and the three heaviest rows each count at most
+    as much as all the lighter ones together. Folds and batches are random, so a weight of 2 is not
+    exactly a repeated row. That is the one scikit-learn check that this estimator fails.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(400, random_state=0)
+    >>> model = PretrainedRegressor(random_state=0).fit(X[:80], y[:80], X_unlabeled=X[80:])
+    >>> model.score(X[80:], y[80:]) > 0.8
+    True
+    """
+
+    _scale: Annotated[QuantityScale, Key("scale")]
+
+    def _read_target(self, given: LabeledInput) -> Quantity:
+        return Quantity.read(given.y, given.y_val, given.weights, type(self).__name__)
+
+    def _keep_target(self, target: Quantity) -> None:
+        self._scale = target.scale
+
+    @property
+    def _target(self) -> Quantity:
+        return Quantity(np.empty(0), self._scale)
+
+    def predict_interval(self, X: TableLike, *, coverage: float = 0.9) -> np.ndarray:
+        """Return a range for each row's target, by conformal prediction on held-out rows.
+
+        It is wider for rows with gaps, and for rows like those that were missed by more. It leans
+        as the misses did, and does not cross 0 if no label did. It widens for rows that are not
+        `is_like_labeled`, but promises nothing there.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features), a dict or a list of dicts
+        coverage : float
+            The share of all rows whose range should hold their target.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2): the lower and the upper end
+        """
+        record, batch = self._record(ValueError), self._read(X)
+        scores, inputs, difficulties = self._scores(batch), self.net_.module_.inputs, []
+        assert record.difficulty is not None
+        for block in row_blocks(len(scores)):
+            units = in_blocks(inputs, batch.rows[block], self.net_.device_)
+            difficulties.append(record.difficulty(units, scores[block]))
+        widths = with_gaps(np.concatenate(difficulties), self._widening(batch))
+        ends = self._target.intervals(scores, widths, self._doubts(batch), record.misses, coverage)
+        return ends.clip(*record.limits)
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Return the expected target of each row."""
+        return self._predictions_of(self._read(X))
+
+    def score(self, X: TableLike, y: Vector, sample_weight: Vector | None = None) -> float:
+        """Return R² on the rows that have a label."""
+        labels, predicted, weights = self._beside_predictions(X, y, sample_weight)
+        return self._target.r2(labels, predicted, weights, type(self).__name__)

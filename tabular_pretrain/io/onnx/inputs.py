@@ -1,0 +1,64 @@
+"""What a graph takes for each column."""
+
+from enum import StrEnum
+
+import numpy as np
+
+from ...model.served import ServedModel
+from ...tables.cells.distinct import Cells
+from ...tables.cells.levels import MISSING
+from ...tables.columns.categories import LevelCoder, LevelCounter
+from ...tables.columns.dates import DateScaler
+from ...tables.columns.numbers import NumberScaler
+from ...tables.drift import Rows
+from ...tables.front_end import FrontEnd
+
+SECONDS_PER_DAY = 86_400.0
+
+
+class Form(StrEnum):
+    NUMBER = "number"
+    DATE = "seconds since 1970, UTC"
+    LEVEL = "level"
+    PREPARED = "prepared by onnx_inputs"
+
+
+def input_forms(front_end: FrontEnd) -> dict[str, Form]:
+    """Of the columns in use. One that is read in two ways has no single value to pass."""
+    if not front_end.is_built_in:
+        raise ValueError(
+            f"Your own preprocessor, {type(front_end.transformer).__name__}, cannot go inside an "
+            "ONNX graph. Fit without `preprocessor`, on the table or on that step's output."
+        )
+    found: dict[str, set[Form]] = {name: set() for name in front_end.layout.columns}
+    for step in front_end.steps:
+        for name in step.forms:
+            form = Form.PREPARED  # for any step that has no nodes of its own
+            if isinstance(step, LevelCoder | LevelCounter):
+                form = Form.LEVEL
+            elif isinstance(step, DateScaler):
+                form = Form.DATE
+            elif isinstance(step, NumberScaler) and len(step.units_of(name)) < 2:
+                form = Form.NUMBER
+            found[name].add(form)
+    return {
+        name: forms.pop() if len(forms) == 1 else Form.PREPARED for name, forms in found.items()
+    }
+
+
+def input_arrays(model: ServedModel, batch: Rows) -> dict[str, np.ndarray]:
+    forms, numbers, sources = input_forms(model.front_end), model.numbers(batch), model.sources
+    values: dict[str, np.ndarray] = {}
+    for step in model.front_end.steps:
+        if isinstance(step, NumberScaler | DateScaler):
+            values |= step.unscaled(map(batch.frame.get, step.forms))
+    arrays = {}
+    for source, (name, form) in enumerate(forms.items()):
+        if form is Form.PREPARED:
+            arrays[name] = np.ascontiguousarray(numbers[:, sources == source])
+        elif form is Form.LEVEL:
+            cells = Cells.of(batch.frame[name], [])
+            arrays[name] = np.array([*cells.texts, MISSING], object)[cells.positions, None]
+        else:
+            arrays[name] = values[name][:, None] * (SECONDS_PER_DAY if form is Form.DATE else 1)
+    return arrays

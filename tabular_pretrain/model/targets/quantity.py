@@ -1,0 +1,179 @@
+"""A quantity, and the scale on which it is learned."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from sklearn.metrics import r2_score
+from torch import Tensor
+from torch.nn import functional as F
+
+from .conformal import ConformalScores
+from .difficulty import Difficulty, with_gaps
+from .labels import as_quantities
+from .scale import QuantityScale
+from .scores import Evidence, at_most, score_quantities
+from .statistics import unit_of
+from .target import Loss, Target
+
+_HUBER = 0.1  # of a deviation; beyond it the student's error counts as absolute, as the MAE does
+_NATS_PER_MISS = 1.5  # puts the blend's loss on the scale of its penalties
+# With both signs a compressed scale blows up at both ends, so it must win by this over n rows.
+_MARGIN_WITH_BOTH_SIGNS = 8.0
+
+
+@dataclass(frozen=True)
+class Quantity(Target):
+    """`y` is in the user's own unit."""
+
+    scale: QuantityScale
+    sign: float = 1.0  # of the labels' mean: y and -y are learned as one, so their models mirror
+
+    is_categorical = False
+    output_name = "prediction"
+    student_tol = 0.1
+
+    @classmethod
+    def of(cls, y: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        """On the plain scale."""
+        weights = np.ones(len(y)) if weights is None else weights
+        unscaled = cls(y, QuantityScale(None, 0.0, 1.0), -1.0 if weights @ y < 0 else 1.0)
+        return unscaled.candidates(len(y), weights)[0]
+
+    @classmethod
+    def read(
+        cls, y: pd.Series, y_val: pd.Series | None, weights: np.ndarray, estimator_name: str
+    ) -> Self:
+        values = as_quantities(y, "y", estimator_name)
+        if len(values) < 2:
+            raise ValueError(
+                f"{estimator_name} needs at least 2 labels, but got 1 sample with one."
+            )
+        if y_val is not None:
+            values = np.r_[values, as_quantities(y_val, "y_val", estimator_name)]
+        return cls.of(values, weights)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return ()
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return self.scale.forward(self.y)
+
+    @property
+    def for_estimators(self) -> np.ndarray:
+        return self.means[:, 0]
+
+    def strata(self, n_folds: int) -> np.ndarray:
+        return (self.sign * self.y).argsort().argsort() // (2 * n_folds)
+
+    def trait(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 0]
+
+    def means_by(self, estimator: Any, X: Any) -> np.ndarray:
+        return estimator.predict(X)[:, None]
+
+    def scores_of(self, means: np.ndarray, floor: float = 0.02) -> np.ndarray:
+        return means
+
+    def means_of(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+    def link(self, scores: Tensor) -> Tensor:
+        return self.scale.link(scores)
+
+    def losses(self, scores: np.ndarray) -> np.ndarray:
+        return np.abs(scores - self.means)[:, 0]
+
+    def linear_losses(self, means: np.ndarray) -> np.ndarray:
+        return np.square(self.losses(means))
+
+    def blend_loss(self, weights: np.ndarray, start: np.ndarray) -> Loss:
+        """Squared error within the usual miss and absolute beyond, so that no one row decides."""
+        usual = float(np.average(self.losses(start), weights=weights)) + 1e-6
+        weights = _NATS_PER_MISS * weights
+
+        def pseudo_huber(scores: np.ndarray) -> tuple[float, np.ndarray]:
+            errors = (scores - self.means) / usual
+            sizes = np.hypot(errors, 1)
+            return weights @ sizes[:, 0], weights[:, None] * errors / sizes / usual
+
+        return pseudo_huber
+
+    def student_loss(self, scores: Tensor, means: Tensor) -> Tensor:
+        return F.smooth_l1_loss(scores, means, beta=_HUBER)
+
+    def candidates(self, n_train: int, weights: np.ndarray) -> list[Self]:
+        unit = self.sign * unit_of(self.y)
+        scales = QuantityScale.candidates(self.y[:n_train] / unit, weights[:n_train])
+        return [replace(self, scale=scale.times(unit)) for scale in scales]
+
+    def cost(self, scores: np.ndarray, weights: np.ndarray) -> float:
+        """MAE times RMSE, of the quantity itself."""
+        predicted = self.scale.calibrated(scores, self.y, weights).inverse(scores)
+        errors = np.abs(predicted - self.y) / unit_of(self.y)
+        cost = (weights @ errors) * (weights @ errors**2) ** 0.5
+        if self.scale.knee is not None and self.y.min() < 0 < self.y.max():
+            cost *= np.exp(_MARGIN_WITH_BOTH_SIGNS / len(self))
+        return float(cost)
+
+    def calibrated(self, rows: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Self:
+        return replace(self, scale=self.scale.calibrated(scores, self.y[rows], weights))
+
+    def metrics(self, predictions: np.ndarray, evidence: Evidence) -> dict[str, np.ndarray]:
+        return score_quantities(predictions, self.y, evidence)
+
+    def allowing_for(
+        self, metrics: dict[str, np.ndarray], means: np.ndarray, scores: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """The copy's errors are taken to be independent of the teachers'."""
+        unit = unit_of(self.y)
+        gaps = np.abs(self.predictions(scores) - self.predictions(means)) / unit
+        mae, rmse, r2 = (metrics[name].copy() for name in ("mae", "rmse", "r2"))
+        root = unit * at_most(gaps**2) ** 0.5
+        mae[2], rmse[2] = np.hypot(mae[2], unit * at_most(gaps)), np.hypot(rmse[2], root)
+        r2[1] -= (root / rmse[3]) ** 2 if rmse[3] else 0
+        return {"mae": mae, "rmse": rmse, "r2": r2}
+
+    def misses(
+        self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
+    ) -> tuple[ConformalScores, Difficulty]:
+        misses = (self.means - scores)[:, 0]
+        difficulty, left_out = Difficulty.fit(units, scores, misses / widening)
+        return ConformalScores.of(misses / with_gaps(left_out, widening), weights), difficulty
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return 0.0 if (self.y >= 0).all() else -np.inf, 0.0 if (self.y <= 0).all() else np.inf
+
+    def r2(
+        self,
+        labels: pd.Series,
+        predicted: np.ndarray,
+        weights: np.ndarray | None,
+        estimator_name: str,
+    ) -> float:
+        truth = as_quantities(labels, "y", estimator_name)
+        unit = unit_of(truth)
+        return r2_score(truth / unit, predicted / unit, sample_weight=weights)
+
+    def intervals(
+        self,
+        scores: np.ndarray,
+        difficulties: np.ndarray,
+        doubts: np.ndarray,
+        misses: ConformalScores,
+        coverage: float,
+    ) -> np.ndarray:
+        """In full doubt twice as wide; and wider again by the labels' deviation, and by as far as
+        the score has moved from their mean, since that move may stop short or be wrong.
+        """
+        misses.check(coverage, n_sides=2)
+        scores = scores.clip(*self.scale.limits)
+        reach = np.outer(difficulties, misses.bounds(coverage)) * (1 + doubts)
+        beyond = doubts * (1 + np.abs(scores)) * ndtri((1 + coverage) / 2) / ndtri(0.95)
+        return np.sort(self.scale.backward(scores + reach + beyond * [-1, 1]), axis=1)

@@ -1,1 +1,0 @@
-"""Private: unlabelled rows, from a frame or from Parquet, behind one interface."""

@@ -1,1 +1,0 @@
-"""Noticing rows that are unlike those of the fit."""

@@ -1,0 +1,208 @@
+"""What every net is: an encoder, heads and an optimiser, built for the rows at hand."""
+
+import copy
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.base import TransformerMixin
+from sklearn.utils import check_array, check_random_state
+from skorch.history import History
+from torch import Tensor, nn
+
+from ...support.parameters import Rule, check_parameters
+from ...support.parts import Part, State, keys_of
+from ...support.types import Seed, TableLike
+from ...tables.layout import Layout
+from ..layers.encoder import Encoder, RowEncoder, savable
+from ..layers.hardware import resolve_precision, seeded
+from ..layers.inference import in_blocks
+from ..layers.inputs import InputEncoding
+from .budget import Budget
+from .checkpoint import Checkpoint
+from .loop import TrainingLoop
+from .stream import Stream
+
+AUTO_MAX_STEPS, _AUTO_MAX_PASSES = 1000, 200  # a few seconds; more passes only memorise
+
+
+def sample_of(rows: np.ndarray, n_rows: int = 10_000) -> np.ndarray:
+    """By default, enough of the rows to estimate quantiles and covariances from."""
+    if len(rows) <= n_rows:
+        return rows
+    return rows[np.random.default_rng(0).choice(len(rows), n_rows, replace=False)]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class EncoderNet(Part, TransformerMixin, TrainingLoop):
+    """Train an encoder. A subclass adds its own parameters, `make_heads` and `batch_loss`."""
+
+    own_rules: ClassVar[Mapping[str, Rule]] = {}  # for the parameters that only this task has
+    # Their last digits vary between machines, so no checkpoint is known by them.
+    computed_parameters: ClassVar[tuple[str, ...]] = ()
+
+    layout: Layout | None = None
+    encoder: Encoder | None = None
+    hidden_layer_sizes: Sequence[int] = (256, 256)
+    numeric_encoding: str = "auto"
+    learning_rate: float = 0.008
+    batch_size: int = 256
+    max_steps: int | str = "auto"
+    max_time: float | None = None
+    precision: str = "auto"
+    device: str | torch.device = "auto"
+    callbacks: Sequence[object] | None = None
+    warm_start: bool = False
+    random_state: Seed = None
+    verbose: int = 0
+
+    def __post_init__(self) -> None:
+        super().__init__(
+            module=RowEncoder,
+            criterion=nn.Identity,
+            optimizer=torch.optim.AdamW,
+            train_split=None,
+            batch_size=self.batch_size,
+            device=self.device,
+            callbacks=self.callbacks,
+            warm_start=self.warm_start,
+            verbose=self.verbose,
+        )
+
+    def make_encoder(self) -> Encoder | None:
+        """Return what builds the encoder, or None for the plain MLP."""
+        return self.encoder
+
+    def make_heads(self) -> nn.ModuleDict:
+        """Return the layers that only the task needs."""
+        raise NotImplementedError
+
+    def initialize(self, X: TableLike | None = None, y: np.ndarray | None = None) -> Self:
+        """Build the network. `X` is needed, since its columns decide the input encoding."""
+        check_parameters(self, self.get_params(deep=False))
+        if X is None:
+            raise ValueError("The input encoding depends on the data: call initialize(X) or fit.")
+        self.initialized_ = False
+        rows = self._check_rows(X, min_rows=2)
+        self.n_features_in_ = rows.shape[1]
+        self.seed_ = int(check_random_state(self.random_state).randint(2**31))
+        self.n_steps_ = 0
+        self._sample = sample_of(rows)
+        try:
+            with self._device_resolved(), seeded(self.seed_, self.device_):
+                self.precision_ = resolve_precision(self.precision, self.device_)
+                super().initialize()
+        finally:
+            del self._sample
+        return self
+
+    def to_state(self) -> State:
+        keys, parameters = keys_of(type(self)), self.get_params(deep=False)
+        parameters = {name: value for name, value in parameters.items() if name not in keys}
+        if "encoder" in parameters:
+            parameters["encoder"] = savable(self.encoder, self.module_)
+        history = json.dumps(self.history.to_list())
+        return {"parameters": parameters, "history": history} | super().to_state()
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """A trained net on the CPU, with a fresh optimiser."""
+        parameters, history = state.pop("parameters"), json.loads(state.pop("history"))
+        fitted = cls.attributes_in(state)
+        keyed = {name: fitted.pop(name) for name in list(fitted) if not name.endswith("_")}
+        net = cls.constructed(parameters | keyed)
+        net.device_ = "cpu"
+        net._initialize_virtual_params()._initialize_callbacks()
+        with net._current_init_context("module"):
+            for name, value in fitted.items():
+                setattr(net, name, value)
+        with net._current_init_context("criterion"):
+            net.initialize_criterion()
+        net._initialize_optimizer()
+        net.history, net.initialized_ = History(history), True
+        return net
+
+    def initialize_module(self) -> Self:
+        if isinstance(self.encoder, RowEncoder):  # another net's `module_`, to go on training
+            self.module_ = copy.deepcopy(self.encoder).cpu()
+        else:
+            layout = self.layout or Layout.of_numbers(self.n_features_in_)
+            inputs = InputEncoding(self._sample, layout, self.numeric_encoding)
+            self.module_ = RowEncoder(inputs, self.make_encoder(), self.hidden_layer_sizes).float()
+        self.heads_ = self.make_heads().float()
+        return self
+
+    def initialize_optimizer(self, triggered_directly: Any = None) -> Self:
+        self.optimizer_ = self.optimizer(self.parameter_groups(), self.learning_rate, fused=True)
+        return self
+
+    def _check_rows(self, X: TableLike, min_rows: int) -> np.ndarray:
+        rows = check_array(X, dtype=np.float32, order="C", ensure_min_samples=min_rows)
+        n_expected = len(self.layout.names) if self.layout else rows.shape[1]
+        if self.initialized_:
+            n_expected = self.n_features_in_
+        if rows.shape[1] != n_expected:
+            raise ValueError(
+                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{n_expected} features as input."
+            )
+        return rows
+
+    def fit(
+        self,
+        X: TableLike,
+        y: np.ndarray | None = None,
+        *,
+        checkpoint: Checkpoint | None = None,
+        stream: Stream | None = None,
+    ) -> Self:
+        """Pretrain on `X`, a numeric array of shape (n_rows, n_features).
+
+        `checkpoint` and `stream` are internal.
+        """
+        return self._train(X, y, self.warm_start, checkpoint, stream)
+
+    def partial_fit(self, X: TableLike, y: np.ndarray | None = None) -> Self:
+        """Train for another `max_steps`, from the current weights."""
+        return self._train(X, y, True, None, None)
+
+    def _train(
+        self,
+        X: TableLike,
+        y: np.ndarray | None,
+        is_warm: bool,
+        checkpoint: Checkpoint | None,
+        stream: Stream | None,
+    ) -> Self:
+        if is_warm and self.initialized_:
+            check_parameters(self, self.get_params(deep=False))
+        else:
+            self.initialize(X, y)
+        rows = self._check_rows(X, min_rows=2)
+        self._run(rows, y, self.make_budget(rows, y), checkpoint, stream)
+        return self
+
+    def make_budget(self, rows: np.ndarray, y: np.ndarray | None) -> Budget:
+        return Budget(self.n_steps_for(rows, y), self.max_time)
+
+    def n_steps_for(self, rows: np.ndarray, y: np.ndarray | None) -> int:
+        if not isinstance(self.max_steps, str):
+            return int(self.max_steps)
+        return min(AUTO_MAX_STEPS, _AUTO_MAX_PASSES * math.ceil(len(rows) / self.batch_size))
+
+    def transform(self, X: TableLike) -> np.ndarray:
+        """Return the encoder's output, float32 of shape (n_rows, width)."""
+        self.check_is_fitted()
+        was_training = self.module_.training  # a callback may call this within an epoch
+        embedding = in_blocks(self.module_.eval(), self._check_rows(X, min_rows=1), self.device_)
+        self.module_.train(was_training)
+        return embedding
+
+    def forward_iter(
+        self, X: TableLike, training: bool = False, device: str = "cpu"
+    ) -> Iterable[Tensor]:
+        yield torch.from_numpy(self.transform(X)).to(device)

@@ -1,0 +1,27 @@
+"""Catching a training that ended with finite losses, and yet failed."""
+
+import numpy as np
+
+from ...support.warning import warn_the_caller
+from .encoder_net import EncoderNet
+
+_N_ROWS = 512  # enough to see a unit vary
+_MOST_DEAD = 0.9  # of the units; a healthy ReLU net loses some too
+_LARGEST = 1e6  # of a unit, whose inputs are near 1
+
+
+def check_health(net: EncoderNet, rows: np.ndarray) -> None:
+    sample = rows[:: -(-len(rows) // _N_ROWS)]
+    embedding = net.transform(sample)
+    remedy = f"Lower learning_rate, which is {net.learning_rate}."
+    if not (np.abs(embedding) < _LARGEST).all():
+        raise FloatingPointError(f"Training diverged: the embedding has blown up. {remedy}")
+    is_dead = np.ptp(embedding, axis=0) <= 1e-5 * (np.abs(embedding).max(axis=0) + 1e-3)
+    first, last = net.history[0, "batches", 0, "train_loss"], net.history[-1, "train_loss"]
+    if is_dead.mean() > _MOST_DEAD and np.ptp(sample, axis=0).any():
+        warn_the_caller(
+            f"The embedding has collapsed: {is_dead.sum()} of its {len(is_dead)} units are the "
+            f"same for every row. {remedy} If the encoder is your own, check its activations."
+        )
+    elif last > 10 * (abs(first) + 1):
+        warn_the_caller(f"The loss diverged, from {first:.3g} to {last:.3g}. {remedy}")

@@ -1,1 +1,0 @@
-"""The network that learns the teachers' answers, and is kept."""

@@ -1,9 +1,0 @@
-"""Working through a long table in bounded memory."""
-
-from collections.abc import Iterator
-
-_ROWS_PER_BLOCK = 16_384  # of a thousand features, 64 MB
-
-
-def row_blocks(n_rows: int, size: int = _ROWS_PER_BLOCK) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, n_rows, size))

@@ -1,0 +1,248 @@
+"""Categories as integer codes, and as counts where they have many levels."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import compress
+from typing import Annotated, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binom
+
+from ...support.parts import Key, Part
+from ..cells.complaints import Complaint
+from ..cells.distinct import Cells
+from ..cells.levels import (
+    MAX_LEVELS,
+    MISSING,
+    as_levels,
+    by_value,
+    count_levels,
+    frequent_levels,
+    hashes,
+    levels_to_keep,
+    loosely,
+)
+from ..layout import INFREQUENT, MISSING_MARK
+from .reading import Parsed, Reading
+from .scaling import center_and_scale, squash
+from .steps import MATERIAL_SHARE, Slot, Step, unmarked
+
+MAX_COUNTED = 5000  # levels of a column, to bound a file; the others count as seen once
+_FEWEST_TO_LEARN = 3  # rows of a level; fewer teach a model nothing
+_CHANCE = 1e-3  # that ordinary rows seem to have too many rare levels
+_SEVERAL = -2  # in place of a code, for a spelling that several levels share
+_MAX_NAME_LENGTH = 100  # longer levels are texts, which should not linger in memory
+
+
+def _codes_by(
+    key: Callable[[str], str], codes: dict[str, int], levels: Iterable[str]
+) -> dict[str, int]:
+    n_spellings = Counter(map(key, levels))
+    return {
+        key(level): code if n_spellings[key(level)] == 1 else _SEVERAL
+        for level, code in codes.items()
+    }
+
+
+class Vocabulary(Part, kind="vocabulary"):
+    """The frequent levels of one column, most frequent first. It keeps no other text."""
+
+    codes: Annotated[dict[str, int], Key("codes")]
+    loose_codes: Annotated[dict[str, int], Key("loose_codes")]
+    value_codes: Annotated[dict[str, int] | None, Key("value_codes")] = None
+    has_rare_levels: Annotated[bool, Key("has_rare_levels")]
+    rare_share: Annotated[float | None, Key("rare_share")] = None  # of the rows, without a code
+
+    def __init__(self, column: pd.Series, n_labeled: int) -> None:
+        counts = count_levels(column)
+        coded = dict.fromkeys(frequent_levels(counts) + levels_to_keep(column.iloc[:n_labeled]))
+        self.has_rare_levels = len(coded) < len(counts)
+        self.rare_share = 1 - sum(counts[level] for level in coded) / counts.total()
+        self.codes = {level: code for code, level in enumerate(coded)}
+        loose_codes = _codes_by(loosely, self.codes, counts).items()
+        self.loose_codes = {key: code for key, code in loose_codes if code != _SEVERAL}
+        self.value_codes = _codes_by(by_value, self.codes, counts)
+
+    def _looks_known(self, text: str) -> bool:
+        """But for no-break spaces or full-width letters; or, if the levels are few, a full stop."""
+        plain = loosely(unicodedata.normalize("NFKC", text))
+        plain = plain if self.has_rare_levels else plain.removesuffix(".")
+        return plain != MISSING and plain in self.loose_codes
+
+    @property
+    def of_unseen(self) -> int:
+        """Such a level is a rare one, if there were any."""
+        return len(self.codes) if self.has_rare_levels else -1
+
+    @property
+    def of_missing(self) -> int:
+        return int(self.encode(pd.Series([None], dtype=object), [])[0])
+
+    def encode(
+        self, column: pd.Series, complaints: list[Complaint], marks_gaps: bool = False
+    ) -> np.ndarray:
+        """Return each row's code."""
+        cells, value_codes = Cells.of(column, complaints), self.value_codes
+        if value_codes is None:
+            # The first rules kept nothing to tell another spelling from a rare level.
+            known = {} if self.has_rare_levels else self.codes
+            value_codes = _codes_by(by_value, known, known)
+            value_codes.pop(MISSING, None)
+
+        def code_of(text: str) -> int:
+            code = self.codes.get(text, self.loose_codes.get(loosely(text)))
+            return value_codes.get(by_value(text), -1) if code is None else code
+
+        codes = np.array([code_of(text) for text in [*cells.texts, MISSING]], np.float32)
+        pairs = zip(cells.texts, codes[:-1], strict=True)
+        is_near = [code == -1 and self._looks_known(text) for text, code in pairs]
+        near = "holds {}, which is read as a new level, though it looks like one of the fit."
+        complaints += cells.complaints(is_near, near.format, None)
+        if column.dtype.kind in "biuf":
+            several = "holds {}, which may be any of several levels of the fit. Keep it as text."
+            complaints += cells.complaints(codes[:-1] == _SEVERAL, several.format, None)
+        if column.dtype.kind == "f":
+            exact = 2.0**24 if "32" in str(column.dtype) else 2.0**53
+            is_lost = (np.abs(np.array(cells.values, float)) > exact) & (codes[:-1] < 0)
+            lost = "holds codes such as {} as floats, which drop digits. Keep them as text."
+            complaints += cells.complaints(is_lost, lost.format, None)
+        # An empty cell may be read as a level such as "None", and is then no gap.
+        if marks_gaps and codes[-1] == self.codes.get(MISSING, -1):
+            texts, alike = [*cells.texts, MISSING], np.flatnonzero(codes == codes[-1])
+            codes[[each for each in alike if by_value(texts[each]) == MISSING]] = MISSING_MARK
+        codes[codes < 0] = self.of_unseen
+        return codes[cells.positions]
+
+
+class LevelCoder(Step, kind="categories_step"):
+    """Code each column's frequent levels one by one, and its rare ones together."""
+
+    label = "categories"
+
+    vocabularies_: Annotated[list[Vocabulary], Key("vocabularies")]
+
+    def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+        columns = list(columns)
+        self.vocabularies_ = [Vocabulary(column, self.n_labeled) for column in columns]
+        self.slots_ = []
+        for name, vocabulary in zip(self.forms, self.vocabularies_, strict=True):
+            levels = [level or "missing" for level in vocabulary.codes]
+            if vocabulary.has_rare_levels:
+                levels.append(INFREQUENT)
+            self.slots_.append(Slot(name, name, tuple(levels)))
+        return unmarked(self.encode(columns, []), np.array(self.blanks, np.float32))
+
+    def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+        pairs = zip(self.vocabularies_, columns, strict=True)
+        return np.array([each.encode(column, complaints, True) for each, column in pairs]).T
+
+    @property
+    def blanks(self) -> list[float]:
+        return [vocabulary.of_missing for vocabulary in self.vocabularies_]
+
+    def encode_plain(self, cells: list[object]) -> np.ndarray | None:
+        codes = [
+            vocabulary.codes.get(str(cell)) if type(cell) in (str, int, bool) else None
+            for vocabulary, cell in zip(self.vocabularies_, cells, strict=True)
+        ]
+        return (
+            None if None in codes or MISSING in map(str, cells) else np.array([codes], np.float32)
+        )
+
+    def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
+        for name, vocabulary, column in zip(self.forms, self.vocabularies_, labeled, strict=True):
+            uncoded = column[~np.isin(vocabulary.encode(column, []), [*vocabulary.codes.values()])]
+            n_rows, usual = len(column), vocabulary.rare_share
+            if usual is None:  # an older file: the tail may be long
+                usual = 0.5 * vocabulary.has_rare_levels
+            if len(uncoded) <= MATERIAL_SHARE * n_rows or not levels_to_keep(column):
+                continue
+            # Beside a long tail, rare levels are ordinary: only a common one, or too many, count.
+            most = max(MATERIAL_SHARE * n_rows, _FEWEST_TO_LEARN)
+            n_allowed = binom.isf(_CHANCE, n_rows, usual) + MATERIAL_SHARE * n_rows
+            if len(uncoded) > n_allowed or max(count_levels(uncoded).values()) > most:
+                yield name
+
+
+class LevelCounter(Step, kind="counts_step"):
+    """How common each row's level is: what still tells the rare levels of a column apart."""
+
+    label = "counts"
+
+    # The hashes of levels, and their counts.
+    tables_: Annotated[list[tuple[np.ndarray, np.ndarray]], Key("tables")]
+    scaling_: Annotated[list[tuple[float, float]], Key("scaling")]
+
+    # By column, the names of those levels. An ONNX graph needs them, but a file never holds them.
+    names_: Annotated[dict[str, list[str]] | None, Key(None)] = None
+
+    def _hashes(self, texts: list[str]) -> np.ndarray:
+        return hashes(map(by_value if self.reading_rules_ > 1 else loosely, texts))
+
+    def _hashed(self, column: pd.Series, complaints: list[Complaint]) -> np.ndarray:
+        cells = Cells.of(column, complaints)
+        return self._hashes([*cells.texts, MISSING])[cells.positions]
+
+    def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+        from category_encoders import CountEncoder  # slow, and seldom needed
+
+        self.slots_, self.tables_, self.scaling_, outputs = [], [], [], []
+        self.names_ = {}
+        for name, column in zip(self.forms, columns, strict=True):
+            hashed = self._hashed(column, complaints)
+            levels, firsts, codes = np.unique(hashed, return_index=True, return_inverse=True)
+            counter = CountEncoder(cols=["code"]).fit(pd.DataFrame({"code": codes}))
+            every_code = pd.DataFrame({"code": np.arange(len(levels))})
+            counts = np.asarray(counter.transform(every_code), np.int64)[:, 0]
+            kept = np.argsort(-counts, kind="stable")[: min(MAX_COUNTED, (counts > 1).sum())]
+            self.tables_.append((levels[kept], counts[kept]))
+            names = Cells.of(column.iloc[firsts[kept]], []).texts
+            self.names_[name] = [each for each in names if len(each) <= _MAX_NAME_LENGTH]
+            logs = _log_counts(levels, *self.tables_[-1])[codes]
+            self.scaling_.append(center_and_scale(logs))
+            self.slots_.append(Slot(name, f"{name}_count", is_derived=True))
+            outputs.append(squash(logs, *self.scaling_[-1]))
+        return np.array(outputs, np.float32).T
+
+    def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+        pairs = zip(self.forms, columns, strict=True)
+        return np.array([self.encode_column(*pair, complaints) for pair in pairs], np.float32).T
+
+    def encode_column(
+        self, name: str, column: pd.Series, complaints: list[Complaint]
+    ) -> np.ndarray:
+        position = list(self.forms).index(name)
+        logs = _log_counts(self._hashed(column, complaints), *self.tables_[position])
+        return squash(logs, *self.scaling_[position])
+
+    def counted_levels(self, name: str, column: pd.Series | None) -> tuple[list[str], int]:
+        """Those that it can name, with the help of `column`; and how many it cannot."""
+        texts = [MISSING, *(self.names_ or {}).get(name, [])]
+        texts += [] if column is None else Cells.of(column).texts
+        hashed, counted = self._hashes(texts), self.tables_[list(self.forms).index(name)][0]
+        levels = list(compress(texts, np.isin(hashed, counted)))
+        return levels, len(np.setdiff1d(counted, hashed))
+
+
+def _log_counts(hashed: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.log1p(np.r_[counts, 1][pd.Index(levels).get_indexer(hashed)])
+
+
+class Category(Reading):
+    name, holds_values, has_missing_marks = "category", False, False
+    steps: ClassVar[tuple[type[Step], ...]] = (LevelCoder,)
+
+    def parse(
+        self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
+    ) -> Parsed | None:
+        return as_levels(cells, n_labeled)
+
+
+class ManyLevels(Category):
+    name, steps = "category with counts", (LevelCounter, LevelCoder)
+
+
+def category_of(cells: Cells) -> Category:
+    return ManyLevels() if len(cells.values) > MAX_LEVELS else Category()

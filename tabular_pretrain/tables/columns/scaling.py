@@ -1,0 +1,157 @@
+"""Values of any kind, scaled so that outliers and gaps do no harm."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...support.parts import Key
+from ..cells.complaints import Complaint
+from ..cells.distinct import Notation
+from ..layout import MISSING_MARK
+from .steps import MATERIAL_SHARE, Slot, Step
+
+LINEAR_RANGE = 3.0  # in units of scale; beyond it values grow as a logarithm
+LIMIT = 20.0  # so that no outlier overflows a network in half precision
+_MIN_SPREAD = 0.02  # of their own; a regularized model cannot use less
+_FEWEST_FOR_A_SPREAD = 10  # values off the center, and a tenth of all; with fewer it is chance
+
+
+def center_and_scale(values: np.ndarray) -> tuple[float, float]:
+    """Return the median, and the typical distance from it of the values that differ from it.
+
+    That is near the standard deviation for a dense column. For a mostly constant one, such as a
+    flag or a pixel, it is the size of the rare values, which standardising would blow up.
+    """
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return 0.0, 1.0
+    center = float(np.quantile(values, 0.5, method="lower"))
+    with np.errstate(over="ignore"):
+        distances = np.abs(values[values != center] - center).clip(max=np.finfo(values.dtype).max)
+    if not len(distances):
+        return center, 1.0
+    typical, far = np.quantile(distances, [0.5, 0.99], method="lower")
+    cap = min(far, 1000 * float(typical))  # neither the last 1% nor wild values set the scale
+    return center, float(cap * np.sqrt(np.mean((np.minimum(distances, cap) / cap) ** 2)))
+
+
+def squash(values: np.ndarray, center: float, scale: float) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        scaled = (values - center) / scale
+    if (far := np.abs(scaled) > LINEAR_RANGE).any():
+        sizes = LINEAR_RANGE + np.log1p(abs(scaled[far]) - LINEAR_RANGE)
+        scaled[far] = np.copysign(np.minimum(sizes, LIMIT), scaled[far])
+    scaled[np.isnan(scaled)] = 0.0
+    return scaled
+
+
+def _resolves(values: np.ndarray, scaling: tuple[float, float]) -> bool:
+    """Whether `scaling` leaves these values apart, and a spread that a model can use."""
+    values = values[~np.isnan(values)]
+    own = center_and_scale(values)
+    scaled, by_own = (squash(values, *each).astype(np.float32) for each in (scaling, own))
+    if len(np.unique(scaled)) < 0.99 * len(np.unique(by_own)):  # rounding merges a few anyway
+        return False
+    if len(values) and np.median(np.abs(scaled)) > LINEAR_RANGE + 1:  # beyond every bin
+        return False
+    is_known = np.count_nonzero(by_own) >= max(_FEWEST_FOR_A_SPREAD, len(values) / 10)
+    return not is_known or scaled.std(dtype=float) >= _MIN_SPREAD * by_own.std(dtype=float)
+
+
+class Measure(NamedTuple):
+    slot: Slot
+    values: np.ndarray
+    is_main: bool = True  # the others are computed from it, and have its gaps
+
+
+class Scaler(Step):
+    """Scale each column, fill its gaps with the median, and flag them if `fit` saw any."""
+
+    scaling_: Annotated[list[tuple[float, float]], Key("scaling")]
+    flagged_: Annotated[list[bool], Key("flagged")]
+
+    def measures_of(
+        self, name: str, column: pd.Series, notation: Notation, complaints: list[Complaint]
+    ) -> Iterator[Measure]:
+        """The float64 values that a column gives, with NaN for a gap."""
+        raise NotImplementedError
+
+    def _measures(
+        self, columns: Iterable[pd.Series], complaints: list[Complaint]
+    ) -> Iterator[Measure]:
+        plain = Notation(units=() if self.reading_rules_ > 1 else None)
+        for name, column in zip(self.forms, columns, strict=True):
+            notation = (self.notations or {}).get(name, plain)
+            yield from self.measures_of(name, column, notation, complaints)
+
+    def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+        self.slots_, self.scaling_, self.flagged_, outputs = [], [], [], []
+        for slot, values, is_main in self._measures(columns, complaints):
+            scaling, labeled = center_and_scale(values), values[: self.n_labeled]
+            if len(labeled) and is_main and not _resolves(labeled, scaling):
+                scaling = center_and_scale(labeled)
+            self.slots_.append(replace(slot, is_derived=not is_main))
+            self.scaling_.append(scaling)
+            self.flagged_.append(is_main and bool(np.isnan(values).any()))
+            if self.flagged_[-1]:
+                self.slots_.append(Slot(slot.column, f"{slot.name}_missing", is_derived=True))
+            outputs += _scaled(values, scaling, self.flagged_[-1])
+        return np.array(outputs).T
+
+    def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+        known = zip(self._measures(columns, complaints), self.scaling_, self.flagged_, strict=True)
+        outputs = []
+        for _, group in groupby(known, lambda each: each[0].slot.column):
+            measures = list(group)
+            slots = [
+                each for x, scaling, flag in measures for each in _scaled(x.values, scaling, flag)
+            ]
+            # A cell in one of several units is NaN in the others.
+            is_gap = np.all([np.isnan(x.values) for x, _, _ in measures], axis=0)
+            outputs += [np.where(is_gap, np.float32(MISSING_MARK), each) for each in slots]
+        return np.array(outputs).T
+
+    def unscaled(self, columns: Iterable[pd.Series]) -> dict[str, np.ndarray]:
+        """Each column's values as they are read. Of several units, only the last."""
+        return {x.slot.column: x.values for x in self._measures(columns, []) if x.is_main}
+
+    def takes_plain_numbers(self, name: str) -> bool:
+        """Whether a number in that column stands for itself, and could mean nothing else."""
+        return False
+
+    def encode_plain(self, cells: list[object]) -> np.ndarray | None:
+        # Infinity needs its warning, and a larger integer may not fit a float.
+        are_plain = all(isinstance(cell, int | float) and not abs(cell) > 1e300 for cell in cells)
+        if not (are_plain and all(map(self.takes_plain_numbers, self.forms))):
+            return None
+        values = np.array(cells, np.float64)
+        slots = np.stack([squash(values, *np.transpose(self.scaling_)), np.isnan(values)], axis=1)
+        slots[np.isnan(values)] = MISSING_MARK
+        return slots[np.array([(True, flag) for flag in self.flagged_])][None]
+
+    def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
+        known = zip(self._measures(labeled, []), self.scaling_, self.flagged_, strict=True)
+        for (slot, values, is_main), scaling, is_flagged in known:
+            has_new_gaps = not is_flagged and np.isnan(values).mean() > MATERIAL_SHARE
+            if is_main and (has_new_gaps or not _resolves(values, scaling)):
+                yield slot.column
+
+    @property
+    def blanks(self) -> list[float]:
+        return [x for flag in self.flagged_ for x in [0.0] + [1.0] * flag]
+
+    @property
+    def zeros(self) -> list[float]:
+        scaled = (float(np.float32(squash(np.zeros(1), *each)[0])) for each in self.scaling_)
+        return [
+            x for zero, flag in zip(scaled, self.flagged_, strict=True) for x in [zero] + [0] * flag
+        ]
+
+
+def _scaled(values: np.ndarray, scaling: tuple[float, float], is_flagged: bool) -> list[np.ndarray]:
+    scaled = squash(values, *scaling).astype(np.float32)
+    return [scaled, np.isnan(values)] if is_flagged else [scaled]

@@ -1,0 +1,176 @@
+"""A column of text as a few dozen numbers."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ...support.parts import Key
+from ..cells.complaints import Complaint
+from ..cells.distinct import Cells, Notation, is_missing_mark
+from ..cells.levels import MAX_LEVELS
+from ..text.embeddings import Embedding
+from ..text.ngrams import Ngrams, in_blocks
+from ..text.word_vectors import WordVectors
+from ..text.words import MAX_CHARACTERS, are_sentences, have_words_in_common
+from .reading import MANY, Reading
+from .steps import MATERIAL_SHARE, Slot, Step
+
+# What a column's language is learned from, at most: the time of a fit grows with both.
+_MAX_TEXTS, _MAX_CHARACTERS = 20_000, 4_000_000
+_LEAST_LABELED_SHARE = 0.25  # of the weight, so that a large pool does not drown their words
+_LENGTH_SCALE = 0.15  # of its logarithm, so that the length weighs less than the words
+
+
+@dataclass(frozen=True)
+class Texts:
+    """The distinct cells of a column. A missing one is empty."""
+
+    positions: np.ndarray
+    values: list[str]
+
+    @classmethod
+    def of(cls, column: pd.Series, complaints: list[Complaint] | None = None) -> Self:
+        cells = Cells.of(column, complaints)
+        texts = [text[:MAX_CHARACTERS].strip() for text in cells.texts]
+        texts = ["" if is_missing_mark(text) else text for text in texts]
+        codes, values = pd.factorize(np.array([*texts, ""], object))
+        return cls(codes[cells.positions], values.tolist())
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.array([len(text) for text in self.values])
+
+
+def enough_to_learn_from(texts: list[str]) -> list[str]:
+    sizes = np.cumsum([len(text) for text in texts[:_MAX_TEXTS]])
+    return texts[: np.searchsorted(sizes, _MAX_CHARACTERS)]
+
+
+class TextReader(Step, kind="texts_step"):
+    """For each column: its n-grams' components, mean word vector, embedding if any, and length."""
+
+    label = "texts"
+
+    embeddings: Annotated[dict[str, Embedding] | None, Key("embeddings")]
+    ngrams_: Annotated[list[Ngrams], Key("ngrams")]
+    word_vectors_: Annotated[list[WordVectors], Key("word_vectors")]
+
+    def __init__(
+        self,
+        forms: dict[str, str],
+        notations: dict[str, Notation] | None = None,
+        n_labeled: int = 0,
+        embeddings: dict[str, Embedding] | None = None,
+    ) -> None:
+        super().__init__(forms, notations, n_labeled)
+        self.embeddings = embeddings
+
+    def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+        every = [Texts.of(column, complaints) for column in columns]
+        rows = self._rows_to_learn_from(every)
+        learned = [self._learn_ngrams(texts, rows) for texts in every]
+        self.ngrams_ = [ngrams for ngrams, _, _ in learned]
+        self.word_vectors_ = WordVectors.fit(
+            [
+                matrix[seen.searchsorted(texts.positions[rows])]
+                for texts, (_, seen, matrix) in zip(every, learned, strict=True)
+            ],
+            [ngrams.single_words for ngrams in self.ngrams_],
+        )
+        self.slots_, outputs = [], []
+        for number, (name, (_, seen, matrix)) in enumerate(zip(self.forms, learned, strict=True)):
+            outputs.append(self._slots(number, every[number], seen, self._reduced(number, matrix)))
+            parts = [*(f"text{n}" for n in range(outputs[-1].shape[1] - 1)), "length"]
+            self.slots_ += [Slot(name, f"{name}_{part}", is_text=True) for part in parts]
+        return np.hstack(outputs)
+
+    def _rows_to_learn_from(self, every: list[Texts]) -> np.ndarray:
+        """Labelled ones make up to half of them, however large the pool."""
+        order = np.random.default_rng(0).permutation(len(every[0].positions))
+        sizes = sum(texts.lengths[texts.positions] for texts in every)
+        n_rows = int(min(_MAX_TEXTS, _MAX_CHARACTERS / max(np.mean(sizes), 1) + 1))
+        first = order[order < self.n_labeled][: n_rows // 2]
+        return pd.unique(np.r_[first, order[:n_rows]])[:n_rows]
+
+    def _learn_ngrams(
+        self, texts: Texts, rows: np.ndarray
+    ) -> tuple[Ngrams, np.ndarray, sparse.csr_array]:
+        """And the places of the values that those rows have, and their matrix."""
+        seen = np.unique(texts.positions[rows])
+        is_labeled = np.isin(seen, texts.positions[: self.n_labeled])
+        # Or what only the labelled rows talk about would get no component.
+        boost = max(1.0, _LEAST_LABELED_SHARE * len(seen) / max(is_labeled.sum(), 1))
+        ngrams, matrix = Ngrams.fit(
+            [texts.values[place] for place in seen],
+            np.bincount(texts.positions)[seen],
+            np.where(is_labeled, boost, 1),
+        )
+        return ngrams, seen, matrix
+
+    def _reduced(self, number: int, matrix: sparse.csr_array) -> np.ndarray:
+        blocks = self.ngrams_[number].components(matrix), self.word_vectors_[number](matrix)
+        return np.hstack(blocks, dtype=np.float32)
+
+    def _slots(
+        self,
+        number: int,
+        texts: Texts,
+        seen: np.ndarray | None = None,
+        of_seen: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """`of_seen` is `_reduced` of the values at the places `seen`."""
+        name, places = list(self.forms)[number], np.arange(len(texts.values))
+        rest = places if seen is None else np.setdiff1d(places, seen)
+        blocks = [
+            self._reduced(number, self.ngrams_[number].matrix(block))
+            for block in in_blocks([texts.values[place] for place in rest])
+            if block
+        ]
+        if seen is not None and of_seen is not None:
+            blocks, rest = [*blocks, of_seen], np.r_[rest, seen]
+        parts = [np.vstack(blocks)[rest.argsort()]]
+        if self.embeddings and name in self.embeddings:
+            parts.append(self.embeddings[name](texts.values))
+        parts.append(_LENGTH_SCALE * np.log1p(texts.lengths)[:, None])
+        return np.hstack(parts, dtype=np.float32)[texts.positions]
+
+    def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+        every = (Texts.of(column, complaints) for column in columns)
+        return np.hstack([self._slots(number, texts) for number, texts in enumerate(every)])
+
+    def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
+        for name, column, ngrams in zip(self.forms, labeled, self.ngrams_, strict=True):
+            texts = Texts.of(column, [])
+            rows = texts.positions[:: -(-len(column) // 1000)]  # enough to judge a share by
+            if ngrams.lacks_words_of([texts.values[place] for place in rows], MATERIAL_SHARE):
+                yield name
+
+    def words(self, frame: pd.DataFrame) -> tuple[sparse.csr_array, ...]:
+        """The n-grams of each column, not reduced."""
+        parts = []
+        for name, ngrams in zip(self.forms, self.ngrams_, strict=True):
+            texts = Texts.of(frame[name], [])
+            matrix = sparse.vstack([*map(ngrams.matrix, in_blocks(texts.values))], format="csr")
+            parts.append(matrix[texts.positions])
+        return tuple(parts)
+
+
+class Text(Reading):
+    """It stands beside a category or in place of an identifier, where `is_text`."""
+
+    name, steps, holds_values = "text", (TextReader,), False
+
+
+def is_text(cells: Cells, n_labeled: int) -> bool:
+    """Whether its values are too many for a code each, and are made of words that recur."""
+    n_present = int((cells.positions >= 0).sum())
+    if len(texts := cells.texts) <= min(MAX_LEVELS, n_present / 2):
+        return False
+    if len(texts) <= MAX_LEVELS and are_sentences(texts):
+        return True
+    of_labeled = texts[: cells.positions[:n_labeled].max(initial=-1) + 1]
+    return any(len(each) >= MANY and have_words_in_common(each) for each in (texts, of_labeled))

@@ -1,0 +1,64 @@
+"""Which words go together, learned from the rows that they share."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import numpy as np
+from scipy import sparse
+
+from ...support.parts import Key, Part
+from .ngrams import leading_axes, unit_length
+
+N_DIMENSIONS = 40  # few, so that a text does not outweigh the other columns
+_MAX_WORDS = 4000  # the table of pairs grows as its square
+_ENOUGH_COOCCURRENCES = 5  # a pair that shares fewer rows may be chance, and counts in proportion
+
+
+def association(is_present: sparse.csr_array) -> sparse.csr_array:
+    """(n_rows, n_words) of 0 and 1 -> each pair's pointwise mutual information, where positive."""
+    pairs = (is_present.T @ is_present).tocoo()
+    totals = pairs.sum(axis=1)
+    expected = totals[pairs.row] * (totals[pairs.col] / totals.sum())
+    trust = np.minimum(pairs.data / _ENOUGH_COOCCURRENCES, 1) * (pairs.row != pairs.col)
+    pairs.data = trust * np.log(pairs.data / expected).clip(0)
+    pairs.eliminate_zeros()
+    return pairs.tocsr()
+
+
+@dataclass(frozen=True)
+class WordVectors(Part, kind="word_vectors"):
+    """For one column. Words that keep the same company, in any text column, get like vectors."""
+
+    positions: Annotated[np.ndarray, Key("positions")]  # of the words, among the column's n-grams
+    vectors: Annotated[np.ndarray, Key("vectors")]  # (n_words, n_dimensions)
+    center: Annotated[np.ndarray, Key("center")]
+    spread: Annotated[float, Key("spread")]
+
+    @classmethod
+    def fit(cls, matrices: list[sparse.csr_array], words: list[np.ndarray]) -> list[Self]:
+        """From each column's n-grams of the same rows, and the positions of its single words."""
+        pairs = zip(matrices, words, strict=True)
+        is_present = sparse.hstack([x[:, own] > 0 for x, own in pairs], "csr", np.float32)
+        kept = np.sort(np.argsort(-is_present.sum(axis=0), kind="stable")[:_MAX_WORDS])
+        associated = association(is_present[:, kept])
+        reduced = associated @ leading_axes(associated, N_DIMENSIONS)
+        # The root of each singular value, so that the leading ones do not drown the rest.
+        vectors = unit_length(reduced / np.linalg.norm(reduced, axis=0) ** 0.5)
+        columns = np.repeat(np.arange(len(words)), list(map(len, words)))[kept]
+        positions = np.concatenate(words)[kept]
+        return [
+            cls(positions[columns == n], vectors[columns == n], vectors[:0].sum(0), 1.0)._scaled(x)
+            for n, x in enumerate(matrices)
+        ]
+
+    def _scaled(self, matrix: sparse.csr_array) -> Self:
+        means = self(matrix)
+        if not len(means := means[means.any(axis=1)]):
+            return self
+        spread = max(float(means.var(axis=0).sum()) ** 0.5, 0.1)
+        return replace(self, center=means.mean(axis=0), spread=spread)
+
+    def __call__(self, matrix: sparse.csr_array) -> np.ndarray:
+        """The direction of each text's mean vector, scaled; zero if it has no such word."""
+        means = unit_length(matrix[:, self.positions] @ self.vectors)
+        return (means - self.center) * means.any(axis=1, keepdims=True) / np.float32(self.spread)

@@ -1,0 +1,112 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.optimize import approx_fprime
+from scipy.special import softmax
+
+from tabular_pretrain.model.targets.classes import Classes
+from tabular_pretrain.model.targets.conformal import ConformalScores
+from tabular_pretrain.model.targets.quantity import Quantity
+
+
+@pytest.fixture(params=["classes", "quantity"])
+def target(request, rng):
+    if request.param == "classes":
+        return Classes.numbered(np.arange(30) % 3)
+    return Quantity.of(rng.lognormal(size=30)).candidates(30, np.ones(30))[-1]
+
+
+def test_a_blends_loss_is_the_literal_one(rng):
+    weights, scores, classes = rng.random(6), rng.normal(size=(6, 3)), np.arange(6) % 3
+    entropy = -weights @ np.log(softmax(scores, axis=1)[range(6), classes])
+    loss = Classes.numbered(classes).blend_loss(weights, scores)
+    assert loss(scores)[0] == pytest.approx(entropy)
+    quantity = Quantity.of(np.array([-1.0, 1] * 3))
+    huber = 1.5 * weights @ np.sqrt(1 + ((scores[:, 0] - quantity.y) / 2) ** 2)
+    loss = quantity.blend_loss(weights, quantity.means + 2)
+    assert loss(scores[:, :1])[0] == pytest.approx(huber)
+
+
+def test_its_gradient_is_its_slope(target, rng):
+    scores = rng.normal(size=target.means.shape)
+    loss = target.blend_loss(rng.random(30), scores)
+    slopes = approx_fprime(scores.ravel(), lambda x: loss(x.reshape(30, -1))[0])
+    np.testing.assert_allclose(loss(scores)[1].ravel(), slopes, atol=1e-5)
+
+
+def test_labels_come_back_through_means_scores_and_the_link(target):
+    scores = target.scores_of(target.means, floor=1e-9)
+    np.testing.assert_allclose(target.means_of(scores), target.means, atol=1e-6)
+    expected = np.eye(3)[target.y] if target.is_categorical else target.y
+    np.testing.assert_allclose(target.predictions(scores), expected, atol=1e-5)
+    assert target.losses(scores).max() < 1e-6 < target.losses(scores[::-1]).mean()
+    loss = target.student_loss(torch.tensor(scores), torch.tensor(target.means))
+    assert float(loss) == pytest.approx(0, abs=1e-6)
+
+
+def test_class_weights_multiply_the_odds():
+    y = pd.Series(["no", "yes", "no", "no"])
+    classes, even = Classes.read(y, pd.Series(["yes", "new"]), y, "it"), np.zeros((1, 2))
+    assert classes.y.tolist() == [0, 1, 0, 0, 1, -1]
+    for class_weight in ("balanced", {"yes": 3}):
+        weighted = classes.weighted(class_weight, np.ones(4))
+        np.testing.assert_allclose(weighted.predictions(even), [[0.25, 0.75]])
+
+
+def test_a_set_holds_what_is_as_likely_as_the_truth_was_and_is_never_empty():
+    misses = ConformalScores.of(-np.linspace(0.01, 0.99, 99), np.ones(99))
+    chances, classes = np.array([[0.8, 0.11, 0.09]]), Classes.numbered(np.arange(3))
+    assert classes.sets(chances, np.zeros((1, 1)), misses, 0.9).tolist() == [[True, True, False]]
+    assert classes.sets(chances, np.zeros((1, 1)), misses, 0.05).tolist() == [[True, False, False]]
+
+
+def test_doubt_forgets_biased_shares_and_moves_towards_even_odds():
+    classes, bias = Classes.numbered(np.arange(2)), np.array([0.9, 0.1])
+    scores = torch.tensor(np.log([[0.9, 0.1], [0.9, 0.1], [1e-9, 1]]))
+    doubts = torch.tensor([[0.0], [1], [1]])
+    chances = classes.link(classes.doubted(scores, doubts, bias))
+    np.testing.assert_allclose(chances, [[0.9, 0.1], [0.5, 0.5], [0.075, 0.925]], atol=1e-6)
+    assert 0.5 < classes.link(classes.doubted(scores, doubts, None))[1, 0] < 0.85
+
+
+def test_shares_that_class_weight_undoes_are_not_undone_twice():
+    y = np.r_[np.zeros(9, int), 1]
+    classes, bias = Classes.numbered(y).weighted("balanced", np.ones(10)), np.array([0.9, 0.1])
+    scores = classes.doubted(torch.tensor(np.log(bias))[None], torch.ones(1, 1).double(), bias)
+    np.testing.assert_allclose(classes.link(scores), [[0.5, 0.5]])
+
+
+def test_doubt_widens_sets_and_intervals():
+    doubts, misses = np.array([[0.0], [1]]), ConformalScores.of(np.linspace(-1, 1, 99), np.ones(99))
+    quantity = Quantity.of(np.array([-1.0, 1]))
+    ends = quantity.intervals(np.full((2, 1), 2.0), np.ones(2), doubts, misses, 0.9)
+    own = misses.bounds(0.9)[1]
+    np.testing.assert_allclose(ends - 2, np.outer([own, 2 * own + 3], [-1, 1]))
+    misses, chances = (
+        ConformalScores.of(np.full(99, -0.8), np.ones(99)),
+        np.array([[0.95, 0.05]] * 2),
+    )
+    sets = Classes.numbered(np.arange(2)).sets(chances, doubts, misses, 0.9)
+    assert sets.tolist() == [[True, False], [True, True]]
+
+
+def test_intervals_allow_for_what_a_copy_loses():
+    metrics = {"accuracy": np.array([0.9, 0.85, 0.95, 0.5]), "log_loss": np.array([3, 2, 4, 7.0])}
+    means, scores = np.tile([0.6, 0.4], (9, 1)), np.log(np.tile([0.4, 0.6], (9, 1)))
+    found = Classes.numbered(np.arange(2)).allowing_for(metrics, means, scores)
+    np.testing.assert_allclose(found["accuracy"], [0.9, 0.65, 0.95, 0.5])
+    np.testing.assert_allclose(found["log_loss"], [3, 2, 4 + 0.2 * np.log(1.5), 7])
+    metrics = dict.fromkeys(["mae", "rmse", "r2"], np.array([2, 1, 3, 8.0]))
+    found = Quantity.of(np.array([-1.0, 1])).allowing_for(
+        metrics, np.zeros((9, 1)), np.full((9, 1), 4)
+    )
+    np.testing.assert_allclose([*found.values()], [[2, 1, 5, 8], [2, 1, 5, 8], [2, 0.75, 3, 8]])
+
+
+def test_a_quantity_and_its_negative_are_learned_as_one(rng):
+    y, weights = rng.lognormal(size=30), np.ones(30)
+    pairs = zip(*(Quantity.of(each).candidates(30, weights) for each in (y, -y)), strict=True)
+    for plain, mirrored in pairs:
+        np.testing.assert_array_equal(plain.means, mirrored.means)
+        np.testing.assert_array_equal(plain.strata(3), mirrored.strata(3))

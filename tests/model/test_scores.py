@@ -1,0 +1,106 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+from sklearn import metrics
+
+from tabular_pretrain.model.targets.conformal import ConformalScores
+from tabular_pretrain.model.targets.difficulty import Difficulty
+from tabular_pretrain.model.targets.scores import (
+    Evidence,
+    area_under_roc,
+    newcombe,
+    score_classes,
+    score_quantities,
+    wilson,
+)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_the_scores_of_classes_are_scikit_learns(n_classes):
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.ones(n_classes), 20)[rng.integers(20, size=90)]  # with ties
+    y, weights = rng.integers(n_classes, size=90), rng.uniform(0.5, 2, 90)
+    of_positive = chances[:, 1] if n_classes == 2 else chances
+    expected = [
+        metrics.accuracy_score(y, chances.argmax(1), sample_weight=weights),
+        metrics.log_loss(y, chances, sample_weight=weights),
+        metrics.roc_auc_score(y, of_positive, multi_class="ovr", sample_weight=weights),
+    ]
+    scores, low, high, guess = np.array(
+        [*score_classes(chances, y, Evidence.of(weights)).values()]
+    ).T
+    np.testing.assert_allclose(scores, expected)
+    assert ((low < scores) & (scores < high)).all()
+    shares = np.tile(np.bincount(y, weights) / weights.sum(), (90, 1))
+    assert guess[1] == pytest.approx(metrics.log_loss(y, shares, sample_weight=weights))
+
+
+def test_the_scores_of_quantities_are_too_and_groups_widen_their_intervals():
+    y, guessed = np.random.default_rng(0).normal(5e3, 1e3, (2, 40)).repeat(10, axis=1)
+    expected = [metrics.mean_absolute_error, metrics.root_mean_squared_error, metrics.r2_score]
+    alone, grouped = (
+        np.array(
+            [
+                *score_quantities(
+                    guessed, y, Evidence.of(np.ones(400))._replace(groups=groups)
+                ).values()
+            ]
+        )
+        for groups in (np.arange(400), np.arange(400) // 10)
+    )
+    np.testing.assert_allclose(alone[:, 0], [metric(y, guessed) for metric in expected])
+    np.testing.assert_allclose(alone[:, 3], [np.abs(y - np.median(y)).mean(), y.std(), 0])
+    width = 1.5 * 2 * 1.96 * np.abs(y - guessed).std() / 20
+    assert alone[0, 2] - alone[0, 1] == pytest.approx(width, rel=0.15)
+    assert grouped[0, 2] - grouped[0, 1] == pytest.approx(10**0.5 * width, rel=0.2)
+
+
+def test_rows_that_are_all_right_leave_room_for_errors():
+    classes = np.arange(100) % 2
+    scores = score_classes(np.eye(2)[classes], classes, Evidence.of(np.ones(100)))
+    assert scores["accuracy"][1] == pytest.approx(0.963, abs=1e-3)
+    assert scores["log_loss"][:3].tolist() == [0, 0, 0.12]
+
+
+def test_wilsons_interval_is_scipys():
+    expected = binomtest(37, 40).proportion_ci(method="wilson")
+    np.testing.assert_allclose(wilson(37 / 40, 40), expected, atol=1e-4)
+
+
+def test_a_bound_is_the_conformal_rank():
+    misses = ConformalScores.of(np.arange(99.0, 0, -1), np.full(99, 7.0))
+    assert (misses.bound(0.9), misses.bound(0.905), misses.bounds(0.9)) == (90, 91, (5, 95))
+    assert ConformalScores.of(np.arange(10.0), np.r_[50, np.ones(9)]).bound(0.7) == 0
+
+
+def test_a_rows_difficulty_does_not_see_its_own_miss():
+    rng = np.random.default_rng(0)
+    units, scores, misses = rng.normal(size=(80, 60)), rng.normal(size=(80, 1)), rng.normal(size=80)
+    difficulty, left_out = Difficulty.fit(units, scores, misses)
+    seen, unseen = (
+        np.corrcoef(x, abs(misses))[0, 1] for x in (difficulty(units, scores), left_out)
+    )
+    assert unseen < 0.1 < 0.4 < seen
+
+
+def test_an_area_compares_the_pairs_of_each_judge(rng):
+    scores, is_positive, judges = rng.integers([6, 2, 3], size=(40, 3)).T
+    weights, is_positive = rng.random(40), is_positive > 0
+    pairs = [
+        (weights[a] * weights[b], (1 + np.sign(scores[a] - scores[b])) / 2)
+        for a, b in product(np.flatnonzero(is_positive), np.flatnonzero(~is_positive))
+        if judges[a] == judges[b]
+    ]
+    shares, wins = np.transpose(pairs)
+    area = area_under_roc(scores, is_positive, judges)(weights[None])
+    assert area == pytest.approx(np.average(wins, weights=shares))
+
+
+@pytest.mark.parametrize("shift", [0, 1.5])
+def test_newcombes_interval_holds_the_true_area_with_three_positives(rng, shift):
+    truth = (rng.normal(shift, 2**0.5, 100_000) > 0).mean()
+    areas = (rng.normal(shift, 1, (300, 3, 1)) > rng.normal(size=(300, 1, 40))).mean(axis=(1, 2))
+    low, high = np.array([newcombe(area, np.array([[3, 40]])) for area in areas]).T
+    assert 0.93 < ((low <= truth) & (truth <= high)).mean() < 0.995
