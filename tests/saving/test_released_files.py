@@ -12,7 +12,9 @@ from tabular_pretrain.saving.archive import FORMAT_VERSION
 from tests.saving.write_files import behavior, output
 
 HERE = Path(__file__).parent
-FILES = sorted(HERE.glob("format*/*.model"))
+FILES = sorted(
+    file for file in HERE.glob("format*/*.model") if file.with_name("outputs.npz").exists()
+)
 
 
 def test_each_format_has_its_files():

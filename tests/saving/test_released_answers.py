@@ -1,0 +1,87 @@
+"""Saved models give every answer that they gave in the last release of format 2.
+
+Never write the answers or the models again. `write_answers.py` records those of a new folder.
+"""
+
+import json
+import re
+import zipfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.saving.write_answers import EXPORTED, ask, assert_same, hard_rows, load
+
+HERE = Path(__file__).parent
+FOLDERS = ["format1_every_kind", "format2", "format2_text", "format2_release"]
+MODELS = [
+    f"{name}/{file.stem}" for name in FOLDERS for file in sorted((HERE / name).glob("*.model"))
+]
+
+# Only `language_model` is left out, since it needs a download.
+KINDS_OF_FORMAT_2 = """
+    AMCLNet AMCLTransformer ContrastiveMixupClassifier ContrastiveMixupNet
+    ContrastiveMixupTransformer DAENet DAETransformer MCLNet MCLTransformer PretrainedClassifier
+    PretrainedRegressor VIMENet VIMETransformer blend categories_step category_embedding
+    clusters_block column_facts column_reconstruction column_transformer components_block
+    counts_step cuts dates_step difficulty discriminator drift_check emphasized_features features
+    fidelity fine_tuned fitted_encoder found_reach front_end gap_cost gap_decoder gap_filler
+    gap_inputs held_out held_out_labels held_out_traces input_encoding inputs_block layer_block
+    layout linear_guess linear_path mask_copula misses mixup_predictor_net mlp ngrams notation
+    numbers_step prediction_features prototypes_block quantity_scale reach row_encoder schema slot
+    sources_block student_head student_net tally text_embedding texts_step two_stage_features
+    typical_rows usual_values vocabulary word_effects word_vectors
+"""
+
+
+def recorded(name):
+    """A model's arrays, by the question that they answer."""
+    folder, model = name.split("/")
+    found = defaultdict(dict)
+    with np.load(HERE / folder / "answers.npz") as arrays:
+        for key in arrays:
+            owner, question, part = key.split("/")
+            if owner == model:
+                found[question][f"{question}/{part}"] = arrays[key]
+    return dict(found)
+
+
+def saved_again(model, folder):
+    model.save(folder / "model")
+    return load(folder / "model")
+
+
+def test_every_kind_of_format_2_has_a_frozen_file():
+    kinds = set()
+    for file in (HERE / "format2_release").glob("*.model"):
+        with zipfile.ZipFile(file) as archive:
+            assert json.loads(archive.read("tabular_pretrain.json"))["format"] == 2
+            kinds.update(re.findall(r'\["part", "(\w+)"', archive.read("estimator.json").decode()))
+    assert kinds == set(KINDS_OF_FORMAT_2.split())
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_no_model_with_answers_has_been_deleted(folder):
+    with np.load(HERE / folder / "answers.npz") as arrays:
+        assert {f"{folder}/{key.partition('/')[0]}" for key in arrays} <= set(MODELS)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_they_answer_what_they_answered(name, tmp_path):
+    file, answers = HERE / f"{name}.model", recorded(name)
+    answers.pop("graph", None)
+    assert {"predict", "transform"} & set(answers)
+    rows, model = hard_rows(file.parent), load(file)
+    for each in (model, saved_again(model, tmp_path)):
+        for question, expected in answers.items():
+            assert_same(ask(each, question, rows), expected)
+
+
+@pytest.mark.parametrize("name", EXPORTED)
+def test_their_graphs_give_what_they_gave(name, tmp_path):
+    """An export is slow, so only the model that has been both read and written again has one."""
+    file = HERE / f"{name}.model"
+    model = saved_again(load(file), tmp_path)
+    assert_same(ask(model, "graph", hard_rows(file.parent)), recorded(name)["graph"])
