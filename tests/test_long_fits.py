@@ -1,11 +1,14 @@
 """Checkpoints, failed training, and a cache that processes share."""
 
 import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import joblib
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from sklearn.frozen import FrozenEstimator
@@ -13,6 +16,7 @@ from torch import nn
 
 from tabular_pretrain import MCLTransformer, UnlabeledRows, load
 from tabular_pretrain.learn.ensemble import Ensemble
+from tabular_pretrain.pretrain.cache import computed_once
 from tabular_pretrain.pretrain.nets import loop
 from tabular_pretrain.pretrain.nets.encoder_net import EncoderNet
 from tabular_pretrain.tables.front_end import FrontEnd
@@ -129,41 +133,40 @@ def test_a_predictors_checkpoint_knows_all_that_its_teachers_had(subject_named, 
     np.testing.assert_array_equal(fit(), expected)
 
 
-def test_an_encoder_is_known_by_its_code_wherever_that_lies(quick, X, steps, tmp_path):
-    def fit(file, activation):
-        code = f"class Own(nn.Linear):\n def forward(s, x): return (x @ s.weight.T).{activation}()"
-        exec(compile(code, file, "exec"), names := {"nn": nn, "__name__": "own"})
-        mcl = MCLTransformer(**quick, encoder=lambda width: names["Own"](width, 4))
-        mcl.set_params(checkpoint=tmp_path).fit(X)
+def encoder_class(activation):
+    """Each call defines the class anew under one name, as running a notebook's cell again does."""
 
-    fit("/home/ann/own.py", "tanh")
-    fit("/srv/own.py", "tanh")
+    class Own(nn.Linear):
+        def forward(self, units):
+            return activation(super().forward(units))
+
+    return Own
+
+
+def test_a_checkpoint_notices_an_edit_of_the_users_encoder(quick, X, steps, tmp_path):
+    def fit(activation):
+        encoder = partial(encoder_class(activation), out_features=4)
+        MCLTransformer(**quick, encoder=encoder, checkpoint=tmp_path).fit(X)
+
+    fit(torch.tanh)
+    fit(torch.tanh)
     assert steps["taken"] == quick["max_steps"]
     with pytest.raises(ValueError, match="from other data or parameters"):
-        fit("/srv/own.py", "sin")
+        fit(torch.relu)
 
 
-def test_a_checkpoint_of_version_0_1_resumes_if_the_rows_are_read_alike(steps, tmp_path):
-    folder = shutil.copytree(Path(__file__).parent / "training/checkpoint_of_0.1", tmp_path / "run")
-    n = np.arange(200)
-    X = pd.DataFrame({"size": n * 7 % 31 / 4, "kind": np.array(list("abc"))[n % 3]})
-    settings = {"hidden_layer_sizes": (4,), "projection_size": 2, "precision": "float32"}
-    settings |= {"max_steps": 103, "checkpoint": folder}
-    with pytest.raises(ValueError, match="from other data or parameters"):
-        MCLTransformer(**settings, categorical_features=["size"]).fit(X)
-    assert MCLTransformer(**settings).fit(X).n_steps_ == 103
-    assert steps["taken"] == 3
+def test_memory_never_answers_for_a_users_encoder(quick, X, tmp_path):
+    for activation in (torch.tanh, torch.sin):
+        mcl = MCLTransformer(**quick, encoder=partial(encoder_class(activation), out_features=4))
+        expected = mcl.fit_transform(X)
+        np.testing.assert_array_equal(mcl.set_params(memory=tmp_path).fit_transform(X), expected)
 
 
-def test_a_fine_tuning_of_version_0_1_is_done_again(subject_named, X, y, steps, tmp_path):
-    regressor = subject_named("PretrainedRegressor")
-    expected = regressor.fit_output(X, y, checkpoint=tmp_path)
-    state = torch.load(tmp_path / "fine_tuning.pt")
-    del state["sketches"]
-    torch.save(state, tmp_path / "fine_tuning.pt")
-    steps.update(taken=0)
-    np.testing.assert_array_equal(regressor.fit_output(X, y, checkpoint=tmp_path), expected)
-    assert steps["taken"] == 4
+@pytest.mark.parametrize("content", [{"key": "of another release"}, torch.zeros(3)])
+def test_a_foreign_checkpoint_is_refused_with_the_remedy(quick, X, content, tmp_path):
+    torch.save(content, tmp_path / "pretraining.pt")
+    with pytest.raises(ValueError, match=r"another release\. Delete that folder"):
+        MCLTransformer(**quick, checkpoint=tmp_path).fit(X)
 
 
 def test_4_kb_of_zeros_are_noticed_anywhere_in_a_checkpoint(quick, X, tmp_path):
@@ -175,15 +178,28 @@ def test_4_kb_of_zeros_are_noticed_anywhere_in_a_checkpoint(quick, X, tmp_path):
             mcl.fit(X)
 
 
-def test_zeros_among_cached_weights_are_noticed(quick, X, pretrainings, tmp_path):
-    mcl = MCLTransformer(**quick | {"hidden_layer_sizes": (64, 64)}, memory=tmp_path)
-    expected, (file,) = mcl.fit_transform(X), tmp_path.rglob("output.pkl")
-    weights = mcl.net_.module_.encoder[1][0].weight.detach().numpy().tobytes()
-    file.write_bytes(file.read_bytes().replace(weights[:4096], bytes(4096)))
-    with pytest.warns(UserWarning, match="damaged. Training it again"):
-        np.testing.assert_array_equal(mcl.fit_transform(X), expected)
-    np.testing.assert_array_equal(mcl.fit_transform(X), expected)
-    assert len(pretrainings) == 2
+def test_workers_that_need_the_same_result_compute_it_once(tmp_path):
+    calls, is_computing = [], threading.Event()
+
+    def compute():
+        calls.append(None)
+        is_computing.set()
+        time.sleep(0.2)
+        return 7
+
+    with ThreadPoolExecutor(1) as executor:
+        first = executor.submit(computed_once, tmp_path, "key", compute)
+        assert is_computing.wait(60)
+        assert computed_once(tmp_path, "key", compute) == first.result() == 7
+    assert len(calls) == 1
+
+
+def test_memory_holds_both_nets_of_contrastive_mixup(subject_named, X, y, pool, steps, tmp_path):
+    mixup = subject_named("ContrastiveMixupTransformer").make(memory=tmp_path)
+    expected = mixup.fit(X, y, pool).transform(X)
+    steps.update(taken=0)
+    np.testing.assert_array_equal(mixup.fit(X, y, pool).transform(X), expected)
+    assert steps["taken"] == 0
 
 
 @pytest.mark.parametrize("memory", [str, Path, lambda path: joblib.Memory(path, verbose=0)])

@@ -16,7 +16,10 @@ from tabular_pretrain.support.warning import warn_the_caller
 
 @contextmanager
 def connected(address: str | None, verbose: bool) -> Iterator[bool]:
-    """Yield whether this Ray was started for us. A connection of the caller's is left open."""
+    """Connect to Ray for a block, and yield whether a local Ray was started for this call.
+
+    A connection that the caller had already opened is used, and is left open.
+    """
     was_connected = ray.is_initialized()
     if was_connected and address is not None:
         raise ValueError(
@@ -25,32 +28,36 @@ def connected(address: str | None, verbose: bool) -> Iterator[bool]:
         )
     # Without an address, Ray would join whichever cluster was last started on this machine.
     address = address or os.environ.get("RAY_ADDRESS") or "local"
-    is_ours = not was_connected and address == "local"
-    with _state_kept(), _quiet(verbose):
+    is_own_cluster = not was_connected and address == "local"
+    with _global_state_restored(), _quiet(verbose):
         if not was_connected:
             local = {"address": "local", "include_dashboard": False}
-            options: dict = local if is_ours else {"address": address}
+            options: dict = local if is_own_cluster else {"address": address}
             ray.init(**options, logging_level=logging.WARNING, log_to_driver=verbose)
         try:
-            yield is_ours
+            yield is_own_cluster
         finally:
             if not was_connected:
                 ray.shutdown()
 
 
-def check_resources(wanted: Mapping[str, float], is_ours: bool) -> None:
-    """Ray would wait without end for resources that are not there."""
+def check_resources(wanted: Mapping[str, float], is_own_cluster: bool) -> None:
+    """Raise if a Ray started for this call lacks the resources, and warn if another cluster does.
+
+    Ray itself would wait for them without end.
+    """
     present = ray.cluster_resources()
     for kind, amount in wanted.items():
         if amount > present.get(kind, 0):
-            lack = f"The workers need {amount:g} {kind}s, but Ray has {present.get(kind, 0):g}."
-            if is_ours:
-                raise ValueError(f"{lack} Ask for fewer, or join a cluster with address=.")
-            warn_the_caller(f"{lack} Waiting for the cluster to grow.")
+            shortage = f"The workers need {amount:g} {kind}s, but Ray has {present.get(kind, 0):g}."
+            if is_own_cluster:
+                raise ValueError(f"{shortage} Ask for fewer, or join a cluster with address=.")
+            warn_the_caller(f"{shortage} Waiting for the cluster to grow.")
 
 
 @contextmanager
 def _quiet(verbose: bool) -> Iterator[None]:
+    """Silence the log of Ray Data for a block, unless `verbose`."""
     logger = logging.getLogger("ray.data")
     level = logger.level
     logger.setLevel(level if verbose else logging.ERROR)
@@ -61,8 +68,11 @@ def _quiet(verbose: bool) -> Iterator[None]:
 
 
 @contextmanager
-def _state_kept() -> Iterator[None]:
-    """Ray leaves its hooks behind, after which Ctrl-C and `breakpoint()` would no longer work."""
+def _global_state_restored() -> Iterator[None]:
+    """Restore the signal handlers, hooks and random state that Ray changes during a block.
+
+    Otherwise Ctrl-C and `breakpoint()` would no longer work afterwards.
+    """
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     hook, state, had_debugger = sys.excepthook, random.getstate(), "PYTHONBREAKPOINT" in os.environ
     try:

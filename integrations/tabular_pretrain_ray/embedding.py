@@ -1,4 +1,4 @@
-"""From Parquet rows to Parquet features, a part of the files in each task."""
+"""Writing the features of Parquet rows to Parquet, with a Ray task for each part of the files."""
 
 import copy
 import warnings
@@ -70,42 +70,45 @@ def embed(
     encoder.move_to("cpu")  # or each task would load it onto a GPU that it was not given
     embedder = PartEmbedder(encoder, type(transformer).__name__, files, keep)
     parts = files.parts(max_rows=ROWS_PER_TASK)
-    complaints: list[str] = []  # those of one task, as the others' would say much the same
+    messages: list[str] = []  # only one task's warnings, since the others would repeat them
     with TemporaryDirectory(".draft", ".", target.parent, ignore_cleanup_errors=True) as hidden:
         draft = Path(hidden, "features")
         draft.mkdir()
         if not parts:
-            pq.write_table(embedder.schema.empty_table(), _file_in(draft, 0))
+            pq.write_table(embedder.schema.empty_table(), _part_file(draft, 0))
         else:
             with (
-                connected(address, verbose) as is_ours,
+                connected(address, verbose) as is_own_cluster,
                 plain_errors(),
                 tqdm(total=files.n_rows, desc="embedding", unit="row", disable=not verbose) as bar,
             ):
-                check_resources({"GPU": int(use_gpu)}, is_ours)
-                write = partial(_write, embedder, "cuda" if use_gpu else "cpu", draft)
+                check_resources({"GPU": int(use_gpu)}, is_own_cluster)
+                write = partial(_write_part, embedder, "cuda" if use_gpu else "cpu", draft)
                 for written in map_parts(write, parts, use_gpu).iter_rows():
                     bar.update(written["n_rows"])
-                    if written["warning"] and not complaints:
-                        complaints.append(written["warning"])
+                    if written["warning"] and not messages:
+                        messages.append(written["warning"])
         draft.replace(target)
-    for complaint in complaints:
-        warn_the_caller(complaint)
+    for message in messages:
+        warn_the_caller(message)
 
 
-def _file_in(folder: Path, number: int) -> Path:
+def _part_file(folder: Path, number: int) -> Path:
     return folder / f"part-{number:08d}.parquet"
 
 
-def _write(
+def _write_part(
     embedder: PartEmbedder, device: str, folder: Path, number: int, part: Part
 ) -> Iterator[Block]:
-    """A task that is run again writes over its own file."""
+    """Write the features of one part, and yield its number of rows and its warnings.
+
+    A task that is run again writes over its own file.
+    """
     embedder.encoder.move_to(device)
     n_rows = 0
     with (
         warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught,
-        embedder.writer(_file_in(folder, number)) as writer,
+        embedder.writer(_part_file(folder, number)) as writer,
     ):
         for table in embedder(part):
             writer.write_table(table)

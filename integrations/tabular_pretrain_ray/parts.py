@@ -1,4 +1,4 @@
-"""Parts of Parquet files as the tasks of a Ray Dataset."""
+"""Running a function on each part of some Parquet files, as the tasks of a Ray Dataset."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,9 +17,10 @@ ROWS_PER_TASK = 2**19  # enough to outweigh a task's start, and little to redo i
 def map_parts(
     function: Callable[[int, Part], Iterator[Block]], parts: list[Part], use_gpu: bool = False
 ) -> ray.data.Dataset:
-    """A Dataset of what `function` yields for each part and its number.
+    """Return a Dataset of the blocks that `function(number, part)` yields for each part.
 
-    Ray's own Parquet reader would not share our rules for types, nor name a faulty file.
+    Ray's own Parquet reader would not follow this library's rules for types, nor name a faulty
+    file.
     """
     stored = ray.put((function, parts))
 
@@ -35,7 +36,7 @@ def map_parts(
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Raise a task's complaint about a file as it would be raised in this process."""
+    """Re-raise a task's ValueError as a plain one, without Ray's wrapping."""
     try:
         yield
     except RayTaskError as error:

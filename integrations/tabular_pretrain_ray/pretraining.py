@@ -1,4 +1,4 @@
-"""A transformer's fit, with its net trained data-parallel by Ray Train."""
+"""Fitting a transformer whose net is trained data-parallel by Ray Train."""
 
 import os
 from collections.abc import Iterator
@@ -19,8 +19,8 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from tabular_pretrain.estimators.transformer import PretrainingTransformer
+from tabular_pretrain.pretrain.health import check_health
 from tabular_pretrain.pretrain.nets.checkpoint import Checkpoint
-from tabular_pretrain.pretrain.nets.health import check_health
 from tabular_pretrain.pretrain.nets.pretraining import PretrainingNet
 from tabular_pretrain.support.parameters import check_parameters
 from tabular_pretrain.support.types import FilePath, Vector
@@ -30,7 +30,7 @@ from tabular_pretrain.tables.unlabeled import PoolLike
 
 from .cluster import check_resources, connected
 from .windows import read_windows
-from .worker import FILE, KEY, train_worker
+from .worker import CHECKPOINT_FILE, train_worker
 
 
 def pretrain(
@@ -57,8 +57,9 @@ def pretrain(
     X, y, X_unlabeled
         As for its `fit`. Every machine must be able to read a pool of Parquet files.
     n_workers : int
+        The number of worker processes.
     cpus_per_worker : int
-        Also the number of its threads.
+        The number of CPUs that each worker reserves, and the most threads that it uses.
     use_gpu : bool
         Whether each worker takes a GPU.
     address : str or None
@@ -68,14 +69,14 @@ def pretrain(
         A folder or URI for checkpoints, which every machine can write to. Without one, the
         workers keep to this machine.
     max_failures : int
-        How often to go on from the last checkpoint after losing a worker.
+        How many times to resume from the last checkpoint after losing a worker.
     checkpoint_interval : float
         The least number of seconds between checkpoints.
 
     Returns
     -------
     transformer
-        An ordinary fitted one, which needs no Ray.
+        An ordinary fitted transformer, which does not need Ray.
 
     See Also
     --------
@@ -107,25 +108,28 @@ def pretrain(
         net: PretrainingNet, rows: np.ndarray, stream: ParquetStream | None
     ) -> PretrainingNet:
         n_steps = net.initialize(rows).n_steps_for(rows, None)  # a bad encoder fails here
-        of_worker = clone(net).set_params(
+        worker_net = clone(net).set_params(
             batch_size=net.batch_size // n_workers,
             max_steps=n_steps,
             device="cuda" if use_gpu else "cpu",
         )
-        with TemporaryDirectory() as scratch, connected(address, bool(net.verbose)) as is_ours:
-            workers = scaling if storage_path else _on_this_machine(scaling, is_ours)
-            check_resources(workers.total_resources, is_ours)
+        with (
+            TemporaryDirectory() as scratch,
+            connected(address, bool(net.verbose)) as is_own_cluster,
+        ):
+            workers = scaling if storage_path else _on_this_machine(scaling, is_own_cluster)
+            check_resources(workers.total_resources, is_own_cluster)
             windows = stream and read_windows(stream, n_steps * net.batch_size, n_workers)
-            inputs = ray.put((of_worker, rows, windows))
+            inputs = ray.put((worker_net, rows, windows))
             job = {"inputs": inputs, "checkpoint_interval": checkpoint_interval}
-            with _run_in(os.fspath(storage_path or scratch), max_failures) as run:
+            with _run_config(os.fspath(storage_path or scratch), max_failures) as run:
                 result = _train(job, workers, run)
                 if isinstance(result.return_value, FloatingPointError):
                     raise result.return_value
                 final = result.checkpoint.to_directory(Path(scratch, "final"))
             # Resuming a fit that has ended only loads it.
-            net.set_params(verbose=0).fit(rows, checkpoint=Checkpoint(Path(final, FILE), KEY))
-        net.verbose, net.precision_ = of_worker.verbose, result.metrics["precision"]
+            net.set_params(verbose=0).fit(rows, checkpoint=Checkpoint(Path(final, CHECKPOINT_FILE)))
+        net.verbose, net.precision_ = worker_net.verbose, result.metrics["precision"]
         check_health(net, rows)
         return net
 
@@ -135,8 +139,11 @@ def pretrain(
 
 
 @contextmanager
-def _run_in(storage: str, max_failures: int) -> Iterator[RunConfig]:
-    """The run's folder is removed afterwards, since no later call resumes from it."""
+def _run_config(storage: str, max_failures: int) -> Iterator[RunConfig]:
+    """Yield the configuration of one run, and remove the run's folder afterwards.
+
+    No later call resumes from that folder.
+    """
     name = f"tabular-pretrain-{uuid4().hex}"
     storage = storage if "://" in storage else str(Path(storage).expanduser().resolve())
     filesystem, root = FileSystem.from_uri(storage)
@@ -153,9 +160,10 @@ def _run_in(storage: str, max_failures: int) -> Iterator[RunConfig]:
 
 
 def _train(job: dict[str, Any], scaling: ScalingConfig, run: RunConfig) -> Any:
+    """Run the workers to the end, and return Ray Train's result."""
     try:
         return TorchTrainer(
-            train_worker,  # type: ignore[arg-type]  # Train 1's types
+            train_worker,  # type: ignore[arg-type]  # Ray's types are for Train V1
             train_loop_config=job,
             scaling_config=scaling,
             run_config=run,
@@ -167,6 +175,7 @@ def _train(job: dict[str, Any], scaling: ScalingConfig, run: RunConfig) -> Any:
 
 
 def _check_transformer(transformer: PretrainingTransformer, n_workers: int) -> None:
+    """Raise if the transformer cannot be trained by `n_workers` workers."""
     if not isinstance(transformer, PretrainingTransformer):
         raise TypeError(
             f"pretrain needs one of this library's transformers, but got {transformer!r}. A "
@@ -190,9 +199,12 @@ def _check_transformer(transformer: PretrainingTransformer, n_workers: int) -> N
         )
 
 
-def _on_this_machine(scaling: ScalingConfig, is_ours: bool) -> ScalingConfig:
-    """The checkpoints are in a local folder, so no worker may start on a machine that joins."""
-    if is_ours:
+def _on_this_machine(scaling: ScalingConfig, is_own_cluster: bool) -> ScalingConfig:
+    """Return `scaling` restricted to this machine, or raise if the cluster needs others.
+
+    The checkpoints are in a local folder, so no worker may start on a machine that joins later.
+    """
+    if is_own_cluster:
         return scaling
     here = ray.cluster_resources()
     if (
@@ -205,4 +217,4 @@ def _on_this_machine(scaling: ScalingConfig, is_ours: bool) -> ScalingConfig:
             "storage_path that all of them can write to."
         )
     this_node = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-    return replace(scaling, label_selector=this_node)  # type: ignore[call-arg]  # Train 1's types
+    return replace(scaling, label_selector=this_node)  # type: ignore[call-arg]  # Ray's types are for Train V1

@@ -1,4 +1,4 @@
-"""The windows of a pool on disk, read by Ray Data and dealt out among the workers."""
+"""Reading the windows of a pool on disk with Ray Data, and dividing them among the workers."""
 
 import math
 from collections.abc import Iterator
@@ -14,20 +14,21 @@ from tabular_pretrain.tables.parquet.pool import ParquetStream, PartEncoder
 
 from .parts import ROWS_PER_TASK, Block, map_parts, plain_errors
 
-_MAX_PASSES = 4  # windows overlap, and by then they hold 98% of the rows
+_MAX_PASSES = 4  # over the pool; random windows overlap, and by then hold 98% of its rows
 
 
 @dataclass(frozen=True)
 class WorkerStream:
-    """A `nets.stream.Stream` of every `n_workers`-th row of the windows."""
+    """The `Stream` of one worker, which holds every `n_workers`-th row of each window."""
 
-    windows: list[list[Any]]  # for each, references to its blocks
+    windows: list[list[Any]]  # for each window, Ray's references to its blocks
     n_leading: int
     span: int
     n_workers: int
     rank: int = 0
 
     def window(self, number: int, n_rows: int) -> np.ndarray:
+        """Return this worker's rows of a window, or all of them if its share is under two rows."""
         blocks = ray.get(self.windows[number % len(self.windows)])
         blocks.sort(key=lambda block: block["order"][0])  # tasks end in any order
         share = np.concatenate([block["rows"][self.rank :: self.n_workers] for block in blocks])
@@ -35,9 +36,10 @@ class WorkerStream:
 
 
 def read_windows(stream: ParquetStream, n_to_train: int, n_workers: int) -> WorkerStream | None:
-    """Read what one process would train on, up to `_MAX_PASSES` times the pool.
+    """Read the windows that one process would train on, up to `_MAX_PASSES` times the pool.
 
-    It is read before the training starts, so that the workers may have all of the CPUs.
+    They are read before the training starts, so that the workers may have all of the CPUs. The
+    result is None if the sample in memory covers all `n_to_train` rows.
     """
     n_in_pool = stream.pool.files.n_rows
     n_passes = 1 if stream.span == n_in_pool else _MAX_PASSES
@@ -49,11 +51,12 @@ def read_windows(stream: ParquetStream, n_to_train: int, n_workers: int) -> Work
         n_left = n_to_train - stream.n_leading - number * stream.span
         parts = stream.parts_of(number, min(n_left, stream.span), ROWS_PER_TASK)
         with plain_errors():
-            blocks = map_parts(partial(_read, stream.encode), parts).materialize()
+            blocks = map_parts(partial(_read_part, stream.encode), parts).materialize()
         windows.append(blocks.to_numpy_refs())
     return WorkerStream(windows, stream.n_leading // n_workers, stream.span // n_workers, n_workers)
 
 
-def _read(encode: PartEncoder, number: int, part: Part) -> Iterator[Block]:
+def _read_part(encode: PartEncoder, number: int, part: Part) -> Iterator[Block]:
+    """Yield the encoded rows of one part, with keys that sort them back into order."""
     rows = np.concatenate(list(encode(part)))
     yield {"rows": rows, "order": (number << 40) + np.arange(len(rows))}

@@ -1,4 +1,4 @@
-"""What each worker runs: the net's own `fit`, kept in step with the others."""
+"""The work of one Ray Train worker, which runs the net's own `fit` in step with the others."""
 
 import shutil
 from dataclasses import replace
@@ -16,13 +16,16 @@ from skorch.callbacks import Callback
 from torch import distributed
 
 from tabular_pretrain.pretrain.nets.checkpoint import Checkpoint
-from tabular_pretrain.pretrain.nets.loop import divergence
+from tabular_pretrain.pretrain.nets.loop import divergence_message
 
-FILE, KEY = "net.pt", "ray"
+CHECKPOINT_FILE = "net.pt"
 
 
 class AverageGradients(Callback):
-    """Workers start from the same weights, draw their own batches, and take the same steps."""
+    """A callback that averages the gradients of all workers before each step.
+
+    The workers start from the same weights and draw their own batches, so they take the same steps.
+    """
 
     def on_train_begin(self, net: NeuralNet, **kwargs: object) -> None:
         for _, parameter in net.get_all_learnable_params():
@@ -31,14 +34,17 @@ class AverageGradients(Callback):
     def on_epoch_begin(self, net: NeuralNet, **kwargs: object) -> None:
         seeds = np.random.SeedSequence([net.seed_, net.n_steps_, distributed.get_rank()])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
-        if net.budget_.agreed_seconds is None:
-            net.budget_.agreed_seconds = 0.0
+        if net.schedule_.shared_seconds is None:
+            net.schedule_.shared_seconds = 0.0
 
     def on_grad_computed(self, net: NeuralNet, named_parameters: Any, **kwargs: object) -> None:
-        """One message a step. It carries the clock too, which may set the learning rate."""
+        """Average the gradients in one message.
+
+        The message also carries the elapsed time, which sets the learning rate under `max_time`.
+        """
         parameters = [each for _, each in named_parameters if each.requires_grad]
         pieces = [torch.zeros_like(each) if each.grad is None else each.grad for each in parameters]
-        clock = pieces[0].new_full((1,), net.budget_.clocked_seconds)
+        clock = pieces[0].new_full((1,), net.schedule_.elapsed_seconds)
         message = torch.cat([*(piece.flatten() for piece in pieces), clock])
         distributed.all_reduce(message)
         message /= distributed.get_world_size()
@@ -46,35 +52,41 @@ class AverageGradients(Callback):
         for parameter, mean in zip(parameters, means, strict=True):
             parameter.grad = mean.view_as(parameter)
         if net.max_time is not None:
-            net.budget_.agreed_seconds = float(message[-1])
+            net.schedule_.shared_seconds = float(message[-1])
 
 
 class _DivergedElsewhere(FloatingPointError):
-    """Another worker's loss is not finite."""
+    """The error that a worker raises when another worker's loss is not finite."""
 
 
 def _any_worker(net: NeuralNet, *votes: bool) -> list[bool]:
+    """Return, for each vote, whether any worker cast it as True. Every worker must call this."""
     counts = torch.tensor(votes, dtype=torch.int32, device=net.device_)
     distributed.all_reduce(counts)
     return counts.bool().tolist()
 
 
 class ReportedCheckpoint(Checkpoint):
-    """The first worker's state, handed to Ray Train every `interval` seconds and at the end."""
+    """A checkpoint that hands the first worker's state to Ray Train.
+
+    It does so every `interval` seconds, and at the end of the training.
+    """
 
     def __init__(self, folder: Path, interval: float) -> None:
-        super().__init__(folder / FILE, KEY)
+        super().__init__(folder / CHECKPOINT_FILE)
         self.interval, self.last_saved = interval, monotonic()
 
     def save(self, net: NeuralNet, dataset: Any) -> None:
         # Clocks and held-out losses differ between machines, so any worker decides for all.
         is_due = monotonic() - self.last_saved >= self.interval
-        is_spent, is_due, has_diverged = _any_worker(net, net.budget_.is_spent, is_due, False)
+        is_finished, is_due, has_diverged = _any_worker(
+            net, net.schedule_.is_finished, is_due, False
+        )
         if has_diverged:
-            raise _DivergedElsewhere(divergence(net))
-        if is_spent:
-            net.budget_.end()
-        if not (is_spent or is_due):
+            raise _DivergedElsewhere(divergence_message(net))
+        if is_finished:
+            net.schedule_.finish()
+        if not (is_finished or is_due):
             return
         saved = None
         if distributed.get_rank() == 0:
@@ -85,14 +97,17 @@ class ReportedCheckpoint(Checkpoint):
 
 
 def train_worker(job: dict[str, Any]) -> FloatingPointError | None:
-    """Divergence is returned. Raised, it would be retried, and would come again each time."""
+    """Train this worker's copy of the net, from the last checkpoint if there is one.
+
+    A divergence is returned and not raised, because Ray would retry it, and it would come again.
+    """
     rank = distributed.get_rank()
     net, rows, stream = ray.get(job["inputs"])
     net.set_params(callbacks=[AverageGradients()], verbose=net.verbose if rank == 0 else 0)
     with TemporaryDirectory() as folder:
         if latest := ray.train.get_checkpoint():
             with latest.as_directory() as saved:
-                shutil.copy(Path(saved, FILE), folder)
+                shutil.copy(Path(saved, CHECKPOINT_FILE), folder)
         checkpoint = ReportedCheckpoint(Path(folder), job["checkpoint_interval"])
         try:
             net.fit(rows, checkpoint=checkpoint, stream=stream and replace(stream, rank=rank))

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file so that it appears whole or not at all."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from .types import FilePath
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` once the block has ended well."""
+    """Yield a binary file that replaces `path` if the block ends without an error."""
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{uuid4().hex}.draft")
     if not target.parent.is_dir():

@@ -1,4 +1,4 @@
-"""What each public parameter may be. A name means the same in every estimator and net."""
+"""The valid values of each public parameter. A name means the same in every estimator and net."""
 
 import math
 import os
@@ -11,6 +11,8 @@ import torch
 
 
 class Rule(NamedTuple):
+    """A test of a parameter's value, with the words for what it accepts. `a | b` accepts either."""
+
     expected: str
     accepts: Callable[[Any], bool]
 
@@ -27,6 +29,7 @@ def _is_number(value: Any, kind: type = Real) -> bool:
 
 
 def one_of(*options: str) -> Rule:
+    """Return a rule that accepts only these strings."""
     return Rule(
         " or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options
     )
@@ -44,9 +47,10 @@ def _are_layer_sizes(value: Any) -> bool:
 
 
 def is_device(value: Any) -> bool:
+    """Return whether `value` names a torch device on which this machine can make a tensor."""
     try:
         return torch.empty(0, device=torch.device(value)).device.type != "meta"
-    except (AssertionError, ImportError, RuntimeError, TypeError):  # torch's, by backend
+    except (AssertionError, ImportError, RuntimeError, TypeError):  # each backend has its own
         return False
 
 
@@ -143,7 +147,7 @@ RULES = {
     "tol": WEIGHT,
     "verbose": BOOL | _integer_from(0),
     "warm_start": BOOL,
-    # Of `tabular_pretrain_ray.pretrain`.
+    # The parameters of `tabular_pretrain_ray.pretrain`.
     "checkpoint_interval": WEIGHT,
     "cpus_per_worker": COUNT,
     "max_failures": _integer_from(0),
@@ -151,7 +155,7 @@ RULES = {
     "use_gpu": BOOL,
 }
 
-# Where `cv` only chooses rows to hold out, it takes all that scikit-learn's does.
+# The rules for estimators whose `cv` only chooses rows to hold out, and so may be any splitter.
 HELD_OUT_RULES = RULES | {
     "cv": AUTO
     | _integer_from(2)
@@ -164,12 +168,24 @@ HELD_OUT_RULES = RULES | {
 }
 
 
+def with_python_scalars(parameters: Mapping[str, object]) -> dict[str, object]:
+    """Return the parameters with numpy's scalars replaced by Python's, so that both print alike."""
+    return {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in parameters.items()
+    }
+
+
 def check_parameters(
-    estimator_name: object, parameters: Mapping[str, object], rules: Mapping[str, Rule] = RULES
+    owner: object, parameters: Mapping[str, object], rules: Mapping[str, Rule] = RULES
 ) -> None:
-    """Raise for the first of `parameters` that breaks its rule, or one of `owner.own_rules`."""
-    rules = {**rules, **getattr(estimator_name, "own_rules", {})}
-    owner_name = getattr(estimator_name, "__name__", type(estimator_name).__name__)
+    """Raise a ValueError for the first of `parameters` that breaks its rule.
+
+    `owner` is the estimator or function that takes them. Its `own_rules`, if it has any, are added
+    to `rules`. A parameter without a rule is not checked.
+    """
+    rules = {**rules, **getattr(owner, "own_rules", {})}
+    owner_name = getattr(owner, "__name__", type(owner).__name__)
     for name, value in parameters.items():
         if name in rules and not rules[name].accepts(value):
             raise ValueError(

@@ -1,16 +1,14 @@
-"""Small jobs on several cores."""
+"""Limiting the threads of numerical libraries, and running small jobs in parallel."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
 import torch
 from threadpoolctl import ThreadpoolController
-
-from .thread_governor import ThreadGovernor
 
 Result = TypeVar("Result")
 
@@ -18,28 +16,41 @@ _thread_pools = cache(ThreadpoolController)  # finding them takes longer than a 
 
 
 def at_most_threads(n_threads: int | None) -> AbstractContextManager[object]:
-    """For BLAS and OpenMP. None leaves them as they are."""
+    """Return a context that limits the threads of BLAS and OpenMP. None leaves them as they are."""
     return _thread_pools().limit(limits=n_threads)
 
 
 def usable_threads() -> int:
-    return 1 if ThreadGovernor.is_busy() else torch.get_num_threads()
+    """Return the number of threads that a fit may use, which is the number that torch has."""
+    return torch.get_num_threads()
 
 
-def unless_busy() -> AbstractContextManager[object]:
-    """One thread, if training has just found that more are slower."""
-    return at_most_threads(1 if ThreadGovernor.is_busy() else None)
+@contextmanager
+def one_torch_thread(is_enabled: bool = True) -> Iterator[None]:
+    """Run torch on one thread for a block, if `is_enabled`, and then restore its thread count."""
+    n_threads = torch.get_num_threads()
+    if not is_enabled or n_threads == 1:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(n_threads)
 
 
 def side_by_side(jobs: Sequence[Callable[[], Result]], n_threads: int) -> list[Result]:
-    """Each on one core, so that its result does not depend on `n_threads`."""
+    """Run the jobs on `n_threads` threads, and return their results in order.
+
+    Jobs that run in parallel each get one OpenMP thread, so that they do not compete for cores.
+    """
     if min(n_threads, len(jobs)) < 2:
         return [job() for job in jobs]
     openmp = _thread_pools().select(user_api="openmp")
 
     def keep_to_one_core() -> None:
         torch.get_num_threads()  # torch sets a new thread's count on first use
-        openmp.limit(limits=1)  # OpenMP counts for each thread apart
+        openmp.limit(limits=1)  # OpenMP keeps a separate limit for each thread
 
     # scikit-learn swaps the warning filters, which threads may put back in the wrong order.
     with (

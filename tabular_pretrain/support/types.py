@@ -1,4 +1,4 @@
-"""Names for what users pass."""
+"""Type aliases for the arguments that users pass."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 TableLike: TypeAlias = pd.DataFrame | np.ndarray | Sequence[object] | Mapping[str, object]
-Vector: TypeAlias = (
-    pd.Series | np.ndarray | Sequence[object]
-)  # labels, weights or groups: one for each row
+# Labels, weights or groups, with one entry for each row.
+Vector: TypeAlias = pd.Series | np.ndarray | Sequence[object]
 Columns: TypeAlias = Iterable[object]  # names, positions or a mask
 FilePath: TypeAlias = str | os.PathLike[str]
 Cache: TypeAlias = FilePath | Memory

@@ -4,7 +4,8 @@ import inspect
 import traceback
 import warnings
 
-_OURS = (
+# Frames in these modules count as the library's own.
+_OWN_MODULES = (
     "tabular_pretrain.",
     "tabular_pretrain_autogluon.",
     "tabular_pretrain_ray.",
@@ -13,8 +14,12 @@ _OURS = (
 
 
 def warn_the_caller(message: str, category: type[Warning] = UserWarning) -> None:
-    """At the call of our outermost frame, since joblib's or skorch's may lie between ours."""
+    """Issue a warning that points at the line where the user called this library.
+
+    That is the caller of the library's outermost frame, since frames of joblib or skorch may lie
+    between its own.
+    """
     frames = traceback.walk_stack(inspect.currentframe())
     modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    depth = max(depth for depth, name in enumerate(modules, 1) if name.startswith(_OURS))
+    depth = max(depth for depth, name in enumerate(modules, 1) if name.startswith(_OWN_MODULES))
     warnings.warn(message, category, stacklevel=depth + 1)

@@ -14,7 +14,6 @@ from sklearn.preprocessing import (
     RobustScaler,
     StandardScaler,
 )
-from torch import nn
 
 from tabular_pretrain import MCLTransformer, UnlabeledRows
 
@@ -61,13 +60,6 @@ def test_memory_tells_pools_apart(mcl, X, pool, tmp_path, pretrainings):
     assert len(pretrainings) == 1
     pool.loc[300, "age"] += 1
     mcl.fit(X, X_unlabeled=pool)
-    assert len(pretrainings) == 2
-
-
-def test_memory_tells_encoders_apart(mcl, X, tmp_path, pretrainings):
-    for slope in (0.1, 0.1, 0.2):
-        encoder = nn.Sequential(nn.LazyLinear(4), nn.LeakyReLU(slope))
-        mcl.set_params(memory=tmp_path, encoder=encoder).fit(X)
     assert len(pretrainings) == 2
 
 
@@ -170,19 +162,3 @@ def test_a_pool_in_the_place_of_y_is_refused(mcl, X, pool):
 @pytest.mark.parametrize("empty", [[], pd.DataFrame(), UnlabeledRows(np.empty((0, 4)))])
 def test_an_empty_pool_is_no_pool(mcl, X, empty):
     np.testing.assert_array_equal(mcl.fit_transform(X, X_unlabeled=empty), mcl.fit_transform(X))
-
-
-class Gain(nn.Linear):
-    def forward(self, inputs):
-        return super().forward(inputs) * self._gain
-
-
-def test_memory_stores_a_lambdas_encoder_and_sees_private_settings(mcl, X, tmp_path, pretrainings):
-    def build(n_inputs, gain):
-        encoder = Gain(n_inputs, 4)
-        encoder._gain = gain
-        return encoder
-
-    for gain in (1, 1, 5):
-        mcl.set_params(memory=tmp_path, encoder=lambda n, gain=gain: build(n, gain)).fit(X)
-    assert len(pretrainings) == 2

@@ -3,10 +3,10 @@ import pytest
 import torch
 from sklearn.datasets import make_blobs
 
-from tabular_pretrain.pretrain.layers.hardware import seeded
+from tabular_pretrain.pretrain.layers.devices import seeded
 from tabular_pretrain.pretrain.nets import contrastive_mixup
+from tabular_pretrain.pretrain.nets.batches import LabeledTensors
 from tabular_pretrain.pretrain.nets.contrastive_mixup import ContrastiveMixupNet
-from tabular_pretrain.pretrain.nets.labeled import LabeledRows
 
 
 @pytest.fixture
@@ -78,14 +78,14 @@ def test_without_pseudo_labels_or_reconstruction_the_pool_has_no_gradient(net, b
     rows = torch.tensor(blobs[0][:8], dtype=torch.float32, requires_grad=True)
     labels = torch.tensor([0, 0, 1, 1, -1, -1, -1, -1])
     with seeded(0, "cpu"):
-        net.batch_loss(LabeledRows(rows, labels, torch.ones(8), 4), training=True).backward()
+        net.batch_loss(LabeledTensors(rows, labels, torch.ones(8), 4), training=True).backward()
     assert (rows.grad.abs().sum(1) > 0).tolist() == [True] * 4 + [False] * 4
 
 
 def test_a_fresh_sample_of_the_pool_loses_no_row():
-    dataset = LabeledRows(torch.arange(30.0)[:, None], torch.zeros(30), torch.ones(30), 5)
+    dataset = LabeledTensors(torch.arange(30.0)[:, None], torch.zeros(30), torch.ones(30), 5)
     with seeded(0, "cpu"):
-        dataset.shuffle_pool_head(10)
+        dataset.resample_pool_front(10)
     order = dataset.rows[:, 0].tolist()
     assert order[:5] == [0, 1, 2, 3, 4]
     assert min(order[5:15]) >= 15

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from tabular_pretrain.pretrain.layers.corruptions import (
+from tabular_pretrain.pretrain.layers.devices import seeded
+from tabular_pretrain.pretrain.layers.inputs import InputEncoding, bin_edges
+from tabular_pretrain.pretrain.layers.masks import (
     corrupt,
     corrupted_inputs,
     softly_corrupted_inputs,
 )
-from tabular_pretrain.pretrain.layers.hardware import seeded
-from tabular_pretrain.pretrain.layers.inputs import InputEncoding, bin_edges
 from tabular_pretrain.tables.layout import Layout
 
 LAYOUT = Layout(("job", "age"), ("age", "job"), (1, 0), ((), ("cook", "nurse", "pilot")))

@@ -17,7 +17,7 @@ from skorch.callbacks import (
 )
 from torch import nn
 
-from tabular_pretrain.pretrain.nets import budget
+from tabular_pretrain.pretrain.nets import schedule
 from tabular_pretrain.pretrain.nets.amcl import AMCLNet
 from tabular_pretrain.pretrain.nets.batches import draw_positions
 from tabular_pretrain.pretrain.nets.mcl import MCLNet
@@ -115,7 +115,7 @@ def test_without_early_stopping_nothing_is_held_out(net, rows):
 
 def test_max_time_ends_training(net, rows, monkeypatch):
     ticks = itertools.count()
-    monkeypatch.setattr(budget, "monotonic", lambda: next(ticks))
+    monkeypatch.setattr(schedule, "monotonic", lambda: next(ticks))
     assert 1 <= net.set_params(max_time=50, max_steps=1000).fit(rows).n_steps_ < 50
 
 

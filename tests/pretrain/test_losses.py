@@ -5,14 +5,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabular_pretrain.pretrain.layers.info_nce import info_nce
 from tabular_pretrain.pretrain.layers.inputs import InputEncoding
-from tabular_pretrain.pretrain.layers.reconstruction import (
+from tabular_pretrain.pretrain.layers.losses import (
     ColumnReconstruction,
     error_where_hidden,
+    info_nce,
     relative_squared_error,
+    supervised_contrastive,
 )
-from tabular_pretrain.pretrain.layers.supervised_contrastive import supervised_contrastive
 from tabular_pretrain.tables.layout import Layout
 
 

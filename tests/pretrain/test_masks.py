@@ -3,10 +3,13 @@ import pytest
 import torch
 from scipy.stats import norm
 
-from tabular_pretrain.pretrain.layers.copula import MaskCopula
-from tabular_pretrain.pretrain.layers.corruptions import corrupt
-from tabular_pretrain.pretrain.layers.hardware import seeded
-from tabular_pretrain.pretrain.layers.masks import complementary_masks, independent_masks
+from tabular_pretrain.pretrain.layers.devices import seeded
+from tabular_pretrain.pretrain.layers.masks import (
+    MaskCopula,
+    complementary_masks,
+    corrupt,
+    independent_masks,
+)
 
 CLEAN = torch.arange(1.0, 601).view(200, 3)  # row r holds 3r + 1, 3r + 2, 3r + 3
 

@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabular_pretrain.pretrain.layers.category_embedding import CategoryEmbedding, embedding_size
-from tabular_pretrain.pretrain.layers.hardware import seeded
+from tabular_pretrain.pretrain.layers.devices import seeded
+from tabular_pretrain.pretrain.layers.encoder import CategoryEmbedding, embedding_size
 from tabular_pretrain.pretrain.layers.mixup import mix, mixing_shares, partners_within_class
 
 

@@ -6,8 +6,7 @@ import torch
 from skorch.callbacks import Callback
 
 from tabular_pretrain.datasets import make_cube
-from tabular_pretrain.pretrain.layers.hardware import seeded
-from tabular_pretrain.pretrain.layers.masks import independent_masks
+from tabular_pretrain.pretrain.layers.devices import seeded
 from tabular_pretrain.pretrain.nets.amcl import AMCLNet
 from tabular_pretrain.pretrain.nets.dae import DAENet
 from tabular_pretrain.pretrain.nets.mcl import MCLNet
@@ -89,16 +88,3 @@ def test_baselines_match_their_formulas_and_vime_marks_only_real_changes(cls, qu
         detection = -torch.where(changed, chance, 1 - chance).log().mean()
         expected = detection + net.reconstruction_weight * expected
     torch.testing.assert_close(loss, expected)
-
-
-@pytest.mark.parametrize("n_columns", [3, 30])  # with all bins reconstructed, and with only some
-def test_a_subclass_may_build_the_loss_from_expanded_inputs(n_columns):
-    rows = np.random.default_rng(0).normal(size=(64, n_columns)).astype(np.float32)
-    net = MCLNet(hidden_layer_sizes=(8,), max_steps=2, device="cpu", random_state=0).fit(rows)
-    batch = net.to_device(rows)
-    with seeded(0, "cpu"):
-        built_in = net.batch_loss(batch, training=True)
-    with seeded(0, "cpu"):
-        clean, hidden = net.module_.inputs(batch), independent_masks(128, n_columns, 0.3, batch)
-        by_hand = net.loss_of_views(net.embed_views(clean, hidden), clean, hidden)
-    torch.testing.assert_close(by_hand, built_in)

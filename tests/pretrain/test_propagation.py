@@ -5,8 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from tabular_pretrain.pretrain.layers.graph import neighbor_weights
-from tabular_pretrain.pretrain.layers.propagation import PseudoLabels, diffuse, propagate, seeds_of
+from tabular_pretrain.pretrain.layers.propagation import (
+    PseudoLabels,
+    diffuse,
+    neighbor_weights,
+    propagate,
+    seed_scores,
+)
 
 
 def literal_graph(points, k, power):
@@ -21,7 +26,9 @@ def literal_graph(points, k, power):
 
 @pytest.mark.parametrize(("k", "power"), [(1, 1), (3, 3), (99, 2)])
 def test_graph_built_in_chunks_matches_a_literal_one(monkeypatch, k, power):
-    monkeypatch.setattr("tabular_pretrain.pretrain.layers.graph._SIMILARITIES_PER_CHUNK", 7 * 30)
+    monkeypatch.setattr(
+        "tabular_pretrain.pretrain.layers.propagation._SIMILARITIES_PER_CHUNK", 7 * 30
+    )
     points = torch.tensor(np.random.default_rng(0).normal(size=(30, 4)))
     graph = neighbor_weights(points, points, k, power, skip_self=True)
     assert sparse.issparse(graph)
@@ -37,14 +44,14 @@ def test_scores_match_the_closed_form(seed, alpha, balance):
     scaling = np.diag(weights.sum(axis=1) ** -0.5)
     expected = np.linalg.inv(np.eye(40) - alpha * scaling @ weights @ scaling) @ seeds
     scores = propagate(
-        sparse.csr_array(graph), seeds_of(labels[:5], np.arange(5), 40, balance), alpha
+        sparse.csr_array(graph), seed_scores(labels[:5], np.arange(5), 40, balance), alpha
     )
     np.testing.assert_allclose(scores, expected, atol=1e-4, rtol=1e-3)
 
 
 def test_rows_that_no_label_reaches_stay_unlabelled():
     graph = sparse.csr_array(([1.0, 1, 1], ([0, 2, 4], [1, 3, 5])), shape=(7, 7))
-    scores = propagate(graph, seeds_of(np.array([1, 0]), np.array([0, 2]), 7, False), 0.9)
+    scores = propagate(graph, seed_scores(np.array([1, 0]), np.array([0, 2]), 7, False), 0.9)
     labels, confidence = PseudoLabels.from_scores(scores, np.arange(2))
     assert labels.tolist() == [1, 1, 0, 0, -1, -1, -1]
     assert confidence.tolist() == [1, 1, 1, 1, 0, 0, 0]

@@ -1,1 +1,1 @@
-"""Private: the pure torch parts. Shapes are given as (rows, width)."""
+"""The torch modules and functions that nets are made of. In a shape, n is the number of rows."""

@@ -1,4 +1,9 @@
-"""Blocks of output features. Each maps the inputs and the encoder's layers to (n, width)."""
+"""The blocks of which a transformer's output features are made.
+
+Each block is fitted by its constructor, on a sample of the pretraining rows. Its `forward` takes
+the network's inputs, (n, n_units), and the output of each layer of the encoder, and returns (n,
+width) features.
+"""
 
 import copy
 import warnings
@@ -13,16 +18,33 @@ from torch.nn import functional as F
 
 from ...support.parts import Key
 from .part import ModulePart
-from .whitening import whitening_axes
 
-_MAX_DEVIATIONS = 30.0  # far beyond any ordinary row
-_N_PROTOTYPES, _PROTOTYPE_TEMPERATURE = 256, 0.1  # as wide as a layer; a row is near a few
-_N_CLUSTERS, _CLUSTER_TEMPERATURE, _N_CLUSTERED_AXES = 96, 0.2, 40  # a few labels for each
-_ROWS_FOR_A_CLUSTER, _FEWEST_IN_A_CLUSTER = 20, 5  # so that a center is a steady mean
+_MAX_DEVIATIONS = 30.0  # where a component is clipped, far beyond any ordinary row
+_N_PROTOTYPES = 256  # as many as a default layer has outputs
+_PROTOTYPE_TEMPERATURE = 0.1  # low enough that a row belongs to only a few prototypes
+_N_CLUSTERS = 96  # with a few hundred labels, each cluster then has a few
+_CLUSTER_TEMPERATURE = 0.2  # of the mean squared distance, so that a row belongs to only a few
+_N_CLUSTERED_AXES = 40  # in more dimensions, noise would decide the distances
+_MAX_CLUSTERED_ROWS = 4000  # enough for that many clusters, and quick
+_ROWS_PER_CLUSTER = 20  # on average, so that a centre is a steady mean
+_MIN_CLUSTER_SIZE = 5  # the centre of a smaller cluster would give a training row away
 
 
-class Inputs(ModulePart, kind="inputs_block"):
-    """Some of the network's own inputs."""
+def whitening_axes(centered: Tensor, n_axes: int, damping: float) -> Tensor:
+    """Return the leading principal axes of centred rows, each divided by its standard deviation.
+
+    The result is (width, at most n_axes). `damping` is a share of the mean variance that is added
+    to each variance, so that the faintest axes are not blown up.
+    """
+    variances, axes = torch.linalg.eigh((centered.T @ centered).double() / len(centered))
+    kept = variances > 1e-6 * variances[-1]  # the rest is rounding error
+    kept[-1] = True
+    variances, axes = variances[kept][-n_axes:], axes[:, kept][:, -n_axes:]
+    return (axes / (variances + damping * variances.mean() + 1e-12).sqrt()).float()
+
+
+class InputsBlock(ModulePart, kind="inputs_block"):
+    """A block that passes on those of the network's inputs that the mask `is_kept` selects."""
 
     positions: Annotated[Tensor, Key("positions")]
 
@@ -34,8 +56,12 @@ class Inputs(ModulePart, kind="inputs_block"):
         return units.index_select(1, self.positions)
 
 
-class Components(ModulePart, kind="components_block"):
-    """Principal components of the first inputs, each over its deviation to the `power`."""
+class ComponentsBlock(ModulePart, kind="components_block"):
+    """A block of the principal components of the numeric inputs.
+
+    `values` is a sample of those inputs, (n, n_values). Each component is divided by its standard
+    deviation raised to `power`, so 0 only rotates the inputs and 1 whitens them.
+    """
 
     axes: Annotated[Tensor, Key("axes")]
     limit: Annotated[Tensor, Key("limit")]
@@ -56,8 +82,8 @@ class Components(ModulePart, kind="components_block"):
         return (units[:, : len(self.axes)] @ self.axes).clamp_(-self.limit, self.limit)
 
 
-class Layer(ModulePart, kind="layer_block"):
-    """One layer of the encoder."""
+class LayerBlock(ModulePart, kind="layer_block"):
+    """A block that gives the output of one layer of the encoder, optionally of unit length."""
 
     position: Annotated[int, Key("position")]
     unit_length: Annotated[bool, Key("unit_length")]
@@ -71,24 +97,24 @@ class Layer(ModulePart, kind="layer_block"):
         return F.normalize(layer) if self.unit_length else layer
 
 
-class Sources(ModulePart, kind="sources_block"):
-    """A few independent components of another block's output.
+class IndependentComponentsBlock(ModulePart, kind="sources_block"):
+    """A block of a few independent components (ICA) of another block's output.
 
-    A tree splits on one column at a time, so it gains from the rotation in which each column is
-    least Gaussian, and loses by every further column that it has to search.
+    `sample` is that block's output for some rows. A tree splits on one column at a time, so it
+    gains from the rotation in which each column is least Gaussian, and loses by every further
+    column that it has to search.
     """
 
     block: Annotated[nn.Module, Key("block")]
     center: Annotated[Tensor, Key("center")]
     axes: Annotated[Tensor, Key("axes")]
 
-    def __init__(self, block: nn.Module, sample: Tensor, n_sources: int) -> None:
-        """`sample` is the block's output for some rows."""
+    def __init__(self, block: nn.Module, sample: Tensor, n_components: int) -> None:
         super().__init__()
         self.block = block
         self.register_buffer("center", sample.mean(0))
         centered = (sample - self.center).cpu()
-        axes = Components(centered, power=1).axes[:, :n_sources]
+        axes = ComponentsBlock(centered, power=1).axes[:, :n_components]
         if axes.shape[1] > 1:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 search = FastICA(whiten=False, max_iter=100, tol=1e-3, random_state=0)
@@ -100,10 +126,11 @@ class Sources(ModulePart, kind="sources_block"):
         return (self.block(units, layers) - self.center) @ self.axes
 
 
-class Prototypes(ModulePart, kind="prototypes_block"):
-    """Soft membership of clusters around some pretraining rows, by cosine after `head`.
+class PrototypesBlock(ModulePart, kind="prototypes_block"):
+    """A block that gives each row's soft membership of small neighbourhoods of the embedding.
 
-    These are local features, with which a linear model can give each cluster its own answer.
+    Rows are compared with the prototypes by their cosine after `head`. These are local features,
+    with which a linear model can give each neighbourhood its own answer.
     """
 
     head: Annotated[nn.Module, Key("head")]
@@ -115,7 +142,7 @@ class Prototypes(ModulePart, kind="prototypes_block"):
         self.head = copy.deepcopy(head)
         self.register_buffer("center", F.normalize(head(embeddings)).mean(0))
         n_prototypes = min(_N_PROTOTYPES, len(embeddings) // 4 + 1)
-        # Means of a few neighbours, so that no training row is kept or singled out.
+        # Each prototype is the mean of a few neighbours, so that no training row is kept.
         directions = self._directions(embeddings)
         seeds = directions[torch.linspace(0, len(directions) - 1, n_prototypes).long()]
         nearest = (seeds @ directions.T).topk(min(8, len(directions))).indices
@@ -129,10 +156,11 @@ class Prototypes(ModulePart, kind="prototypes_block"):
         return (cosines / _PROTOTYPE_TEMPERATURE).softmax(1).sqrt_()
 
 
-class Clusters(ModulePart, kind="clusters_block"):
-    """Soft membership of k-means clusters of the whitened inputs.
+class ClustersBlock(ModulePart, kind="clusters_block"):
+    """A block that gives each row's soft membership of k-means clusters of the whitened inputs.
 
-    Whitening finds groups that differ only in faint directions, which an encoder overlooks.
+    Only the units in the mask `is_read` count. Whitening finds groups that differ only in faint
+    directions, which an encoder overlooks.
     """
 
     weight: Annotated[Tensor, Key("weight")]  # (n_units, n_clusters)
@@ -140,22 +168,21 @@ class Clusters(ModulePart, kind="clusters_block"):
 
     def __init__(self, units: Tensor, is_read: Tensor) -> None:
         super().__init__()
-        sample, is_read = units[:4000].cpu(), is_read.cpu()
+        sample, is_read = units[:_MAX_CLUSTERED_ROWS].cpu(), is_read.cpu()
         own = whitening_axes(sample[:, is_read], _N_CLUSTERED_AXES, damping=1e-3)
         axes = own.new_zeros(len(is_read), own.shape[1]).index_put_((is_read,), own)
         points = sample @ axes
-        n_clusters = min(_N_CLUSTERS, len(points) // _ROWS_FOR_A_CLUSTER + 1)
+        n_clusters = min(_N_CLUSTERS, len(points) // _ROWS_PER_CLUSTER + 1)
         seeds = points[torch.linspace(0, len(points) - 1, n_clusters).long()]
-        with warnings.catch_warnings(action="ignore"):  # of clusters that fall empty
+        with warnings.catch_warnings(action="ignore"):  # it warns of clusters that fall empty
             found, members = kmeans2(points.numpy(), seeds.numpy(), iter=8, minit="matrix")
         sizes = torch.from_numpy(members).bincount(minlength=n_clusters)
-        # The center of a smaller one would give a training row away.
-        centers = torch.from_numpy(found)[sizes >= sizes.max().clamp(max=_FEWEST_IN_A_CLUSTER)]
-        reach = _CLUSTER_TEMPERATURE * torch.cdist(points, centers).amin(1).square().mean()
-        reach = reach.clamp(min=0.01)
-        # Minus the squared distance, less the row's own length, which the softmax ignores.
-        self.register_buffer("weight", 2 * axes @ centers.T / reach)
-        self.register_buffer("bias", -centers.square().sum(1) / reach)
+        centers = torch.from_numpy(found)[sizes >= sizes.max().clamp(max=_MIN_CLUSTER_SIZE)]
+        bandwidth = _CLUSTER_TEMPERATURE * torch.cdist(points, centers).amin(1).square().mean()
+        bandwidth = bandwidth.clamp(min=0.01)
+        # The logit is minus the squared distance, without the term that all clusters share.
+        self.register_buffer("weight", 2 * axes @ centers.T / bandwidth)
+        self.register_buffer("bias", -centers.square().sum(1) / bandwidth)
         self.to(units.device)
 
     def forward(self, units: Tensor, layers: list[Tensor]) -> Tensor:

@@ -1,4 +1,4 @@
-"""From a trained encoder to the columns that `transform` returns."""
+"""The modules that turn a trained encoder into the columns that `transform` returns."""
 
 from typing import Annotated
 
@@ -7,22 +7,31 @@ import torch
 from torch import Tensor, nn
 
 from ...support.parts import Key
-from .blocks import Clusters, Components, Inputs, Layer, Prototypes, Sources
+from .blocks import (
+    ClustersBlock,
+    ComponentsBlock,
+    IndependentComponentsBlock,
+    InputsBlock,
+    LayerBlock,
+    PrototypesBlock,
+)
 from .encoder import RowEncoder
 from .inputs import InputEncoding
 from .part import ModulePart
 
-# Each block's name, itself, and its share of the variance; None leaves its scale alone.
-Plan = list[tuple[str, nn.Module, float | None]]
+# For each block: its name, its module, and its share of the variance, or None to keep its scale.
+WeightedBlocks = list[tuple[str, nn.Module, float | None]]
 
-_FEWEST_TO_UNMIX = _MAX_UNMIXED = 32  # more would crowd out a narrow table's own columns
+# The independent components that trees are given. A table with fewer numeric columns than this gets
+# none, since they would crowd out its own columns.
+_N_INDEPENDENT_COMPONENTS = 32
 
 
 def total_variance(values: Tensor) -> float:
-    """The scale that the default penalties of LogisticRegression and Ridge suit.
+    """Return the total variance of features that suits the default penalties of linear models.
 
-    It grows with the redundancy of the centred numbers, (n, width): 1 for uncorrelated columns,
-    and k for k copies of one. Redundant tables tend to bear a weaker penalty.
+    It grows with the redundancy of the centred numeric inputs `values`, (n, width), which is 1 for
+    uncorrelated columns and k for k copies of one. Redundant tables tend to bear a weaker penalty.
     """
     exact = values.cpu().double()
     squares = (exact.T @ exact).square()
@@ -31,52 +40,77 @@ def total_variance(values: Tensor) -> float:
 
 
 def trust_in_linear_paths(inputs: InputEncoding) -> float:
-    """Among hundreds of numbers the faint directions are mostly noise, and too many to fit."""
+    """Return a weight from 0 to 1 for the features that are linear in the numeric inputs.
+
+    It falls on wide tables, whose faint directions are mostly noise, and too many to fit.
+    """
     return min(1.0, 128 / max(inputs.n_values, 1))
 
 
-def _plan_for_a_linear_head(
+def _blocks_for_a_linear_model(
     inputs: InputEncoding, units: Tensor, layers: list[Tensor], head: nn.Module
-) -> Plan:
-    """A frozen embedding drops directions of small variance, so linear paths run beside it."""
+) -> WeightedBlocks:
+    """Return the blocks for `passthrough="auto"`.
+
+    A frozen embedding drops directions of small variance, so linear features go beside it.
+    """
 
     def share_of_columns(sources: Tensor) -> float:
         return len(sources.unique()) / inputs.n_columns
 
-    # A number with no bins is already whole in the components.
+    # A numeric column without bins is left out here, since the components already hold all of it.
     is_expanded = torch.isin(inputs.sources, inputs.sources[inputs.n_values :])
     trust = trust_in_linear_paths(inputs)
-    plan: Plan = [
-        ("inputs", Inputs(is_expanded), share_of_columns(inputs.sources[is_expanded])),
+    blocks: WeightedBlocks = [
+        ("inputs", InputsBlock(is_expanded), share_of_columns(inputs.sources[is_expanded])),
         (
             "component",
-            Components(units[:, : inputs.n_values], power=0.9 * trust**0.5),
+            ComponentsBlock(units[:, : inputs.n_values], power=0.9 * trust**0.5),
             1.5 * trust * share_of_columns(inputs.sources[: inputs.n_values]),
         ),
-        ("cluster", Clusters(units, ~inputs.is_bin), 0.4),
-        ("prototype", Prototypes(layers[-1], head), 0.2),
+        ("cluster", ClustersBlock(units, ~inputs.is_bin), 0.4),
+        ("prototype", PrototypesBlock(layers[-1], head), 0.2),
     ]
-    embedding = Layer(-1, unit_length=layers[-1].shape[1] > 1)
+    embedding = LayerBlock(-1, unit_length=layers[-1].shape[1] > 1)
     if len(layers) == 1:
-        return [*plan, ("embedding", embedding, 1.2)]
-    return [*plan, ("hidden", Layer(-2), 0.6), ("embedding", embedding, 0.6)]
+        return [*blocks, ("embedding", embedding, 1.2)]
+    return [*blocks, ("hidden", LayerBlock(-2), 0.6), ("embedding", embedding, 0.6)]
 
 
-def _plan_for_trees(inputs: InputEncoding, units: Tensor, layers: list[Tensor]) -> Plan:
-    """The columns themselves and few others: a whole embedding would crowd them out."""
-    plan: Plan = [("inputs", Inputs(~inputs.is_bin), None)]
-    if inputs.n_values >= _FEWEST_TO_UNMIX:
-        numbers = Inputs(torch.arange(inputs.n_units, device=units.device) < inputs.n_values)
-        plan.append(("component", Sources(numbers, numbers(units, layers), _MAX_UNMIXED), None))
-    embedding = Layer(-1, unit_length=layers[-1].shape[1] > 1)
-    n_sources = min(max(inputs.n_columns // 8, 2), 16)
-    return [*plan, ("embedding", Sources(embedding, embedding(units, layers), n_sources), None)]
+def _blocks_for_trees(inputs: InputEncoding, units: Tensor, layers: list[Tensor]) -> WeightedBlocks:
+    """Return the blocks for `passthrough=True`: the columns themselves and a few components.
+
+    A whole embedding would crowd out the columns.
+    """
+    blocks: WeightedBlocks = [("inputs", InputsBlock(~inputs.is_bin), None)]
+    if inputs.n_values >= _N_INDEPENDENT_COMPONENTS:
+        numbers = InputsBlock(torch.arange(inputs.n_units, device=units.device) < inputs.n_values)
+        blocks.append(
+            (
+                "component",
+                IndependentComponentsBlock(
+                    numbers, numbers(units, layers), _N_INDEPENDENT_COMPONENTS
+                ),
+                None,
+            )
+        )
+    embedding = LayerBlock(-1, unit_length=layers[-1].shape[1] > 1)
+    n_components = min(max(inputs.n_columns // 8, 2), 16)
+    return [
+        *blocks,
+        (
+            "embedding",
+            IndependentComponentsBlock(embedding, embedding(units, layers), n_components),
+            None,
+        ),
+    ]
 
 
 class Features(ModulePart, kind="features"):
-    """Blocks of features side by side, centred and weighted on a sample of the pretraining rows.
+    """Blocks of features side by side, centred and scaled on a sample of the pretraining rows.
 
-    `head` maps embeddings to the space in which the pretext task compared them.
+    `sample` holds encoded rows, (n, n_slots). `head` maps embeddings to the space in which the
+    pretext task compared them. `passthrough` chooses the blocks, as in the transformers.
     """
 
     blocks: Annotated[nn.ModuleList, Key("blocks")]
@@ -93,18 +127,18 @@ class Features(ModulePart, kind="features"):
         inputs = encoder.eval().inputs
         units = inputs(sample)
         layers = encoder.layers(units)
-        plan: Plan = [("embedding", Layer(-1), 1.0)]
+        blocks: WeightedBlocks = [("embedding", LayerBlock(-1), 1.0)]
         if passthrough == "auto":
-            plan = _plan_for_a_linear_head(inputs, units, layers, head)
+            blocks = _blocks_for_a_linear_model(inputs, units, layers, head)
         elif passthrough:
-            plan = _plan_for_trees(inputs, units, layers)
+            blocks = _blocks_for_trees(inputs, units, layers)
 
-        self.blocks = nn.ModuleList(block for _, block, _ in plan)
+        self.blocks = nn.ModuleList(block for _, block, _ in blocks)
         self.names, self.kinds = [], []
-        total_share = sum(share or 0 for _, _, share in plan)
+        total_share = sum(share or 0 for _, _, share in blocks)
         total = total_variance(units[:, : inputs.n_values])
         centers, scales = [], []
-        for label, block, share in plan:
+        for label, block, share in blocks:
             output = block(units, layers)
             centers.append(output.mean(0))
             variance, scale = float((output - centers[-1]).square().mean(0).sum()), 1.0
@@ -112,7 +146,7 @@ class Features(ModulePart, kind="features"):
                 scale = (total * share / total_share / variance) ** 0.5
             scales.append(torch.full_like(centers[-1], scale))
             self.kinds += [label] * output.shape[1]
-            if isinstance(block, Inputs):
+            if isinstance(block, InputsBlock):
                 self.names += [inputs.names[position] for position in block.positions.tolist()]
             else:
                 self.names += [f"{label}{position}" for position in range(output.shape[1])]
@@ -120,31 +154,33 @@ class Features(ModulePart, kind="features"):
         self.register_buffer("scale", torch.cat(scales))
 
     def forward(self, encoder: RowEncoder, rows: Tensor) -> Tensor:
-        """(n, n_slots) -> (n, len(names))"""
+        """Map encoded rows, (n, n_slots), to features, (n, len(names))."""
         units = encoder.inputs(rows)
         layers = encoder.layers(units)
         outputs = torch.cat([block(units, layers) for block in self.blocks], dim=1)
         return outputs.sub_(self.center).mul_(self.scale)
 
     def to_plain_columns(self, inputs: InputEncoding) -> np.ndarray:
-        """A factor for each feature, which leaves the levels, the text, and the numbers rotated.
+        """Return a factor for each feature, such that the product holds only the plain inputs.
 
-        Whitening is undone, since among many noisy sensors it mostly blows up the noise.
+        What remains is the one-hot levels, the text, and a rotation of the numbers. Every other
+        feature has the factor 0. Whitening is undone, since among many noisy columns it mostly
+        blows up the noise.
         """
         factors = torch.zeros_like(self.scale)
         for block in self.blocks:
-            if isinstance(block, Inputs):
+            if isinstance(block, InputsBlock):
                 is_plain = (block.positions >= inputs.n_values) & ~inputs.is_bin.cpu()[
                     block.positions
                 ]
                 factors[np.equal(self.kinds, "inputs")] = is_plain.float()
-            elif isinstance(block, Components):
+            elif isinstance(block, ComponentsBlock):
                 factors[np.equal(self.kinds, "component")] = 1 / block.axes.norm(dim=0)
         return (factors / self.scale).numpy()
 
 
 class TwoStageFeatures(ModulePart, kind="two_stage_features"):
-    """The label-free features of a pretrained encoder, then the embedding of a supervised one."""
+    """The features of a pretrained encoder, followed by the embedding of one trained on labels."""
 
     pretrained: Annotated[RowEncoder, Key("pretrained")]
     label_free: Annotated[Features, Key("label_free")]
@@ -167,7 +203,7 @@ class TwoStageFeatures(ModulePart, kind="two_stage_features"):
 
 
 class EmphasizedFeatures(ModulePart, kind="emphasized_features"):
-    """Other features, each times a factor that the labels chose."""
+    """Another module's features, each multiplied by a factor that was chosen with the labels."""
 
     plain: Annotated[Features | TwoStageFeatures, Key("plain")]
     factors: Annotated[Tensor, Key("factors")]

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 Module = TypeVar("Module", bound=nn.Module)
 
-_BLOCK = 2048  # rows, whose activations stay in the cache
-_ROW_MULTIPLE = 64  # of the tiles in which matrix libraries work
+_BLOCK = 2048  # few enough rows that their activations stay in the processor's cache
+_ROW_MULTIPLE = 64  # matrix libraries work in tiles whose height divides this
 _TWINS: WeakKeyDictionary[nn.Module, tuple[nn.Module, list[tuple[Tensor, attrgetter]]]]
 _TWINS = WeakKeyDictionary()
 
@@ -35,10 +35,11 @@ def in_float64(module: Module) -> Module:
 def in_blocks(
     function: Callable[[Tensor], Tensor], rows: np.ndarray, device: str, *, pads: bool = True
 ) -> np.ndarray:
-    """Map (n, width) rows in bounded memory, giving each the result that it would get alone.
+    """Apply `function` to (n, width) rows a block at a time, and return the stacked results.
 
-    Matrix libraries sum in another order for a few leftover rows, so blocks are padded. In
-    float64 that is too faint to matter.
+    Each row gets the result that it would get alone. Matrix libraries sum in another order for a
+    few leftover rows, so blocks are padded with zeros. In float64 the difference is too faint to
+    matter, and `pads=False` saves that work.
     """
     output = None
     for start in range(0, max(len(rows), 1), _BLOCK):

@@ -1,4 +1,4 @@
-"""Expanding compact rows into the network's input, a batch at a time."""
+"""Expanding encoded rows into the network's inputs, a batch at a time."""
 
 import copy
 from itertools import pairwise
@@ -13,11 +13,11 @@ from ...tables.layout import Layout
 from .part import ModulePart
 
 _MAX_BINS = 8  # enough for a curve that a few hundred labels can shape
-_AUTO_BIN_BUDGET = 512  # over all columns: on wide tables bins cost more than they give
+_AUTO_BIN_BUDGET = 512  # bins in all columns together, since on wide tables they gain little
 
 
-class _Unit(NamedTuple):
-    """One input of the network: (slot - start) / width, limited to [low, high]."""
+class _InputUnit(NamedTuple):
+    """One input of the network, which is (slot - start) / width, clipped to [low, high]."""
 
     slot: int
     name: str
@@ -28,7 +28,10 @@ class _Unit(NamedTuple):
 
 
 def bin_edges(values: np.ndarray, n_bins: int) -> np.ndarray:
-    """Quantiles in which no single value counts for more than a bin, as 90% zeros would."""
+    """Return the edges of at most `n_bins` quantile bins.
+
+    No single value counts for more than one bin, so a column of 90% zeros still gets several.
+    """
     distinct, counts = np.unique(values, return_counts=True)
     mass = np.minimum(counts, len(values) / n_bins).cumsum()
     inner = np.searchsorted(mass / mass[-1], np.arange(1, n_bins) / n_bins)
@@ -36,15 +39,23 @@ def bin_edges(values: np.ndarray, n_bins: int) -> np.ndarray:
 
 
 class InputEncoding(ModulePart, kind="input_encoding"):
-    """Numbers as they are, then text, then the numbers' piecewise-linear bins, then one-hot levels.
+    """The module that expands encoded rows, (n, n_slots), to the network's inputs, (n, n_units).
 
-    Every unit is centred on `sample`, so that a zero says nothing about the row.
+    A slot is one column of the encoded rows: a number, or the code of a category. A unit is one
+    input of the network. The units come in this order: the numbers as they are, the components of
+    text, the piecewise-linear bins of the numbers, and the one-hot levels. Every unit is centred on
+    `sample`, so that a zero says nothing about the row.
 
     Attributes
     ----------
-    sources : (n_units,) the source column of each unit
-    is_bin : (n_units,)
-    variance : () the mean variance of a unit
+    n_columns : the number of the table's columns, each of which has one or more slots
+    n_values : the number of units that are plain numbers
+    n_text_units : the number of units that stand for text
+    n_continuous : the number of units before the one-hot levels
+    slots, sources : (n_units,) the slot and the table's column that each unit comes from
+    is_bin : (n_units,) which units are bins
+    variances : (n_units,) the variance of each unit in `sample`
+    variance : () the mean of `variances`
     """
 
     names: Annotated[tuple[str, ...], Key("names")]
@@ -70,10 +81,10 @@ class InputEncoding(ModulePart, kind="input_encoding"):
         super().__init__()
         texts = set(layout.texts)
         numbers = [n for n, levels in enumerate(layout.levels) if not levels and n not in texts]
-        values = [_Unit(slot, layout.names[slot]) for slot in (*numbers, *layout.texts)]
-        bins = _bins(sample, layout, numbers, numeric_encoding)
+        values = [_InputUnit(slot, layout.names[slot]) for slot in (*numbers, *layout.texts)]
+        bins = _bin_units(sample, layout, numbers, numeric_encoding)
         levels = [
-            _Unit(slot, f"{layout.names[slot]}_{level}", start=code)
+            _InputUnit(slot, f"{layout.names[slot]}_{level}", start=code)
             for slot, names in enumerate(layout.levels)
             for code, level in enumerate(names)
         ]
@@ -96,7 +107,7 @@ class InputEncoding(ModulePart, kind="input_encoding"):
         self.is_one_slot_a_column = layout.sources == tuple(range(self.n_slots))
 
     def expand(self, rows: Tensor) -> Tensor:
-        """(n, n_slots) -> (n, n_units), not centred."""
+        """Map encoded rows, (n, n_slots), to units that are not yet centred, (n, n_units)."""
         if self.is_plain:
             return rows
         units = rows.contiguous().index_select(1, self.slots)
@@ -105,7 +116,7 @@ class InputEncoding(ModulePart, kind="input_encoding"):
         return units
 
     def forward(self, rows: Tensor) -> Tensor:
-        """(n, n_slots) -> (n, n_units)"""
+        """Map encoded rows, (n, n_slots), to centred units, (n, n_units)."""
         return rows - self.mean if self.is_plain else self.expand(rows).sub_(self.mean)
 
     @property
@@ -114,26 +125,27 @@ class InputEncoding(ModulePart, kind="input_encoding"):
 
     @property
     def is_plain(self) -> bool:
+        """Whether every unit is a plain number, so that there is nothing to expand."""
         return self.n_units == self.n_values
 
     @property
     def n_bins(self) -> int:
         return self.n_continuous - self.n_values - self.n_text_units
 
-    def thinning(self, n_dropped: int) -> tuple[Tensor, Tensor]:
-        """Units with fewer bins, evenly spaced; and scales that make those weigh as much as all."""
+    def without_bins(self, n_dropped: int) -> Self:
+        """Return a copy with `n_dropped` fewer bins.
+
+        The bins that stay are evenly spaced, and are scaled up to weigh as much as all did.
+        """
+        if not n_dropped:
+            return self
         n_kept = self.n_bins - n_dropped
         bins = (2 * torch.arange(n_kept) + 1) * self.n_bins // max(2 * n_kept, 1)
         first = self.n_continuous - self.n_bins
         values, levels = torch.arange(first), torch.arange(self.n_continuous, self.n_units)
         kept = torch.cat([values, first + bins, levels]).to(self.slots.device)
-        return kept, torch.where(self.is_bin[kept], (self.n_bins / max(n_kept, 1)) ** 0.5, 1.0)
-
-    def without_bins(self, n_dropped: int) -> Self:
-        """A copy that gives only the units of `thinning`, scaled."""
-        if not n_dropped:
-            return self
-        (kept, scale), fewer = self.thinning(n_dropped), copy.deepcopy(self)
+        scale = torch.where(self.is_bin[kept], (self.n_bins / max(n_kept, 1)) ** 0.5, 1.0)
+        fewer = copy.deepcopy(self)
         for name, buffer in self.named_buffers():
             setattr(fewer, name, buffer[kept] if buffer.ndim else buffer)
         fewer.names = tuple(self.names[position] for position in kept.tolist())
@@ -157,7 +169,10 @@ class InputEncoding(ModulePart, kind="input_encoding"):
         return by_column.index_select(1, sources)
 
 
-def _bins(sample: np.ndarray, layout: Layout, numbers: list[int], encoding: str) -> list[_Unit]:
+def _bin_units(
+    sample: np.ndarray, layout: Layout, numbers: list[int], encoding: str
+) -> list[_InputUnit]:
+    """Return the piecewise-linear units for the slots `numbers`, under `numeric_encoding`."""
     if encoding == "standard":
         return []
     varied = [slot for slot in numbers if len(np.unique(sample[:, slot])) > 2]
@@ -171,6 +186,6 @@ def _bins(sample: np.ndarray, layout: Layout, numbers: list[int], encoding: str)
         edges = bin_edges(sample[:, slot], n_bins).tolist()
         for number, (start, stop) in enumerate(pairwise(edges)):
             units.append(
-                _Unit(slot, f"{layout.names[slot]}_bin{number}", start, stop - start, 0, 1)
+                _InputUnit(slot, f"{layout.names[slot]}_bin{number}", start, stop - start, 0, 1)
             )
     return units

@@ -1,11 +1,11 @@
-"""Mixing rows."""
+"""Mixup, which interpolates each row with a partner from its batch."""
 
 import torch
 from torch import Tensor
 
 
 def partners_within_class(labels: Tensor) -> Tensor:
-    """(n,) for each row another of its class, or itself if there is none."""
+    """Return for each row the position of another of its class, or its own if there is none."""
     shuffled = torch.randperm(len(labels), device=labels.device)
     in_order, by_class = labels[shuffled].sort(stable=True)
     order = shuffled[by_class]
@@ -17,9 +17,10 @@ def partners_within_class(labels: Tensor) -> Tensor:
 
 
 def mixing_shares(like: Tensor, alpha: float) -> Tensor:
-    """(n, 1) the partner's share of each row, uniform from 0 to `alpha`."""
+    """Return the partner's share of each row of `like`, (n, 1), uniform from 0 to `alpha`."""
     return alpha * torch.rand(len(like), 1, dtype=like.dtype, device=like.device)
 
 
 def mix(rows: Tensor, partners: Tensor, shares: Tensor) -> Tensor:
+    """Return each of the rows, (n, width), moved towards its partner by its share."""
     return torch.lerp(rows, rows.index_select(0, partners), shares)

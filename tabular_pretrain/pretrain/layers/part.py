@@ -1,4 +1,4 @@
-"""Our torch modules in a file."""
+"""The base class of torch modules that can be saved in a model file."""
 
 from typing import Self
 
@@ -8,8 +8,11 @@ from ...support.parts import Part, State
 
 
 class ModulePart(Part, nn.Module):
+    """A torch module that is saved by its keyed attributes, and loads in evaluation mode."""
+
     @classmethod
     def from_state(cls, state: State) -> Self:
+        """Rebuild the module without its constructor. Plain tensors become buffers again."""
         module = object.__new__(cls)
         nn.Module.__init__(module)
         module.training = False

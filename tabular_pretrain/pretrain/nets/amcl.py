@@ -8,11 +8,10 @@ import numpy as np
 from torch import Tensor, nn
 
 from ...support.parameters import BELOW_ONE, BOOL, POSITIVE, WEIGHT
-from ..layers.copula import MaskCopula
-from ..layers.corruptions import softly_corrupted_inputs
+from ..layers.masks import MaskCopula, softly_corrupted_inputs
 from .contrastive import MaskedContrastiveNet
 
-_N_HALVINGS = 3  # of the masks' temperature, as in the thesis
+_N_HALVINGS = 3  # how often the masks' temperature is halved during a fit, as in the thesis
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -68,16 +67,16 @@ class AMCLNet(MaskedContrastiveNet):
         ]
 
     def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
-        n_halvings = min(int(self.budget_.progress * (_N_HALVINGS + 1)), _N_HALVINGS)
+        n_halvings = min(int(self.schedule_.progress * (_N_HALVINGS + 1)), _N_HALVINGS)
         hidden = self.heads_["copula"](
             2 * len(batch),
             temperature=self.relaxation_temperature / 2**n_halvings,
-            # Hard when held out, so that the annealing does not move that loss.
+            # Held-out rows get hard masks, so that the annealing does not move their loss.
             hard=self.straight_through or not training,
         )
         inputs = self.module_.inputs
         views = softly_corrupted_inputs(inputs, batch, hidden, self.corruption, self.noise_scale)
-        return self._loss_of_rows(self.module_.encoder(views), batch, hidden)
+        return self._contrastive_loss(self.module_.encoder(views), batch, hidden)
 
     @property
     def mask_correlation_(self) -> np.ndarray:

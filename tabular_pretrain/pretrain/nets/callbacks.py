@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 
 
 class StepBar(Callback):
-    """One progress bar for a verbose net's whole fit, named after its `stage`."""
+    """A callback that shows one progress bar for a verbose net's whole fit."""
 
     def initialize(self) -> Self:
         self.bar_: Any = None
@@ -17,8 +17,7 @@ class StepBar(Callback):
 
     def on_train_begin(self, net: NeuralNet, **kwargs: object) -> None:
         if net.verbose:
-            stage = getattr(net, "stage", "pretraining")
-            self.bar_ = tqdm(total=net.budget_.max_steps, desc=stage, unit="step")
+            self.bar_ = tqdm(total=net.schedule_.max_steps, desc=net.stage, unit="step")
 
     def on_batch_end(self, net: NeuralNet, training: bool = False, **kwargs: object) -> None:
         if training and self.bar_ is not None:
@@ -27,12 +26,12 @@ class StepBar(Callback):
     def on_epoch_end(self, net: NeuralNet, **kwargs: object) -> None:
         if self.bar_ is not None:
             epoch = net.history[-1]
-            self.bar_.total = net.budget_.max_steps
-            self.bar_.update(net.budget_.n_steps - self.bar_.n)  # the steps before a resumption
+            self.bar_.total = net.schedule_.max_steps
+            self.bar_.update(net.schedule_.n_steps - self.bar_.n)  # the steps before a resumption
             self.bar_.set_postfix({key: epoch[key] for key in epoch if key.endswith("_loss")})
 
     def close(self) -> None:
-        """The net calls this however training ends; `on_train_end` would miss an error."""
+        """Close the bar. The net calls this, since an error would skip `on_train_end`."""
         if self.bar_ is not None:
             self.bar_.close()
         self.bar_ = None
@@ -42,35 +41,42 @@ class StepBar(Callback):
 
 
 class HeldOutStopping(Callback):
-    """Tell the budget of the held-out loss. If that stops falling, end at its best epoch."""
+    """A callback that ends training when the held-out loss stops falling.
 
-    def __init__(self, patience: int = 4) -> None:  # epochs; fewer would stop on noise
+    If the schedule has a `tol`, the schedule decides. Otherwise training stops after `patience`
+    epochs without a gain, and returns to the weights of its best epoch. Less patience than the
+    default would stop on noise.
+    """
+
+    def __init__(self, patience: int = 4) -> None:
         self.patience = patience
 
     def on_train_begin(self, net: NeuralNet, **kwargs: object) -> None:
-        self.best_loss_, self.n_misses_ = float("inf"), 0
+        self.best_loss_, self.n_epochs_without_gain_ = float("inf"), 0
         self.best_weights_: Any = None
 
     def on_epoch_end(self, net: NeuralNet, **kwargs: object) -> None:
         loss = net.history[-1].get("valid_loss")
         if loss is None:
             return
-        net.budget_.follow([epoch.get("valid_loss", loss) for epoch in net.history])
-        self.n_misses_ += 1
+        net.schedule_.shorten_if_converged([epoch.get("valid_loss", loss) for epoch in net.history])
+        self.n_epochs_without_gain_ += 1
         if loss < self.best_loss_:
-            self.best_loss_, self.n_misses_ = float(loss), 0
-            self.best_weights_ = copy.deepcopy([part.state_dict() for part in _parts(net)])
-        if net.budget_.tol is not None:  # a falling learning rate may yet lower the loss
-            self.n_misses_ = 0
-        if self.n_misses_ >= self.patience:
-            net.budget_.end()
+            self.best_loss_, self.n_epochs_without_gain_ = float(loss), 0
+            self.best_weights_ = copy.deepcopy(
+                [part.state_dict() for part in _trained_modules(net)]
+            )
+        if net.schedule_.tol is not None:  # a falling learning rate may yet lower the loss
+            self.n_epochs_without_gain_ = 0
+        if self.n_epochs_without_gain_ >= self.patience:
+            net.schedule_.finish()
 
     def on_train_end(self, net: NeuralNet, **kwargs: object) -> None:
-        if self.n_misses_ >= self.patience and self.best_weights_ is not None:
-            for part, weights in zip(_parts(net), self.best_weights_, strict=True):
+        if self.n_epochs_without_gain_ >= self.patience and self.best_weights_ is not None:
+            for part, weights in zip(_trained_modules(net), self.best_weights_, strict=True):
                 part.load_state_dict(weights)
         self.best_weights_ = None
 
 
-def _parts(net: NeuralNet) -> list[Any]:
+def _trained_modules(net: NeuralNet) -> list[Any]:
     return [net.module_, net.heads_]

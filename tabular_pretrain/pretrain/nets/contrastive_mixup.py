@@ -1,4 +1,4 @@
-"""Contrastive Mixup."""
+"""Contrastive Mixup, which trains the encoder on labels and on propagated pseudo-labels."""
 
 import math
 from collections.abc import Iterator
@@ -13,20 +13,17 @@ from torch import Tensor, nn
 
 from ...support.parts import Key
 from ...support.types import TableLike
-from ..layers.category_embedding import embedded_mlp
-from ..layers.corruptions import corrupted_inputs
-from ..layers.encoder import Encoder, RowEncoder
-from ..layers.graph import EmbeddingGraph
-from ..layers.masks import independent_masks
+from ..layers.encoder import EncoderLike, RowEncoder, embedded_mlp
+from ..layers.losses import ColumnReconstruction, supervised_contrastive
+from ..layers.masks import corrupted_inputs, independent_masks
 from ..layers.mixup import mix, mixing_shares, partners_within_class
-from ..layers.propagation import UNLABELED, PseudoLabels, propagate, seeds_of
-from ..layers.reconstruction import ColumnReconstruction
-from ..layers.supervised_contrastive import supervised_contrastive
-from .labeled import LabeledRows
+from ..layers.propagation import UNLABELED, EmbeddingGraph, PseudoLabels, propagate, seed_scores
+from .batches import LabeledTensors
 from .pretraining import PretrainingNet
 
-# Few labels still need the steps in which pseudo-labels spread; many must not take minutes.
-_AUTO_PASSES, _AUTO_MIN_STEPS, _AUTO_MAX_STEPS = 35, 250, 3000
+_AUTO_PASSES = 35  # over the labelled rows, for max_steps="auto"
+_AUTO_MIN_STEPS = 250  # even a few labels need the steps in which pseudo-labels spread
+_AUTO_MAX_STEPS = 3000  # so that a fit with many labels does not take minutes
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -83,21 +80,22 @@ class ContrastiveMixupNet(PretrainingNet):
     propagation_steps_: Annotated[list[int], Key("propagation_steps")] = field(init=False)
 
     @property
-    def n_graph_rows(self) -> int:
-        """A wide table needs a denser graph."""
+    def _n_graph_rows(self) -> int:
+        """The most unlabelled rows in the graph. A wide table needs a denser graph."""
         if not isinstance(self.max_graph_rows, str):
             return int(self.max_graph_rows)
         n_columns = len(self.layout.columns) if self.layout else getattr(self, "n_features_in_", 0)
         return min(max(100 * n_columns, 5000), 10_000)
 
-    def make_encoder(self) -> Encoder | None:
+    def make_encoder(self) -> EncoderLike | None:
         if self.encoder is not None:
             return self.encoder
         levels = self.layout.levels if self.layout and self.category_embeddings else ()
         counts = [len(names) for names in levels if names]
         return partial(embedded_mlp, counts, self.hidden_layer_sizes) if counts else None
 
-    def check_mixup_layer(self, module: RowEncoder) -> None:
+    def _check_mixup_layer(self, module: RowEncoder) -> None:
+        """Raise if the encoder in `module` has fewer layers than `mixup_layer`."""
         n_layers = len(module.stages()) - 1
         if not isinstance(self.mixup_layer, str) and self.mixup_layer > n_layers:
             raise ValueError(
@@ -105,7 +103,7 @@ class ContrastiveMixupNet(PretrainingNet):
             )
 
     def make_heads(self) -> nn.ModuleDict:
-        self.check_mixup_layer(self.module_)
+        self._check_mixup_layer(self.module_)
         width, inputs = self.module_.n_outputs, self.module_.inputs
         return nn.ModuleDict(
             {
@@ -124,37 +122,37 @@ class ContrastiveMixupNet(PretrainingNet):
 
     def get_split_datasets(
         self, X: np.ndarray, y: np.ndarray | None = None
-    ) -> tuple[LabeledRows, None]:
+    ) -> tuple[LabeledTensors, None]:
         self.propagation_steps_ = []
         return self._labeled_first(X, y)[0], None
 
     def _labeled_first(
         self, rows: np.ndarray, y: np.ndarray | None
-    ) -> tuple[LabeledRows, np.ndarray]:
+    ) -> tuple[LabeledTensors, np.ndarray]:
         """Return the rows with the labelled ones first and the rest shuffled, and that order."""
         labels = _check_labels(rows, y)
         labeled, rest = np.flatnonzero(labels != UNLABELED), np.flatnonzero(labels == UNLABELED)
         order = np.r_[labeled, np.random.default_rng(self.seed_).permutation(rest)]
         weights = labels != UNLABELED
-        return LabeledRows.of(
+        return LabeledTensors.from_arrays(
             rows[order], labels[order], weights[order], len(labeled), self.device_
         ), order
 
-    def training_batches(self, dataset: LabeledRows, n_batches: int) -> Iterator[LabeledRows]:
+    def training_batches(self, dataset: LabeledTensors, n_batches: int) -> Iterator[LabeledTensors]:
         while n_batches:
             if self._is_propagation_due(dataset):
                 self._refresh_pseudo_labels(dataset)
             source = dataset
             if self.propagation_steps_:
-                source = dataset.head(dataset.n_labeled + self.n_graph_rows)
+                source = dataset.head(dataset.n_labeled + self._n_graph_rows)
             for batch in source.batches(int(self.batch_size), n_batches, self.device_):
                 yield batch
                 n_batches -= 1
                 if self._is_propagation_due(dataset):
                     break
 
-    def task_state(self, dataset: LabeledRows) -> dict[str, Any]:
-        in_graph = dataset.head(dataset.n_labeled + self.n_graph_rows)
+    def task_state(self, dataset: LabeledTensors) -> dict[str, Any]:
+        in_graph = dataset.head(dataset.n_labeled + self._n_graph_rows)
         return {
             "propagation_steps": self.propagation_steps_,
             "swaps": dataset.swaps,
@@ -162,7 +160,7 @@ class ContrastiveMixupNet(PretrainingNet):
             "weights": in_graph.weights.clone(),
         }
 
-    def set_task_state(self, dataset: LabeledRows, state: dict[str, Any]) -> None:
+    def set_task_state(self, dataset: LabeledTensors, state: dict[str, Any]) -> None:
         self.propagation_steps_ = state["propagation_steps"]
         for front, behind in state["swaps"]:
             dataset.swap(front, behind)
@@ -170,17 +168,18 @@ class ContrastiveMixupNet(PretrainingNet):
         in_graph.labels.copy_(state["labels"])
         in_graph.weights.copy_(state["weights"])
 
-    def _is_propagation_due(self, dataset: LabeledRows) -> bool:
+    def _is_propagation_due(self, dataset: LabeledTensors) -> bool:
+        """Return whether to propagate now. Propagations are evenly spaced after the warm-up."""
         done = len(self.propagation_steps_)
         if not self.pseudo_label_weight or dataset.n_labeled == len(dataset):
             return False
         due_at = self.warm_up_fraction + (1 - self.warm_up_fraction) * done / self.n_propagations
-        return done < self.n_propagations and self.budget_.progress >= due_at
+        return done < self.n_propagations and self.schedule_.progress >= due_at
 
-    def _refresh_pseudo_labels(self, dataset: LabeledRows) -> None:
-        """Draw a fresh sample of the pool for the graph, so that its cost is bounded."""
+    def _refresh_pseudo_labels(self, dataset: LabeledTensors) -> None:
+        """Give pseudo-labels to a fresh sample of the pool. Sampling bounds the graph's cost."""
         start = dataset.n_labeled
-        dataset.shuffle_pool_head(self.n_graph_rows)
+        dataset.resample_pool_front(self._n_graph_rows)
         pseudo = next(self._propagate(dataset))
         labels, weights = pseudo.labels[start:], pseudo.weights(self.confidence_weighting)[start:]
         in_graph = slice(start, start + len(labels))
@@ -190,14 +189,14 @@ class ContrastiveMixupNet(PretrainingNet):
         self.history.record("pseudo_label_confidence", float(pseudo.confidence[start:].mean()))
         self.module_.train()
 
-    def _propagate(self, dataset: LabeledRows) -> Iterator[PseudoLabels]:
+    def _propagate(self, dataset: LabeledTensors) -> Iterator[PseudoLabels]:
         """Yield pseudo-labels for the rows in the graph, then for blocks of the rest."""
-        n_labeled, n_rows = dataset.n_labeled, dataset.n_labeled + self.n_graph_rows
+        n_labeled, n_rows = dataset.n_labeled, dataset.n_labeled + self._n_graph_rows
         rows = dataset.rows[:n_rows].to(self.device_)
         graph = EmbeddingGraph(self.module_, rows, self.n_neighbors, self.similarity_power)
         classes, labels = np.unique(dataset.labels[:n_labeled].cpu().numpy(), return_inverse=True)
         nodes = graph.node_of_row
-        seeds = seeds_of(labels, nodes[:n_labeled], len(graph.nodes), self.balance_classes)
+        seeds = seed_scores(labels, nodes[:n_labeled], len(graph.nodes), self.balance_classes)
         scores = propagate(graph.edges, seeds, self.propagation_alpha)
         yield PseudoLabels.from_scores(scores[nodes], classes)
         for edges in graph.edges_from(dataset.rows[n_rows:]):
@@ -222,7 +221,7 @@ class ContrastiveMixupNet(PretrainingNet):
         back = order.argsort()
         return PseudoLabels(labels[back], confidence[back])
 
-    def batch_loss(self, batch: LabeledRows, training: bool) -> Tensor:
+    def batch_loss(self, batch: LabeledTensors, training: bool) -> Tensor:
         inputs, n_rows = self.module_.inputs, len(batch)
         clean = inputs(batch.rows)
         hidden = independent_masks(2 * n_rows, inputs.n_columns, self.mask_probability, clean)
@@ -237,9 +236,9 @@ class ContrastiveMixupNet(PretrainingNet):
                 views = torch.cat([views[:n_rows], self._mixed(views[n_rows:], batch)])
 
         projections = self.heads_["projection"](views).view(2, n_rows, -1)
-        loss = self._contrast(projections, batch, slice(batch.n_labeled))
+        loss = self._contrastive_loss(projections, batch, slice(batch.n_labeled))
         if self.propagation_steps_:
-            pseudo = self._contrast(projections, batch, slice(batch.n_labeled, None))
+            pseudo = self._contrastive_loss(projections, batch, slice(batch.n_labeled, None))
             loss = loss + self.pseudo_label_weight * pseudo
         if self.reconstruction_weight:
             decoded = self.heads_["decoder"](views[:n_rows])
@@ -247,14 +246,16 @@ class ContrastiveMixupNet(PretrainingNet):
             loss = loss + self.reconstruction_weight * error
         return loss
 
-    def _mixed(self, hidden: Tensor, batch: LabeledRows) -> Tensor:
-        # A true label is never diluted by a guessed one.
+    def _mixed(self, hidden: Tensor, batch: LabeledTensors) -> Tensor:
+        """Return a layer's outputs, (n, width), each mixed with those of a partner row."""
+        # Labelled and pseudo-labelled rows are kept apart, so that no true label is diluted.
         groups = 2 * batch.labels if self.mixup_within_class else torch.zeros_like(batch.labels)
         groups[batch.n_labeled :] += 1
         partners = partners_within_class(groups)
         return mix(hidden, partners, mixing_shares(hidden, self.mixup_alpha))
 
-    def _contrast(self, projections: Tensor, batch: LabeledRows, part: slice) -> Tensor:
+    def _contrastive_loss(self, projections: Tensor, batch: LabeledTensors, part: slice) -> Tensor:
+        """Return the supervised contrastive loss of a part of the projections, (2, n, width)."""
         return supervised_contrastive(
             projections[:, part].flatten(0, 1),
             batch.labels[part].repeat(2),
@@ -265,6 +266,7 @@ class ContrastiveMixupNet(PretrainingNet):
 
 
 def _check_labels(rows: np.ndarray, y: np.ndarray | None) -> np.ndarray:
+    """Return `y` as class numbers, or raise if it does not hold at least two classes."""
     if y is None:
         raise ValueError("ContrastiveMixupNet requires y to be passed, but the target y is None.")
     labels = column_or_1d(y)

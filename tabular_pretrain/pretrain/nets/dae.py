@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from ..layers.corruptions import corrupted_inputs
-from ..layers.masks import independent_masks
-from ..layers.reconstruction import relative_squared_error
+from ..layers.losses import relative_squared_error
+from ..layers.masks import corrupted_inputs, independent_masks
 from .pretraining import PretrainingNet
 
 

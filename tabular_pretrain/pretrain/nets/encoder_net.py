@@ -1,4 +1,4 @@
-"""What every net is: an encoder, heads and an optimiser, built for the rows at hand."""
+"""The base class of all nets, which builds an encoder, heads and an optimiser for the data."""
 
 import copy
 import json
@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from sklearn.base import TransformerMixin
 from sklearn.utils import check_array, check_random_state
+from skorch import NeuralNet
 from skorch.history import History
 from torch import Tensor, nn
 
@@ -18,20 +19,21 @@ from ...support.parameters import Rule, check_parameters
 from ...support.parts import Part, State, keys_of
 from ...support.types import Seed, TableLike
 from ...tables.layout import Layout
-from ..layers.encoder import Encoder, RowEncoder, savable
-from ..layers.hardware import resolve_precision, seeded
+from ..layers.devices import resolve_precision, seeded
+from ..layers.encoder import EncoderLike, RowEncoder, savable
 from ..layers.inference import in_blocks
 from ..layers.inputs import InputEncoding
-from .budget import Budget
+from .batches import Stream
 from .checkpoint import Checkpoint
 from .loop import TrainingLoop
-from .stream import Stream
+from .schedule import StepSchedule
 
-AUTO_MAX_STEPS, _AUTO_MAX_PASSES = 1000, 200  # a few seconds; more passes only memorise
+AUTO_MAX_STEPS = 1000  # for max_steps="auto"; they take a few seconds
+_AUTO_MAX_PASSES = 200  # over a small table, after which the net would only memorise it
 
 
 def sample_of(rows: np.ndarray, n_rows: int = 10_000) -> np.ndarray:
-    """By default, enough of the rows to estimate quantiles and covariances from."""
+    """Return at most `n_rows` random rows. The default suffices for quantiles and covariances."""
     if len(rows) <= n_rows:
         return rows
     return rows[np.random.default_rng(0).choice(len(rows), n_rows, replace=False)]
@@ -39,14 +41,24 @@ def sample_of(rows: np.ndarray, n_rows: int = 10_000) -> np.ndarray:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class EncoderNet(Part, TransformerMixin, TrainingLoop):
-    """Train an encoder. A subclass adds its own parameters, `make_heads` and `batch_loss`."""
+    """A net that trains an encoder, `module_`, together with the layers of one task, `heads_`.
 
-    own_rules: ClassVar[Mapping[str, Rule]] = {}  # for the parameters that only this task has
-    # Their last digits vary between machines, so no checkpoint is known by them.
+    A subclass is a dataclass that adds its own parameters, and overrides `make_heads` and
+    `batch_loss`. It may also override these hooks:
+
+    - `make_encoder` and `parameter_groups`, for what is trained;
+    - `get_split_datasets` and `training_batches`, for what it is trained on;
+    - `n_steps_for`, `holds_out` and `make_schedule`, for how long;
+    - `task_state` and `set_task_state`, for what else a checkpoint must hold.
+    """
+
+    # The rules for the parameters that only this net has. Others are in `parameters.RULES`.
+    own_rules: ClassVar[Mapping[str, Rule]] = {}
+    # Parameters that other models computed. They vary between machines, so checkpoints skip them.
     computed_parameters: ClassVar[tuple[str, ...]] = ()
 
     layout: Layout | None = None
-    encoder: Encoder | None = None
+    encoder: EncoderLike | None = None
     hidden_layer_sizes: Sequence[int] = (256, 256)
     numeric_encoding: str = "auto"
     learning_rate: float = 0.008
@@ -73,12 +85,12 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
             verbose=self.verbose,
         )
 
-    def make_encoder(self) -> Encoder | None:
+    def make_encoder(self) -> EncoderLike | None:
         """Return what builds the encoder, or None for the plain MLP."""
         return self.encoder
 
     def make_heads(self) -> nn.ModuleDict:
-        """Return the layers that only the task needs."""
+        """Return the layers that only the task needs. `module_` has been built by then."""
         raise NotImplementedError
 
     def initialize(self, X: TableLike | None = None, y: np.ndarray | None = None) -> Self:
@@ -93,7 +105,7 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
         self.n_steps_ = 0
         self._sample = sample_of(rows)
         try:
-            with self._device_resolved(), seeded(self.seed_, self.device_):
+            with self._on_device(self.device), seeded(self.seed_, self.device_):
                 self.precision_ = resolve_precision(self.precision, self.device_)
                 super().initialize()
         finally:
@@ -101,6 +113,7 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
         return self
 
     def to_state(self) -> State:
+        """Return what a model file holds of the net, which leaves out the optimiser."""
         keys, parameters = keys_of(type(self)), self.get_params(deep=False)
         parameters = {name: value for name, value in parameters.items() if name not in keys}
         if "encoder" in parameters:
@@ -110,23 +123,24 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        """A trained net on the CPU, with a fresh optimiser."""
+        """Return the saved net on the CPU, with a fresh optimiser."""
         parameters, history = state.pop("parameters"), json.loads(state.pop("history"))
         fitted = cls.attributes_in(state)
         keyed = {name: fitted.pop(name) for name in list(fitted) if not name.endswith("_")}
         net = cls.constructed(parameters | keyed)
-        net.device_ = "cpu"
-        net._initialize_virtual_params()._initialize_callbacks()
-        with net._current_init_context("module"):
-            for name, value in fitted.items():
-                setattr(net, name, value)
-        with net._current_init_context("criterion"):
-            net.initialize_criterion()
-        net._initialize_optimizer()
-        net.history, net.initialized_ = History(history), True
+        # skorch accepts modules only from `initialize_module`, which will take them from here.
+        net._loaded_attributes = fitted
+        with net._on_device("cpu"):
+            NeuralNet.initialize(net)
+        net.history = History(history)
         return net
 
     def initialize_module(self) -> Self:
+        """Build `module_` and `heads_`, or take those that `from_state` has loaded."""
+        if loaded := self.__dict__.pop("_loaded_attributes", None):
+            for name, value in loaded.items():
+                setattr(self, name, value)
+            return self
         if isinstance(self.encoder, RowEncoder):  # another net's `module_`, to go on training
             self.module_ = copy.deepcopy(self.encoder).cpu()
         else:
@@ -162,7 +176,7 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
     ) -> Self:
         """Pretrain on `X`, a numeric array of shape (n_rows, n_features).
 
-        `checkpoint` and `stream` are internal.
+        `checkpoint` and `stream` are for the estimators' internal use.
         """
         return self._train(X, y, self.warm_start, checkpoint, stream)
 
@@ -183,13 +197,15 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
         else:
             self.initialize(X, y)
         rows = self._check_rows(X, min_rows=2)
-        self._run(rows, y, self.make_budget(rows, y), checkpoint, stream)
+        self._run(rows, y, self.make_schedule(rows, y), checkpoint, stream)
         return self
 
-    def make_budget(self, rows: np.ndarray, y: np.ndarray | None) -> Budget:
-        return Budget(self.n_steps_for(rows, y), self.max_time)
+    def make_schedule(self, rows: np.ndarray, y: np.ndarray | None) -> StepSchedule:
+        """Return the schedule for one call of `fit` or `partial_fit` on these rows."""
+        return StepSchedule(self.n_steps_for(rows, y), self.max_time)
 
     def n_steps_for(self, rows: np.ndarray, y: np.ndarray | None) -> int:
+        """Return `max_steps` as a number, working out "auto" from the rows."""
         if not isinstance(self.max_steps, str):
             return int(self.max_steps)
         return min(AUTO_MAX_STEPS, _AUTO_MAX_PASSES * math.ceil(len(rows) / self.batch_size))

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from ..layers.corruptions import corrupt, corrupted_inputs
-from ..layers.masks import complementary_masks, independent_masks
+from ..layers.masks import complementary_masks, corrupt, corrupted_inputs, independent_masks
 from .contrastive import MaskedContrastiveNet
 
 
@@ -48,6 +47,7 @@ class MCLNet(MaskedContrastiveNet):
     - Ctrl-C propagates, so a search never scores a half-trained net.
     - `initialize(X)` needs the data, because the input encoding depends on it.
     - Only the parameters in the signature exist: there is no `module__*` or `optimizer__*`.
+    - `move_to(device)` moves a trained net to another device.
 
     Examples
     --------
@@ -65,13 +65,10 @@ class MCLNet(MaskedContrastiveNet):
             whole = self.module_(batch)
             hidden = independent_masks(2 * n_rows, whole.shape[1], self.mask_probability, batch)
             embeddings = corrupt(whole, hidden, self.corruption, self.noise_scale)
-            return self._loss_of_rows(embeddings, batch, None)
+            return self._contrastive_loss(embeddings, batch, None)
         if self.masking == "complementary":
             hidden = complementary_masks(n_rows, inputs.n_columns, batch)
         else:
             hidden = independent_masks(2 * n_rows, inputs.n_columns, self.mask_probability, batch)
-        if self.corruption in ("zero", "gaussian"):  # these act on the expanded inputs
-            clean = inputs(batch)
-            return self.loss_of_views(self.embed_views(clean, hidden), clean, hidden)
         views = corrupted_inputs(inputs, batch, hidden, self.corruption, self.noise_scale)
-        return self._loss_of_rows(self.module_.encoder(views), batch, hidden)
+        return self._contrastive_loss(self.module_.encoder(views), batch, hidden)

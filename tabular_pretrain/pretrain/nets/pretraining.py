@@ -1,4 +1,4 @@
-"""The nets whose encoder gives a transformer its features."""
+"""The base class of the nets whose encoder gives a transformer its features."""
 
 from typing import Any
 
@@ -6,37 +6,47 @@ import numpy as np
 import torch
 from torch import nn
 
-from ...support.threads import unless_busy
+from ...support.threads import at_most_threads, one_torch_thread
 from ..layers.features import Features
-from .budget import Budget
 from .encoder_net import EncoderNet, sample_of
+from .schedule import StepSchedule
 
-_MOST_STRETCH, _MOST_STRETCH_WITH_TIME = 2, 20  # of the usual steps, so that a fit surely ends
-_NOISE_OF_A_GAIN = 0.48  # early on; a smaller `tol` must wait longer before it can judge
-_PASSES_WITH_TIME = 50  # over the rows, before a level loss may leave time unused
-# Where labels go on to train the encoder, pretraining may stop sooner.
+# While the held-out loss keeps falling, a fit may take this many times the usual steps.
+_MOST_STRETCH = 2
+# The same under `max_time`. It is only there so that a fit surely ends.
+_MOST_STRETCH_WITH_TIME = 20
+# How much the held-out loss varies early on. The nearer `tol` is to it, the later it is applied.
+_NOISE_OF_A_GAIN = 0.48
+# Under `max_time`, the passes over the rows before a flat loss may leave time unused.
+_PASSES_WITH_TIME = 50
+# The parameters of a pretraining that can stop sooner, because labels go on to train the encoder.
 BEFORE_LABELS: dict[str, Any] = {"tol": 1.2, "reconstruction_weight": 5.0}
 
 
 class PretrainingNet(EncoderNet):
-    """A pretext task. `nets/dae.py` is the shortest example."""
+    """A net that learns a pretext task. `DAENet` is the shortest example of a subclass."""
 
-    def budget_by_need(self, rows: np.ndarray, tol: float, loss_scale: float) -> Budget:
-        """For a task whose held-out loss says whether more steps pay."""
+    def _adaptive_schedule(self, rows: np.ndarray, tol: float, loss_scale: float) -> StepSchedule:
+        """Return a schedule that goes on for as long as the held-out loss says that steps pay.
+
+        `tol` is the gain below which training winds down, and `loss_scale` converts it to the units
+        of the task's loss.
+        """
         n_steps = self.n_steps_for(rows, None)
         if self.max_steps != "auto" or not self.holds_out(len(rows)):
-            return Budget(n_steps, self.max_time)
+            return StepSchedule(n_steps, self.max_time)
         if self.max_time is None:
             least = round(n_steps * _NOISE_OF_A_GAIN / max(tol, _NOISE_OF_A_GAIN))
             # The loss is a mean over columns, so the same fall means more on a wide table.
             tol *= loss_scale / self.module_.inputs.n_columns**0.5
-            return Budget(_MOST_STRETCH * n_steps, None, tol, least)
+            return StepSchedule(_MOST_STRETCH * n_steps, None, tol, least)
         least = _PASSES_WITH_TIME * len(rows) // self.batch_size
-        return Budget(_MOST_STRETCH_WITH_TIME * n_steps, self.max_time, 0.0, least)
+        return StepSchedule(_MOST_STRETCH_WITH_TIME * n_steps, self.max_time, 0.0, least)
 
     def make_features(self, rows: np.ndarray, passthrough: bool | str) -> Features:
-        """Return a transformer's output stage for this net, scaled on `rows`."""
+        """Return the module that computes a transformer's features, fitted on encoded `rows`."""
         head = self.heads_["projection"] if "projection" in self.heads_ else nn.Identity()
         sample = torch.tensor(sample_of(rows), device=self.device_)
-        with unless_busy():
+        is_small = self._has_small_steps()
+        with one_torch_thread(is_small), at_most_threads(1 if is_small else None):
             return Features(self.module_, head, sample, passthrough)

@@ -6,9 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..layers.corruptions import corrupted_inputs
-from ..layers.masks import independent_masks
-from ..layers.reconstruction import relative_squared_error
+from ..layers.losses import relative_squared_error
+from ..layers.masks import corrupted_inputs, independent_masks
 from .pretraining import PretrainingNet
 
 
@@ -47,7 +46,7 @@ class VIMENet(PretrainingNet):
         clean = inputs(batch)
         hidden = independent_masks(len(clean), inputs.n_columns, self.mask_probability, clean)
         view = corrupted_inputs(inputs, batch, hidden, "marginal")
-        # A donor may hold the same value, and then there is nothing to detect.
+        # A replacement may equal the original value, and then there is nothing to detect.
         changed = torch.zeros_like(hidden).index_add_(1, inputs.sources, (view - clean).abs()) > 0
         embedding = self.module_.encoder(view)
         detection = F.binary_cross_entropy_with_logits(

@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.pretrain.nets.budget import Budget
 from tabular_pretrain.pretrain.nets.checkpoint import Checkpoint
 from tabular_pretrain.pretrain.nets.mcl import MCLNet
+from tabular_pretrain.pretrain.nets.schedule import StepSchedule
 
 SMALL = {"hidden_layer_sizes": (8,), "projection_size": 4, "batch_size": 256, "random_state": 0}
 
 
 def steps_for(losses, **settings):
-    budget = Budget(2000, None, **settings)
+    schedule = StepSchedule(2000, None, **settings)
     for n in range(1, len(losses) + 1):
-        budget.n_steps = 100 * n
-        budget.follow([9.0, *losses[:n]])  # the first is of an earlier fit
-    return budget
+        schedule.n_steps = 100 * n
+        schedule.shorten_if_converged([9.0, *losses[:n]])  # the first is of an earlier fit
+    return schedule
 
 
 def test_training_winds_down_once_a_doubling_gains_too_little():
@@ -26,19 +26,21 @@ def test_training_winds_down_once_a_doubling_gains_too_little():
 
 
 def test_the_learning_rate_does_not_jump_when_it_does():
-    budget = steps_for([3.0, 2.0], tol=2)
-    assert budget.learning_rate_factor == 1
-    budget.n_steps = 300
-    assert budget.learning_rate_factor == 0.5
+    schedule = steps_for([3.0, 2.0], tol=2)
+    assert schedule.learning_rate_factor == 1
+    schedule.n_steps = 300
+    assert schedule.learning_rate_factor == 0.5
 
 
 def test_only_automatic_steps_follow_need_and_more_time_allows_more(rows):
-    def budget(**settings):
-        return MCLNet(**SMALL, **settings).initialize(rows).make_budget(rows, None)
+    def schedule(**settings):
+        return MCLNet(**SMALL, **settings).initialize(rows).make_schedule(rows, None)
 
-    assert budget(max_steps=700).tol is budget(early_stopping=False).tol is None
+    assert schedule(max_steps=700).tol is schedule(early_stopping=False).tol is None
     assert (
-        budget(max_time=60).max_steps > budget().max_steps > budget(early_stopping=False).max_steps
+        schedule(max_time=60).max_steps
+        > schedule().max_steps
+        > schedule(early_stopping=False).max_steps
     )
 
 

@@ -1,24 +1,25 @@
-"""Catching a training that ended with finite losses, and yet failed."""
+"""Detecting a training that failed, although its losses stayed finite."""
 
 import numpy as np
 
-from ...support.warning import warn_the_caller
-from .encoder_net import EncoderNet
+from ..support.warning import warn_the_caller
+from .nets.encoder_net import EncoderNet
 
-_N_ROWS = 512  # enough to see a unit vary
-_MOST_DEAD = 0.9  # of the units; a healthy ReLU net loses some too
-_LARGEST = 1e6  # of a unit, whose inputs are near 1
+_N_ROWS = 512  # enough to see an output vary
+_MAX_DEAD_SHARE = 0.9  # of the outputs that may be constant, since a healthy ReLU net has some
+_MAX_OUTPUT = 1e6  # far beyond a healthy net, whose inputs are near 1
 
 
 def check_health(net: EncoderNet, rows: np.ndarray) -> None:
+    """Raise if the embedding of `rows` has blown up. Warn if it collapsed or the loss rose."""
     sample = rows[:: -(-len(rows) // _N_ROWS)]
     embedding = net.transform(sample)
     remedy = f"Lower learning_rate, which is {net.learning_rate}."
-    if not (np.abs(embedding) < _LARGEST).all():
+    if not (np.abs(embedding) < _MAX_OUTPUT).all():
         raise FloatingPointError(f"Training diverged: the embedding has blown up. {remedy}")
     is_dead = np.ptp(embedding, axis=0) <= 1e-5 * (np.abs(embedding).max(axis=0) + 1e-3)
     first, last = net.history[0, "batches", 0, "train_loss"], net.history[-1, "train_loss"]
-    if is_dead.mean() > _MOST_DEAD and np.ptp(sample, axis=0).any():
+    if is_dead.mean() > _MAX_DEAD_SHARE and np.ptp(sample, axis=0).any():
         warn_the_caller(
             f"The embedding has collapsed: {is_dead.sum()} of its {len(is_dead)} units are the "
             f"same for every row. {remedy} If the encoder is your own, check its activations."

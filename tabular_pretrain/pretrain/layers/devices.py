@@ -1,4 +1,4 @@
-"""Devices, precision and torch's random state."""
+"""Choosing the device and the precision, and seeding torch."""
 
 import copy
 import re
@@ -12,24 +12,29 @@ from torch import nn
 from ...support.parameters import is_device
 from ...support.warning import warn_the_caller
 
-Trained = nn.Module | torch.optim.Optimizer
+TorchComponent = nn.Module | torch.optim.Optimizer
 _RANDOM_STATE_LOCK = threading.RLock()
 
 
 def resolve_device(device: str | torch.device) -> str:
+    """Return the name of the device, with "auto" replaced by "cuda" or "cpu"."""
     if device == "auto":
         return "cuda" if torch.cuda.is_available() and _has_kernels("cuda") else "cpu"
     return str(torch.device(device))
 
 
 def is_usable(device: str) -> bool:
+    """Return whether this machine has the device, and torch can run on it."""
     return is_device(device) and (torch.device(device).type != "cuda" or _has_kernels(device))
 
 
 def _has_kernels(device: str) -> bool:
-    """Machine code runs on later GPUs of its generation, and PTX on all later ones."""
+    """Return whether the installed torch was built for this CUDA GPU.
+
+    Machine code ("sm") runs on later GPUs of its generation, and PTX ("compute") on all later ones.
+    """
     builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
-    if not builds:  # AMD's are named otherwise
+    if not builds:  # builds for AMD's GPUs have other names
         return True
     capability = torch.cuda.get_device_capability(device)
     return any(
@@ -39,8 +44,11 @@ def _has_kernels(device: str) -> bool:
     )
 
 
-def on_cpu(parts: dict[str, Trained]) -> dict[str, Trained]:
-    """The parts if they are there already, or else copies, made without the device's memory."""
+def on_cpu(parts: dict[str, TorchComponent]) -> dict[str, TorchComponent]:
+    """Return the modules and optimisers on the CPU, leaving the originals where they are.
+
+    They are copied only if some tensor is elsewhere, and copying takes none of the device's memory.
+    """
     tensors = []
     for part in parts.values():
         if isinstance(part, nn.Module):
@@ -56,7 +64,10 @@ def on_cpu(parts: dict[str, Trained]) -> dict[str, Trained]:
 
 
 def has_native_bfloat16(device: str) -> bool:
-    """Emulated bfloat16, which torch also calls supported, is slower than float32."""
+    """Return whether the hardware itself computes in bfloat16.
+
+    torch also calls emulated bfloat16 supported, but that is slower than float32.
+    """
     kind = torch.device(device).type
     if kind == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
@@ -69,11 +80,12 @@ def has_native_bfloat16(device: str) -> bool:
 
 
 def has_room(device: str, n_bytes: int) -> bool:
-    """Half of a GPU's free memory is left for the training itself."""
+    """Return whether `n_bytes` fit on the device, leaving half of a GPU's free memory to train."""
     return torch.device(device).type != "cuda" or n_bytes < torch.cuda.mem_get_info(device)[0] / 2
 
 
 def resolve_precision(precision: str, device: str) -> str:
+    """Return "bfloat16" if it is allowed and native to the device, and else "float32"."""
     if precision != "float32" and has_native_bfloat16(device):
         return "bfloat16"
     if precision == "bfloat16":
@@ -84,6 +96,7 @@ def resolve_precision(precision: str, device: str) -> str:
 
 
 def at_precision(precision: str, device: str) -> torch.autocast:
+    """Return a context in which matrix products run at a resolved precision."""
     return torch.autocast(torch.device(device).type, torch.bfloat16, precision == "bfloat16")
 
 

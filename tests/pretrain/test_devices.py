@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from tabular_pretrain.pretrain.layers.hardware import resolve_precision
+from tabular_pretrain.pretrain.layers.devices import resolve_precision
 
 
 def with_cpu(monkeypatch, **capabilities):

@@ -1,1 +1,0 @@
-"""Private: fitting a net once, through `memory` and `checkpoint`."""
