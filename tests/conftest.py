@@ -13,7 +13,7 @@ from tabular_pretrain.estimators import emphasis
 from tabular_pretrain.learn.ensemble import Ensemble
 from tabular_pretrain.learn.teachers import linear_path
 from tabular_pretrain.model import discriminator
-from tabular_pretrain.pretrain.nets import budget
+from tabular_pretrain.pretrain.nets import schedule
 from tabular_pretrain.pretrain.nets.mcl import MCLNet
 from tabular_pretrain.support import deadline
 
@@ -147,7 +147,7 @@ def now(monkeypatch):
         return seconds[0]
 
     monkeypatch.setattr(deadline, "monotonic", clock)
-    monkeypatch.setattr(budget, "monotonic", clock)
+    monkeypatch.setattr(schedule, "monotonic", clock)
     return seconds
 
 

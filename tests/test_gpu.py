@@ -74,8 +74,8 @@ def test_a_resumed_fit_repeats_an_unbroken_one(table, tmp_path):
     rows, parameters = table
     parameters |= {"max_steps": 220}
     with pytest.raises(TimeoutError):
-        MCLNet(**parameters).fit(rows, checkpoint=Breaking(tmp_path / "net", "key"))
-    resumed = MCLNet(**parameters).fit(rows, checkpoint=Checkpoint(tmp_path / "net", "key"))
+        MCLNet(**parameters).fit(rows, checkpoint=Breaking(tmp_path / "net"))
+    resumed = MCLNet(**parameters).fit(rows, checkpoint=Checkpoint(tmp_path / "net"))
     unbroken = MCLNet(**parameters).fit(rows)
     np.testing.assert_array_equal(resumed.transform(rows), unbroken.transform(rows))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..pretrain.nets import AMCLNet
+from ..pretrain.nets.amcl import AMCLNet
 from .docstrings import with_shared_docs
 from .fine_tuning import FineTuningTransformer
 

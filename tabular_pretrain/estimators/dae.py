@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..pretrain.nets import DAENet
+from ..pretrain.nets.dae import DAENet
 from .docstrings import with_shared_docs
 from .fine_tuning import FineTuningTransformer
 

@@ -20,9 +20,9 @@ from ..model.evaluation import held_out_predictions
 from ..model.targets.classes import Classes
 from ..model.targets.quantity import Quantity
 from ..model.targets.target import Target
+from ..pretrain.cache import computed_once
+from ..pretrain.checkpoint_folder import draw_seed
 from ..pretrain.encoder import FittedEncoder
-from ..pretrain.training.cache import computed_once
-from ..pretrain.training.folder_claim import draw_seed
 from ..support.deadline import Deadline
 from ..support.types import TableLike, Vector
 from ..tables.unlabeled import PoolLike

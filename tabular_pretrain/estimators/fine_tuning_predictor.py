@@ -26,7 +26,7 @@ from ..model.served import ServedModel
 from ..model.targets.target import Target
 from ..model.typical_rows import TypicalRows
 from ..model.word_effects import WordEffects
-from ..pretrain.training.folder_claim import claim_folder, draw_seed
+from ..pretrain.checkpoint_folder import claim_folder, draw_seed
 from ..support.deadline import Deadline
 from ..support.parameters import HELD_OUT_RULES, check_parameters
 from ..support.parts import Key, State

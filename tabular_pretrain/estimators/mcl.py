@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..pretrain.nets import MCLNet
+from ..pretrain.nets.mcl import MCLNet
 from .docstrings import with_shared_docs
 from .fine_tuning import FineTuningTransformer
 

@@ -24,8 +24,8 @@ from ..model.mixup_scores import Logistic, MixupScores, ServedScores
 from ..model.served import Applied, ServedModel
 from ..model.targets.classes import Classes
 from ..model.typical_rows import TypicalRows
-from ..pretrain.nets import ContrastiveMixupNet
-from ..pretrain.training.folder_claim import draw_seed
+from ..pretrain.checkpoint_folder import draw_seed
+from ..pretrain.nets.contrastive_mixup import ContrastiveMixupNet
 from ..support.deadline import Deadline
 from ..support.parameters import check_parameters
 from ..support.parts import Key

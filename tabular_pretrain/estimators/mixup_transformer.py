@@ -14,16 +14,17 @@ from ..learn.folds import Folds
 from ..learn.splits import Split
 from ..model.targets.classes import Classes
 from ..model.targets.labels import class_codes, encode_classes
+from ..pretrain.checkpoint_folder import claim_folder
 from ..pretrain.cross_fitting import translate
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.encoding import EncodedRows
+from ..pretrain.fitting import Net
 from ..pretrain.layers.features import Features, TwoStageFeatures
 from ..pretrain.layers.propagation import UNLABELED, PseudoLabels
-from ..pretrain.nets import ContrastiveMixupNet, MCLNet
+from ..pretrain.nets.contrastive_mixup import ContrastiveMixupNet
 from ..pretrain.nets.encoder_net import AUTO_MAX_STEPS, sample_of
+from ..pretrain.nets.mcl import MCLNet
 from ..pretrain.nets.pretraining import BEFORE_LABELS, PretrainingNet
-from ..pretrain.training.folder_claim import claim_folder
-from ..pretrain.training.run import Net
 from ..support.parts import Key
 from ..support.types import TableLike, Vector
 from ..tables.parquet.pool import ParquetStream
@@ -263,7 +264,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
             net.max_time = share * max_time / (1 + (self.cv or 0))
             # A graph costs the square of its rows, and cannot be cut short.
             affordable = int(_GRAPH_ROWS_IN_A_SECOND * net.max_time**0.5) + 100
-            net.max_graph_rows = min(net.n_graph_rows, affordable)
+            net.max_graph_rows = min(net._n_graph_rows, affordable)
         net = self._fit_mixup("mixup", net, training)
         features = self._make_features(kept or pretrained, net, rows)
         pseudo = PseudoLabels(classes, np.ones(len(classes)))
@@ -302,7 +303,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
     ) -> MCLNet:
         shared = {name: getattr(net, name) for name in _SHARED_WITH_PRETRAINING}
         pretraining = MCLNet(**shared, **BEFORE_LABELS, encoder=net.make_encoder())
-        net.check_mixup_layer(pretraining.initialize(rows).module_)
+        net._check_mixup_layer(pretraining.initialize(rows).module_)
         if not self.pretraining_steps:
             return pretraining
         pretraining.max_steps = self.pretraining_steps

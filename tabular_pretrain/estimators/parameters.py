@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from sklearn.base import BaseEstimator
 
-from ..pretrain.layers.encoder import Encoder
+from ..pretrain.layers.encoder import EncoderLike
 from ..support.types import Cache, Columns, FilePath, Seed
 
 
@@ -20,7 +20,7 @@ class TrainingParameters(BaseEstimator):
     text_features: Columns | str | None = "auto"
     text_encoder: FilePath | BaseEstimator | None = None
     numeric_encoding: str = "auto"
-    encoder: Encoder | None = None
+    encoder: EncoderLike | None = None
     hidden_layer_sizes: Sequence[int] = (256, 256)
     learning_rate: float = 0.008
     batch_size: int = 256

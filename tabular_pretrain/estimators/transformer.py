@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..io.parquet import write_features
 from ..model.served import Applied, ServedModel
+from ..pretrain.checkpoint_folder import claim_folder, draw_seed
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.encoding import EncodedRows, ReadingSettings
-from ..pretrain.layers.hardware import resolve_device
+from ..pretrain.fitting import Net, fit_net
+from ..pretrain.layers.devices import resolve_device
 from ..pretrain.nets.encoder_net import AUTO_MAX_STEPS
 from ..pretrain.nets.pretraining import PretrainingNet
-from ..pretrain.training.folder_claim import claim_folder, draw_seed
-from ..pretrain.training.run import Net, fit_net
 from ..support.deadline import Deadline
 from ..support.parameters import Rule, check_parameters
 from ..support.parts import Key

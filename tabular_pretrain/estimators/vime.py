@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..pretrain.nets import VIMENet
+from ..pretrain.nets.vime import VIMENet
 from .docstrings import with_shared_docs
 from .fine_tuning import FineTuningTransformer
 

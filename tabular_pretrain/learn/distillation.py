@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..model.evaluation import FoldScores
 from ..pretrain.encoder import FittedEncoder
-from ..pretrain.training.run import fit_net
+from ..pretrain.fitting import fit_net
 from ..support.deadline import Deadline
 from ..support.types import FilePath
 from ..support.warning import warn_the_caller

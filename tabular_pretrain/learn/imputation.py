@@ -10,8 +10,8 @@ from torch import nn
 
 from ..model.imputer import GapDecoder, Gappy, Imputer
 from ..pretrain.encoder import FittedEncoder
+from ..pretrain.fitting import fit_net
 from ..pretrain.layers.masks import varied_masks
-from ..pretrain.training.run import fit_net
 from ..support.deadline import Deadline
 from ..support.slicing import shuffled
 from ..support.threads import at_most_threads

@@ -11,14 +11,13 @@ from torch import Tensor, nn
 
 from ..model.student import StudentHead
 from ..model.targets.target import Target
-from ..pretrain.layers.corruptions import corrupted_inputs
 from ..pretrain.layers.encoder import MLP
 from ..pretrain.layers.inference import in_blocks, in_float64
-from ..pretrain.layers.masks import independent_masks
+from ..pretrain.layers.masks import corrupted_inputs, independent_masks
 from ..pretrain.nets.batches import draw_positions, placed, take_batches
-from ..pretrain.nets.budget import Budget
 from ..pretrain.nets.encoder_net import EncoderNet
 from ..pretrain.nets.loop import MIN_ROWS_TO_HOLD_OUT
+from ..pretrain.nets.schedule import StepSchedule
 from ..support.parts import Key
 from ..support.slicing import row_blocks
 from ..support.types import TableLike
@@ -43,16 +42,16 @@ class StudentNet(EncoderNet, kind="student_net"):
     masks: Annotated[Masks | None, Key(None)] = None
     n_cuts: int = 0  # the most thresholds to give it, at which the means jump
     tol: float = 0.0
-    least_steps: int | None = None  # from these on, the steps follow need; see `Budget`
+    least_steps: int | None = None  # from these on, the steps follow need; see `StepSchedule`
 
     mean_target_: Annotated[np.ndarray, Key("mean_target")] = field(init=False)
 
     def holds_out(self, n_rows: int) -> bool:
         return self.least_steps is not None and n_rows >= MIN_ROWS_TO_HOLD_OUT
 
-    def make_budget(self, rows: np.ndarray, y: np.ndarray | None) -> Budget:
+    def make_schedule(self, rows: np.ndarray, y: np.ndarray | None) -> StepSchedule:
         tol = None if self.least_steps is None else self.tol
-        return Budget(self.n_steps_for(rows, y), self.max_time, tol, self.least_steps or 0)
+        return StepSchedule(self.n_steps_for(rows, y), self.max_time, tol, self.least_steps or 0)
 
     def initialize(self, X: TableLike | None = None, y: np.ndarray | None = None) -> Self:
         assert self.target is not None
@@ -126,16 +125,16 @@ class StudentNet(EncoderNet, kind="student_net"):
         """
         assert self.target is not None
         head, encoder = cast(StudentHead, self.heads_["student"]).eval(), self.module_.eval()
-        y, hidden = y[:, : self.target.width], self.to_device(y[:, self.target.width :])
-        units, means = encoder.inputs(self.to_device(X)), self.to_device(y)
+        y, hidden = y[:, : self.target.width], self._to_device(y[:, self.target.width :])
+        units, means = encoder.inputs(self._to_device(X)), self._to_device(y)
         blocks = ((head.blocks(encoder, units, hidden) - head.center) * head.scale).cpu().numpy()
         ridge = Ridge(_PENALTY_PER_ROW * len(X)).fit(blocks, self.target.scores_of(y))
-        solved = self.to_device(ridge.predict(blocks).reshape(y.shape))
+        solved = self._to_device(ridge.predict(blocks).reshape(y.shape))
         reached = head(encoder, units, hidden)
         losses = [self.target.student_loss(each, means) for each in (solved, reached)]
         if losses[0] < losses[1]:
-            head.output.weight.copy_(self.to_device(ridge.coef_))
-            head.output.bias.copy_(self.to_device(np.ravel(ridge.intercept_)))
+            head.output.weight.copy_(self._to_device(ridge.coef_))
+            head.output.bias.copy_(self._to_device(np.ravel(ridge.intercept_)))
 
     def decision_function(self, X: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
         head, encoder = self.heads_["student"], self.module_

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..model.imputer import Imputer
 from ..model.targets.target import Target
-from ..support.threads import at_most_threads, unless_busy, usable_threads
+from ..support.threads import at_most_threads, usable_threads
 from .folds import Folds
 from .rows import FeatureRows
 
@@ -51,7 +51,7 @@ class TrainingSet:
         return usable_threads() if self.folds.n_train < _MIN_ROWS_FOR_THREADS else 1
 
     def limited_threads(self) -> AbstractContextManager[object]:
-        return at_most_threads(1) if self.folds.n_train < _MIN_ROWS_FOR_THREADS else unless_busy()
+        return at_most_threads(1 if self.folds.n_train < _MIN_ROWS_FOR_THREADS else None)
 
     def sample(self, positions: np.ndarray, n_rows: int) -> np.ndarray:
         """At most `n_rows` of the positions, and beyond that one row of each missed class."""

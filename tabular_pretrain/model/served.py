@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from ..pretrain.layers.hardware import on_cpu
+from ..pretrain.layers.devices import on_cpu
 from ..tables.drift import Rows
 from ..tables.front_end import FrontEnd
 from ..tables.layout import MISSING_MARK

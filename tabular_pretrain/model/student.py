@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..pretrain.layers.blocks import Components
+from ..pretrain.layers.blocks import ComponentsBlock
 from ..pretrain.layers.encoder import RowEncoder
 from ..pretrain.layers.features import trust_in_linear_paths
 from ..pretrain.layers.inputs import InputEncoding
@@ -78,7 +78,7 @@ class StudentHead(ModulePart, kind="student_head"):
     """
 
     log_scales: Annotated[nn.Parameter, Key("log_scales")]
-    components: Annotated[Components, Key("components")]
+    components: Annotated[ComponentsBlock, Key("components")]
     output: Annotated[nn.Linear, Key("output")]
     center: Annotated[Tensor, Key("center")]
     scale: Annotated[Tensor, Key("scale")]
@@ -99,7 +99,7 @@ class StudentHead(ModulePart, kind="student_head"):
         self.log_scales = nn.Parameter(torch.zeros(1, inputs.n_columns))
         # Among hundreds of numbers they cost as much as a layer, and are mostly noise.
         n_whitened = inputs.n_values if trust > 0.5 else 0
-        self.components = Components(units[:, :n_whitened], power=0.9 * trust**0.5)
+        self.components = ComponentsBlock(units[:, :n_whitened], power=0.9 * trust**0.5)
         blocks = [encoder.encoder(units), units, self.components(units, [])]
         scales = [
             torch.full(block.shape[1:], wanted / max(_deviation(block), 1e-3))

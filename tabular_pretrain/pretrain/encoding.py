@@ -19,7 +19,7 @@ from ..tables.pool_frames import is_used_alone, warn_of_unshared
 from ..tables.table import Table
 from ..tables.text.embeddings import Embedding
 from ..tables.text_budget import TextBudget
-from .training.cache import computed_once
+from .cache import computed_once
 
 _LEAST_SHARE = 0.05  # of the pretraining rows, for labelled rows that hold what the pool lacks
 

@@ -5,7 +5,7 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 from tabular_pretrain import AMCLTransformer, MCLTransformer
-from tabular_pretrain.pretrain.layers.blocks import Components
+from tabular_pretrain.pretrain.layers.blocks import ComponentsBlock
 from tabular_pretrain.pretrain.layers.features import total_variance
 
 
@@ -55,7 +55,7 @@ def test_the_scale_grows_with_the_root_of_the_redundancy(rows):
 def test_whitening_raises_the_spectrum_to_a_power(rows, power):
     centered = torch.tensor((rows - rows.mean(0)) * np.float32([1, 2, 3, 4, 0]))
     spectrum = np.linalg.eigvalsh(np.cov(centered.T, bias=True))[:0:-1]
-    covariance = np.cov(Components(centered, power)(centered, []).T, bias=True)
+    covariance = np.cov(ComponentsBlock(centered, power)(centered, []).T, bias=True)
     np.testing.assert_allclose(covariance, np.diag(spectrum ** (1 - power)), atol=1e-4)
 
 

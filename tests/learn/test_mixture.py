@@ -6,7 +6,7 @@ from scipy.stats import multivariate_t
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from tabular_pretrain.learn.teachers.densities import fit_mixture, own_student_ts, shared_gaussians
-from tabular_pretrain.pretrain.layers.whitening import whitening_axes
+from tabular_pretrain.pretrain.layers.blocks import whitening_axes
 
 
 def clouds(n_rows, seed=0):

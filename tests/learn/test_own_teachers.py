@@ -15,7 +15,6 @@ from tabular_pretrain import PretrainedClassifier, PretrainedRegressor, load
 from tabular_pretrain.learn.teachers.own import OwnTeacher
 from tabular_pretrain.model.targets.classes import Classes
 from tabular_pretrain.support.deadline import Deadline
-from tabular_pretrain.support.thread_governor import ThreadGovernor
 
 
 class KnowsPilots(ClassifierMixin, BaseEstimator):
@@ -155,8 +154,7 @@ def test_a_fault_on_the_table_is_told_though_the_encoded_columns_work(brief, X, 
         PretrainedClassifier(**brief | {"teachers": [Mistyped()]}).fit(X, y)
 
 
-def test_folds_side_by_side_give_the_same_teachers(brief, X, y, pool, ensembles, monkeypatch):
-    monkeypatch.setattr(ThreadGovernor, "is_busy", lambda *args: False)
+def test_folds_side_by_side_give_the_same_teachers(brief, X, y, pool, ensembles):
     model = PretrainedClassifier(**brief | {"teachers": "auto", "cv": 3}).fit(X, y, pool)
     torch.set_num_threads(2)
     try:

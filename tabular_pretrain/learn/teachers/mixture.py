@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from ...pretrain.layers.whitening import whitening_axes
+from ...pretrain.layers.blocks import whitening_axes
 from ...support.deadline import Deadline
 from ..rows import FeatureRows
 from .densities import fit_mixture, own_student_ts, shared_gaussians

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...estimators.mixup_transformer import ContrastiveMixupTransformer, TrainingRows
 from ...pretrain.layers.propagation import UNLABELED
-from ...pretrain.nets import ContrastiveMixupNet
+from ...pretrain.nets.contrastive_mixup import ContrastiveMixupNet
 from ...support.deadline import Deadline
 from ..training_set import TrainingSet
 from .mixup_net import MixupPredictorNet

@@ -11,8 +11,8 @@ from torch.nn import functional as F
 
 from ...pretrain.layers.inference import in_blocks
 from ...pretrain.layers.mixup import mix, mixing_shares
+from ...pretrain.nets.batches import LabeledTensors
 from ...pretrain.nets.encoder_net import EncoderNet
-from ...pretrain.nets.labeled import LabeledRows
 from ...support.parts import Key
 
 
@@ -36,14 +36,14 @@ class MixupPredictorNet(EncoderNet, kind="mixup_predictor_net"):
 
     def get_split_datasets(
         self, X: np.ndarray, y: np.ndarray | None = None
-    ) -> tuple[LabeledRows, None]:
+    ) -> tuple[LabeledTensors, None]:
         classes, weights = np.asarray(y).T
-        return LabeledRows.of(X, classes, weights, self.n_labeled, self.device_), None
+        return LabeledTensors.from_arrays(X, classes, weights, self.n_labeled, self.device_), None
 
-    def training_batches(self, dataset: LabeledRows, n_batches: int) -> Iterator[LabeledRows]:
+    def training_batches(self, dataset: LabeledTensors, n_batches: int) -> Iterator[LabeledTensors]:
         return dataset.batches(int(self.batch_size), n_batches, self.device_)
 
-    def batch_loss(self, batch: LabeledRows, training: bool) -> Tensor:
+    def batch_loss(self, batch: LabeledTensors, training: bool) -> Tensor:
         partners = torch.randperm(len(batch), device=batch.rows.device)
         shares = mixing_shares(batch.rows, self.mixup_alpha)
         targets = F.one_hot(batch.labels, self.n_classes) * batch.weights[:, None]

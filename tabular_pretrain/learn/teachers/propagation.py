@@ -5,8 +5,7 @@ import torch
 from scipy import sparse
 from torch import nn
 
-from ...pretrain.layers.graph import EmbeddingGraph
-from ...pretrain.layers.propagation import diffuse
+from ...pretrain.layers.propagation import EmbeddingGraph, diffuse
 from ...support.deadline import Deadline
 from ..rows import FeatureRows
 from .teacher import Model, Teacher
