@@ -6,7 +6,7 @@ from scipy.stats import ks_2samp
 
 from ..support.warning import warn_the_caller
 from ..tables.cells.complaints import shown
-from ..tables.cells.distinct import Cells, gaps_in
+from ..tables.cells.distinct import Cells, missing_cells
 from ..tables.drift import Rows
 from ..tables.layout import Layout
 
@@ -84,7 +84,7 @@ def _difference(labeled: Rows, beyond: Rows, layout: Layout, name: str) -> str:
         return "is {} in {:.0%} of the labelled rows, but {:.0%} of those".format(
             level, *shares.loc[level]
         )
-    gaps = [gaps_in(column, True) for column in columns]
+    gaps = [missing_cells(column, True) for column in columns]
     if abs(gaps[0].mean() - gaps[1].mean()) > 0.5 or any(each.all() for each in gaps):
         return "is missing in {:.0%} of the labelled rows, but {:.0%} of those".format(
             *map(np.mean, gaps)

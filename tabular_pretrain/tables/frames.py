@@ -1,4 +1,4 @@
-"""Whatever table the user passes, as a pandas frame with the columns of the fit."""
+"""Turning whatever table the user passes into a pandas frame with the columns of the fit."""
 
 import os
 from collections import Counter
@@ -16,11 +16,14 @@ from ..support.parts import Key, Part
 from ..support.types import TableLike
 from .cells.distinct import without_surrogates
 
-_MANY_ROWS = 100_000  # too many to copy, as pandas 2 does to select columns
-_CELLS_PER_CHECK = 10_000  # joined into one string, which must stay small
+# From this many rows on, we avoid the copy that pandas 2 makes to select columns.
+_MANY_ROWS = 100_000
+# This many cells are joined into one string at a time, which must stay small.
+_CELLS_PER_CHECK = 10_000
 
 
 def _has_records(table: TableLike) -> bool:
+    """Return whether a table is a list of dicts."""
     return (
         isinstance(table, list | tuple)
         and bool(table)
@@ -29,12 +32,12 @@ def _has_records(table: TableLike) -> bool:
 
 
 def labeled_frame(table: TableLike) -> pd.DataFrame | None:
-    """The table with its own column labels and index; None if it has none, as an array."""
+    """Return the table with its own column labels and index, or None if it has none."""
     if isinstance(table, pd.DataFrame):
         return table
     if hasattr(table, "columns") and hasattr(table, "to_pandas"):  # polars
         return table.to_pandas()
-    # As objects, or a gap in one record would turn the integers of the others into floats.
+    # Cells stay objects, so that a missing value does not turn a column's integers into floats.
     if isinstance(table, Mapping) and not sparse.issparse(table):
         if all(map(pd.api.types.is_list_like, table.values())):
             return pd.DataFrame(dict(table), dtype=object)
@@ -68,7 +71,7 @@ def as_frame(table: TableLike, name: str) -> tuple[pd.DataFrame, bool]:
 
 
 def _encodable(view: pd.DataFrame) -> pd.DataFrame:
-    """With new columns for those that hold a lone surrogate. `Cells` sees to a single record."""
+    """Replace the columns that hold a lone surrogate. `Cells` does that for a single record."""
     for position, dtype in enumerate(view.dtypes if len(view) > 1 else ()):
         is_python_text = dtype.kind == "O" and getattr(dtype, "storage", "python") == "python"
         if is_python_text and _has_a_surrogate(column := view.iloc[:, position]):
@@ -89,7 +92,7 @@ def _has_a_surrogate(column: pd.Series) -> bool:
 
 
 def joined(parts: list[pd.Series]) -> pd.Series:
-    """One column of several tables, in which a clash of dtypes changes no value."""
+    """Join the same column of several tables, so that a clash of dtypes changes no value."""
     name, parts = parts[0].name, [part for part in parts if len(part)]
     if len(parts) == 1:
         return parts[0]
@@ -104,6 +107,7 @@ def joined(parts: list[pd.Series]) -> pd.Series:
 
 
 def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Put frames with the same columns below one another, keeping their indexes."""
     frames = [frame for frame in frames if len(frame)]
     if len(frames) == 1:
         return frames[0]
@@ -113,6 +117,7 @@ def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def renamed(frame: pd.DataFrame, names: Sequence[object]) -> pd.DataFrame:
+    """Return a view of a frame with other column names."""
     view = frame.copy(deep=False)
     view.columns = pd.Index(names, dtype=object)
     return view
@@ -124,7 +129,7 @@ def _refuse_repeats(names: list[str], table_name: str) -> None:
 
 
 def made_unique(names: list[str]) -> list[str]:
-    """A column may be named as one of ours, or as another column's level."""
+    """Add a number to each name that repeats an earlier one."""
     seen: Counter[str] = Counter()
     unique = []
     for name in names:
@@ -138,11 +143,14 @@ class Schema(Part, kind="schema"):
     """The columns of X. Later tables are matched by name where both have names."""
 
     names: Annotated[tuple[str, ...], Key("names")]
+    # Whether X came with column labels, as a frame does and an array does not.
     is_named: Annotated[bool, Key("is_named")]
+    # Whether all those labels were strings, which scikit-learn requires of feature names.
     has_text_names: Annotated[bool, Key("has_text_names")]
 
     @classmethod
     def of(cls, X: TableLike) -> "Schema":
+        """Return the schema of X, and refuse repeated names or too many columns."""
         labeled = labeled_frame(X)
         frame, is_named = as_frame(X if labeled is None else labeled, "X")
         check_limit(frame.shape[1], MAX_COLUMNS, "X has {} columns", "Select some first.")
@@ -151,7 +159,7 @@ class Schema(Part, kind="schema"):
         return cls(tuple(frame.columns), is_named, has_text_names)
 
     def selector(self, names: Iterable[str]) -> list[str] | list[int]:
-        """These columns as scikit-learn finds them in X: by name only if all names are text."""
+        """Return these columns as scikit-learn selects them: by name, or else by position."""
         return (
             list(names)
             if self.has_text_names
@@ -161,10 +169,10 @@ class Schema(Part, kind="schema"):
     def align(
         self, table: TableLike, name: str, estimator_name: str, optional: Collection[str] = ()
     ) -> pd.DataFrame:
-        """Return these columns of `table`, in order; without the `optional` ones that it lacks."""
+        """Return the fit's columns of `table` in order, except `optional` ones that it lacks."""
         names = list(self.names)
         if isinstance(table, pd.DataFrame) and len(table) == 1 and list(table) == names:
-            return table  # one record must be quick
+            return table  # Serving a single record must be quick.
         frame, is_named = as_frame(table, name)
         if not (self.is_named and is_named):
             if frame.shape[1] != len(names):

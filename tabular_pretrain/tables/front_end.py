@@ -17,7 +17,7 @@ from ..support.parts import Key, Part
 from ..support.slicing import row_blocks
 from ..support.types import Columns, TableLike
 from ..support.warning import warn_the_caller
-from .cells.complaints import Complaint, tell
+from .cells.complaints import Complaint, raise_or_warn
 from .column_transformer import fit_column_transformer, our_steps
 from .columns.reading import Reading
 from .columns.steps import Slot, Step, unmarked
@@ -153,7 +153,7 @@ class FrontEnd(Part, kind="front_end"):
                 step.encode(map(frame.get, step.forms), found) if plain is None else plain
             )
         if complaints is None:
-            tell(found)
+            raise_or_warn(found)
         return np.ascontiguousarray(np.hstack(outputs), np.float32)
 
     def batch_in_time(self, frame: pd.DataFrame, deadline: Deadline) -> Rows:

@@ -1,4 +1,4 @@
-"""A front end that the user brings."""
+"""Fitting the user's own `preprocessor`, and tracing its outputs to their columns."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from .columns.steps import Slot
 
 
 def fit_own(preprocessor: BaseEstimator, frame: pd.DataFrame) -> tuple[BaseEstimator, Any]:
+    """Fit a clone of the preprocessor. Return it with its output for `frame`."""
     transformer = clone(preprocessor)
     if isinstance(transformer, TransformerMixin) and get_tags(transformer).target_tags.required:
         raise ValueError(f"preprocessor is fitted without labels, but {transformer} needs them.")

@@ -1,4 +1,4 @@
-"""Reading the labelled rows and the pool together: both have a say, and each is parsed once."""
+"""Deciding how each column is read, from the labelled rows and the pool together."""
 
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -8,23 +8,27 @@ import numpy as np
 import pandas as pd
 
 from ..support.types import Columns
-from .cells.complaints import Complaint, tell
+from .cells.complaints import Complaint, raise_or_warn
 from .cells.distinct import Cells
 from .cells.levels import is_identifier
 from .columns.categories import Category, category_of
-from .columns.kinds import has_value_dtype, reading_of_cells, reading_of_dtype
-from .columns.reading import Hint, Parsed, Reading, most_odd_rows
+from .columns.kinds import has_value_dtype, reading_from_cells, reading_from_dtype
+from .columns.reading import Hint, Identifier, Parsed, Reading, most_odd_rows
 from .columns.texts import Text, is_text
-from .columns.unused import Identifier
 from .frames import joined
 from .separators import check_points, check_splitting
 
 
 @dataclass(frozen=True)
 class ParsedTables:
-    """The steps take a column in this form as they take its text."""
+    """The labelled rows and the pool, with each column parsed once into a faster dtype.
 
-    readings: dict[str, list[Reading]]  # two, where the labelled rows alone would be read otherwise
+    The steps give the same result for these frames as for the original text.
+    """
+
+    # A column has several readings if it is both text and a category, or if the labelled rows alone
+    # would be read otherwise than with the pool.
+    readings: dict[str, list[Reading]]
     labeled: pd.DataFrame
     pool: pd.DataFrame
 
@@ -36,6 +40,7 @@ class ParsedTables:
         categories: Columns | None,
         texts: Columns | str | None = "auto",
     ) -> Self:
+        """Read both tables. `categories` and `texts` are the columns that the user declared."""
         names = list(labeled.columns)
         declared = _listed(categories, names, "categorical_features")
         finds_text = texts is None or isinstance(texts, str)
@@ -52,7 +57,7 @@ class ParsedTables:
                 )
             of_labeled[name] = first.array if parsed is None else parsed[: len(first)]
             of_pool[name] = rest.array if parsed is None else parsed[len(first) :]
-        tell(complaints)
+        raise_or_warn(complaints)
         if any(each[0].form == "," for each in readings.values()):
             check_points(labeled if len(labeled) else pool)
         return cls(
@@ -67,9 +72,9 @@ class ParsedTables:
 def _as_text(
     labeled: pd.Series, pool: pd.Series, is_category: bool, complaints: list[Complaint]
 ) -> list[Reading]:
-    """And as a category too, if its values repeat."""
+    """Return the readings of a declared text column, which is also a category if it repeats."""
     cells = Cells.of(joined([labeled, pool]), complaints)
-    levels = reading_of_cells(cells, Hint.DECLARED)
+    levels = reading_from_cells(cells, Hint.DECLARED)
     if not isinstance(levels, Category):
         return [levels]
     repeats = not is_identifier(cells.positions, fewest=1)
@@ -83,17 +88,17 @@ def _read(
     finds_text: bool,
     complaints: list[Complaint],
 ) -> tuple[list[Reading], Parsed | None]:
-    """Return None in place of both parts parsed, if they are best left as they are."""
+    """Return a column's readings, and its parsed rows, or None if they are best left as given."""
     column = joined([labeled, pool])
     if column.dtype == object:
         column = column.infer_objects()
     if has_value_dtype(column) and not is_declared:
         is_typed = all(has_value_dtype(part) for part in (labeled, pool) if len(part))
-        return [reading_of_dtype(column)], None if is_typed else column.array
+        return [reading_from_dtype(column)], None if is_typed else column.array
 
     cells = Cells.of(column, complaints)
     hint = Hint.DECLARED if is_declared else _hint(labeled if labeled.notna().any() else pool)
-    reading = reading_of_cells(cells, hint, len(labeled))
+    reading = reading_from_cells(cells, hint, len(labeled))
     if reading.refusal:
         complaints.append(Complaint(column.name, reading.refusal, ValueError))
         return [reading], None
@@ -110,6 +115,7 @@ def _read(
 
 
 def _hint(column: pd.Series) -> Hint:
+    """Return what a column's dtype and the types of its cells say about its kind."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return Hint.CATEGORY_DTYPE
     cells = Cells.of(column, [])
@@ -121,8 +127,8 @@ def _hint(column: pd.Series) -> Hint:
 def _keeping_the_labeled_rows(
     joint: Reading, levels: Reading, labeled: Cells, hint: Hint, parsed: Parsed | None
 ) -> list[Reading]:
-    """Add the reading that they would get alone, where the joint one would merge some of them."""
-    own = reading_of_cells(labeled, hint)
+    """Return the joint reading, and another if that one alone would merge labelled values."""
+    own = reading_from_cells(labeled, hint)
     if own.refusal or not own.steps:
         return [joint]
     phrases = {text.strip() for text in labeled.texts} & set(joint.notation.phrases or ())
@@ -144,7 +150,7 @@ def _keeping_the_labeled_rows(
 
 
 def _listed(features: Columns | None, names: list[str], parameter: str) -> set[str]:
-    """Resolve names, positions or a boolean mask."""
+    """Return the names of the columns that a list of names, positions or booleans selects."""
     listed = [] if features is None else list(features)
     if listed and all(isinstance(item, bool | np.bool_) for item in listed):
         if len(listed) != len(names):

@@ -1,4 +1,4 @@
-"""What the front end made of each column."""
+"""The column report, which shows what the front end made of each column."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Annotated
 import pandas as pd
 
 from ..support.parts import Key, Part
-from .cells.distinct import gaps_in
+from .cells.distinct import missing_cells
 from .columns.reading import Reading
 from .layout import Layout
 
@@ -16,6 +16,8 @@ BY_PREPROCESSOR = "by preprocessor"
 
 @dataclass(frozen=True)
 class ColumnFacts(Part, kind="column_facts"):
+    """One row of `column_report_`."""
+
     column: Annotated[str, Key("column")]
     read_as: Annotated[str, Key("read_as")]
     width: Annotated[int, Key("width")]
@@ -26,7 +28,7 @@ class ColumnFacts(Part, kind="column_facts"):
 def column_facts(
     frame: pd.DataFrame, readings: Mapping[str, list[Reading]] | None, layout: Layout
 ) -> list[ColumnFacts]:
-    """`readings` is None for a user's own front end."""
+    """Describe each column of the fit. `readings` is None for a user's own preprocessor."""
     widths = dict.fromkeys(frame.columns, 0)
     for source, levels in zip(layout.sources, layout.levels, strict=True):
         if layout.columns[source] in widths:
@@ -39,6 +41,6 @@ def column_facts(
             read_as = " and ".join(map(str, readings[name])) if widths[name] else "left out"
             reason = "" if widths[name] else str(first)
             has_marks = first.has_missing_marks
-        missing_share = float(gaps_in(column, has_marks).mean())
+        missing_share = float(missing_cells(column, has_marks).mean())
         facts.append(ColumnFacts(name, read_as, widths[name], missing_share, reason))
     return facts

@@ -7,16 +7,22 @@ import pandas as pd
 
 from ..support.warning import warn_the_caller
 
-_N_LINES = 20  # enough to see that a separator stands evenly in each
+# This many lines are enough to see whether each holds a separator equally often.
+_N_LINES = 20
 
 
 def check_splitting(frame: pd.DataFrame) -> None:
+    """Refuse a table whose lines were not split into columns, and warn of a misplaced header."""
     _refuse_unsplit_lines(frame)
     _check_header(frame)
 
 
 def _refuse_unsplit_lines(frame: pd.DataFrame) -> None:
-    """Decimal commas split such lines in other places, and pandas moves pieces to the index."""
+    """Raise an error if every line still holds a separator.
+
+    The lines are put together again first, because decimal commas split them in other places, and
+    pandas then moves some pieces to the index.
+    """
     middle = frame.iloc[len(frame) // 4 : len(frame) - len(frame) // 4]  # without titles and notes
     if (
         not (texts := middle.iloc[:_N_LINES].select_dtypes(exclude="number")).shape[1]
@@ -49,7 +55,7 @@ def _refuse_unsplit_lines(frame: pd.DataFrame) -> None:
 
 
 def _check_header(frame: pd.DataFrame) -> None:
-    """Under a title, pandas leaves columns unnamed, or moves most of them to the index."""
+    """Warn if most columns are unnamed or in the index, as happens under a title line."""
     index, n_unnamed = frame.index, frame.columns.str.fullmatch(r"Unnamed: \d+").sum()
     is_in_index = index.nlevels > frame.shape[1] and not any(index.names)
     if is_in_index or n_unnamed > frame.shape[1] / 2 or frame.columns[0].startswith("sep="):
@@ -60,7 +66,7 @@ def _check_header(frame: pd.DataFrame) -> None:
 
 
 def check_points(frame: pd.DataFrame) -> None:
-    """Of a table with decimal commas, in which pandas has read "12.050" as 12.05."""
+    """Warn if pandas may have read "12.050" as 12.05, in a table that has decimal commas."""
     suspects, has_three_decimals = [], False
     for name, column in frame.select_dtypes("floating").items():
         sizes = np.abs(column.to_numpy(np.float64, na_value=np.nan))

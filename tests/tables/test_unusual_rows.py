@@ -1,5 +1,7 @@
 """Warnings of batches, and `check_rows`."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,7 +9,8 @@ import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import OrdinalEncoder
 
-from tabular_pretrain import MCLTransformer
+from tabular_pretrain import MCLTransformer, load
+from tests.saving.write_files import orders
 
 
 def awkward(n_rows, seed, first_id=0):
@@ -36,7 +39,6 @@ def test_ordinary_batches_draw_no_warning(fitted, n_rows):
     rows = awkward(40 * n_rows, seed=2, first_id=10**6)
     for start in range(0, len(rows), n_rows):
         fitted(rows[start : start + n_rows])
-    assert not fitted.front_end.drift.already_told
     assert fitted.odd(rows).any(axis=1).mean() <= 0.03
 
 
@@ -48,7 +50,6 @@ def test_rows_spliced_from_a_few_draw_no_warning(fitted, n_background):
     for position in (pool["count"].idxmax(), (pool["shop"] == "Oslo").idxmax(), 2999):
         row = pool.iloc[[position] * 200].reset_index(drop=True)
         fitted(row.where(rng.random(row.shape) < 0.9, background))
-    assert not fitted.front_end.drift.already_told
 
 
 @pytest.mark.parametrize(
@@ -134,3 +135,21 @@ def test_each_of_several_units_is_watched(fit):
     assert fitted.odd(["-999 kg", "60 kg", "60 lb"])["c"].tolist() == [True, False, False]
     with pytest.warns(UserWarning, match="is all missing"):
         fitted([None] * 9)
+
+
+def test_the_warning_comes_at_every_call(fitted):
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="'height' has another scale"):
+            fitted(awkward(8, seed=2).assign(height=170))
+
+
+def test_reading_rows_changes_no_part_of_the_front_end(quick, tmp_path):
+    fitted = MCLTransformer(**quick).fit(orders(300, seed=0))
+    fitted.save(tmp_path / "model")
+    for model in (fitted, load(tmp_path / "model")):
+        front_end = model.fitted_encoder_.front_end
+        parts = front_end.steps, front_end.layout, front_end.drift
+        before = pickle.dumps(parts)
+        with pytest.warns(UserWarning, match="'items' has another scale"):
+            model.transform(orders(30, seed=1).assign(items=-999))
+        assert pickle.dumps(parts) == before

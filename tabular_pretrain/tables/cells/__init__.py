@@ -1,1 +1,1 @@
-"""From the text of a cell to its value."""
+"""Reading the value of a single cell: a number, a date, a duration or a level."""

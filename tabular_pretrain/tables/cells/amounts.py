@@ -13,7 +13,8 @@ import pandas as pd
 from .complaints import Complaint, shown
 from .distinct import Cells, Notation, as_text, has_number_dtype
 
-# These are units too, and parts of codes, so they count only beside a currency or by the column.
+# These letters can also be units or parts of codes. So they are factors only beside a currency, or
+# where the column as a whole shows that they are.
 MAGNITUDE_LETTERS = {
     "k": 1e3,
     "K": 1e3,
@@ -34,24 +35,30 @@ _MAGNITUDE_WORDS = {
 }
 LIMIT_SIGN = re.compile(r"^([<>]=?|[≤≥])")
 _PLAIN = re.compile(r"[+-]?[\d.,]+(e[+-]?\d+)?")
-_SYMBOL = re.compile(  # the range: currency signs
+# A percent sign or a currency, such as "EUR ", "R$" or "₹".
+_SYMBOL = re.compile(
     r"^[A-Z]{3}(?= )|(?<!\d)(?!(?<=\d )[KMB]\W)[A-Z]{1,2}[$£¥\u20a0-\u20c0]|[%$£¥\u20a0-\u20c0]"
 )
+# A unit or a magnitude after the digits, such as "kg", "km/h" or "m2".
 _SUFFIX = re.compile(r"(?<=\d)\+? ?(°?[^\W\d_]{1,12}(?:/[^\W\d_]+|(?<=[mt])[23])?)?\+?$")
+# Spaces and apostrophes that group thousands, or that stand outside the digits.
 _GROUPING = re.compile(r"(?<!\d)[\s'\u2019]|[\s'\u2019](?!\d)|[\s'\u2019](?=\d{3}(?!\d))")
+# Units whose case matters, such as "mW" and "MW".
 _CASED_UNIT = re.compile(r"[mM](\w|[A-Z][a-z])|[KMBGT]")
 _NEGATIVE = re.compile(r"\((.+)\)|\u2212(.+)|(.+)-")
+# What a number looks like with each decimal mark.
 _STYLES = {
     ".": re.compile(
         r"[+-]?((\d{1,3}(,\d{2,3})*,\d{3}|\d+)(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?"
     ),
     ",": re.compile(r"[+-]?(\d{1,3}(\.\d{3})+|\d+)(,\d+)?(e[+-]?\d+)?"),
 }
-_MAX_CHARACTERS = 1000  # no number is longer, and the patterns are slow on prose
+# No number is longer than this, and the patterns are slow on prose.
+_MAX_CHARACTERS = 1000
 
 
-def taken_apart(cell: object) -> tuple[str | float, str, str]:
-    """Its digits, its symbols such as "$" or "%", and the word that follows."""
+def split_amount(cell: object) -> tuple[str | float, str, str]:
+    """Split a cell into its digits, its symbols such as "$" or "%", and the word that follows."""
     if isinstance(cell, Real | Decimal | np.bool_):
         return float(cell), "", ""
     if len(text := as_text(cell)) > _MAX_CHARACTERS:
@@ -69,21 +76,26 @@ def taken_apart(cell: object) -> tuple[str | float, str, str]:
 
 
 def as_unit(word: str) -> str:
-    """So that "KG" is "kg" and "years" is "year"; but "MW" is not "mW", and "ms" is not "m"."""
+    """Return a unit's standard spelling: "kg" for "KG", and "year" for "years".
+
+    "MW" stays apart from "mW", and "ms" from "m".
+    """
     word = word if _CASED_UNIT.fullmatch(word) else word.lower()
     return word.removesuffix("s") if len(word) > 2 else word
 
 
 class Amount(NamedTuple):
-    """What a cell says, before its column has settled the decimal mark."""
+    """The parts of a written number, before its column has settled the decimal mark."""
 
-    digits: str | float  # a float if it came as a number, which no notation may reread
+    # This is a float if the cell was a number already, which no notation may reinterpret.
+    digits: str | float
     magnitude: float = 1.0
     unit: str = ""
 
     @classmethod
-    def of(cls, cell: object, has_magnitudes: bool = False) -> "Amount":
-        digits, symbols, word = taken_apart(cell)
+    def from_cell(cls, cell: object, has_magnitudes: bool = False) -> "Amount":
+        """Take a cell apart. A limit such as "<5" is read as its value."""
+        digits, symbols, word = split_amount(cell)
         if isinstance(digits, str):
             digits = LIMIT_SIGN.sub("", digits)
         letters = MAGNITUDE_LETTERS if has_magnitudes or symbols else {}
@@ -92,6 +104,7 @@ class Amount(NamedTuple):
         return cls(digits, 1.0, symbols + as_unit(word))
 
     def fits(self, decimal: str) -> bool:
+        """Return whether the digits are a valid number with this decimal mark."""
         return isinstance(self.digits, float) or bool(_STYLES[decimal].fullmatch(self.digits))
 
     @property
@@ -99,10 +112,11 @@ class Amount(NamedTuple):
         return self.fits(".") or self.fits(",")
 
     def has(self, mark: str) -> bool:
+        """Return whether the digits were written with this mark."""
         return isinstance(self.digits, str) and mark in self.digits
 
     def figure(self, decimal: str) -> float:
-        """Without its magnitude; NaN if it is no number."""
+        """Return the number without its magnitude, or NaN if the digits are not a number."""
         if isinstance(self.digits, float):
             return self.digits
         if not self.fits(decimal):
@@ -110,8 +124,11 @@ class Amount(NamedTuple):
         return float(self.digits.replace("," if decimal == "." else ".", "").replace(decimal, "."))
 
     def place(self, units: tuple[str, ...] | None) -> int:
-        """Among the units of the fit; -1 if it has another. Beside one, a bare number has it."""
-        if not units:  # another unit is dropped, but "50k" is no 50
+        """Return the position of its unit among those of the fit, or -1 if it has another.
+
+        If the fit had a single unit, a bare number is taken to be in that unit.
+        """
+        if not units:  # An unexpected unit can be dropped, but "50k" must not become 50.
             return -1 if self.unit in tuple("kKMBGT") else 0
         if self.unit in units:
             return units.index(self.unit)
@@ -119,11 +136,12 @@ class Amount(NamedTuple):
         return 0 if is_bare and len(units) == 1 else -1
 
 
-_GAP = Amount(np.nan)
+_MISSING_AMOUNT = Amount(np.nan)
 
 
 def is_number(text: str, decimal: str) -> bool:
-    return Amount.of(text).fits(decimal)
+    """Return whether a text is a number with this decimal mark."""
+    return Amount.from_cell(text).fits(decimal)
 
 
 def read_amounts(
@@ -131,9 +149,13 @@ def read_amounts(
     decimal: str,
     notation: Notation,
     complaints: list[Complaint],
-    amount_of: Callable[[object, bool], Amount] = Amount.of,
+    amount_of: Callable[[object, bool], Amount] = Amount.from_cell,
 ) -> list[np.ndarray]:
-    """One float64 array, or one for each of several units. NaN is for the missing and infinite."""
+    """Return a column's numbers as one float64 array for each of its units.
+
+    A column without units gives one array. Missing and infinite values are NaN. `amount_of` takes a
+    cell apart, and differs for models that were fitted under older rules.
+    """
     units = notation.units or ("",)
     if column.dtype == object:
         column = column.infer_objects()
@@ -153,10 +175,12 @@ def read_amounts(
     cause = "was read as numbers in fit, but holds {}. Correct it, or make it missing."
     complaints += cells.unread(np.isnan(figures), notation, cause.format)
     pairs = zip(amounts, np.isnan(figures), strict=True)
-    amounts = [_GAP if is_gap else amount for amount, is_gap in pairs]
-    places = np.array([0 if x is _GAP else x.place(notation.units) for x in amounts], int)
+    amounts = [_MISSING_AMOUNT if is_missing else amount for amount, is_missing in pairs]
+    places = np.array(
+        [0 if x is _MISSING_AMOUNT else x.place(notation.units) for x in amounts], int
+    )
     if notation.phrases is not None:
-        complaints += _doubts(cells, amounts, places, decimal, notation)
+        complaints += _notation_complaints(cells, amounts, places, decimal, notation)
     figures *= [amount.magnitude for amount in amounts]
     values = _without_infinity(cells.by_row(figures, np.nan), column.name, complaints)
     places = cells.by_row(places, 0)
@@ -164,32 +188,33 @@ def read_amounts(
 
 
 def _without_infinity(values: np.ndarray, name: object, complaints: list[Complaint]) -> np.ndarray:
+    """Replace infinity by NaN, with a warning."""
     if not (is_infinite := np.isinf(values)).any():
         return values
     complaints.append(Complaint(name, "holds infinity, read as missing.", None, is_infinite))
     return np.where(is_infinite, np.nan, values)
 
 
-def _doubts(
+def _notation_complaints(
     cells: Cells, amounts: list[Amount], places: np.ndarray, decimal: str, notation: Notation
 ) -> list[Complaint]:
-    """What the fit's notation leaves open."""
+    """Complain of numbers that the notation of the fit cannot read, or not for certain."""
     known = " or ".join(map(repr, notation.units or ())) or "plain numbers"
     cause = "was in {1} in fit, but holds {0}. Convert it to that unit."
-    doubts = cells.complaints(places < 0, lambda cell: cause.format(cell, known), ValueError)
-    if not notation.units and not doubts:
+    complaints = cells.complaints(places < 0, lambda cell: cause.format(cell, known), ValueError)
+    if not notation.units and not complaints:
         found = sorted({amount.unit for amount in amounts} - {""})
         with_unit = [bool(amount.unit) for amount in amounts]
         if len(found) > 1:
             mixed = f"is read as numbers, but mixes {', '.join(map(shown, found[:5]))}."
-            doubts += cells.complaints(with_unit, lambda _: mixed, ValueError)
+            complaints += cells.complaints(with_unit, lambda _: mixed, ValueError)
         elif found and notation.units is not None and (found[0][-1].isalnum() or found == ["%"]):
             dropped = "had no unit in fit, so that of {} is dropped. Check that it is the fit's."
-            doubts += cells.complaints(with_unit, dropped.format, None)
+            complaints += cells.complaints(with_unit, dropped.format, None)
     if notation.units == ("%",):
         shares = [not each.unit and 0 < abs(each.figure(decimal)) <= 1 for each in amounts]
         small = "was in '%' in fit, and so is {}. If that is a share, multiply the column by 100."
-        doubts += cells.complaints(shares, small.format, None)
+        complaints += cells.complaints(shares, small.format, None)
     if not notation.expects_points:
         pointed = [each.has(".") and each.fits(".") and each.fits(",") for each in amounts]
         point = (
@@ -197,7 +222,7 @@ def _doubts(
             if decimal == ","
             else "had no points in fit, and that in {} is read as marking decimals, not thousands."
         )
-        doubts += cells.complaints(pointed, point.format, None)
+        complaints += cells.complaints(pointed, point.format, None)
     if mark := notation.doubtful_mark:
         unmarked = [
             isinstance(x.digits, str) and mark not in x.digits and x.figure(decimal) != 0
@@ -208,5 +233,5 @@ def _doubts(
             f"{'decimals' if mark == decimal else 'thousands'}, but holds {{}}. If the mark was "
             "misread, make the column numbers and fit again."
         )
-        doubts += cells.complaints(unmarked, open_cause.format, None)
-    return doubts
+        complaints += cells.complaints(unmarked, open_cause.format, None)
+    return complaints

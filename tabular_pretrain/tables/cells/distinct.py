@@ -1,4 +1,8 @@
-"""The distinct cells of one column, whatever its dtype. Each is read once, and by itself."""
+"""The distinct cells of a column, whatever its dtype.
+
+Each distinct cell is read once, and without regard to its neighbours, so that it gives the same
+value in any batch.
+"""
 
 import re
 import reprlib
@@ -13,8 +17,11 @@ from pandas.api import types
 from ...support.parts import Key, Part
 from .complaints import Complaint, shown
 
-READING_RULES = 3  # rises when a cell that could be read is read as another value
+# The version of the rules that read cells. Raise it when a cell that could be read is read as
+# another value, and keep the former reading in `older_rules`.
+READING_RULES = 3
 
+# What people and spreadsheets write for a missing value, in lower case.
 _MISSING_MARK = re.compile(
     r"|[?.\u2013\u2014]|-+|n[/.]?a\.?|nan|nat|<na>|none|null|unknown|missing"
     r"|0000-00-00.*|#(n/a|div/0!|value!|ref!|num!)"
@@ -23,19 +30,24 @@ _MISSING_MARK = re.compile(
 
 @dataclass(frozen=True)
 class Notation(Part, kind="notation"):
-    """What the fit saw in a column of numbers or times, beside their form."""
+    """How the fit found a column of numbers or times to be written, beyond its format."""
 
-    # Text that is read as missing. None stands for any, in a column that is a category too.
+    # The texts that are read as missing. None means any text, for a column that is also read as a
+    # category.
     phrases: Annotated[tuple[str, ...] | None, Key("phrases")] = ()
-    units: Annotated[tuple[str, ...] | None, Key("units")] = ()  # None if they are not known
-    has_magnitudes: Annotated[bool, Key("has_magnitudes")] = False  # then "5m" is no length
-    # False if a point would be new, and might mark thousands: among decimal commas, or in money.
+    # The units of the fit, commonest first. None means that they were not recorded.
+    units: Annotated[tuple[str, ...] | None, Key("units")] = ()
+    # Whether letters are factors, so that "5m" is five million and not five metres.
+    has_magnitudes: Annotated[bool, Key("has_magnitudes")] = False
+    # False if a point in a later cell might mark thousands, as among decimal commas or in sums of
+    # money that had no point.
     expects_points: Annotated[bool, Key("has_thousands")] = True
-    # "." or "," if nothing showed whether it marks thousands or decimals.
+    # "." or ",", if nothing in the fit showed whether that mark separates thousands or decimals.
     doubtful_mark: Annotated[str, Key("doubtful_mark")] = ""
 
 
 def as_text(cell: object) -> str:
+    """Return a cell as text, with a whole float written as an integer."""
     # A missing value turns a column of codes into floats: 10.0 must stay the level 10.
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
@@ -43,15 +55,17 @@ def as_text(cell: object) -> str:
 
 
 def without_surrogates(cell: Any) -> Any:
-    """Half an emoji, or an undecoded byte, as its escape. pandas cannot hash such text."""
+    """Replace half an emoji or an undecoded byte by its escape, as pandas cannot hash those."""
     return cell.encode(errors="backslashreplace").decode() if isinstance(cell, str) else cell
 
 
 def is_missing_mark(text: str) -> bool:
+    """Return whether a text stands for a missing value, as "?" and "n/a" do."""
     return _MISSING_MARK.fullmatch(text.strip().lower()) is not None
 
 
 def has_number_dtype(column: pd.Series) -> bool:
+    """Return whether a column's dtype is numeric, and refuse complex numbers."""
     if types.is_complex_dtype(column):
         raise ValueError(f"Complex data not supported: column {column.name!r} is {column.dtype}.")
     return types.is_numeric_dtype(column)
@@ -59,15 +73,22 @@ def has_number_dtype(column: pd.Series) -> bool:
 
 @dataclass(frozen=True)
 class Cells:
+    """A column as its distinct values, and the position of each row among them."""
+
     name: object
-    positions: np.ndarray  # of each row in `values`; -1 where it is missing
+    # Shape (n_rows,). Each row's position in `values`, or -1 where it is missing.
+    positions: np.ndarray
     values: list[object]
 
     @classmethod
     def of(cls, column: pd.Series, complaints: list[Complaint] | None = None) -> Self:
-        """Lists and dicts are an error; or with `complaints`, one of those, and missing."""
+        """Find the distinct cells of a column.
+
+        A list or a dict in a cell raises a TypeError. If `complaints` is given, the error is
+        appended to it instead, and the cell counts as missing.
+        """
         if len(column) == 1 and type(only := column.array[0]) is str:
-            # One record must be quick.
+            # Serving a single record must be quick, and factorizing is not.
             return cls(column.name, np.zeros(1, np.intp), [without_surrogates(only)])
         try:
             positions, values = pd.factorize(column)
@@ -93,33 +114,40 @@ class Cells:
 
     @property
     def counts(self) -> list[int]:
-        """Of the rows that hold each value."""
+        """The number of rows that hold each value."""
         return np.bincount(self.positions + 1, minlength=len(self.values) + 1)[1:].tolist()
 
-    def by_row(self, of_values: Iterable[object], gap: object) -> np.ndarray:
-        return np.array([*of_values, gap])[self.positions]
+    def by_row(self, of_values: Iterable[object], missing: object) -> np.ndarray:
+        """Spread one result for each distinct value over the rows, with `missing` for the rest."""
+        return np.array([*of_values, missing])[self.positions]
 
     def complaints(
         self, marks: Iterable[bool], cause: Callable[[str], str], error: type[Exception] | None
     ) -> list[Complaint]:
-        """One if any value is marked. `cause` gets the first such, as a message shows it."""
+        """Return a list with one complaint if any value is marked, and otherwise an empty list.
+
+        `cause` makes the message from the first marked value, which it gets in quotes.
+        """
         if not any(marks := list(marks)):
             return []
         first = shown(as_text(self.values[marks.index(True)]))
         return [Complaint(self.name, cause(first), error, self.by_row(marks, False))]
 
     def unread(
-        self, is_gap: Iterable[bool], notation: Notation, cause: Callable[[str], str]
+        self, is_missing: Iterable[bool], notation: Notation, cause: Callable[[str], str]
     ) -> list[Complaint]:
-        """Of the values that came out as missing, though nothing says that they are."""
+        """Complain of the values that could not be read and are not known to mean "missing".
+
+        That is a warning if the fit met unreadable phrases too, and otherwise an error.
+        """
         if notation.phrases is None:
             return []
         phrases = set(notation.phrases)
         marks = [
-            bool(gap)
+            bool(missing)
             and not is_missing_mark(text := as_text(value))
             and text.strip() not in phrases
-            for value, gap in zip(self.values, is_gap, strict=True)
+            for value, missing in zip(self.values, is_missing, strict=True)
         ]
         if notation.phrases:
             return self.complaints(marks, "holds {}, which is read as missing.".format, None)
@@ -132,12 +160,16 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return cells.positions, cells.texts
 
 
-def gaps_in(column: pd.Series, has_marks: bool) -> np.ndarray:
-    """Among numbers and times, marks such as "?" count too. In a category only a blank does."""
+def missing_cells(column: pd.Series, has_marks: bool) -> np.ndarray:
+    """Return a mask of the rows in which a column is missing.
+
+    With `has_marks`, as for numbers and times, marks such as "?" count. In a category they are
+    levels, and only a blank cell is missing.
+    """
     if column.dtype.kind == "f":
         return ~np.isfinite(column.to_numpy(np.float64, na_value=np.nan))
     if column.dtype.kind in "biumM":
         return column.isna().to_numpy()
     cells = Cells.of(column, [])
-    is_gap = is_missing_mark if has_marks else lambda text: not text.strip()
-    return cells.by_row(map(is_gap, cells.texts), True)
+    is_missing = is_missing_mark if has_marks else lambda text: not text.strip()
+    return cells.by_row(map(is_missing, cells.texts), True)

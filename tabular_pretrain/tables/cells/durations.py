@@ -1,4 +1,4 @@
-"""Durations and times of day, as seconds."""
+"""Reading durations and times of day as seconds."""
 
 import re
 from collections.abc import Callable
@@ -11,33 +11,42 @@ import pandas as pd
 from .complaints import Complaint
 from .distinct import Cells, Notation
 
-# "14:09" may be minutes or hours. The form of a column says what its other cells made of that.
-# Where all have two parts and could be either, it is TWO_PARTS (minutes) or HOURS by their size.
-FORMS = "duration", "a:b", "mm:ss", "h:mm", "hh:mm", "h:mm:ss"
-MIXED, TWO_PARTS, MINUTES, HOURS, TIME_OF_DAY, THREE_PARTS = FORMS
-MORNING = 6 * 3600  # most times of day are later, and most songs, laps and calls are shorter
+# "14:09" may be minutes and seconds, or hours and minutes. A column's form records what the fit
+# decided. These strings are saved in files.
+MIXED = "duration"
+TWO_PARTS = "a:b"  # Two parts that could be either, and are small enough to be taken for minutes.
+MINUTES = "mm:ss"  # Two parts, some of which cannot be a time of day.
+HOURS = "h:mm"  # Two parts that could be either, and are large enough to be taken for hours.
+TIME_OF_DAY = "hh:mm"  # Times of day in several spellings.
+THREE_PARTS = "h:mm:ss"  # No cell has two parts.
+FORMS = MIXED, TWO_PARTS, MINUTES, HOURS, TIME_OF_DAY, THREE_PARTS
+# Most times of day are later than this, and most songs, laps and calls are shorter.
+MORNING = 6 * 3600
 
 _CLOCK = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(\d+(?::[0-5]\d){1,2}(?:\.\d+)?)?")
 IN_TWO_PARTS = re.compile(r"\d+:[0-5]\d(\.\d+)?")
 _WHOLE_MINUTE = re.compile(r"([01]\d|2[0-3]):[0-5]\d(:00)?")
 HALF_DAY = re.compile(r"(0?\d|1[0-2])((?::[0-5]\d){1,2}) ?([AP])M", re.IGNORECASE)
-_SPELLED = re.compile(  # in ISO 8601, an M before the T is a month, which has no fixed length
+# ISO 8601, or words such as "1h 30m". An M before the T is a month, which has no fixed length and
+# is not read.
+_SPELLED = re.compile(
     r"-?P(?=.*\d)(-?\d+D)?(T(\d*\.?\d+[HMS]){0,3})?"
     r"|(\d+(\.\d+)? ?(h|hours?|m|min|minutes?|s|sec|seconds?) ?)+"
 )
-_PART = re.compile(r"(-?\d*\.?\d+) ?([dhms])")  # pandas refuses "PT120M" and "PT1.5H"
+# One number with its unit. We add these up ourselves, as pandas refuses "PT120M" and "PT1.5H".
+_PART = re.compile(r"(-?\d*\.?\d+) ?([dhms])")
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 def seconds_in(text: str, form: str = MIXED) -> float:
-    """NaN if it is no duration."""
+    """Return the seconds that a text stands for, or NaN if it is not a duration."""
     if found := HALF_DAY.fullmatch(text):
         hour = int(found[1]) % 12 + 12 * (found[3] in "Pp")
         return seconds_in(f"{hour}{found[2]}", TIME_OF_DAY)
     if text and (found := _CLOCK.fullmatch(text)):
         days, clock = found.groups("")
         parts = clock.split(":") if clock else []
-        if form == TWO_PARTS and _WHOLE_MINUTE.fullmatch(text):  # "14:09", back from a parser
+        if form == TWO_PARTS and _WHOLE_MINUTE.fullmatch(text):  # A parser added ":00".
             parts = parts[:2]
         elif form in (HOURS, TIME_OF_DAY) and len(parts) == 2:
             parts.append("0")
@@ -55,6 +64,7 @@ def read_seconds(
     complaints: list[Complaint],
     seconds_in: Callable[[str, str], float] = seconds_in,
 ) -> np.ndarray:
+    """Return a column of durations or times of day as float64 seconds, with NaN where missing."""
     if column.dtype == object:
         column = column.infer_objects()
     if column.dtype.kind == "m" and form not in (TWO_PARTS, MINUTES):
@@ -92,6 +102,7 @@ def read_seconds(
 
 
 def _is_of_another_form(text: str, form: str) -> bool:
+    """Return whether a text is written so unlike the fit's that it may be misread."""
     if form == THREE_PARTS:
         return bool(IN_TWO_PARTS.fullmatch(text))
     if IN_TWO_PARTS.fullmatch(text) or (form != MINUTES and _WHOLE_MINUTE.fullmatch(text)):

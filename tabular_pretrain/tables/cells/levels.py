@@ -13,25 +13,33 @@ import pandas as pd
 from .distinct import Cells
 from .times import ISO, ISO_DATE, parse_dates
 
-MAX_LEVELS = 100  # bounds the one-hot width of a column; the labelled rows get as many again
-MISSING = ""  # as a level, the same as an empty cell
-_MIN_ROWS_FOR_IDENTIFIER = 20  # in fewer, the levels of a category may all differ too
-_DISTINCT_SHARE = 0.95  # of an identifier's rows, which leaves room for a few duplicates
+# This bounds the one-hot width of a column. The labelled rows may add as many levels again.
+MAX_LEVELS = 100
+# The level of a missing cell, which is the same as that of an empty one.
+MISSING = ""
+# In fewer rows than this, the levels of a real category may all differ too.
+_MIN_ROWS_FOR_IDENTIFIER = 20
+# An identifier differs in this share of its rows, which leaves room for a few duplicates.
+_DISTINCT_SHARE = 0.95
 
 NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d*)?|\.\d+)(e[+-]?\d\d?)?")
 _WHOLE_MINUTE = re.compile(r"\d\d:\d\d:00")
-# The second are what pandas reads as missing, and what it writes for that as text.
+# What booleans and missing values turn into on a trip through a file.
 SYNONYMS = {"true": "1", "false": "0"} | dict.fromkeys(
     ["nan", "na", "n/a", "#n/a", "<na>", "nat", "none", "null"], MISSING
 )
 
 
 def loosely(level: str) -> str:
+    """Return a level without regard to its case, surrounding spaces and Unicode form."""
     return unicodedata.normalize("NFC", level).strip().casefold()
 
 
 def by_value(level: str) -> str:
-    """The same for all that a level becomes in a file, a database or another dtype."""
+    """Return a key that is the same for all that a level becomes in a file or another dtype.
+
+    For example, "01", "1.0" and "True" all give "1".
+    """
     text = loosely(level)
     if not text[-1:].isdigit() and not text.endswith((".", "z")):
         return SYNONYMS.get(text, text)
@@ -46,13 +54,14 @@ def by_value(level: str) -> str:
 
 
 def hashes(keys: Iterable[str]) -> np.ndarray:
-    """64 bits for each, which stay the same from release to release."""
+    """Return a 64-bit hash of each key, which stays the same from release to release."""
     encoded = (key.encode(errors="replace") for key in keys)
     digests = b"".join(hashlib.blake2b(each, digest_size=8).digest() for each in encoded)
     return np.frombuffer(digests, "<i8")
 
 
 def count_levels(column: pd.Series) -> Counter[str]:
+    """Count the rows of each level, including `MISSING`."""
     cells, counts = Cells.of(column), Counter[str]()
     counts[MISSING] = int((cells.positions < 0).sum())
     for text, count in zip(cells.texts, cells.counts, strict=True):
@@ -61,6 +70,7 @@ def count_levels(column: pd.Series) -> Counter[str]:
 
 
 def frequent_levels(counts: Counter[str]) -> list[str]:
+    """Return the levels that are frequent enough for a code of their own, commonest first."""
     min_count = np.clip(counts.total() // 100, 1, 10)  # 10 rows to learn from, or 1% of few
     # Ties go by name, so that codes do not depend on the order of the rows.
     levels = (level for level, count in counts.items() if count >= min_count)
@@ -68,21 +78,25 @@ def frequent_levels(counts: Counter[str]) -> list[str]:
 
 
 def is_identifier(positions: np.ndarray, fewest: int = _MIN_ROWS_FOR_IDENTIFIER) -> bool:
-    """By the `positions` of `Cells`."""
+    """Return whether nearly all rows differ, given `Cells.positions` of `fewest` rows or more."""
     present = positions[positions >= 0]
     n_distinct = int(np.count_nonzero(np.bincount(present)))
     return len(present) >= fewest and n_distinct > _DISTINCT_SHARE * len(present)
 
 
 def levels_to_keep(labeled: pd.Series) -> list[str]:
-    """Those that a fit without the pool would code."""
+    """Return the levels that a fit on the labelled rows alone would give a code."""
     return (
         [] if is_identifier(Cells.of(labeled).positions) else frequent_levels(count_levels(labeled))
     )
 
 
 def as_levels(cells: Cells, n_labeled: int) -> pd.Categorical:
-    """The same cells, with one spelling where only their type or their table made two."""
+    """Return the cells as a categorical, whose first `n_labeled` rows are the labelled ones.
+
+    Spellings are merged where only their type or their table made them differ, as with 1234 in X
+    and "01234" in the pool.
+    """
     texts = cells.texts
     is_labeled, is_in_pool = (
         np.bincount(part + 1, minlength=len(texts) + 1)[1:] > 0

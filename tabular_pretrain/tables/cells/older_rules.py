@@ -1,4 +1,7 @@
-"""Where steps that were fitted under versions 1 and 2 of the rules read a cell otherwise."""
+"""The former rules for reading cells, by which models of earlier releases still read new rows.
+
+This file is frozen: what its functions return must never change.
+"""
 
 import re
 
@@ -6,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from . import durations
-from .amounts import Amount, as_unit, taken_apart
+from .amounts import Amount, as_unit, split_amount
 
 _MAGNITUDES = {
     **dict.fromkeys(["k", "K", "thousand"], 1e3),
@@ -14,21 +17,24 @@ _MAGNITUDES = {
     **dict.fromkeys(["B", "G", "bn", "billion"], 1e9),
     **dict.fromkeys(["T", "trillion"], 1e12),
 }
-_GAP_IN_DIGITS = re.compile(r"(?<=\d)[\s'\u2019]+(?=\d)")
+_SEPARATOR_IN_DIGITS = re.compile(r"(?<=\d)[\s'\u2019]+(?=\d)")
 _SPELLED = re.compile(
     r"-?P-?[\dDTHMS.]+|(\d+(\.\d+)? ?(h|hours?|m|min|minutes?|s|sec|seconds?) ?)+"
 )
 
 
 def amount_of_version_1(cell: object, has_magnitudes: bool) -> Amount:
-    """Here "50k" is 50, and 5'11 is 511."""
-    joined = _GAP_IN_DIGITS.sub("", cell) if isinstance(cell, str) else cell
+    """Read an amount by version 1, in which "50k" is 50 and 5'11 is 511."""
+    joined = _SEPARATOR_IN_DIGITS.sub("", cell) if isinstance(cell, str) else cell
     return amount_of_version_2(joined, has_magnitudes)._replace(magnitude=1.0)
 
 
 def amount_of_version_2(cell: object, has_magnitudes: bool) -> Amount:
-    """Here "12B" is twelve billion in any column, "Million" is a unit, and "<5" is no number."""
-    digits, symbols, word = taken_apart(cell)
+    """Read an amount by version 2.
+
+    There "12B" is twelve billion in any column, "Million" is a unit, and "<5" is not a number.
+    """
+    digits, symbols, word = split_amount(cell)
     if word == "m" and (has_magnitudes or symbols):
         word = "M"
     if word in _MAGNITUDES:
@@ -40,7 +46,7 @@ AMOUNT_READERS = {1: amount_of_version_1, 2: amount_of_version_2}
 
 
 def seconds_in(text: str, form: str) -> float:
-    """Here "P3M" is three minutes."""
+    """Read a duration by versions 1 and 2, in which "P3M" is three minutes."""
     if not _SPELLED.fullmatch(text):
         return durations.seconds_in(text, form)
     try:

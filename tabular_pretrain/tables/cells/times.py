@@ -1,4 +1,4 @@
-"""Dates in text."""
+"""Reading dates that are written as text."""
 
 import re
 import warnings
@@ -12,7 +12,8 @@ from .complaints import Complaint, shown
 from .distinct import Cells, Notation
 
 ISO = "ISO8601"
-_MAX_CHARACTERS = 100  # no date is longer, and the patterns are slow on prose
+# No date is longer than this, and the patterns are slow on prose.
+_MAX_CHARACTERS = 100
 _NAT = np.datetime64("NaT", "us")
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d[\d:.]*( ?(Z|[+-][\d:]+))?)?|\d{8}T\d{6}.*")
@@ -46,8 +47,9 @@ _LIKE_A_DATE = re.compile(
     r"|\d\d[a-z]{3}\d{4}|.*[a-z]{3}\.?[ -](\d\d?,? )?\d\d",
     re.IGNORECASE,
 )
+# The time of day at the end of a date.
 _CLOCK = re.compile(
-    r"(?P<gap>,? |T)\d\d?:\d\d(?P<seconds>:\d\d)?(?P<fraction>\.\d+)?"
+    r"(?P<separator>,? |T)\d\d?:\d\d(?P<seconds>:\d\d)?(?P<fraction>\.\d+)?"
     r"((?P<space> ?)(?P<half>[AP]M))?(?P<offset> ?[+-][\d:]+| ?Z)?(?P<zone> [A-Z]{3})?$",
     re.IGNORECASE,
 )
@@ -61,7 +63,10 @@ def _to_times(dates: list[str] | pd.Series, form: str) -> np.ndarray:
 
 
 def parse_dates(texts: list[str], form: str) -> np.ndarray:
-    """In UTC, with NaT for what is neither in `form`, with any clock or none, nor in ISO 8601."""
+    """Return the texts as times in UTC, with NaT for those that cannot be read.
+
+    A text may be in the format `form`, with any time of day or none, or in ISO 8601.
+    """
     times = np.full(len(texts), _NAT) if form == ISO or not texts else _to_times(texts, form)
     for each in dict.fromkeys([form, ISO]):
         date, groups = _CLOCK_IN_A_FORMAT.sub("", each), defaultdict(list)
@@ -77,15 +82,16 @@ def parse_dates(texts: list[str], form: str) -> np.ndarray:
 
 
 def as_days(times: np.ndarray) -> np.ndarray:
-    """Since 1970, with NaN for what is missing."""
+    """Return the days since 1970, with NaN for missing times."""
     return (times - np.datetime64(0, "s")) / np.timedelta64(1, "D")
 
 
 def _clock_format(text: str) -> str:
+    """Return the strptime format of the time of day that ends a text, or "" if it has none."""
     if not (clock := _CLOCK.search(text)):
         return ""
     parts = clock.groupdict("")
-    form = parts["gap"] + ("%I:%M" if parts["half"] else "%H:%M")
+    form = parts["separator"] + ("%I:%M" if parts["half"] else "%H:%M")
     form += ":%S" * bool(parts["seconds"]) + ".%f" * bool(parts["fraction"])
     form += f"{parts['space']}%p" * bool(parts["half"])
     form += " " * parts["offset"].startswith(" ") + "%z" * bool(parts["offset"])
@@ -93,12 +99,14 @@ def _clock_format(text: str) -> str:
 
 
 def is_like_a_date(text: str) -> bool:
+    """Return whether a text has the shape of a date. This is much quicker than parsing it."""
     return len(text) < _MAX_CHARACTERS and bool(
         ISO_DATE.fullmatch(text) or _LIKE_A_DATE.match(text)
     )
 
 
 def _candidates(text: str) -> list[str]:
+    """Return the formats that are worth trying on a text."""
     listed = [date + _clock_format(text) for date in _NUMERIC_DATES + _DATES_WITH_A_NAME]
     with warnings.catch_warnings(action="ignore"):  # of the order of day and month
         guess = guess_datetime_format(text) or ""
@@ -107,13 +115,16 @@ def _candidates(text: str) -> list[str]:
 
 
 def date_formats(examples: list[str]) -> list[str]:
-    """Each format that reads some of these texts."""
+    """Return every format that reads at least one of these texts."""
     candidates = dict.fromkeys(form for text in examples for form in _candidates(text))
     return [form for form in candidates if not np.isnat(_to_times(examples, form)).all()]
 
 
 def ambiguity(texts: list[str], readings: dict[str, np.ndarray]) -> str:
-    """Of formats that read the same texts; empty if they agree."""
+    """Return why these dates have two readings, with a remedy, or "" if they have one.
+
+    `readings` holds the times that each format makes of `texts`, with the best format first.
+    """
     (first, times), *others = readings.items()
     for other, other_times in others:
         if (differs := (other_times < times) | (other_times > times)).any():

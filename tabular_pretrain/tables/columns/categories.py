@@ -1,4 +1,4 @@
-"""Categories as integer codes, and as counts where they have many levels."""
+"""Encoding categories as integer codes, and also as counts where they have many levels."""
 
 import unicodedata
 from collections import Counter
@@ -29,16 +29,20 @@ from .reading import Parsed, Reading
 from .scaling import center_and_scale, squash
 from .steps import MATERIAL_SHARE, Slot, Step, unmarked
 
-MAX_COUNTED = 5000  # levels of a column, to bound a file; the others count as seen once
+# At most this many levels of a column are counted, to bound the size of a file.
+MAX_COUNTED = 5000
 _FEWEST_TO_LEARN = 3  # rows of a level; fewer teach a model nothing
-_CHANCE = 1e-3  # that ordinary rows seem to have too many rare levels
-_SEVERAL = -2  # in place of a code, for a spelling that several levels share
+# The accepted probability that ordinary rows seem to have too many rare levels.
+_CHANCE = 1e-3
+# This stands in place of a code for a spelling that several levels share.
+_SEVERAL = -2
 _MAX_NAME_LENGTH = 100  # longer levels are texts, which should not linger in memory
 
 
-def _codes_by(
+def codes_by(
     key: Callable[[str], str], codes: dict[str, int], levels: Iterable[str]
 ) -> dict[str, int]:
+    """Return the codes under another key, with `_SEVERAL` where several `levels` share one."""
     n_spellings = Counter(map(key, levels))
     return {
         key(level): code if n_spellings[key(level)] == 1 else _SEVERAL
@@ -47,13 +51,15 @@ def _codes_by(
 
 
 class Vocabulary(Part, kind="vocabulary"):
-    """The frequent levels of one column, most frequent first. It keeps no other text."""
+    """The codes of one column's frequent levels. All other levels share one further code."""
 
+    # A cell is looked up as it is written, then by `loosely`, and then by `by_value`.
     codes: Annotated[dict[str, int], Key("codes")]
     loose_codes: Annotated[dict[str, int], Key("loose_codes")]
-    value_codes: Annotated[dict[str, int] | None, Key("value_codes")] = None
+    value_codes: Annotated[dict[str, int], Key("value_codes")]
     has_rare_levels: Annotated[bool, Key("has_rare_levels")]
-    rare_share: Annotated[float | None, Key("rare_share")] = None  # of the rows, without a code
+    # The share of the fit's rows whose level has no code of its own.
+    rare_share: Annotated[float, Key("rare_share")]
 
     def __init__(self, column: pd.Series, n_labeled: int) -> None:
         counts = count_levels(column)
@@ -61,39 +67,38 @@ class Vocabulary(Part, kind="vocabulary"):
         self.has_rare_levels = len(coded) < len(counts)
         self.rare_share = 1 - sum(counts[level] for level in coded) / counts.total()
         self.codes = {level: code for code, level in enumerate(coded)}
-        loose_codes = _codes_by(loosely, self.codes, counts).items()
+        loose_codes = codes_by(loosely, self.codes, counts).items()
         self.loose_codes = {key: code for key, code in loose_codes if code != _SEVERAL}
-        self.value_codes = _codes_by(by_value, self.codes, counts)
+        self.value_codes = codes_by(by_value, self.codes, counts)
 
     def _looks_known(self, text: str) -> bool:
-        """But for no-break spaces or full-width letters; or, if the levels are few, a full stop."""
+        """Return whether a new level is nearly a known one.
+
+        It may differ by no-break spaces or full-width letters, or among few levels by a full stop.
+        """
         plain = loosely(unicodedata.normalize("NFKC", text))
         plain = plain if self.has_rare_levels else plain.removesuffix(".")
         return plain != MISSING and plain in self.loose_codes
 
     @property
-    def of_unseen(self) -> int:
-        """Such a level is a rare one, if there were any."""
+    def unseen_code(self) -> int:
+        """The code of an unseen level: that of the rare levels if there were any, or else -1."""
         return len(self.codes) if self.has_rare_levels else -1
 
     @property
-    def of_missing(self) -> int:
+    def missing_code(self) -> int:
+        """The code of a missing cell."""
         return int(self.encode(pd.Series([None], dtype=object), [])[0])
 
     def encode(
-        self, column: pd.Series, complaints: list[Complaint], marks_gaps: bool = False
+        self, column: pd.Series, complaints: list[Complaint], marks_missing: bool = False
     ) -> np.ndarray:
-        """Return each row's code."""
-        cells, value_codes = Cells.of(column, complaints), self.value_codes
-        if value_codes is None:
-            # The first rules kept nothing to tell another spelling from a rare level.
-            known = {} if self.has_rare_levels else self.codes
-            value_codes = _codes_by(by_value, known, known)
-            value_codes.pop(MISSING, None)
+        """Return each row's code. With `marks_missing`, a missing cell gives `MISSING_MARK`."""
+        cells = Cells.of(column, complaints)
 
         def code_of(text: str) -> int:
             code = self.codes.get(text, self.loose_codes.get(loosely(text)))
-            return value_codes.get(by_value(text), -1) if code is None else code
+            return self.value_codes.get(by_value(text), -1) if code is None else code
 
         codes = np.array([code_of(text) for text in [*cells.texts, MISSING]], np.float32)
         pairs = zip(cells.texts, codes[:-1], strict=True)
@@ -108,16 +113,16 @@ class Vocabulary(Part, kind="vocabulary"):
             is_lost = (np.abs(np.array(cells.values, float)) > exact) & (codes[:-1] < 0)
             lost = "holds codes such as {} as floats, which drop digits. Keep them as text."
             complaints += cells.complaints(is_lost, lost.format, None)
-        # An empty cell may be read as a level such as "None", and is then no gap.
-        if marks_gaps and codes[-1] == self.codes.get(MISSING, -1):
+        # An empty cell may be read as a level such as "None", and is then not missing.
+        if marks_missing and codes[-1] == self.codes.get(MISSING, -1):
             texts, alike = [*cells.texts, MISSING], np.flatnonzero(codes == codes[-1])
             codes[[each for each in alike if by_value(texts[each]) == MISSING]] = MISSING_MARK
-        codes[codes < 0] = self.of_unseen
+        codes[codes < 0] = self.unseen_code
         return codes[cells.positions]
 
 
 class LevelCoder(Step, kind="categories_step"):
-    """Code each column's frequent levels one by one, and its rare ones together."""
+    """The step that gives each frequent level a code, and all rare levels one more."""
 
     label = "categories"
 
@@ -140,7 +145,7 @@ class LevelCoder(Step, kind="categories_step"):
 
     @property
     def blanks(self) -> list[float]:
-        return [vocabulary.of_missing for vocabulary in self.vocabularies_]
+        return [vocabulary.missing_code for vocabulary in self.vocabularies_]
 
     def encode_plain(self, cells: list[object]) -> np.ndarray | None:
         codes = [
@@ -155,8 +160,6 @@ class LevelCoder(Step, kind="categories_step"):
         for name, vocabulary, column in zip(self.forms, self.vocabularies_, labeled, strict=True):
             uncoded = column[~np.isin(vocabulary.encode(column, []), [*vocabulary.codes.values()])]
             n_rows, usual = len(column), vocabulary.rare_share
-            if usual is None:  # an older file: the tail may be long
-                usual = 0.5 * vocabulary.has_rare_levels
             if len(uncoded) <= MATERIAL_SHARE * n_rows or not levels_to_keep(column):
                 continue
             # Beside a long tail, rare levels are ordinary: only a common one, or too many, count.
@@ -167,7 +170,7 @@ class LevelCoder(Step, kind="categories_step"):
 
 
 class LevelCounter(Step, kind="counts_step"):
-    """How common each row's level is: what still tells the rare levels of a column apart."""
+    """The step that encodes how common each row's level is, also for levels without a code."""
 
     label = "counts"
 
@@ -213,12 +216,13 @@ class LevelCounter(Step, kind="counts_step"):
     def encode_column(
         self, name: str, column: pd.Series, complaints: list[Complaint]
     ) -> np.ndarray:
+        """Return the scaled logarithm of the count of each row's level."""
         position = list(self.forms).index(name)
         logs = _log_counts(self._hashed(column, complaints), *self.tables_[position])
         return squash(logs, *self.scaling_[position])
 
     def counted_levels(self, name: str, column: pd.Series | None) -> tuple[list[str], int]:
-        """Those that it can name, with the help of `column`; and how many it cannot."""
+        """Return the counted levels that it or `column` can name, and the number of the others."""
         texts = [MISSING, *(self.names_ or {}).get(name, [])]
         texts += [] if column is None else Cells.of(column).texts
         hashed, counted = self._hashes(texts), self.tables_[list(self.forms).index(name)][0]
@@ -231,6 +235,8 @@ def _log_counts(hashed: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> n
 
 
 class Category(Reading):
+    """A column whose cells are levels."""
+
     name, holds_values, has_missing_marks = "category", False, False
     steps: ClassVar[tuple[type[Step], ...]] = (LevelCoder,)
 
@@ -241,8 +247,11 @@ class Category(Reading):
 
 
 class ManyLevels(Category):
+    """A category with more levels than can get a code, whose levels are counted as well."""
+
     name, steps = "category with counts", (LevelCounter, LevelCoder)
 
 
 def category_of(cells: Cells) -> Category:
+    """Return the kind of category that suits this number of levels."""
     return ManyLevels() if len(cells.values) > MAX_LEVELS else Category()

@@ -1,4 +1,4 @@
-"""Dates, with or without a time."""
+"""Recognising and encoding columns of dates, with or without a time of day."""
 
 import re
 from collections.abc import Iterator
@@ -20,13 +20,15 @@ from ..cells.times import (
     parse_dates,
     read_times,
 )
-from .reading import WEAK_SHARE, Evidence, Parsed, Reading, read_as_missing
+from .reading import WEAK_SHARE, ColumnProfile, Parsed, Reading, read_as_missing
 from .scaling import Measure, Scaler
 from .steps import Slot
 
 DAYS_PER_YEAR = 365.2425
-_N_EXAMPLES = 5  # on which every format is tried; most fail there, which saves parsing the rest
-_LONGEST_TIME = 40  # characters; a longer cell is prose that holds one
+# Every format is tried on this many cells. Most fail there, which saves parsing the rest.
+_N_EXAMPLES = 5
+# A cell with more characters than this is prose that mentions a time.
+_LONGEST_TIME = 40
 _LIKE_A_TIME = re.compile(
     r"\d{1,4}[/.-]\d\d?[/.-]\d{2,4}\b.*|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{2,4}\b.*"
     r"|.*\d:\d\d.*",
@@ -35,7 +37,7 @@ _LIKE_A_TIME = re.compile(
 
 
 class DateScaler(Scaler, kind="dates_step"):
-    """A date as a point in time, and as its place in the year, the week and the day."""
+    """The step that encodes a date as a point in time and its place in the year, week and day."""
 
     label = "dates"
 
@@ -51,14 +53,16 @@ class DateScaler(Scaler, kind="dates_step"):
 
 
 class Date(Reading):
+    """A column of dates."""
+
     name, steps, moves_on = "date", (DateScaler,), True
 
     @classmethod
-    def of_dtype(cls, column: pd.Series) -> Reading | None:
+    def from_dtype(cls, column: pd.Series) -> Reading | None:
         return cls() if column.dtype.kind == "M" else None
 
     @classmethod
-    def of_cells(cls, column: Evidence) -> Reading | None:
+    def from_cells(cls, column: ColumnProfile) -> Reading | None:
         if (strays := column.strays(is_like_a_date)) is None:
             return None
         dates = [text for text in column.cells if text not in strays]
@@ -72,15 +76,15 @@ class Date(Reading):
         return read_times(column, self.form or ISO, self.notation, complaints)
 
 
-def _in_one_of(forms: list[str], dates: list[str], column: Evidence) -> Reading | None:
-    """In the format that reads the most rows."""
+def _in_one_of(forms: list[str], dates: list[str], column: ColumnProfile) -> Reading | None:
+    """Return the reading in the format that fits the most rows, or None if none fits enough."""
     times = {form: parse_dates(dates, form) for form in forms}
     unread = {form: set(compress(dates, np.isnat(times[form]))) for form in forms}
     form, *_ = forms = sorted(forms, key=lambda each: column.n_rows(unread[each]))
     strays = (column.cells.keys() - dates) | unread[form]
     # In a column of two formats, many cells fit both.
     of_other_forms = unread[form] - set.intersection(*unread.values())
-    if not column.are_few(of_other_forms) or not column.can_be_gaps(strays):
+    if not column.are_few(of_other_forms) or not column.can_be_missing(strays):
         return None
     if "%y" in form and "%d" not in form and _may_be_days(dates, times[form], column):
         warning = (
@@ -97,8 +101,8 @@ def _in_one_of(forms: list[str], dates: list[str], column: Evidence) -> Reading 
     return Date(form, Notation(tuple(sorted(strays))), warning=warning, refusal=refusal)
 
 
-def _may_be_days(texts: list[str], times: np.ndarray, column: Evidence) -> bool:
-    """Of "Mar-15". They are years if some are no days, or if as years they lie much closer."""
+def _may_be_days(texts: list[str], times: np.ndarray, column: ColumnProfile) -> bool:
+    """Return whether the numbers in cells such as "Mar-15" may be days instead of years."""
     months = pd.DatetimeIndex(times)
     numbers = months.year % 100
     is_day = np.asarray((numbers >= 1) & (numbers <= 31))
@@ -109,8 +113,8 @@ def _may_be_days(texts: list[str], times: np.ndarray, column: Evidence) -> bool:
     return bool(np.ptp(12 * number + month) >= np.ptp(31 * month + number) / 2)
 
 
-def as_unread_times(column: Evidence) -> Reading:
-    """Text that a person would not call a category must not become one in silence."""
+def as_unread_times(column: ColumnProfile) -> Reading:
+    """Return the fallback reading, with a warning if the cells look like dates or times."""
     share = column.share_of(lambda x: len(x) <= _LONGEST_TIME and _LIKE_A_TIME.fullmatch(x))
     if share < 1 - WEAK_SHARE:  # nearly all, since codes may look like times too
         return column.as_levels

@@ -1,4 +1,4 @@
-"""Durations and times of day. They share the step of numbers, as seconds."""
+"""Recognising columns of durations and times of day, which are encoded as seconds."""
 
 import re
 from itertools import filterfalse
@@ -10,29 +10,32 @@ from ..cells import durations
 from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation
 from .numbers import NumberScaler
-from .reading import WEAK_SHARE, Evidence, Parsed, Reading, read_as_missing
+from .reading import WEAK_SHARE, ColumnProfile, Parsed, Reading, read_as_missing
 
-_NUMBER_AND_UNIT = re.compile(r"[\d.]+ ?(?!days?$)[a-z]+")  # "5 m" may be a length
+# A cell such as "5 m" may be a length, so such cells alone do not make a column of durations.
+_NUMBER_AND_UNIT = re.compile(r"[\d.]+ ?(?!days?$)[a-z]+")
 _LIKE_A_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d(\.\d+)?)?")
 
 
 class Duration(Reading):
+    """A column of durations or times of day."""
+
     name, steps = "duration", (NumberScaler,)
 
     @classmethod
-    def of_dtype(cls, column: pd.Series) -> Reading | None:
+    def from_dtype(cls, column: pd.Series) -> Reading | None:
         return cls(durations.THREE_PARTS) if column.dtype.kind == "m" else None
 
     @classmethod
-    def of_cells(cls, column: Evidence) -> Reading | None:
+    def from_cells(cls, column: ColumnProfile) -> Reading | None:
         strays = column.strays(lambda text: not np.isnan(durations.seconds_in(text)))
         if strays is None:
             return None
         texts = [text for text in column.cells if text not in strays]
         if column.are_few(filterfalse(_NUMBER_AND_UNIT.fullmatch, texts)):
             return None
-        form, doubt = _form(texts, column)
-        warning = doubt or read_as_missing(strays, "durations")
+        form, own_warning = _form(texts, column)
+        warning = own_warning or read_as_missing(strays, "durations")
         return cls(form, Notation(tuple(sorted(strays))), warning=warning)
 
     def parse(
@@ -47,8 +50,8 @@ class Duration(Reading):
         return ["time of day"] if self.form in (durations.HOURS, durations.TIME_OF_DAY) else []
 
 
-def _form(texts: list[str], column: Evidence) -> tuple[str, str]:
-    """Whether "14:09" is hours or minutes; and a warning if the column leaves that open."""
+def _form(texts: list[str], column: ColumnProfile) -> tuple[str, str]:
+    """Decide whether "14:09" is hours or minutes. Return the form, and a warning or ""."""
     short = list(filter(durations.IN_TWO_PARTS.fullmatch, texts))
     others = list(filterfalse(durations.IN_TWO_PARTS.fullmatch, texts))
     with_half = set(filter(durations.HALF_DAY.fullmatch, others))
@@ -59,15 +62,17 @@ def _form(texts: list[str], column: Evidence) -> tuple[str, str]:
     if column.are_few(no_times) and (is_late or not column.are_few(with_half)):
         earliest = min([durations.MORNING, *(hours[text] for text in short)])
         form, unit = durations.TIME_OF_DAY if others else durations.HOURS, "hours and minutes"
-        at_odds = no_times | {x for x in others if hours[x] < earliest} - with_half
+        conflicting = no_times | {x for x in others if hours[x] < earliest} - with_half
     else:
         form, unit = durations.MIXED if short else durations.THREE_PARTS, "minutes and seconds"
-        at_odds = set(others) if column.are_few(no_times & set(short), WEAK_SHARE) else with_half
+        conflicting = (
+            set(others) if column.are_few(no_times & set(short), WEAK_SHARE) else with_half
+        )
         if not others:
             form = durations.MINUTES if no_times else durations.TWO_PARTS
-    if not (short and others and at_odds):
+    if not (short and others and conflicting):
         return form, ""
     return form, (
-        f"holds {shown(min(at_odds))} beside {shown(short[0])}, which is read as {unit}. If that "
+        f"holds {shown(min(conflicting))} beside {shown(short[0])}, which is read as {unit}. If that "
         "is wrong, write every cell as h:mm:ss."
     )

@@ -1,4 +1,4 @@
-"""The kinds of column, and which of them a column is."""
+"""The list of the kinds of column, and the choice among them."""
 
 import pandas as pd
 
@@ -8,11 +8,10 @@ from .categories import Category, ManyLevels, category_of
 from .dates import Date, as_unread_times
 from .durations import Duration
 from .numbers import Number
-from .reading import Evidence, Hint, Reading
+from .reading import ColumnProfile, Constant, Empty, Hint, Identifier, Reading
 from .texts import Text
-from .unused import Constant, Empty, Identifier
 
-# The first that recognizes a column takes it. Their steps' outputs come in this order too.
+# The first kind that recognises a column takes it. The steps' outputs come in this order too.
 KINDS: list[type[Reading]] = [
     Duration,
     Date,
@@ -24,19 +23,22 @@ KINDS: list[type[Reading]] = [
 
 
 def has_value_dtype(column: pd.Series) -> bool:
+    """Return whether a column's dtype is one of numbers, dates or durations."""
     return has_number_dtype(column) or column.dtype.kind in "mM"
 
 
-def reading_of_dtype(column: pd.Series) -> Reading:
+def reading_from_dtype(column: pd.Series) -> Reading:
+    """Return how to read a column whose dtype is one of numbers, dates or durations."""
     is_missing = column.isna().to_numpy()
     if is_missing.all():
         return Empty()
     if not is_missing.any() and column.min() == column.max():
         return Constant()
-    return next(filter(None, (kind.of_dtype(column) for kind in KINDS)))
+    return next(filter(None, (kind.from_dtype(column) for kind in KINDS)))
 
 
-def reading_of_cells(cells: Cells, hint: Hint, n_labeled: int = 0) -> Reading:
+def reading_from_cells(cells: Cells, hint: Hint, n_labeled: int = 0) -> Reading:
+    """Return how to read a column of text or objects. Its first `n_labeled` rows are X's."""
     texts = cells.texts
     if not texts:
         return Empty()
@@ -48,7 +50,7 @@ def reading_of_cells(cells: Cells, hint: Hint, n_labeled: int = 0) -> Reading:
     # The pool may hold the labelled rows again, which makes no category of their ids.
     if is_identifier(cells.positions) or is_identifier(cells.positions[n_labeled:]):
         levels = Identifier()
-    if not (column := Evidence.of(cells, hint, levels)).cells:
+    if not (column := ColumnProfile.from_cells(cells, hint, levels)).cells:
         return levels
-    readings = filter(None, (kind.of_cells(column) for kind in KINDS))
+    readings = filter(None, (kind.from_cells(column) for kind in KINDS))
     return next(readings, None) or as_unread_times(column)

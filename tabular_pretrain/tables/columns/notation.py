@@ -1,4 +1,7 @@
-"""What a column of numbers as a whole shows of its units, magnitudes and decimal mark."""
+"""Finding the units, magnitudes and decimal mark of a column of written numbers.
+
+Each function takes `numbers`, which maps the column's distinct texts to their parts.
+"""
 
 import re
 import unicodedata
@@ -8,17 +11,22 @@ from typing import NamedTuple
 
 from ..cells.amounts import MAGNITUDE_LETTERS, Amount
 from ..cells.complaints import shown
-from .reading import WEAK_SHARE, Evidence
+from .reading import WEAK_SHARE, ColumnProfile
 
-_NO_UNIT = re.compile(r"\d( ?k|[KM])\b")  # whereas "280 K" is in kelvin, and "500G" in grams
+# Spellings that can only be magnitudes. By contrast, "280 K" is in kelvin and "500G" in grams.
+_NO_UNIT = re.compile(r"\d( ?k|[KM])\b")
 
 
 def is_currency(unit: str) -> bool:
+    """Return whether a unit holds a currency sign."""
     return any(unicodedata.category(character) == "Sc" for character in unit)
 
 
-def common_units(numbers: dict[str, Amount], column: Evidence) -> tuple[str, ...]:
-    """Commonest first. Beside one unit a bare number has it; beside several it is its own."""
+def common_units(numbers: dict[str, Amount], column: ColumnProfile) -> tuple[str, ...]:
+    """Return the units that more than a few rows have, commonest first.
+
+    Beside a single unit, bare numbers are taken to be in it. Beside several, they have the unit "".
+    """
     texts = defaultdict(list)
     for text, amount in numbers.items():
         texts[amount.unit].append(text)
@@ -29,8 +37,11 @@ def common_units(numbers: dict[str, Amount], column: Evidence) -> tuple[str, ...
     return tuple(named if len(named := [*filter(None, units)]) < 2 else units)
 
 
-def shows_magnitudes(numbers: dict[str, Amount], column: Evidence) -> bool:
-    """If all its suffixes are steps of a thousand: several in a row, or one that is no unit."""
+def shows_magnitudes(numbers: dict[str, Amount], column: ColumnProfile) -> bool:
+    """Return whether the column's letters are factors, as in "50k", and not units.
+
+    They are if they form consecutive steps of a thousand, or if one is spelled as no unit is.
+    """
     suffixes = set(filter(str.isalpha, common_units(numbers, column)))
     if not suffixes <= MAGNITUDE_LETTERS.keys():
         return False
@@ -42,8 +53,8 @@ def shows_magnitudes(numbers: dict[str, Amount], column: Evidence) -> bool:
     )
 
 
-def doubt_on_magnitudes(numbers: dict[str, Amount], column: Evidence) -> str:
-    """A warning, if the letters that `shows_magnitudes` took are rare, or mostly may be metres."""
+def magnitude_warning(numbers: dict[str, Amount], column: ColumnProfile) -> str:
+    """Return a warning if the letters taken for factors are rare or may be metres, or else ""."""
     lettered = [text for text, amount in numbers.items() if amount.unit in MAGNITUDE_LETTERS]
     metres = [text for text in lettered if numbers[text].unit == "m"]
     if column.n_rows(metres) > column.n_rows(lettered) / 2:
@@ -57,45 +68,54 @@ def doubt_on_magnitudes(numbers: dict[str, Amount], column: Evidence) -> str:
     )
 
 
-class Mark(NamedTuple):
+class DecimalMark(NamedTuple):
+    """A column's decimal mark, with a warning or a refusal if the cells leave it uncertain."""
+
     decimal: str
-    doubtful: str = ""  # see `Notation`
+    doubtful: str = ""  # See `Notation.doubtful_mark`.
     warning: str = ""
     refusal: str = ""
 
 
-def decimal_mark(numbers: dict[str, Amount], column: Evidence) -> Mark:
-    telling: dict[str, list[str]] = {".": [], ",": []}
-    either: dict[str, list[str]] = {".": [], ",": [], "": []}  # by the mark that they have
+def decimal_mark(numbers: dict[str, Amount], column: ColumnProfile) -> DecimalMark:
+    """Decide whether the point or the comma marks decimals.
+
+    A cell such as "2,5" is decisive, whereas "1,234" can be read either way.
+    """
+    decisive: dict[str, list[str]] = {".": [], ",": []}
+    either: dict[str, list[str]] = {".": [], ",": [], "": []}  # Keyed by the mark they have.
     for text, amount in numbers.items():
         mark = "." if amount.has(".") else "," * amount.has(",")
         if amount.fits(".") != amount.fits(","):
-            telling["." if amount.fits(".") else ","].append(text)
+            decisive["." if amount.fits(".") else ","].append(text)
         elif mark and abs(amount.figure(mark)) < 1:  # thousands do not begin with 0
-            telling[mark].append(text)
+            decisive[mark].append(text)
         else:
             either[mark].append(text)
-    decimal, mark = (max(".,", key=lambda x: column.n_rows(each[x])) for each in (telling, either))
-    # Half the share, since a tenth of all numbers with three decimals are written with two.
-    if not (marked := either[mark]) or not column.are_few(telling[decimal], WEAK_SHARE / 2):
-        return Mark(decimal)
+    decimal, mark = (max(".,", key=lambda x: column.n_rows(each[x])) for each in (decisive, either))
+    # A tenth of all numbers with three decimals are written with two, and so are decisive. Half of
+    # the usual share is asked for, so that they are enough.
+    if not (marked := either[mark]) or not column.are_few(decisive[decimal], WEAK_SHARE / 2):
+        return DecimalMark(decimal)
     name, pattern = ("comma", ",") if mark == "," else ("point", "[.]")
-    if telling[decimal]:
+    if decisive[decimal]:
         warning = (
-            f"holds {shown(telling[decimal][0])}, so the {name} in {shown(marked[0])} is read as "
+            f"holds {shown(decisive[decimal][0])}, so the {name} in {shown(marked[0])} is read as "
             f"marking {'decimals' if mark == decimal else 'thousands'}. Few other cells show that."
         )
-        return Mark(decimal, warning="" if decimal == "." or column.are_few(marked) else warning)
+        return DecimalMark(
+            decimal, warning="" if decimal == "." or column.are_few(marked) else warning
+        )
     # Thousands and thousandths differ by one factor, which scaling removes, unless some numbers
     # go without the mark.
     if not (largest := max((abs(numbers[text].figure(".")) for text in either[""]), default=0)):
-        return Mark(".", doubtful=mark)
+        return DecimalMark(".", doubtful=mark)
     # Beside points for thousands, the numbers without one would end in the hundreds.
     if mark == "." and not 100 <= largest < 1000 and not is_currency(numbers[marked[0]].unit):
-        return Mark(".")
+        return DecimalMark(".")
     refusal = (
         f"holds {shown(marked[0])}, where the {name} may mark thousands or decimals. "
         rf"For thousands, use column.replace(r'{pattern}(\d+)', r'\g<1>.0', regex=True); for "
         rf"decimals, column.replace(r'{pattern}(\d+)', r'.\g<1>0', regex=True)."
     )
-    return Mark(".", refusal=refusal)
+    return DecimalMark(".", refusal=refusal)

@@ -1,4 +1,4 @@
-"""Numbers, as a dtype or as people write them."""
+"""Recognising and encoding columns of numbers, whether they have a numeric dtype or are text."""
 
 import re
 from collections.abc import Iterator
@@ -13,20 +13,34 @@ from ..cells.amounts import LIMIT_SIGN, Amount, read_amounts
 from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation, has_number_dtype
 from ..cells.levels import MAX_LEVELS
-from .notation import common_units, decimal_mark, doubt_on_magnitudes, is_currency, shows_magnitudes
-from .reading import MANY, N_EXAMPLES, Evidence, Hint, Parsed, Reading, read_as_missing
+from .notation import common_units, decimal_mark, is_currency, magnitude_warning, shows_magnitudes
+from .reading import (
+    MANY,
+    N_EXAMPLES,
+    ColumnProfile,
+    Hint,
+    Identifier,
+    Parsed,
+    Reading,
+    read_as_missing,
+)
 from .scaling import Measure, Scaler
 from .steps import Slot
-from .unused import Identifier
 
-_MAX_UNITS = 3  # each takes two slots; with more, the suffixes are likelier parts of codes
-_FEWEST_CODES = 3  # among numbers; fewer are typos such as "1O5", or stand for "missing"
-_DIGITS, _PADDED = re.compile(r"[0-9]+"), re.compile(r"0\d+")
+# Each unit takes two slots. With more units than this, the suffixes are likelier parts of codes.
+_MAX_UNITS = 3
+# Fewer codes than this among numbers are typos such as "1O5", or stand for a missing value.
+_FEWEST_CODES = 3
+_DIGITS = re.compile(r"[0-9]+")
+_PADDED = re.compile(r"0\d+")
 _LIKE_A_CODE = re.compile(r"(?=.*[^\W\d])(?=.*\d)[\w./-]+|\d+(\.\d+){2,}")
 
 
 class NumberScaler(Scaler, kind="numbers_step"):
-    """Durations too, so that the order of the numbers does not depend on how they were written."""
+    """The step for numbers.
+
+    It takes durations too, so that the order of the slots does not depend on how they were written.
+    """
 
     label = "numbers"
 
@@ -39,7 +53,7 @@ class NumberScaler(Scaler, kind="numbers_step"):
             seconds = durations.read_seconds(column, form, notation, complaints, seconds_in)
             yield Measure(Slot(name, name), seconds)
             return
-        amount_of = older_rules.AMOUNT_READERS.get(rules, Amount.of)
+        amount_of = older_rules.AMOUNT_READERS.get(rules, Amount.from_cell)
         arrays = read_amounts(column, form or ".", notation, complaints, amount_of)
         for values, unit in zip(arrays, notation.units or ("",), strict=True):
             yield Measure(
@@ -47,6 +61,7 @@ class NumberScaler(Scaler, kind="numbers_step"):
             )
 
     def units_of(self, name: str) -> tuple[str, ...]:
+        """Return the units that a column had in the fit."""
         return (self.notations or {}).get(name, Notation()).units or ()
 
     def takes_plain_numbers(self, name: str) -> bool:
@@ -55,14 +70,16 @@ class NumberScaler(Scaler, kind="numbers_step"):
 
 
 class Number(Reading):
+    """A column of numbers."""
+
     name, steps = "number", (NumberScaler,)
 
     @classmethod
-    def of_dtype(cls, column: pd.Series) -> Reading | None:
+    def from_dtype(cls, column: pd.Series) -> Reading | None:
         return cls() if has_number_dtype(column) else None
 
     @classmethod
-    def of_cells(cls, column: Evidence) -> Reading | None:
+    def from_cells(cls, column: ColumnProfile) -> Reading | None:
         if column.hint is Hint.CATEGORY_DTYPE:
             return column.as_levels
         if column.hint is not Hint.ALL_TEXT or (others := column.strays(_DIGITS.fullmatch)) is None:
@@ -105,26 +122,29 @@ class Number(Reading):
         return details
 
 
-def as_numbers(column: Evidence) -> Reading | None:
-    """None, unless nearly all cells are numbers in one notation and a few units."""
-    amount_of = cache(lambda text: Amount.of(column.cells[text]))
+def as_numbers(column: ColumnProfile) -> Reading | None:
+    """Return the column's reading if nearly all cells are numbers in a few units, or else None."""
+    amount_of = cache(lambda text: Amount.from_cell(column.cells[text]))
     if (strays := column.strays(lambda text: amount_of(text).is_number)) is None:
         return None
     codes = list(filter(_LIKE_A_CODE.fullmatch, strays))
     has_codes = len(codes) >= _FEWEST_CODES and not column.are_few(codes)
     if has_codes and not isinstance(column.as_levels, Identifier):
         return None
-    numbers, doubt = {text: amount_of(text) for text in column.cells if text not in strays}, ""
+    numbers, own_warning = (
+        {text: amount_of(text) for text in column.cells if text not in strays},
+        "",
+    )
     if has_magnitudes := shows_magnitudes(numbers, column):
-        doubt = doubt_on_magnitudes(numbers, column)
-        numbers = {text: Amount.of(column.cells[text], True) for text in numbers}
+        own_warning = magnitude_warning(numbers, column)
+        numbers = {text: Amount.from_cell(column.cells[text], True) for text in numbers}
     units, mark = common_units(numbers, column)[:_MAX_UNITS], decimal_mark(numbers, column)
     numbers = {
         text: x
         for text, x in numbers.items()
         if x.fits(mark.decimal) and (x.place(units) >= 0 if units else not x.unit)
     }
-    if not column.can_be_gaps(strays := column.cells.keys() - numbers):
+    if not column.can_be_missing(strays := column.cells.keys() - numbers):
         return None
     limits = list(filter(LIMIT_SIGN.match, numbers))
     bins = limits + [text for text in numbers if text[-1] == "+" and text[:-1] in numbers]
@@ -136,7 +156,7 @@ def as_numbers(column: Evidence) -> Reading | None:
     notation = Notation(tuple(sorted(strays)), units, has_magnitudes, expects_points, mark.doubtful)
     is_written = strays or any(isinstance(column.cells[text], str) for text in numbers)
     is_seldom = sum(bool(amount.unit) for amount in numbers.values()) < len(numbers) / 2
-    warning = mark.warning or doubt or read_as_missing(strays, "numbers")
+    warning = mark.warning or own_warning or read_as_missing(strays, "numbers")
     return Number(
         mark.decimal if is_written else "",
         notation,
@@ -147,23 +167,26 @@ def as_numbers(column: Evidence) -> Reading | None:
 
 
 def _assumed_unit(notation: Notation) -> str:
-    """A warning for a column in which many numbers are bare."""
+    """Return the warning for a column in which only some numbers carry its unit, or ""."""
     if len(units := notation.units or ()) != 1 or not units[0].isalpha():
         return ""
     return f"has the unit {units[0]!r} in only some cells. Its bare numbers are taken to be in it."
 
 
-def unusual_cell(column: Evidence) -> str:
-    """The first that is no number, or not in the usual unit."""
+def unusual_cell(column: ColumnProfile) -> str:
+    """Return the first text that is not a number or is not in the usual unit."""
     examples = column.examples(list(column.cells), N_EXAMPLES)
-    usual = mode(Amount.of(column.cells[text]).unit for text in examples)
-    amounts = ((text, Amount.of(cell)) for text, cell in column.cells.items())
+    usual = mode(Amount.from_cell(column.cells[text]).unit for text in examples)
+    amounts = ((text, Amount.from_cell(cell)) for text, cell in column.cells.items())
     return next((text for text, x in amounts if not x.is_number or x.unit != usual), examples[0])
 
 
-def _as_unread_numbers(column: Evidence) -> Reading | None:
-    """A category, with a note if most cells are numbers; and a warning if they are left out."""
-    share, levels = column.share_of(lambda text: Amount.of(text).is_number), column.as_levels
+def _as_unread_numbers(column: ColumnProfile) -> Reading | None:
+    """Return the fallback for a column of mostly numbers that cannot be read as numbers.
+
+    It is a category with a note, or is left out with a warning. Any other column gives None.
+    """
+    share, levels = column.share_of(lambda text: Amount.from_cell(text).is_number), column.as_levels
     if share < 0.5:
         return None
     found = f"numbers, but also {shown(unusual_cell(column))}"

@@ -1,10 +1,10 @@
-"""What every kind of column has: a way to be recognized, parsed, encoded and described."""
+"""The base class of the kinds of column, and the profile by which a kind is recognised."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, auto
 from itertools import filterfalse, islice
 from typing import ClassVar, Self, TypeAlias
 
@@ -15,12 +15,21 @@ from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation, is_missing_mark
 from .steps import Step
 
-MANY = 20  # distinct values: fewer may well be the levels of a category
-_ODD_SHARE = 0.02  # of the rows: a form that is no commoner has no say in how the rest are read
-WEAK_SHARE = 0.1  # of the rows: a form that is no commoner changes the rest only with a warning
-N_EXAMPLES = 200  # enough to judge a share by
-_VALUES_PER_PHRASE, _MAX_PHRASES = 9, 100  # with more phrases, they are levels of a category
-_HOLDS_A_VALUE = re.compile(r"[\d<>≤≥]")  # as "above 60" and "< LOD" do, unlike a mere phrase
+# With fewer distinct values than this, a column may well be a category.
+MANY = 20
+# A few odd cells, up to this share of the rows, do not change how a column is read. One "9:30:15"
+# among times like "14:30" leaves the others as times of day.
+_ODD_SHARE = 0.02
+# If no more than this share of the rows decides how the others are read, the fit warns.
+WEAK_SHARE = 0.1
+# This many cells are enough to estimate a share.
+N_EXAMPLES = 200
+# A column of values may hold one common phrase, such as "ask us", for this many distinct values.
+_VALUES_PER_PHRASE = 9
+# With more phrases than this, they are the levels of a category.
+_MAX_PHRASES = 100
+# This matches phrases that say something about the value, such as "above 60" and "< LOD".
+_HOLDS_A_VALUE = re.compile(r"[\d<>≤≥]")
 
 Parsed: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
@@ -29,39 +38,52 @@ Parsed: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 class Reading:
     """How one column is read. Each kind of column is a subclass, listed in `kinds.KINDS`."""
 
-    name: ClassVar[str]  # in the report
-    steps: ClassVar[tuple[type[Step], ...]] = ()  # its own first; none if it is left out
-    holds_values: ClassVar[bool] = True  # rather than levels or words
-    has_missing_marks: ClassVar[bool] = True  # "?" is a gap, not a level
-    moves_on: ClassVar[bool] = False  # later rows lie beyond those of the fit, which is no drift
+    # What the column report calls this kind.
+    name: ClassVar[str]
+    # The steps that encode the column, beginning with the kind's own. It is empty for a column that
+    # is left out.
+    steps: ClassVar[tuple[type[Step], ...]] = ()
+    # Whether the cells are quantities or times, as opposed to levels or words.
+    holds_values: ClassVar[bool] = True
+    # Whether a mark such as "?" is a missing value, as opposed to a level.
+    has_missing_marks: ClassVar[bool] = True
+    # Whether later rows are expected to lie beyond those of the fit, as dates do.
+    moves_on: ClassVar[bool] = False
 
-    form: str = ""  # of text: its decimal mark, or the format of its times
+    # For a column written as text, its decimal mark or the format of its times.
+    form: str = ""
     notation: Notation = field(default_factory=Notation)
-    note: str = ""  # for the report
+    # A remark for the column report.
+    note: str = ""
     warning: str = ""
-    refusal: str = ""  # why it has two readings
+    # Why the column has two readings, if it has. The fit then raises an error.
+    refusal: str = ""
 
     @classmethod
-    def of_dtype(cls, column: pd.Series) -> "Reading | None":
-        """Of a column with a dtype of numbers or times. None leaves it to the next kind."""
+    def from_dtype(cls, column: pd.Series) -> "Reading | None":
+        """Recognise a column with a dtype of numbers or times. None leaves it to the next kind."""
         return None
 
     @classmethod
-    def of_cells(cls, column: "Evidence") -> "Reading | None":
-        """Of a column of text or objects. None leaves it to the next kind."""
+    def from_cells(cls, column: "ColumnProfile") -> "Reading | None":
+        """Recognise a column of text or objects. None leaves it to the next kind."""
         return None
 
     def parse(
         self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
     ) -> Parsed | None:
-        """A form that the step takes as it takes the text, but faster. None keeps the text."""
+        """Return the column in a dtype that its step reads faster, or None to keep the text."""
         return None
 
     def warning_beside(self, own: "Reading", labeled: Cells) -> str:
-        """If the pool makes the labelled rows mean something else than their `own` reading."""
+        """Return a warning if the pool changes the meaning of the labelled rows, or else "".
+
+        `own` is the reading that the labelled rows would get alone.
+        """
         return ""
 
     def details(self) -> list[str]:
+        """Return what the column report says in brackets after the kind's name."""
         return [self.form, self.note]
 
     def __str__(self) -> str:
@@ -74,24 +96,50 @@ class Reading:
 
 
 class Hint(Enum):
-    """What the labelled rows say of a column, beside their values."""
+    """What is known about a column apart from its values."""
 
-    NONE, ALL_TEXT, CATEGORY_DTYPE, DECLARED = range(4)
+    NONE = auto()
+    ALL_TEXT = auto()  # Nearly every cell is a string, so digits were made text on purpose.
+    CATEGORY_DTYPE = auto()
+    DECLARED = auto()  # The user listed it in `categorical_features`.
+
+
+class Empty(Reading):
+    """A column without values. The name of a column that is left out is the reason."""
+
+    name, holds_values = "all missing", False
+
+
+class Constant(Reading):
+    """A column with a single value, which is left out."""
+
+    name, holds_values, has_missing_marks = "constant", False, False
+
+
+class Identifier(Reading):
+    """A column of text that only names its rows, which is left out."""
+
+    name = "nearly all values differ, as in an identifier"
+    holds_values, has_missing_marks = False, False
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What a kind is recognized by. A form counts by its rows, so that a few decide nothing."""
+class ColumnProfile:
+    """The distinct texts of a column and their numbers of rows, by which its kind is found."""
 
-    cells: dict[str, object]  # the distinct ones by their text, without marks such as "?"
-    counts: Counter[str]  # of their rows
-    n_present: int  # the sum of those
+    # The distinct cells by their stripped text, without marks such as "?".
+    cells: dict[str, object]
+    # The number of rows with each text.
+    counts: Counter[str]
+    # The number of rows that are not missing.
+    n_present: int
     has_missing_marks: bool
     hint: Hint
-    as_levels: Reading  # how it is read if no kind takes it
+    # How the column is read if no kind recognises it.
+    as_levels: Reading
 
     @classmethod
-    def of(cls, cells: Cells, hint: Hint, as_levels: Reading) -> Self:
+    def from_cells(cls, cells: Cells, hint: Hint, as_levels: Reading) -> Self:
         present, counts = {}, Counter[str]()
         for value, text, count in zip(cells.values, cells.texts, cells.counts, strict=True):
             if not is_missing_mark(text := text.strip()):
@@ -101,43 +149,49 @@ class Evidence:
         return cls(present, counts, n_present, n_present < sum(cells.counts), hint, as_levels)
 
     def n_rows(self, texts: Iterable[str]) -> int:
+        """Return the number of rows that hold any of these texts."""
         return sum(self.counts[text] for text in texts)
 
     def are_few(self, texts: Iterable[str], share: float = _ODD_SHARE) -> bool:
+        """Return whether these texts fill so few rows that they are only odd cells."""
         return self.n_rows(texts) <= most_odd_rows(self.n_present, share)
 
     def examples(self, texts: list[str], most: int) -> list[str]:
-        """Spread evenly over their rows."""
+        """Return up to `most` of these texts, spread evenly over their rows."""
         ends = np.cumsum([0, *(self.counts[text] for text in texts)])
         places = np.searchsorted(ends, ends[-1] * (np.arange(most) + 0.5) / most) - 1
         return [texts[place] for place in np.unique(places) if texts]
 
     def share_of(self, is_like: Callable[[str], object]) -> float:
-        """Of its distinct cells; 0 if they are few enough for a category."""
+        """Estimate the share of distinct texts that pass a test. It is 0 if there are few."""
         sample = list(self.cells)[:: -(-len(self.cells) // N_EXAMPLES)]
         return sum(map(bool, map(is_like, sample))) / len(sample) if len(sample) >= MANY else 0
 
-    def can_be_gaps(self, strays: Collection[str]) -> bool:
-        """A few rows can; and among many values, so can a few phrases that stand in many rows."""
+    def can_be_missing(self, strays: Collection[str]) -> bool:
+        """Return whether these texts can be read as missing without losing much.
+
+        They can if they fill few rows. Among many distinct values, a few phrases may also fill any
+        number of rows.
+        """
         n_values = len(self.cells) - len(strays)
         n_phrases = min(n_values // _VALUES_PER_PHRASE, _MAX_PHRASES) if n_values >= MANY else 0
         others = sorted(strays, key=self.counts.__getitem__, reverse=True)[n_phrases:]
         return not strays or (n_values > 1 and self.are_few(others))
 
     def strays(self, is_read: Callable[[str], object]) -> set[str] | None:
-        """The texts that are not read, if they can be gaps."""
+        """Return the texts that fail `is_read`, or None if they are too many to be missing."""
         enough = int(most_odd_rows(self.n_present)) + _MAX_PHRASES + 1
         strays = set(islice(filterfalse(is_read, self.cells), enough))
-        return strays if self.can_be_gaps(strays) else None
+        return strays if self.can_be_missing(strays) else None
 
 
 def most_odd_rows(n_rows: int, share: float = _ODD_SHARE) -> float:
-    """One row among many is odd, even where it is more than that share."""
+    """Return how many rows count as a few. One row among many always does."""
     return max(share * n_rows, n_rows >= MANY)
 
 
 def read_as_missing(strays: Iterable[str], what: str) -> str:
-    """A warning, if some of them hold a value."""
+    """Return a warning if some of these unread texts seem to hold a value, or else ""."""
     cause = (
         "holds {}, which is unlike its other {} and is read as missing. Write it as they are, or "
         "list the column in categorical_features."

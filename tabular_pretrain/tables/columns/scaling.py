@@ -1,4 +1,4 @@
-"""Values of any kind, scaled so that outliers and gaps do no harm."""
+"""Scaling numbers so that outliers and missing values do no harm."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -14,10 +14,14 @@ from ..cells.distinct import Notation
 from ..layout import MISSING_MARK
 from .steps import MATERIAL_SHARE, Slot, Step
 
-LINEAR_RANGE = 3.0  # in units of scale; beyond it values grow as a logarithm
-LIMIT = 20.0  # so that no outlier overflows a network in half precision
-_MIN_SPREAD = 0.02  # of their own; a regularized model cannot use less
-_FEWEST_FOR_A_SPREAD = 10  # values off the center, and a tenth of all; with fewer it is chance
+# Scaled values are linear up to this size, and grow as a logarithm beyond it.
+LINEAR_RANGE = 3.0
+# Scaled values are clipped here, so that no outlier overflows a network in half precision.
+LIMIT = 20.0
+# The labelled rows must keep this share of their own spread. A regularised model cannot use less.
+_MIN_SPREAD = 0.02
+# A spread is only chance unless this many values, and a tenth of all, lie off the centre.
+_FEWEST_FOR_A_SPREAD = 10
 
 
 def center_and_scale(values: np.ndarray) -> tuple[float, float]:
@@ -40,6 +44,7 @@ def center_and_scale(values: np.ndarray) -> tuple[float, float]:
 
 
 def squash(values: np.ndarray, center: float, scale: float) -> np.ndarray:
+    """Centre and scale values, compress those that lie far out, and replace NaN by 0."""
     with np.errstate(over="ignore"):
         scaled = (values - center) / scale
     if (far := np.abs(scaled) > LINEAR_RANGE).any():
@@ -50,7 +55,7 @@ def squash(values: np.ndarray, center: float, scale: float) -> np.ndarray:
 
 
 def _resolves(values: np.ndarray, scaling: tuple[float, float]) -> bool:
-    """Whether `scaling` leaves these values apart, and a spread that a model can use."""
+    """Return whether `scaling` keeps these values apart, with a spread that a model can use."""
     values = values[~np.isnan(values)]
     own = center_and_scale(values)
     scaled, by_own = (squash(values, *each).astype(np.float32) for each in (scaling, own))
@@ -63,13 +68,16 @@ def _resolves(values: np.ndarray, scaling: tuple[float, float]) -> bool:
 
 
 class Measure(NamedTuple):
+    """The unscaled values of one slot."""
+
     slot: Slot
     values: np.ndarray
-    is_main: bool = True  # the others are computed from it, and have its gaps
+    # False for values that are derived from another measure, as a weekday is from a date.
+    is_main: bool = True
 
 
 class Scaler(Step):
-    """Scale each column, fill its gaps with the median, and flag them if `fit` saw any."""
+    """A step that scales numbers, imputes the median, and flags missing values if it saw any."""
 
     scaling_: Annotated[list[tuple[float, float]], Key("scaling")]
     flagged_: Annotated[list[bool], Key("flagged")]
@@ -77,15 +85,14 @@ class Scaler(Step):
     def measures_of(
         self, name: str, column: pd.Series, notation: Notation, complaints: list[Complaint]
     ) -> Iterator[Measure]:
-        """The float64 values that a column gives, with NaN for a gap."""
+        """Yield the float64 values that a column gives, with NaN where it is missing."""
         raise NotImplementedError
 
     def _measures(
         self, columns: Iterable[pd.Series], complaints: list[Complaint]
     ) -> Iterator[Measure]:
-        plain = Notation(units=() if self.reading_rules_ > 1 else None)
         for name, column in zip(self.forms, columns, strict=True):
-            notation = (self.notations or {}).get(name, plain)
+            notation = (self.notations or {}).get(name, Notation())
             yield from self.measures_of(name, column, notation, complaints)
 
     def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
@@ -111,16 +118,16 @@ class Scaler(Step):
                 each for x, scaling, flag in measures for each in _scaled(x.values, scaling, flag)
             ]
             # A cell in one of several units is NaN in the others.
-            is_gap = np.all([np.isnan(x.values) for x, _, _ in measures], axis=0)
-            outputs += [np.where(is_gap, np.float32(MISSING_MARK), each) for each in slots]
+            is_missing = np.all([np.isnan(x.values) for x, _, _ in measures], axis=0)
+            outputs += [np.where(is_missing, np.float32(MISSING_MARK), each) for each in slots]
         return np.array(outputs).T
 
     def unscaled(self, columns: Iterable[pd.Series]) -> dict[str, np.ndarray]:
-        """Each column's values as they are read. Of several units, only the last."""
+        """Return each column's values before scaling. Of several units, only the last is given."""
         return {x.slot.column: x.values for x in self._measures(columns, []) if x.is_main}
 
     def takes_plain_numbers(self, name: str) -> bool:
-        """Whether a number in that column stands for itself, and could mean nothing else."""
+        """Return whether a bare number in this column can only stand for itself."""
         return False
 
     def encode_plain(self, cells: list[object]) -> np.ndarray | None:
@@ -136,8 +143,8 @@ class Scaler(Step):
     def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
         known = zip(self._measures(labeled, []), self.scaling_, self.flagged_, strict=True)
         for (slot, values, is_main), scaling, is_flagged in known:
-            has_new_gaps = not is_flagged and np.isnan(values).mean() > MATERIAL_SHARE
-            if is_main and (has_new_gaps or not _resolves(values, scaling)):
+            is_newly_missing = not is_flagged and np.isnan(values).mean() > MATERIAL_SHARE
+            if is_main and (is_newly_missing or not _resolves(values, scaling)):
                 yield slot.column
 
     @property
@@ -153,5 +160,6 @@ class Scaler(Step):
 
 
 def _scaled(values: np.ndarray, scaling: tuple[float, float], is_flagged: bool) -> list[np.ndarray]:
+    """Return the scaled values, followed by the flag of missing ones if there is to be one."""
     scaled = squash(values, *scaling).astype(np.float32)
     return [scaled, np.isnan(values)] if is_flagged else [scaled]

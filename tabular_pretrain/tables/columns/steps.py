@@ -1,4 +1,4 @@
-"""What the steps of the front end have in common."""
+"""The base class of the front end's steps, each of which encodes one kind of column."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -10,44 +10,52 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from ...support.parts import Key, NewerFileError, Part, State
 from ...support.types import TableLike
-from ..cells.complaints import Complaint, tell
+from ..cells.complaints import Complaint, raise_or_warn
 from ..cells.distinct import READING_RULES, Notation
 from ..frames import as_frame, renamed
 from ..layout import MISSING_MARK
 
-# Of the labelled rows. Fewer cannot cost much, and the folds of a search differ by as many.
+# A problem matters if it affects more than this share of the labelled rows. Fewer rows cannot cost
+# much, and the folds of a search differ by as many.
 MATERIAL_SHARE = 0.05
 
 
 def unmarked(rows: np.ndarray, blanks: np.ndarray) -> np.ndarray:
-    return np.where(is_gap, blanks, rows) if (is_gap := rows == MISSING_MARK).any() else rows
+    """Replace each `MISSING_MARK` in encoded rows by its slot's entry in `blanks`."""
+    return (
+        np.where(is_missing, blanks, rows) if (is_missing := rows == MISSING_MARK).any() else rows
+    )
 
 
 @dataclass(frozen=True)
 class Slot(Part, kind="slot"):
-    """One output of a step."""
+    """The description of one column of a step's output."""
 
+    # The user's column that it is computed from.
     column: Annotated[str, Key("column")]
     name: Annotated[str, Key("name")]
-    levels: Annotated[tuple[str, ...], Key("levels")] = ()  # empty for a number
-    is_text: Annotated[bool, Key("is_text")] = False  # one of the numbers that stand for a text
-    # A flag, a count or a part of a date, which the drift check leaves to the column's main slot.
+    # The names of a category's codes. It is empty for a number.
+    levels: Annotated[tuple[str, ...], Key("levels")] = ()
+    # Whether it is one of the numbers that stand for a text.
+    is_text: Annotated[bool, Key("is_text")] = False
+    # Whether it is a flag, a count or a part of a date. The drift check does not watch those.
     is_derived: Annotated[bool, Key(None)] = False
 
 
 class Step(Part, TransformerMixin, BaseEstimator):
     """A transformer from columns to float32 slots, which knows each slot's source column.
 
-    `forms` has, for each column in order, its name and how text in it is written, and `notations`
-    what else some columns' text held. What sets the first `n_labeled` rows of a fit apart is kept,
-    however many follow.
+    `forms` maps the name of each column, in order, to its `Reading.form`, and `notations` holds the
+    notation of those that have one. The first `n_labeled` rows of a fit are the labelled ones. What
+    distinguishes them is kept, however many rows of the pool follow.
     """
 
-    label: ClassVar[str]  # in the ColumnTransformer
+    # The step's name in the ColumnTransformer.
+    label: ClassVar[str]
 
     forms: Annotated[dict[str, str], Key("forms")]
-    notations: Annotated[dict[str, Notation] | None, Key("notations")] = None
-    n_labeled: Annotated[int, Key("n_labeled")] = 0
+    notations: Annotated[dict[str, Notation] | None, Key("notations")]
+    n_labeled: Annotated[int, Key("n_labeled")]
     slots_: Annotated[list[Slot], Key("slots")]
     reading_rules_: Annotated[int, Key("reading_rules")]
 
@@ -66,19 +74,19 @@ class Step(Part, TransformerMixin, BaseEstimator):
         return super().from_state(state)
 
     def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
-        """Fit, and return what `transform` would."""
+        """Fit on these columns, and return them encoded, with shape (n_rows, n_slots)."""
         raise NotImplementedError
 
     def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
-        """A missing cell may be `GAP` in each of its slots."""
+        """Return shape (n_rows, n_slots). The slots of a missing cell may hold `MISSING_MARK`."""
         raise NotImplementedError
 
     def encode_plain(self, cells: list[object]) -> np.ndarray | None:
-        """`encode` of one row, without the cost of pandas; None unless no cell needs reading."""
+        """Encode one row without the cost of pandas, or return None if a cell needs parsing."""
         return None
 
     def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
-        """The columns in which it cannot tell these rows apart as a fit on them would."""
+        """Yield the columns in which this step loses what a fit on these rows would keep."""
         yield from ()
 
     @property
@@ -88,7 +96,7 @@ class Step(Part, TransformerMixin, BaseEstimator):
 
     @property
     def blanks(self) -> list[float]:
-        """For each slot, what stands in place of `GAP`."""
+        """For each slot, the value that replaces `MISSING_MARK`."""
         return [0.0] * len(self.slots_)
 
     def fit(self, X: TableLike, y: object = None) -> Self:
@@ -103,9 +111,10 @@ class Step(Part, TransformerMixin, BaseEstimator):
         return unmarked(self._apply(self.encode, X), np.array(self.blanks, np.float32))
 
     def _apply(self, method: Callable[..., np.ndarray], X: TableLike) -> np.ndarray:
+        """Call `learn` or `encode` on the columns of X, and report its complaints."""
         frame, complaints = renamed(as_frame(X, "X")[0], list(self.forms)), list[Complaint]()
         output = method([column for _, column in frame.items()], complaints)
-        tell(complaints)
+        raise_or_warn(complaints)
         return output
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A column of text as a few dozen numbers."""
+"""Encoding a column of text as a few dozen numbers."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,15 +19,20 @@ from ..text.words import MAX_CHARACTERS, are_sentences, have_words_in_common
 from .reading import MANY, Reading
 from .steps import MATERIAL_SHARE, Slot, Step
 
-# What a column's language is learned from, at most: the time of a fit grows with both.
-_MAX_TEXTS, _MAX_CHARACTERS = 20_000, 4_000_000
-_LEAST_LABELED_SHARE = 0.25  # of the weight, so that a large pool does not drown their words
-_LENGTH_SCALE = 0.15  # of its logarithm, so that the length weighs less than the words
+# A column's language is learned from at most this many rows, to bound the time of a fit.
+_MAX_TEXTS = 20_000
+# Long texts take more time, so their characters are limited too.
+_MAX_CHARACTERS = 4_000_000
+# The labelled rows get at least this share of the weight, so that a large pool does not drown their
+# words.
+_LEAST_LABELED_SHARE = 0.25
+# The logarithm of the length is scaled by this, so that it weighs less than the words.
+_LENGTH_SCALE = 0.15
 
 
 @dataclass(frozen=True)
 class Texts:
-    """The distinct cells of a column. A missing one is empty."""
+    """The distinct texts of a column, and each row's position among them. Missing text is ""."""
 
     positions: np.ndarray
     values: list[str]
@@ -46,12 +51,17 @@ class Texts:
 
 
 def enough_to_learn_from(texts: list[str]) -> list[str]:
+    """Return as many of the first texts as a fit learns a language from."""
     sizes = np.cumsum([len(text) for text in texts[:_MAX_TEXTS]])
     return texts[: np.searchsorted(sizes, _MAX_CHARACTERS)]
 
 
 class TextReader(Step, kind="texts_step"):
-    """For each column: its n-grams' components, mean word vector, embedding if any, and length."""
+    """The step that encodes text.
+
+    Each column gives the main components of its n-grams, its mean word vector, its embedding if
+    there is a `text_encoder`, and its length.
+    """
 
     label = "texts"
 
@@ -89,7 +99,7 @@ class TextReader(Step, kind="texts_step"):
         return np.hstack(outputs)
 
     def _rows_to_learn_from(self, every: list[Texts]) -> np.ndarray:
-        """Labelled ones make up to half of them, however large the pool."""
+        """Sample the rows to learn from. Up to half are labelled, however large the pool is."""
         order = np.random.default_rng(0).permutation(len(every[0].positions))
         sizes = sum(texts.lengths[texts.positions] for texts in every)
         n_rows = int(min(_MAX_TEXTS, _MAX_CHARACTERS / max(np.mean(sizes), 1) + 1))
@@ -99,10 +109,10 @@ class TextReader(Step, kind="texts_step"):
     def _learn_ngrams(
         self, texts: Texts, rows: np.ndarray
     ) -> tuple[Ngrams, np.ndarray, sparse.csr_array]:
-        """And the places of the values that those rows have, and their matrix."""
+        """Return the n-grams of these rows, the positions of their texts, and their tf-idf."""
         seen = np.unique(texts.positions[rows])
         is_labeled = np.isin(seen, texts.positions[: self.n_labeled])
-        # Or what only the labelled rows talk about would get no component.
+        # Without more weight, a topic that only the labelled rows have would get no component.
         boost = max(1.0, _LEAST_LABELED_SHARE * len(seen) / max(is_labeled.sum(), 1))
         ngrams, matrix = Ngrams.fit(
             [texts.values[place] for place in seen],
@@ -112,6 +122,7 @@ class TextReader(Step, kind="texts_step"):
         return ngrams, seen, matrix
 
     def _reduced(self, number: int, matrix: sparse.csr_array) -> np.ndarray:
+        """Reduce the tf-idf matrix of column `number` to its components and mean word vectors."""
         blocks = self.ngrams_[number].components(matrix), self.word_vectors_[number](matrix)
         return np.hstack(blocks, dtype=np.float32)
 
@@ -122,7 +133,11 @@ class TextReader(Step, kind="texts_step"):
         seen: np.ndarray | None = None,
         of_seen: np.ndarray | None = None,
     ) -> np.ndarray:
-        """`of_seen` is `_reduced` of the values at the places `seen`."""
+        """Return the slots of column `number`, with shape (n_rows, n_slots).
+
+        A fit has already reduced the texts at the positions `seen`, and passes the result as
+        `of_seen`.
+        """
         name, places = list(self.forms)[number], np.arange(len(texts.values))
         rest = places if seen is None else np.setdiff1d(places, seen)
         blocks = [
@@ -150,7 +165,7 @@ class TextReader(Step, kind="texts_step"):
                 yield name
 
     def words(self, frame: pd.DataFrame) -> tuple[sparse.csr_array, ...]:
-        """The n-grams of each column, not reduced."""
+        """Return each column's tf-idf matrix, with shape (n_rows, n_terms + n_pieces)."""
         parts = []
         for name, ngrams in zip(self.forms, self.ngrams_, strict=True):
             texts = Texts.of(frame[name], [])
@@ -160,13 +175,13 @@ class TextReader(Step, kind="texts_step"):
 
 
 class Text(Reading):
-    """It stands beside a category or in place of an identifier, where `is_text`."""
+    """A column of prose, names or titles. Where its values repeat, it is a category as well."""
 
     name, steps, holds_values = "text", (TextReader,), False
 
 
 def is_text(cells: Cells, n_labeled: int) -> bool:
-    """Whether its values are too many for a code each, and are made of words that recur."""
+    """Return whether the values are too many for a code each, and are made of recurring words."""
     n_present = int((cells.positions >= 0).sum())
     if len(texts := cells.texts) <= min(MAX_LEVELS, n_present / 2):
         return False

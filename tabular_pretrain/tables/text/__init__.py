@@ -1,1 +1,1 @@
-"""From prose to numbers."""
+"""Turning text into numbers."""

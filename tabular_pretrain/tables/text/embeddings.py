@@ -1,7 +1,8 @@
-"""What a `text_encoder` makes of one column, reduced to a few dozen numbers."""
+"""The output of a `text_encoder` for one column, reduced to a few dozen numbers."""
 
 from pathlib import Path
 from typing import Annotated, Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -15,22 +16,33 @@ from ...support.parts import Key, Part
 from .language_model import LanguageModel
 from .ngrams import leading_axes
 
-N_COMPONENTS = 48  # few enough that a text does not outnumber the other columns
-_MAX_TEXTS_TO_REDUCE = 5000  # a hundred for each component
-_BLOCK, _BLOCK_WITH_A_DEADLINE = 256, 32  # the clock is read only between blocks
+# These are few enough that a text does not outnumber the other columns.
+N_COMPONENTS = 48
+# The components are learned from about a hundred texts for each.
+_MAX_TEXTS_TO_REDUCE = 5000
+# The encoder gets this many texts at a time.
+_BLOCK = 256
+# The clock is read only between blocks, so they are smaller under a deadline.
+_BLOCK_WITH_A_DEADLINE = 32
+
+# The texts of each embedding's fit, with their vectors, so that a slow encoder sees each text once.
+# They are the user's data, so they are kept outside the fitted object, and go when it goes.
+_REMEMBERED: "WeakKeyDictionary[Embedding, dict[str, np.ndarray]]" = WeakKeyDictionary()
 
 
 class Embedding(Part, kind="text_embedding"):
-    """From strings to principal components with a total variance of 1; zero for an empty one."""
+    """A map from texts to the principal components of an encoder's output.
+
+    The components have a total variance of 1, and are zero for an empty text.
+    """
 
     column: Annotated[str, Key("column")]
     encoder: Annotated[LanguageModel | BaseEstimator, Key("encoder")]
     axes: Annotated[np.ndarray, Key("axes")]
-    center: Annotated[np.ndarray, Key("center")]  # after the axes
+    center: Annotated[np.ndarray, Key("center")]  # It is subtracted after the projection.
 
-    # Neither saved nor pickled.
+    # These belong to the machine of the fit, so they are neither saved nor pickled.
     device, verbose = "cpu", False
-    _known: dict[str, np.ndarray] | None = None  # the strings of the fit
 
     def __init__(
         self,
@@ -41,7 +53,7 @@ class Embedding(Part, kind="text_embedding"):
         device: str,
         verbose: bool,
     ) -> None:
-        """`texts` are distinct, and not empty. As many of the first are used as time allows."""
+        """Fit on as many of `texts` as time allows. They must be distinct and not empty."""
         self.column, self.encoder, self.device, self.verbose = column, encoder, device, verbose
         if not isinstance(encoder, LanguageModel):
             self.encoder = clone(encoder)
@@ -56,9 +68,10 @@ class Embedding(Part, kind="text_embedding"):
         self.axes = axes / np.float32(np.sqrt((vectors @ axes).var(axis=0).sum()) or 1)
         reduced = vectors @ self.axes
         self.center = reduced.mean(axis=0)
-        self._known = dict(zip(texts, reduced - self.center, strict=False))
+        _REMEMBERED[self] = dict(zip(texts, reduced - self.center, strict=False))
 
     def _encoded(self, texts: list[str], deadline: Deadline) -> Any:
+        """Yield the encoder's output block by block, until the deadline has passed."""
         size = _BLOCK if deadline.max_time is None else _BLOCK_WITH_A_DEADLINE
         # A language model may take minutes, so a long wait shows its bar without being asked.
         shown = {
@@ -73,6 +86,7 @@ class Embedding(Part, kind="text_embedding"):
                     return
 
     def _vectors(self, texts: list[str]) -> np.ndarray | sparse.csr_array:
+        """Return the encoder's output, checked to be finite and of shape (n_texts, n_features)."""
         if isinstance(self.encoder, LanguageModel):
             return self.encoder.encode(texts, self.device)
         with config_context(transform_output="default"):
@@ -90,24 +104,28 @@ class Embedding(Part, kind="text_embedding"):
             vectors = vectors[:, None]
         if vectors.ndim != 2 or vectors.shape[0] != len(texts) or not np.isfinite(vectors.sum()):
             raise ValueError(
-                f"{needs}, but gave gaps or the shape {vectors.shape} for {len(texts)}."
+                f"{needs}, but gave NaN, infinity or the shape {vectors.shape} for {len(texts)}."
             )
         return vectors
 
-    def _of_new(self, texts: list[str], deadline: Deadline) -> dict[str, np.ndarray]:
-        new = [text for text in texts if text and text not in (self._known or ())]
+    def _embed_new(self, texts: list[str], deadline: Deadline) -> dict[str, np.ndarray]:
+        """Return the components of the texts that are not remembered, as far as time allows."""
+        known = _REMEMBERED.get(self, {})
+        new = [text for text in texts if text and text not in known]
         blocks = (block @ self.axes - self.center for block in self._encoded(new, deadline))
         return (
             dict(zip(new, (row for block in blocks for row in block), strict=False)) if new else {}
         )
 
     def remember(self, texts: list[str], deadline: Deadline) -> np.ndarray:
-        """Encode distinct texts in order, while there is time. Return which are known."""
-        self._known = (self._known or {}) | self._of_new(texts, deadline)
-        return np.array([not text or text in self._known for text in texts])
+        """Encode distinct texts of the fit while there is time. Return a mask of those done."""
+        known = _REMEMBERED.setdefault(self, {})
+        known |= self._embed_new(texts, deadline)
+        return np.array([not text or text in known for text in texts])
 
     def __call__(self, texts: list[str]) -> np.ndarray:
-        new, known = self._of_new(texts, Deadline(None)), self._known or {}
+        """Return the components of these texts, with shape (n_texts, n_components)."""
+        new, known = self._embed_new(texts, Deadline(None)), _REMEMBERED.get(self, {})
         zero = np.zeros_like(self.center)
         return np.array([new.get(text, known.get(text, zero)) for text in texts], np.float32)
 
@@ -120,5 +138,5 @@ class Embedding(Part, kind="text_embedding"):
         return self.attributes_in(self.to_state())
 
     def __sklearn_clone__(self) -> Self:
-        """It is fitted before the front end, whose steps may be fitted twice."""
+        """Stay fitted when a step is cloned, as the embedding is fitted before the steps are."""
         return self

@@ -13,10 +13,12 @@ import numpy as np
 from ...support.parts import Key, Part
 from ...support.types import FilePath
 
-_MAX_REMEMBERED = 100_000  # strings, at 1.5 kB each for a small model
+# The vectors of this many texts are cached, at 1.5 kB each for a small model.
+_MAX_REMEMBERED = 100_000
 _MODEL_FILES = (".bin", ".json", ".model", ".safetensors", ".txt")
 # E5 models are trained with a prompt that their files do not record. This is the one for features.
-_E5_NAME, _E5_PROMPT = re.compile(r"\be5-(small|base|large)(?!-instruct)", re.IGNORECASE), "query: "
+_E5_NAME = re.compile(r"\be5-(small|base|large)(?!-instruct)", re.IGNORECASE)
+_E5_PROMPT = "query: "
 _IF_MOVED = (
     "Name a folder that holds the same files with set_params(text_encoder=folder), or fit again."
 )
@@ -24,12 +26,18 @@ _IF_MOVED = (
 
 @dataclass(frozen=True)
 class LanguageModel(Part, kind="language_model"):
-    name: Annotated[str, Key("name")]  # on the Hugging Face Hub, or the path of a folder
-    revision: Annotated[str, Key("revision")]  # a commit, or a digest of the folder's files
-    prompt: Annotated[str | None, Key("prompt")] = None  # unless the model has a default one
+    """A reference to a model. Its weights are loaded on demand, and never into this object."""
+
+    # Its name on the Hugging Face Hub, or the path of a folder.
+    name: Annotated[str, Key("name")]
+    # A commit on the Hub, or a digest of the folder's files.
+    revision: Annotated[str, Key("revision")]
+    # This is put before each text, unless the model has a default prompt.
+    prompt: Annotated[str | None, Key("prompt")] = None
 
     @classmethod
     def named(cls, name: FilePath) -> Self:
+        """Find the model with this name or in this folder, and record its present revision."""
         name = os.fspath(name)
         prompt = _E5_PROMPT if _E5_NAME.search(name) else None
         if (folder := Path(name).expanduser()).is_dir():
@@ -53,12 +61,15 @@ class LanguageModel(Part, kind="language_model"):
         return self.revision.startswith("sha256:")
 
     def moved_to(self, folder: Path) -> Self:
-        """Unchanged, unless `folder` holds the same files."""
+        """Return a reference to `folder` if that holds the same files, and otherwise this one."""
         is_same = self.is_folder and _digest(folder) == self.revision
         return replace(self, name=str(folder.resolve())) if is_same else self
 
     def encode(self, texts: list[str], device: str) -> np.ndarray:
-        """The latest vectors are kept, for the other folds of a search or a bag."""
+        """Return the model's vectors, with shape (n_texts, n_features).
+
+        The process caches the latest vectors, for the other folds of a search or a bag.
+        """
         model, known = _loaded(self, device)
         keys = [
             hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest()
@@ -79,6 +90,7 @@ class LanguageModel(Part, kind="language_model"):
 
 
 def _sentence_transformers() -> Any:
+    """Import the optional package, or say how to install it."""
     try:
         import sentence_transformers
     except ImportError as error:
@@ -90,6 +102,7 @@ def _sentence_transformers() -> Any:
 
 
 def _digest(folder: Path) -> str:
+    """Return a digest of the model's files in a folder."""
     digest = hashlib.sha256()
     for path in sorted(folder.rglob("*")):
         if path.suffix in _MODEL_FILES and not path.relative_to(folder).parts[0].startswith("."):
@@ -100,6 +113,7 @@ def _digest(folder: Path) -> str:
 
 @lru_cache(maxsize=1)
 def _loaded(model: LanguageModel, device: str) -> tuple[Any, dict[bytes, Any]]:
+    """Load a model, and return it with an empty cache for its vectors."""
     package, is_folder = _sentence_transformers(), model.is_folder
     try:
         if is_folder and not Path(model.name).is_dir():

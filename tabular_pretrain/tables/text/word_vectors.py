@@ -1,4 +1,4 @@
-"""Which words go together, learned from the rows that they share."""
+"""Word vectors, which are learned from how often words stand in the same row."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
@@ -9,13 +9,19 @@ from scipy import sparse
 from ...support.parts import Key, Part
 from .ngrams import leading_axes, unit_length
 
-N_DIMENSIONS = 40  # few, so that a text does not outweigh the other columns
-_MAX_WORDS = 4000  # the table of pairs grows as its square
-_ENOUGH_COOCCURRENCES = 5  # a pair that shares fewer rows may be chance, and counts in proportion
+# These are few enough that a text does not outweigh the other columns.
+N_DIMENSIONS = 40
+# The table of pairs grows as the square of this.
+_MAX_WORDS = 4000
+# A pair that shares fewer rows than this may be chance, and is weighted down in proportion.
+_ENOUGH_COOCCURRENCES = 5
 
 
 def association(is_present: sparse.csr_array) -> sparse.csr_array:
-    """(n_rows, n_words) of 0 and 1 -> each pair's pointwise mutual information, where positive."""
+    """Return the positive pointwise mutual information of each pair of words.
+
+    `is_present` holds 0 and 1 in shape (n_rows, n_words). The result has shape (n_words, n_words).
+    """
     pairs = (is_present.T @ is_present).tocoo()
     totals = pairs.sum(axis=1)
     expected = totals[pairs.row] * (totals[pairs.col] / totals.sum())
@@ -27,16 +33,21 @@ def association(is_present: sparse.csr_array) -> sparse.csr_array:
 
 @dataclass(frozen=True)
 class WordVectors(Part, kind="word_vectors"):
-    """For one column. Words that keep the same company, in any text column, get like vectors."""
+    """The vectors of one column's words. Words that keep the same company get similar vectors."""
 
-    positions: Annotated[np.ndarray, Key("positions")]  # of the words, among the column's n-grams
+    # The positions of the words among the column's n-grams.
+    positions: Annotated[np.ndarray, Key("positions")]
     vectors: Annotated[np.ndarray, Key("vectors")]  # (n_words, n_dimensions)
     center: Annotated[np.ndarray, Key("center")]
     spread: Annotated[float, Key("spread")]
 
     @classmethod
     def fit(cls, matrices: list[sparse.csr_array], words: list[np.ndarray]) -> list[Self]:
-        """From each column's n-grams of the same rows, and the positions of its single words."""
+        """Learn the vectors of all text columns together, and return those of each column.
+
+        `matrices` holds each column's tf-idf for the same rows, and `words` the positions of its
+        single words.
+        """
         pairs = zip(matrices, words, strict=True)
         is_present = sparse.hstack([x[:, own] > 0 for x, own in pairs], "csr", np.float32)
         kept = np.sort(np.argsort(-is_present.sum(axis=0), kind="stable")[:_MAX_WORDS])
@@ -52,6 +63,7 @@ class WordVectors(Part, kind="word_vectors"):
         ]
 
     def _scaled(self, matrix: sparse.csr_array) -> Self:
+        """Return a copy whose output for these rows is centred and has a total variance of 1."""
         means = self(matrix)
         if not len(means := means[means.any(axis=1)]):
             return self
@@ -59,6 +71,6 @@ class WordVectors(Part, kind="word_vectors"):
         return replace(self, center=means.mean(axis=0), spread=spread)
 
     def __call__(self, matrix: sparse.csr_array) -> np.ndarray:
-        """The direction of each text's mean vector, scaled; zero if it has no such word."""
+        """Return the scaled direction of each text's mean vector, or zero if no word is known."""
         means = unit_length(matrix[:, self.positions] @ self.vectors)
         return (means - self.center) * means.any(axis=1, keepdims=True) / np.float32(self.spread)
