@@ -98,9 +98,7 @@ def test_what_a_cell_is_worth(fit, pattern, text, number):
         (COUNTS, pd.Timedelta("1h"), "was read as numbers in fit, but holds durations"),
         (written("{}:05"), "1:02:10", "was written as mm:ss in fit"),
         (written("{}:05", range(20)), "1:05:00", "was written as h:mm in fit"),
-        (written("{}0.000 €"), "950 €", "had a '.' before the last three digits .*'950 €'"),
         (written("{} €"), "1.200 €", "had no points in fit, and that in '1.200 €'"),
-        (written("${}0,000"), "$950", "had a ',' before the last three digits"),
         (written("1:{:02}:10"), "4:05", "was written as h:mm:ss in fit"),
     ],
 )
@@ -415,3 +413,56 @@ def test_points_that_pandas_took_for_decimals_are_told(fit):
 def test_a_new_level_that_looks_like_a_known_one_is_told(fit, cell):
     with pytest.warns(UserWarning, match="'c' holds .* looks like one of the fit"):
         assert fit(["by post", "by card"] * 9)([cell]).item() == -1
+
+
+@pytest.mark.parametrize(("pattern", "cell"), [("{}0.000 €", "950 €"), ("${}0,000", "$950")])
+def test_a_cell_that_casts_doubt_on_the_mark_of_the_fit_is_refused(fit, pattern, cell):
+    fitted = fit(written(pattern))
+    with pytest.raises(ValueError, match=r"'c' had a '.' before the last three digits"):
+        fitted([cell])
+    assert np.isfinite(fitted([950])).all()
+
+
+@pytest.mark.parametrize(
+    "years",
+    [[1955, 1984], [1955, 2010], range(1920, 2006), range(1940, 1971), range(2020, 2056)],
+)
+def test_years_of_two_digits_get_the_century_that_keeps_them_together(fit, years):
+    days = pd.to_datetime([f"{year}-03-25" for year in years] * 3)
+    fitted = fit(texts := days.strftime("%d/%m/%y"))
+    assert_array_equal(fitted.rows, fit(days).rows)
+    for later in (texts[:1], days[:1], days[:1].astype(str)):
+        assert_array_equal(fitted(later), fitted.rows[:1])
+
+
+@pytest.mark.parametrize("others", [[], written("{}")])
+def test_opposite_limits_are_two_levels(fit, others):
+    fitted = fit(["<60", ">60"] * 100 + others * 5)
+    assert fitted.read_as.startswith("category")
+    assert (fitted.rows[0] != fitted.rows[1]).any()
+
+
+@pytest.mark.parametrize("numbers", [["01"], ["24"], ["01", "03"]])
+def test_months_with_a_number_that_may_be_a_day_are_a_category(fit, numbers):
+    months = pd.date_range("2021-01-01", periods=12, freq="MS").strftime("%b")
+    with pytest.warns(UserWarning, match="whose number may be a day or a year"):
+        fitted = fit([f"{month}-{number}" for month in months for number in numbers] * 10)
+    assert fitted.read_as.startswith("category")
+
+
+@pytest.mark.parametrize("pattern", ["13:99:{}", "13:45:{}", "{}:75", "123-45-{:04}"])
+def test_ids_that_only_resemble_times_are_ids(fit, pattern):
+    table = pd.DataFrame({"c": written(pattern, range(100, 300)), "other": range(200)})
+    assert "identifier" in fit(table).front_end.report.loc["c", "left_out_because"]
+
+
+@pytest.mark.parametrize("other", ["Málaga ", " Málaga", "MÁLAGA", "ma\u0301laga"])
+def test_spellings_that_are_one_level_later_are_one_in_the_fit(fit, other):
+    fitted = fit(["Málaga", other, "Málaga", "Lyon"] * 20)
+    assert fitted.front_end.layout.levels == (("Málaga", "Lyon"),)
+    assert fitted.rows[:4, 0].tolist() == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("codes", [["a", "A"], ["mWh", "MWh"]])
+def test_codes_that_differ_in_case_stay_apart(fit, codes):
+    assert set(fit(codes * 20).front_end.layout.levels[0]) == set(codes)

@@ -150,11 +150,13 @@ def read_amounts(
     notation: Notation,
     complaints: list[Complaint],
     amount_of: Callable[[object, bool], Amount] = Amount.from_cell,
+    mark_error: type[Exception] | None = ValueError,
 ) -> list[np.ndarray]:
     """Return a column's numbers as one float64 array for each of its units.
 
     A column without units gives one array. Missing and infinite values are NaN. `amount_of` takes a
-    cell apart, and differs for models that were fitted under older rules.
+    cell apart, and differs for models that were fitted under older rules. So does
+    `mark_error`, which is raised for a cell that casts doubt on the fit's decimal mark.
     """
     units = notation.units or ("",)
     if column.dtype == object:
@@ -180,7 +182,7 @@ def read_amounts(
         [0 if x is _MISSING_AMOUNT else x.place(notation.units) for x in amounts], int
     )
     if notation.phrases is not None:
-        complaints += _notation_complaints(cells, amounts, places, decimal, notation)
+        complaints += _notation_complaints(cells, amounts, places, decimal, notation, mark_error)
     figures *= [amount.magnitude for amount in amounts]
     values = _without_infinity(cells.by_row(figures, np.nan), column.name, complaints)
     places = cells.by_row(places, 0)
@@ -196,7 +198,12 @@ def _without_infinity(values: np.ndarray, name: object, complaints: list[Complai
 
 
 def _notation_complaints(
-    cells: Cells, amounts: list[Amount], places: np.ndarray, decimal: str, notation: Notation
+    cells: Cells,
+    amounts: list[Amount],
+    places: np.ndarray,
+    decimal: str,
+    notation: Notation,
+    mark_error: type[Exception] | None,
 ) -> list[Complaint]:
     """Complain of numbers that the notation of the fit cannot read, or not for certain."""
     known = " or ".join(map(repr, notation.units or ())) or "plain numbers"
@@ -231,7 +238,7 @@ def _notation_complaints(
         open_cause = (
             f"had a {mark!r} before the last three digits of every number in fit, read as marking "
             f"{'decimals' if mark == decimal else 'thousands'}, but holds {{}}. If the mark was "
-            "misread, make the column numbers and fit again."
+            "misread, make the column numbers and fit again. If not, pass this cell as a number."
         )
-        complaints += cells.complaints(unmarked, open_cause.format, None)
+        complaints += cells.complaints(unmarked, open_cause.format, mark_error)
     return complaints

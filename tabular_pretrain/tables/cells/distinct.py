@@ -19,7 +19,10 @@ from .complaints import Complaint, shown
 
 # The version of the rules that read cells. Raise it when a cell that could be read is read as
 # another value, and keep the former reading in `older_rules`.
-READING_RULES = 3
+READING_RULES = 4
+
+# Python and pandas read the year "68" as 2068, and "69" as 1969.
+LAST_YEAR_OF_STRPTIME = 2068
 
 # What people and spreadsheets write for a missing value, in lower case.
 _MISSING_MARK = re.compile(
@@ -44,6 +47,8 @@ class Notation(Part, kind="notation"):
     expects_points: Annotated[bool, Key("has_thousands")] = True
     # "." or ",", if nothing in the fit showed whether that mark separates thousands or decimals.
     doubtful_mark: Annotated[str, Key("doubtful_mark")] = ""
+    # A year of two digits lies in the hundred years that end with this one.
+    last_year: Annotated[int, Key("last_year")] = LAST_YEAR_OF_STRPTIME
 
 
 def as_text(cell: object) -> str:

@@ -21,6 +21,8 @@ MISSING = ""
 _MIN_ROWS_FOR_IDENTIFIER = 20
 # An identifier differs in this share of its rows, which leaves room for a few duplicates.
 _DISTINCT_SHARE = 0.95
+# A level of up to this many characters may be a code, in which case matters.
+_LONGEST_CODE = 2
 
 NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d*)?|\.\d+)(e[+-]?\d\d?)?")
 _WHOLE_MINUTE = re.compile(r"\d\d:\d\d:00")
@@ -61,12 +63,32 @@ def hashes(keys: Iterable[str]) -> np.ndarray:
 
 
 def count_levels(column: pd.Series) -> Counter[str]:
-    """Count the rows of each level, including `MISSING`."""
-    cells, counts = Cells.of(column), Counter[str]()
-    counts[MISSING] = int((cells.positions < 0).sum())
+    """Count the rows of each level, including `MISSING`, under its main spelling."""
+    cells, written, counts = Cells.of(column), Counter[str](), Counter[str]()
+    written[MISSING] = int((cells.positions < 0).sum())
     for text, count in zip(cells.texts, cells.counts, strict=True):
-        counts[text] += count
+        written[text] += count
+    for spelling, level in main_spellings(written).items():
+        counts[level] += written[spelling]
     return +counts
+
+
+def main_spellings(counts: Counter[str]) -> dict[str, str]:
+    """Map each spelling to the commonest one that differs only in spaces, Unicode form or case.
+
+    Case is kept where it may be part of a code, as in "a" and "A", or in "mWh" and "MWh".
+    """
+    groups, spellings = defaultdict(list), {}
+    for level in counts:
+        groups[loosely(level)].append(level)
+    for key, group in groups.items():
+        cases = {unicodedata.normalize("NFC", level).strip() for level in group}
+        is_word = len(key) > _LONGEST_CODE and all(
+            case in (case.lower(), case.upper(), case.title(), case.capitalize()) for case in cases
+        )
+        main = min(group, key=lambda level: (-counts[level], level)) if key else MISSING
+        spellings |= {level: main if len(cases) == 1 or is_word else level for level in group}
+    return spellings
 
 
 def frequent_levels(counts: Counter[str]) -> list[str]:

@@ -9,11 +9,13 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from .complaints import Complaint, shown
-from .distinct import Cells, Notation
+from .distinct import LAST_YEAR_OF_STRPTIME, Cells, Notation
 
 ISO = "ISO8601"
 # No date is longer than this, and the patterns are slow on prose.
 _MAX_CHARACTERS = 100
+# Years of two digits are placed near this one. It is fixed, so that no fit depends on the day.
+_PRESENT_YEAR = 2025
 _NAT = np.datetime64("NaT", "us")
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d[\d:.]*( ?(Z|[+-][\d:]+))?)?|\d{8}T\d{6}.*")
@@ -62,10 +64,11 @@ def _to_times(dates: list[str] | pd.Series, form: str) -> np.ndarray:
     return times.tz_localize(None).to_numpy("datetime64[us]").copy()
 
 
-def parse_dates(texts: list[str], form: str) -> np.ndarray:
+def parse_dates(texts: list[str], form: str, last_year: int = LAST_YEAR_OF_STRPTIME) -> np.ndarray:
     """Return the texts as times in UTC, with NaT for those that cannot be read.
 
-    A text may be in the format `form`, with any time of day or none, or in ISO 8601.
+    A text may be in the format `form`, with any time of day or none, or in ISO 8601. A year of
+    two digits lies in the hundred years that end with `last_year`.
     """
     times = np.full(len(texts), _NAT) if form == ISO or not texts else _to_times(texts, form)
     for each in dict.fromkeys([form, ISO]):
@@ -77,8 +80,35 @@ def parse_dates(texts: list[str], form: str) -> np.ndarray:
             groups[own, bool(_HAS_OFFSET.search(text))].append(position)
         for (own, _), positions in groups.items():
             times[positions] = _to_times([texts[position] for position in positions], own)
+        if "%y" in each:
+            times = _in_century(times, last_year)
     times[[text in ("now", "today") for text in texts]] = _NAT  # pandas reads them in any format
     return times
+
+
+def _in_century(times: np.ndarray, last_year: int) -> np.ndarray:
+    """Move each time by whole centuries into the hundred years that end with `last_year`."""
+    months = times.astype("datetime64[M]")
+    years = np.where(np.isnat(times), last_year, months.astype(np.int64) // 12 + 1970)
+    return months + (last_year - years) // 100 * np.timedelta64(1200, "M") + (times - months)
+
+
+def last_year_for(times: np.ndarray) -> int:
+    """Choose the century for dates whose years had two digits, and return its last year.
+
+    The years should lie close together, and end near the present. The future counts twice as much
+    as the past, so "55" and "84" are 1955 and 1984, whereas "20" to "55" are 2020 to 2055. The
+    years that are left over are shared between both ends, for later cells.
+    """
+    digits = np.unique(pd.DatetimeIndex(times).dropna().year % 100)
+    if not len(digits):
+        return LAST_YEAR_OF_STRPTIME
+    # Any of the years may be the first, and then the one before it is the last.
+    spans = np.tile((np.roll(digits, 1) - digits) % 100, 2)
+    firsts = np.r_[1900 + digits, 2000 + digits]
+    ahead = firsts + spans - _PRESENT_YEAR
+    best = np.argmin(spans + np.maximum(ahead, -ahead / 2))
+    return int(firsts[best] + spans[best] + (100 - spans[best]) // 2)
 
 
 def as_days(times: np.ndarray) -> np.ndarray:
@@ -152,7 +182,7 @@ def read_times(
     if column.dtype.kind == "M":
         return _to_times(column, ISO)
     cells = Cells.of(column, complaints)
-    times = parse_dates([text.strip() for text in cells.texts], form)
+    times = parse_dates([text.strip() for text in cells.texts], form, notation.last_year)
     cause = (
         f"is read as dates in the format {form}, but holds {{}}. If that stands for 'never', make "
         "it missing. Convert numbers with pandas.to_datetime(column, unit=...): to_json writes "

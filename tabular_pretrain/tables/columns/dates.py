@@ -17,6 +17,7 @@ from ..cells.times import (
     as_days,
     date_formats,
     is_like_a_date,
+    last_year_for,
     parse_dates,
     read_times,
 )
@@ -30,8 +31,9 @@ _N_EXAMPLES = 5
 # A cell with more characters than this is prose that mentions a time.
 _LONGEST_TIME = 40
 _LIKE_A_TIME = re.compile(
-    r"\d{1,4}[/.-]\d\d?[/.-]\d{2,4}\b.*|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{2,4}\b.*"
-    r"|.*\d:\d\d.*",
+    r"\d{1,4}[/.-]([0-2]?\d|3[01])[/.-]\d{2,4}\b.*"
+    r"|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{2,4}\b.*"
+    r"|.*(?<![\d:])\d+(:[0-5]\d){1,2}(?![\d:]).*",
     re.IGNORECASE,
 )
 
@@ -98,7 +100,10 @@ def _in_one_of(forms: list[str], dates: list[str], column: ColumnProfile) -> Rea
     if warning:
         warning = f"is read as {form} for the sake of a few cells. But for those, it {warning}"
     warning = warning or read_as_missing(strays, "dates")
-    return Date(form, Notation(tuple(sorted(strays))), warning=warning, refusal=refusal)
+    notation = Notation(tuple(sorted(strays)))
+    if "%y" in form:
+        notation = replace(notation, last_year=last_year_for(times[form]))
+    return Date(form, notation, warning=warning, refusal=refusal)
 
 
 def _may_be_days(texts: list[str], times: np.ndarray, column: ColumnProfile) -> bool:
@@ -109,7 +114,10 @@ def _may_be_days(texts: list[str], times: np.ndarray, column: ColumnProfile) -> 
     if not is_day.any() or not column.are_few(compress(texts, ~is_day & ~np.isnat(times))):
         return False
     month, number = np.asarray(months.month)[is_day], np.asarray(numbers)[is_day]
-    # Their span in months, against half that in days: in doubt, they are not read.
+    # A single number, or numbers with holes between them, may be the same days of each month.
+    if not 1 < len(set(number)) == np.ptp(number) + 1:
+        return True
+    # Compare their span as years, in months, with half their span as days. In doubt they are days.
     return bool(np.ptp(12 * number + month) >= np.ptp(31 * month + number) / 2)
 
 

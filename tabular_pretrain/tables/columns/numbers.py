@@ -54,7 +54,8 @@ class NumberScaler(Scaler, kind="numbers_step"):
             yield Measure(Slot(name, name), seconds)
             return
         amount_of = older_rules.AMOUNT_READERS.get(rules, Amount.from_cell)
-        arrays = read_amounts(column, form or ".", notation, complaints, amount_of)
+        error = ValueError if rules > 3 else None
+        arrays = read_amounts(column, form or ".", notation, complaints, amount_of, error)
         for values, unit in zip(arrays, notation.units or ("",), strict=True):
             yield Measure(
                 Slot(name, f"{name}_{unit or 'plain'}" if len(arrays) > 1 else name), values
@@ -150,6 +151,8 @@ def as_numbers(column: ColumnProfile) -> Reading | None:
     bins = limits + [text for text in numbers if text[-1] == "+" and text[:-1] in numbers]
     if len(numbers) < MANY and (len(units) > 1 or not column.are_few(bins)):
         return None
+    if not column.are_few(_opposite_limits(limits, numbers)):
+        return None
     expects_points = any(amount.has(".") for amount in numbers.values()) or (
         mark.decimal == "." and not any(map(is_currency, units))
     )
@@ -164,6 +167,13 @@ def as_numbers(column: ColumnProfile) -> Reading | None:
         warning or (_assumed_unit(notation) if is_seldom else ""),
         mark.refusal,
     )
+
+
+def _opposite_limits(limits: list[str], numbers: dict[str, Amount]) -> list[str]:
+    """Return the limits that are opposites but would become one number, as "<6" and ">6"."""
+    below = {numbers[text] for text in limits if text[0] in "<≤"}
+    above = {numbers[text] for text in limits if text[0] in ">≥"}
+    return [text for text in limits if numbers[text] in below & above]
 
 
 def _assumed_unit(notation: Notation) -> str:
