@@ -9,6 +9,8 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from ..cells.amounts import MAGNITUDE_LETTERS, Amount
 from ..cells.complaints import shown
 from .reading import WEAK_SHARE, ColumnProfile
@@ -58,6 +60,8 @@ def magnitude_warning(numbers: dict[str, Amount], column: ColumnProfile) -> str:
     lettered = [text for text, amount in numbers.items() if amount.unit in MAGNITUDE_LETTERS]
     metres = [text for text in lettered if numbers[text].unit == "m"]
     if column.n_rows(metres) > column.n_rows(lettered) / 2:
+        if _millions_follow_thousands([numbers[text] for text in lettered]):
+            return ""
         lettered = metres
     elif column.are_few(lettered) or not column.are_few(lettered, WEAK_SHARE):
         return ""
@@ -66,6 +70,18 @@ def magnitude_warning(numbers: dict[str, Amount], column: ColumnProfile) -> str:
         f"holds {shown(lettered[0])}, whose letter is read as a factor of {factor:,.0f}. If it is "
         "a unit or part of a code, make the column numbers, or list it in categorical_features."
     )
+
+
+def _millions_follow_thousands(amounts: list[Amount]) -> bool:
+    """Return whether the "m" begin about where the "k" end, as in "860k" and "1.23m".
+
+    Distances such as "400m" and "5K" would lie much further apart.
+    """
+    thousands, millions = (
+        np.array([abs(x.figure("." if x.fits(".") else ",")) for x in amounts if x.unit in units])
+        for units in (("k", "K"), ("m",))
+    )
+    return bool(1000 * millions.min() < 10 * thousands.max(initial=0))
 
 
 class DecimalMark(NamedTuple):

@@ -37,7 +37,10 @@ def _reading(cells: Cells, name: object) -> Reading:
     if reading.refusal:
         raise ValueError(f"{name} {reading.refusal}")
     if reading.warning:
-        raise ValueError(f"{name} {reading.warning} For instance: {shown(unusual_cell(column))}.")
+        raise ValueError(
+            f"{needs} cells such as {shown(unusual_cell(column))}, which can be read in more than "
+            "one way. Convert it to numbers first."
+        )
     if (mark := reading.notation.doubtful_mark) and not _is_customary(reading.notation):
         marked = next(
             text for text, cell in column.cells.items() if Amount.from_cell(cell).has(mark)
