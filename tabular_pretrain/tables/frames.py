@@ -1,10 +1,12 @@
 """Turning whatever table the user passes into a pandas frame with the columns of the fit."""
 
+import difflib
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -15,11 +17,16 @@ from ..support.limits import MAX_COLUMNS, check_limit
 from ..support.parts import Key, Part
 from ..support.types import TableLike
 from .cells.distinct import without_surrogates
+from .separators import refuse_unsplit_header, refuse_unsplit_lines
 
 # From this many rows on, we avoid the copy that pandas 2 makes to select columns.
 _MANY_ROWS = 100_000
 # This many cells are joined into one string at a time, which must stay small.
 _CELLS_PER_CHECK = 10_000
+# An error lists at most this many columns.
+_MAX_LISTED = 10
+# By difflib's ratio, this allows one wrong letter in a name of five.
+_LEAST_SIMILARITY = 0.8
 
 
 def _has_records(table: TableLike) -> bool:
@@ -35,6 +42,10 @@ def labeled_frame(table: TableLike) -> pd.DataFrame | None:
     """Return the table with its own column labels and index, or None if it has none."""
     if isinstance(table, pd.DataFrame):
         return table
+    if type(table).__name__ == "LazyFrame":
+        raise TypeError(
+            "A LazyFrame is a query, and holds no rows yet. Pass the result of its .collect()."
+        )
     if hasattr(table, "columns") and hasattr(table, "to_pandas"):  # polars
         return table.to_pandas()
     # Cells stay objects, so that a missing value does not turn a column's integers into floats.
@@ -176,6 +187,7 @@ class Schema(Part, kind="schema"):
         frame, is_named = as_frame(table, name)
         if not (self.is_named and is_named):
             if frame.shape[1] != len(names):
+                refuse_unsplit_lines(frame, name)
                 raise ColumnMismatchError(
                     f"{name} has {frame.shape[1]} features, but {estimator_name} is expecting "
                     f"{len(names)} features as input."
@@ -185,15 +197,40 @@ class Schema(Part, kind="schema"):
             return frame
         names = [column for column in names if column in frame.columns or column not in optional]
         if missing := [column for column in names if column not in frame.columns]:
-            more = f" and {len(missing) - 10} more" if len(missing) > 10 else ""
-            raise ColumnMismatchError(
-                f"{name} lacks columns that {estimator_name} got in X at fit: {missing[:10]}{more}."
-            )
+            self._refuse_missing(frame, missing, name, estimator_name)
         wanted = set(names)
         _refuse_repeats([column for column in frame.columns if column in wanted], name)
         if len(frame) < _MANY_ROWS:
             return frame[names]
         return pd.DataFrame({column: frame[column] for column in names}, copy=False)
+
+    def _refuse_missing(
+        self, frame: pd.DataFrame, missing: list[str], name: str, estimator_name: str
+    ) -> NoReturn:
+        """Raise the error for a table that lacks columns, with the likely cause."""
+        refuse_unsplit_header(frame, name, missing)
+        listed = missing[:_MAX_LISTED]
+        more = f" and {len(missing) - len(listed)} more" if listed != missing else ""
+        message = f"{name} lacks columns that {estimator_name} got in X at fit: {listed}{more}."
+        renames = _near_matches(frame.columns.difference(self.names), listed)
+        if renames:
+            message += f" It has similar names. If those are meant, use .rename(columns={renames})."
+        # A ColumnMismatchError says that the cause is unknown, so that a caller may suggest one.
+        raise (ValueError if len(renames) == len(listed) else ColumnMismatchError)(message)
+
+
+def _near_matches(given: Iterable[str], wanted: list[str]) -> dict[str, str]:
+    """Map given names to the wanted ones from which they differ by case, punctuation or a typo."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.casefold())
+
+    candidates, matches = {plain(name): name for name in given}, {}
+    for cutoff in (1.0, _LEAST_SIMILARITY):
+        for name in (name for name in wanted if name not in matches.values()):
+            for match in difflib.get_close_matches(plain(name), candidates, 1, cutoff):
+                matches[candidates.pop(match)] = name
+    return matches
 
 
 class ColumnMismatchError(ValueError):

@@ -13,11 +13,11 @@ _N_LINES = 20
 
 def check_splitting(frame: pd.DataFrame) -> None:
     """Refuse a table whose lines were not split into columns, and warn of a misplaced header."""
-    _refuse_unsplit_lines(frame)
+    refuse_unsplit_lines(frame, "X")
     _check_header(frame)
 
 
-def _refuse_unsplit_lines(frame: pd.DataFrame) -> None:
+def refuse_unsplit_lines(frame: pd.DataFrame, table_name: str) -> None:
     """Raise an error if every line still holds a separator.
 
     The lines are put together again first, because decimal commas split them in other places, and
@@ -48,10 +48,25 @@ def _refuse_unsplit_lines(frame: pd.DataFrame) -> None:
             is_in_header = n_marks >= frame.shape[1] and counts[0] > 0
             is_unsplit = is_in_header or (between_numbers and counts[0] == n_marks)
         if is_unsplit:
-            raise ValueError(
-                f"The rows of X are not split into their columns: each holds {mark!r}. Read the "
-                f"file with sep={mark!r} in pandas.read_csv."
-            )
+            raise _unsplit_error(table_name, mark)
+
+
+def refuse_unsplit_header(frame: pd.DataFrame, table_name: str, expected: list[str]) -> None:
+    """Raise an error if most of the `expected` columns are run together in the frame's names."""
+    for mark in ",;\t| ":
+        # A header is cut at the commas in its names, if it was read with commas as separators.
+        headers = [",".join(frame.columns)] if mark != "," else frame.columns
+        pieces = [header.split(mark) for header in headers if mark in header]
+        found = {name.strip(' "') for names in pieces for name in names}.intersection(expected)
+        if len(found) > max(1, len(expected) / 2):
+            raise _unsplit_error(table_name, mark)
+
+
+def _unsplit_error(table_name: str, mark: str) -> ValueError:
+    return ValueError(
+        f"The rows of {table_name} are not split into their columns: each holds {mark!r}. Read "
+        f"the file with sep={mark!r} in pandas.read_csv."
+    )
 
 
 def _check_header(frame: pd.DataFrame) -> None:
