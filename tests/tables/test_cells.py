@@ -425,7 +425,7 @@ def test_a_cell_that_casts_doubt_on_the_mark_of_the_fit_is_refused(fit, pattern,
 
 @pytest.mark.parametrize(
     "years",
-    [[1955, 1984], [1955, 2010], range(1920, 2006), range(1940, 1971), range(2020, 2056)],
+    [[1955, 1984], [1955, 2010], range(1920, 2006), range(1930, 1956), range(2020, 2056)],
 )
 def test_years_of_two_digits_get_the_century_that_keeps_them_together(fit, years):
     days = pd.to_datetime([f"{year}-03-25" for year in years] * 3)

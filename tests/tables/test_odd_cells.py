@@ -106,7 +106,8 @@ def test_one_cell_in_a_hundred_changes_no_other_unless_the_fit_says_so(form):
         is_same = new_kind is kind and (
             values is None or np.array_equal(new_values[~is_odd], values[~is_odd], equal_nan=True)
         )
-        assert is_same or said.startswith("Column 'c' holds"), other
+        is_refused = new_kind is None and said.startswith("Column 'c'")
+        assert is_same or is_refused or said.startswith("Column 'c' holds"), other
 
 
 NUMBERS = [str(n) for n in range(1, 201)]

@@ -107,7 +107,8 @@ def last_year_for(times: np.ndarray) -> int:
     spans = np.tile((np.roll(digits, 1) - digits) % 100, 2)
     firsts = np.r_[1900 + digits, 2000 + digits]
     ahead = firsts + spans - _PRESENT_YEAR
-    best = np.argmin(spans + np.maximum(ahead, -ahead / 2))
+    wait = np.maximum(firsts - _PRESENT_YEAR, 0)  # Few columns lie wholly in the future.
+    best = np.argmin(spans + np.maximum(ahead, -ahead / 2) + 2 * wait)
     return int(firsts[best] + spans[best] + (100 - spans[best]) // 2)
 
 
