@@ -153,7 +153,7 @@ def test_labels(subject, X, y, pool):
 def test_limits_on_classes_and_encoded_width(quick):
     with pytest.raises(ValueError, match="1,001 classes, but the limit is 1,000"):
         PretrainedClassifier().fit(np.eye(1001, 2), [f"c{n}" for n in range(1001)])
-    codes = np.tile(np.arange(100)[:, None], (1, 201))
+    codes = np.tile(np.arange(100)[:, None], (5, 201))
     with pytest.raises(ValueError, match="20,100 numbers a row, but the limit is 20,000"):
         MCLTransformer(categorical_features=range(201)).fit(codes)
 
@@ -185,14 +185,13 @@ def test_the_report_has_a_row_for_each_column(subject, X, y):
         (lambda X: X.assign(income=X["income"] / 1000), "'income' has another scale"),
     ],
 )
-def test_rows_unlike_those_of_the_fit_warn_once(subject, X, y, pool, change, message):
+def test_rows_unlike_those_of_the_fit_draw_a_warning(subject, X, y, pool, change, message):
     estimator = subject.make().fit(X, y)
     for ordinary in (pool, pool[pool["age"] > 70], pool.assign(age=30), change(pool)[:3]):
         subject.output(estimator, ordinary)
     with pytest.warns(UserWarning, match=f"{subject.name} was fitted on: column {message}") as told:
         subject.output(estimator, change(pool))
     assert told[0].filename == inspect.getfile(type(subject))  # the line that called
-    subject.output(estimator, change(pool))
 
 
 def test_a_row_may_be_served_as_a_record_and_without_unused_columns(subject, X, y):

@@ -1,6 +1,6 @@
 """Noticing rows and batches that are unlike those of the fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -11,7 +11,8 @@ from scipy.stats import betabinom, iqr, kstest
 from ..support.parts import Key, Part
 from ..support.warning import warn_the_caller
 from .cells.distinct import Cells, missing_cells
-from .cells.levels import MISSING, by_value, count_levels, hashes
+from .cells.levels import MISSING, by_value, common_levels, count_levels
+from .cells.older_rules import find_levels
 from .columns.categories import MAX_COUNTED
 from .columns.scaling import center_and_scale, squash
 from .layout import Layout
@@ -69,10 +70,12 @@ class UsualValues(Part, kind="usual_values"):
     is_running: Annotated[bool, Key("is_running")] = False
     far: Annotated[OddCount, Key("far")] = (0, 0)
     tiny: Annotated[OddCount, Key("tiny")] = (0, 0)
-    # The hashes of a category's levels, unless new ones are ordinary; and how often those come.
+    # A category's common levels as `by_value` gives them, or None if new levels are ordinary.
     known: Annotated[np.ndarray | None, Key("known")] = None
     # The expected share of rows whose level is not among the known ones.
     new_share: Annotated[float, Key("novelty")] = 0.0
+    # Whether the fit saw further levels, which were too rare to be kept.
+    has_rare_levels: Annotated[bool, Key("has_rare_levels")] = False
 
     @classmethod
     def from_numbers(
@@ -92,16 +95,27 @@ class UsualValues(Part, kind="usual_values"):
         )
 
     @classmethod
-    def from_levels(cls, column: pd.Series, beside: list[pd.Series]) -> Self:
-        counts = count_levels(column)
-        kept = dict(counts.most_common(MAX_COUNTED))
-        # Good and Turing: new levels come about as often as those that were seen once.
-        new_share = 1 - sum(count for count in kept.values() if count > 1) / counts.total()
-        if new_share > _MAX_NEW_SHARE and len(counts) > _FEWEST:
+    def from_levels(cls, columns: list[pd.Series], row_ids: Sequence[np.ndarray | None]) -> Self:
+        """Describe a category from its column in each batch, of which the first was fitted on.
+
+        The batches may share rows, so a level must be common within one of them.
+        """
+        counts, known = [], set[str]()
+        for column, ids in zip(columns, row_ids, strict=True):
+            cells = Cells.of(column)
+            keys = list(map(by_value, cells.texts))
+            counts.append(count_levels(keys, cells.positions))
+            common = common_levels(keys, cells.positions, ids)
+            known.update(key for key, _ in counts[-1].most_common(MAX_COUNTED) if key in common)
+        # Levels that were too rare to keep will look new, and they stand for the unseen ones too.
+        new_share = 1 - sum(counts[0][key] for key in known) / counts[0].total()
+        if new_share > _MAX_NEW_SHARE:
             return cls()
-        for other in beside:
-            kept.update(count_levels(other).most_common(MAX_COUNTED))
-        return cls(known=np.unique(hashes(map(by_value, kept))), new_share=new_share)
+        return cls(
+            known=np.array(sorted(known), object),
+            new_share=new_share,
+            has_rare_levels=new_share > 0,
+        )
 
     def excludes(self, values: np.ndarray) -> np.ndarray:
         """Return which scaled values lie outside the usual range."""
@@ -177,8 +191,12 @@ class DriftCheck(Part, kind="drift_check"):
         watched: list[int],
         moving: set[str],
         baseline: Baseline,
+        row_ids: Sequence[np.ndarray | None] | None = None,
     ):
-        """Record the `watched` slots of these batches. The front end was fitted on the first."""
+        """Record the `watched` slots of these batches. The front end was fitted on the first.
+
+        `row_ids` has an array for each batch, in which rows that count as one have the same id.
+        """
         rows = batches[0].rows
         self.layout, self.moving, self.ignored = layout, sorted(moving), []
         self.is_watching, self.n_rows = len(rows) >= _MIN_FITTED_ROWS, min(len(rows), MAX_ROWS)
@@ -201,12 +219,14 @@ class DriftCheck(Part, kind="drift_check"):
         self.usual = {}
         for slot in watched:
             name = layout.columns[layout.sources[slot]]
-            column, *beside = (each.frame[name] for each in batches)
+            columns = [each.frame[name] for each in batches]
             if layout.levels[slot]:
-                self.usual[slot] = UsualValues.from_levels(column, beside)
+                self.usual[slot] = UsualValues.from_levels(
+                    columns, row_ids or [None] * len(batches)
+                )
             else:
                 limits = float(lows[slot]), float(highs[slot]), float(baseline.zeros[slot])
-                self.usual[slot] = UsualValues.from_numbers(column, sample[:, slot], *limits)
+                self.usual[slot] = UsualValues.from_numbers(columns[0], sample[:, slot], *limits)
         self.ignored = sorted({name for each in batches for name in self._changes(each, baseline)})
 
     def _watched(self) -> Iterator[tuple[int, str]]:
@@ -247,9 +267,8 @@ class DriftCheck(Part, kind="drift_check"):
         is_new, known = self.layout.is_unknown(batch.rows, slot), self.usual[slot].known
         if known is not None and is_new.any():
             cells = Cells.of(batch.frame[name], [])
-            is_new &= ~np.isin(hashes(map(by_value, [*cells.texts, MISSING])), known)[
-                cells.positions
-            ]
+            places = find_levels(map(by_value, [*cells.texts, MISSING]), known)
+            is_new &= places[cells.positions] < 0
         return is_new, known is not None or not self.rare_shares[slot]
 
     def check(self, batch: Rows, baseline: Baseline, estimator_name: str) -> None:
@@ -313,6 +332,7 @@ class DriftCheck(Part, kind="drift_check"):
             return False
         (is_new, is_certain), usual = self._new_levels(batch, slot, name), self.usual[slot]
         share = self.rare_shares[slot] if usual.known is None else usual.new_share
+        is_certain = is_certain and not usual.has_rare_levels
         n_new = is_new.sum() if is_certain else len(Cells.of(batch.frame[name][is_new], []).values)
         seen = n_new, n_new + (~is_new).sum()
         return share < 0.6 and self._is_unlikely(seen, self._as_count(share), (1 + share) / 2)

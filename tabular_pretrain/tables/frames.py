@@ -225,7 +225,7 @@ def _near_matches(given: Iterable[str], wanted: list[str]) -> dict[str, str]:
     def plain(name: str) -> str:
         return re.sub(r"[\W_]", "", name.casefold())
 
-    candidates, matches = {plain(name): name for name in given}, {}
+    candidates, matches = {plain(name): name for name in given}, dict[str, str]()
     for cutoff in (1.0, _LEAST_SIMILARITY):
         for name in (name for name in wanted if name not in matches.values()):
             for match in difflib.get_close_matches(plain(name), candidates, 1, cutoff):

@@ -11,9 +11,9 @@ from ..support.types import Columns
 from .cells.complaints import Complaint, raise_or_warn
 from .cells.distinct import Cells
 from .cells.levels import is_identifier
-from .columns.categories import Category, category_of
+from .columns.categories import Category, category_of, has_common_level
 from .columns.kinds import has_value_dtype, reading_from_cells, reading_from_dtype
-from .columns.reading import Hint, Identifier, Parsed, Reading, most_odd_rows
+from .columns.reading import Hint, Identifier, Parsed, RareLevels, Reading, most_odd_rows
 from .columns.texts import Text, is_text
 from .frames import joined
 from .separators import check_points, check_splitting
@@ -39,8 +39,13 @@ class ParsedTables:
         pool: pd.DataFrame,
         categories: Columns | None,
         texts: Columns | str | None = "auto",
+        row_ids: np.ndarray | None = None,
     ) -> Self:
-        """Read both tables. `categories` and `texts` are the columns that the user declared."""
+        """Read both tables. `categories` and `texts` are the columns that the user declared.
+
+        `row_ids` has an entry for each labelled row, and then for each row of the pool. Rows with
+        the same id count as one where rare levels, phrases and units are left out.
+        """
         names = list(labeled.columns)
         declared = _listed(categories, names, "categorical_features")
         finds_text = texts is None or isinstance(texts, str)
@@ -50,10 +55,13 @@ class ParsedTables:
         readings, of_labeled, of_pool, complaints = {}, {}, {}, list[Complaint]()
         for (name, first), (_, rest) in zip(labeled.items(), pool.items(), strict=True):
             if name in as_text:
-                readings[name], parsed = _as_text(first, rest, name in declared, complaints), None
+                readings[name], parsed = (
+                    _as_text(first, rest, name in declared, complaints, row_ids),
+                    None,
+                )
             else:
                 readings[name], parsed = _read(
-                    first, rest, name in declared, finds_text, complaints
+                    first, rest, name in declared, finds_text, complaints, row_ids
                 )
             of_labeled[name] = first.array if parsed is None else parsed[: len(first)]
             of_pool[name] = rest.array if parsed is None else parsed[len(first) :]
@@ -70,7 +78,11 @@ class ParsedTables:
 
 
 def _as_text(
-    labeled: pd.Series, pool: pd.Series, is_category: bool, complaints: list[Complaint]
+    labeled: pd.Series,
+    pool: pd.Series,
+    is_category: bool,
+    complaints: list[Complaint],
+    row_ids: np.ndarray | None,
 ) -> list[Reading]:
     """Return the readings of a declared text column, which is also a category if it repeats."""
     cells = Cells.of(joined([labeled, pool]), complaints)
@@ -78,7 +90,8 @@ def _as_text(
     if not isinstance(levels, Category):
         return [levels]
     repeats = not is_identifier(cells.positions, fewest=1)
-    return [Text(), *([levels] if is_category or repeats else [])]
+    readings: list[Reading] = [Text(), levels] if is_category or repeats else [Text()]
+    return _without_rare_text(readings, cells, row_ids)
 
 
 def _read(
@@ -87,6 +100,7 @@ def _read(
     is_declared: bool,
     finds_text: bool,
     complaints: list[Complaint],
+    row_ids: np.ndarray | None,
 ) -> tuple[list[Reading], Parsed | None]:
     """Return a column's readings, and its parsed rows, or None if they are best left as given."""
     column = joined([labeled, pool])
@@ -102,7 +116,10 @@ def _read(
     if reading.refusal:
         complaints.append(Complaint(column.name, reading.refusal, ValueError))
         return [reading], None
-    readings, parsed = [reading], reading.parse(column, cells, len(labeled), complaints)
+    # The fit still knows which rare phrases it means as missing, and need not warn of them.
+    kept = reading.without_rare_text(cells, row_ids).notation
+    parser = replace(reading, notation=replace(kept, phrases=reading.notation.phrases))
+    readings, parsed = [reading], parser.parse(column, cells, len(labeled), complaints)
     if len(labeled) and len(pool):
         levels = category_of(cells)
         readings = _keeping_the_labeled_rows(reading, levels, Cells.of(labeled, []), hint, parsed)
@@ -110,8 +127,21 @@ def _read(
     if finds_text and may_be_text and not is_declared and is_text(cells, len(labeled)):
         readings = [Text(), *(x for x in readings if not isinstance(x, Identifier))]
     complaints += [Complaint(column.name, each.warning) for each in readings if each.warning]
+    readings = _without_rare_text(readings, cells, row_ids)
     kinds = [type(each) for each in readings if not isinstance(each, Text)]
     return readings, parsed if kinds == [type(reading)] else None
+
+
+def _without_rare_text(
+    readings: list[Reading], cells: Cells, row_ids: np.ndarray | None
+) -> list[Reading]:
+    """Drop what would hold text from too few rows: rare phrases and units, or a whole category."""
+    kept = [
+        each.without_rare_text(cells, row_ids)
+        for each in readings
+        if not isinstance(each, Category) or has_common_level(cells, row_ids)
+    ]
+    return kept or [RareLevels()]
 
 
 def _hint(column: pd.Series) -> Hint:

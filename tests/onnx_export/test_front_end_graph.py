@@ -106,16 +106,20 @@ def test_no_spelling_is_silently_another_level(both_readings, texts):
 
 def test_thousands_of_levels_are_matched_in_silence(capfd):
     levels = [f"{7919 * n:x} {104729 * n:x} street" for n in range(2500)]
-    table = pd.DataFrame({"c": levels * 2 + levels[::2]})
+    table = pd.DataFrame({"c": levels * 5 + levels[::2]})
     mcl = fitted(table, categorical_features=["c"], text_features=None)
     assert_reads_alike(mcl, pd.DataFrame({"c": [each.upper() for each in levels[-4:]]}))
     assert capfd.readouterr().err == ""
 
 
-def test_a_saved_model_must_be_shown_the_levels_that_it_counted(tmp_path):
-    table = orders(900, seed=0)[["product"]]
-    fitted(table).save(tmp_path / "model")
-    for too_few in (None, table[:50]):
-        with pytest.raises(ValueError, match=r"column 'product'.*levels_from"):
-            reader(load(tmp_path / "model"), too_few)
-    assert_reads_alike(load(tmp_path / "model"), orders(300, seed=1)[["product"]], table)
+def test_a_saved_model_knows_the_levels_that_it_counted(tmp_path):
+    fitted(orders(900, seed=0)[["product"]]).save(tmp_path / "model")
+    assert_reads_alike(load(tmp_path / "model"), orders(300, seed=1)[["product"]])
+
+
+def test_a_model_of_an_earlier_release_must_be_shown_the_levels_that_it_counted():
+    model = load(Path(__file__).parents[1] / "saving" / "format2" / "DAETransformer.model")
+    with pytest.raises(ValueError, match=r"column 'product'.*levels_from"):
+        reader(model)
+    table = pd.concat([orders(60, seed=0), orders(600, seed=1)])
+    assert_reads_alike(model, orders(30, seed=2), table)

@@ -55,7 +55,7 @@ def test_today_is_no_date(fit):
     ("pattern", "other"),
     [("{} kg", "50 lb"), ("{} kg", "50k"), ("${}", "€50"), ("{}k", "50 kg"), ("{} MW", "50 mW")],
 )
-def test_another_unit_is_told(fit, pattern, other):
+def test_another_unit_is_named(fit, pattern, other):
     fitted = fit(written(pattern))
     with pytest.raises((ValueError, UserWarning), match=f"'c' .*{other!r}"):
         fitted([other])
@@ -140,13 +140,15 @@ def test_numbers_that_came_as_numbers_are_never_ambiguous(fit):
     ],
 )
 def test_a_level_is_found_in_another_type(fit, levels, served):
-    fitted = fit(pd.concat([pd.Series(levels), *[pd.Series(levels)[::2]] * 3]), categories=["c"])
+    fitted = fit(
+        pd.concat([pd.Series(levels)] * 5 + [pd.Series(levels)[::2]] * 3), categories=["c"]
+    )
     assert_array_equal(fitted(served), fitted(levels))
     assert not fitted.odd(served)["c"].any()
 
 
-def test_a_level_that_may_be_several_or_has_lost_digits_is_told(fit):
-    fitted = fit(["01", "001", "123456789"])
+def test_a_level_that_may_be_several_or_has_lost_digits_draws_a_warning(fit):
+    fitted = fit(["01", "001", "123456789"] * 5)
     assert len(np.unique(fitted.rows)) == 3
     with pytest.warns(UserWarning, match="'c' holds '1', which may be any of several levels"):
         fitted([1])
@@ -211,11 +213,11 @@ def test_the_advice_on_doubtful_or_unread_dates_works(fit):
     meant = pd.to_datetime(["2020-02-01 00:00", "2020-02-03 10:00", None])
     assert follow(caught.value, column=texts).equals(pd.Series(meant))
 
-    texts = pd.Series(["13/01/2020", *written("01/{}/2020", range(1, 30))] * 2)
+    texts = pd.Series(["13/01/2020", *written("01/{}/2020", range(1, 30))] * 5)
     with pytest.warns(UserWarning, match="'c' holds times like '13/01/2020'") as warned:
         fit(texts)
     advice = str(warned[0].message).replace("dayfirst=True", "dayfirst=False")
-    assert follow(advice, column=texts).dt.day.tolist() == [13, *range(1, 30)] * 2
+    assert follow(advice, column=texts).dt.day.tolist() == [13, *range(1, 30)] * 5
     assert fit(texts, categories=["c"]).read_as == "category"
 
 
@@ -242,8 +244,8 @@ def test_one_message_names_every_column_and_no_record(fit):
 @pytest.mark.parametrize("n_lettered", [5, 30])
 def test_codes_among_numbers_are_a_category(fit, n_lettered):
     codes = ["250.83", "E909", *written("{}", range(300, 500)), *written("V{}", range(n_lettered))]
-    fitted = fit(codes * 3)
-    assert fitted.read_as == "category with counts (numbers, but also 'E909')"
+    fitted = fit(codes * 5)
+    assert fitted.read_as == "category with counts (numbers among other cells)"
     assert fitted.front_end.report.loc["c", "missing_share"] == 0
 
 
@@ -260,8 +262,8 @@ def test_codes_among_numbers_are_a_category(fit, n_lettered):
     ],
 )
 def test_a_few_phrases_among_values_are_missing_and_in_the_report(fit, texts, clean):
-    fitted = fit([*texts, "Varies with device", "ask us"])
-    assert_array_equal(fitted.rows, fit([*clean, None, None]).rows)
+    fitted = fit([*texts, *["Varies with device", "ask us"] * 5])
+    assert_array_equal(fitted.rows, fit([*clean, *[None] * 10]).rows)
     assert "'Varies with device', 'ask us' as missing" in fitted.read_as
     assert_array_equal(fitted(["Varies with device"]), fitted([None]))
     with pytest.warns(UserWarning, match="'c' holds 'many', which is read as missing"):
@@ -273,7 +275,7 @@ def test_numbers_in_too_many_units_are_not_left_out_in_silence(fit):
     table = pd.DataFrame({"c": texts, "other": range(50)})
     with pytest.warns(UserWarning, match="'c' holds numbers, but also '0 kg'.* left out"):
         fit(table)
-    assert fit(table, categories=["c"]).read_as == "category"
+    assert fit(pd.concat([table] * 5), categories=["c"]).read_as == "category"
 
 
 @pytest.mark.parametrize("header", [True, False])
@@ -289,7 +291,7 @@ def test_a_file_split_at_the_wrong_character_is_refused(fit, mark, decimal, head
 
 
 def test_a_separator_inside_one_column_is_ordinary(fit):
-    assert fit(pd.DataFrame({"c": ["a;b", "a;c"], "x;y": [1, 2]})).read_as == "category"
+    assert fit(pd.DataFrame({"c": ["a;b", "a;c"] * 5, "x;y": range(10)})).read_as == "category"
 
 
 def test_a_model_of_the_first_rules_keeps_its_reading_and_gains_the_corrections():
@@ -323,7 +325,7 @@ def test_whole_days_are_durations(fit):
         (written("{:02}:05", range(9)), "PT14H9M", 50_940),
     ],
 )
-def test_another_form_among_two_parts_is_told(fit, values, cell, seconds):
+def test_another_form_among_two_parts_draws_a_warning(fit, values, cell, seconds):
     fitted = fit(values)
     with pytest.warns(UserWarning, match="Column 'c' was written as"):
         assert_array_equal(fitted([cell]), fitted([f"{seconds // 60}:00"]))
@@ -337,12 +339,16 @@ def test_times_of_day_in_several_forms(fit):
 @pytest.mark.parametrize(
     ("X", "pool", "message"),
     [
-        ([*written("{}"), "2 km", "3 km"], None, "has the unit 'km' in only some cells"),
+        (
+            [*written("{}"), *written("{} km", range(5))],
+            None,
+            "has the unit 'km' in only some cells",
+        ),
         (COUNTS[:5], written("{} lb"), "has the unit 'lb' in only some cells"),
         (written("{}.125"), written("{},25"), "has decimal commas in X_unlabeled"),
     ],
 )
-def test_a_notation_that_other_cells_impose_is_told(fit, X, pool, message):
+def test_a_notation_that_other_cells_impose_draws_a_warning(fit, X, pool, message):
     with pytest.warns(UserWarning, match=f"Column 'c' {message}"):
         fit(X, pool)
 
@@ -351,7 +357,7 @@ def test_a_notation_that_other_cells_impose_is_told(fit, X, pool, message):
     ("values", "read_as"),
     [
         (written("{}00m") + written("{} km"), "one for each of the units 'km', 'm'"),
-        (written("5'{}", range(12)) * 2, "category"),
+        (written("5'{}", range(12)) * 5, "category"),
         (written("{} mWh") + written("{} MWh"), "units 'MWh', 'mWh'"),
         (written("{} Mb") + written("{} MB"), "units 'MB', 'Mb'"),
     ],
@@ -392,9 +398,9 @@ def test_other_files_that_are_split_wrongly(fit, text, mark):
 
 
 @pytest.mark.parametrize("first", ["sep=,", "Report,,", "```csv"])
-def test_a_line_above_the_header_is_told(fit, first):
+def test_a_line_above_the_header_draws_a_warning(fit, first):
     with pytest.warns(UserWarning, match="skiprows="):
-        fit(pd.read_csv(io.StringIO(f"{first}\na,b,c\n1,2,x\n3,4,y\n")))
+        fit(pd.read_csv(io.StringIO(f"{first}\na,b,c\n" + "1,2,x\n3,4,y\n" * 5)))
 
 
 def test_a_file_without_a_header_may_have_a_space_after_each_separator(fit):
@@ -402,7 +408,7 @@ def test_a_file_without_a_header_may_have_a_space_after_each_separator(fit):
         fit(pd.read_csv(io.StringIO("39; clerk; 0; 40\n50; cook; 7; 13\n"), header=None))
 
 
-def test_points_that_pandas_took_for_decimals_are_told(fit):
+def test_points_that_pandas_took_for_decimals_draw_a_warning(fit):
     text = "area;rooms\n1.185;2,5\n950;1\n12.050;7,25\n"
     with pytest.warns(UserWarning, match=r"points in \['area'\] may have marked thousands"):
         fit(pd.read_csv(io.StringIO(text), sep=";"))
@@ -410,7 +416,7 @@ def test_points_that_pandas_took_for_decimals_are_told(fit):
 
 
 @pytest.mark.parametrize("cell", ["by\xa0post", "\uff42y post", "By post."])
-def test_a_new_level_that_looks_like_a_known_one_is_told(fit, cell):
+def test_a_new_level_that_looks_like_a_known_one_draws_a_warning(fit, cell):
     with pytest.warns(UserWarning, match="'c' holds .* looks like one of the fit"):
         assert fit(["by post", "by card"] * 9)([cell]).item() == -1
 

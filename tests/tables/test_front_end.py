@@ -71,7 +71,7 @@ def test_doubtful_numbers_are_an_error_that_names_the_value(values, message):
     "values", [["MAT 101", "BIO 101"], ["32B", "34C"], ["1", "1+"], ["01000", "?", "01001"]]
 )
 def test_codes_that_look_like_numbers_are_levels(values):
-    assert set(fit_one(values)[1].levels[0]) == set(values)
+    assert set(fit_one(values * 5)[1].levels[0]) == set(values)
 
 
 def test_a_file_read_with_the_wrong_separator_is_refused():
@@ -122,7 +122,7 @@ def test_rare_and_unseen_levels_share_a_code():
 
 
 def test_other_spellings_find_their_level_unless_fit_saw_several():
-    transformer, layout, _ = fit_one(["Málaga"] * 3 + ["us"] * 2 + ["US"])
+    transformer, layout, _ = fit_one(["Málaga"] * 7 + ["us"] * 6 + ["US"] * 5)
     assert layout.levels == (("Málaga", "us", "US"),)
     codes = encode(transformer, [" ma\u0301laga ", "us", "US", "Us"])[:, 0]
     assert codes.tolist() == [0, 1, 2, -1]
@@ -130,7 +130,7 @@ def test_other_spellings_find_their_level_unless_fit_saw_several():
 
 @pytest.mark.parametrize("form", [[10, 20], [10.0, 20.0], ["10", "20"], pd.Categorical([10, 20])])
 def test_a_code_is_the_same_level_in_any_dtype(form):
-    transformer, _, _ = fit_one([10, 10, 20], categorical_features=["c"])
+    transformer, _, _ = fit_one([10, 10, 20] * 5, categorical_features=["c"])
     assert encode(transformer, form)[:, 0].tolist() == [0, 1]
 
 
@@ -184,7 +184,7 @@ def test_dates_in_any_one_format_are_the_same_dates(form):
 def test_dates_that_may_swap_day_and_month_are_an_error_but_versions_are_levels():
     with pytest.raises(ValueError, match="'c' holds dates such as '01/02/2020', which may be"):
         fit_one(["01/01/2020", "01/02/2020"])
-    assert fit_one(["1.2.10", "1.3.11"])[1].levels == (("1.2.10", "1.3.11"),)
+    assert fit_one(["1.2.10", "1.3.11"] * 5)[1].levels == (("1.2.10", "1.3.11"),)
 
 
 def test_durations_in_text_are_their_seconds():

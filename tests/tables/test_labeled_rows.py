@@ -117,10 +117,10 @@ def test_a_pool_of_one_row_repeated_is_blamed(X, quick):
 )
 @pytest.mark.parametrize("n_copies", [1, 50])
 def test_two_tables_that_spell_a_level_differently_share_it(fit, in_x, in_pool, n_copies):
-    fitted = fit(in_x * 2, in_pool * n_copies, categories=["c"])
+    fitted = fit(in_x * 4, in_pool * n_copies, categories=["c"])
     assert fitted.front_end.layout.width == 2
     np.testing.assert_array_equal(fitted(in_x), fitted(in_pool))
-    assert fit(in_x * 2, in_pool * n_copies).front_end.layout.width <= 2
+    assert fit(in_x * 4, in_pool * n_copies).front_end.layout.width <= 2
 
 
 def test_each_table_may_settle_what_the_other_leaves_open(fit):

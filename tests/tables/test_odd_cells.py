@@ -89,7 +89,7 @@ def read(column):
 
 
 def test_the_forms_cover_every_kind():
-    assert {read(column_of(form, range(N_ROWS)))[0] for form in FORMS} >= set(KINDS)
+    assert {read(column_of(form, range(1000)))[0] for form in FORMS} >= set(KINDS)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -128,12 +128,13 @@ def test_times_of_day_beside_one_in_another_form(odd, seconds, n_copies):
         ([*NUMBERS, "500G"], [200, np.nan], "'500G'"),
         ([*NUMBERS, "50k"], [200, np.nan], "'50k'"),
         ([*NUMBERS, "E909"], [200, np.nan], "'E909'"),
-        ([*NUMBERS[:9], "12B"], [9, 12], "the unit 'B' in only some cells"),
+        ([*NUMBERS[:9], *["12B"] * 5], [12, 12], "the unit 'B' in only some cells"),
+        ([*NUMBERS[:9], "12B"], [9, np.nan], "'12B', which is read as missing"),
         ([*NUMBERS[:60], "\uff13\uff19"], [60, 39], "among digits, which are read as numbers"),
         ([*NUMBERS, "2 million"], [200, 2e6], ""),
         ([*NUMBERS, "$5k"], [200, 5000], ""),
-        (["280 K", "300 K"], [280, 300], ""),
-        (["250G", "500G"], [250, 500], ""),
+        (["280 K", "300 K"] * 3, [280, 300], ""),
+        (["250G", "500G"] * 3, [250, 500], ""),
         (["50K", "60K"], [5e4, 6e4], ""),
         (["974k", "1.2m"], [974e3, 1.2e6], ""),
         (["300 M", "1.5 B"], [3e8, 1.5e9], ""),
@@ -184,7 +185,7 @@ def test_what_only_looks_like_values_is_a_category(fit, levels):
 def test_days_of_a_month_are_not_taken_for_years(fit, n_days):
     days = pd.date_range("2021-03-15", periods=n_days).strftime("%b-%d").tolist()
     with pytest.warns(UserWarning, match="'c' holds dates such as 'Mar-15', whose number may be"):
-        assert fit(days * 3).read_as.startswith("category")
+        assert fit(days * 5).read_as.startswith("category")
 
 
 def test_a_magnitude_that_the_fit_did_not_show_is_refused(fit):

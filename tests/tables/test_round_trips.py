@@ -84,7 +84,7 @@ def test_the_same_or_told(fit, name, data):
     cells, is_category = COLUMNS[name]
     values = data.draw(st.lists(cells, min_size=3, max_size=12).filter(lambda x: len(set(x)) > 1))
     table = pd.DataFrame({"c": values})
-    fitted = fit(table, categories=["c"] if is_category else None)
+    fitted = fit(pd.concat([table] * 5), categories=["c"] if is_category else None)
     for trip, travel in TRIPS.items():
         for part in (slice(None), slice(1)):
             with warnings.catch_warnings(action="ignore"):
@@ -97,4 +97,6 @@ def test_the_same_or_told(fit, name, data):
                 assert message.startswith("Column 'c'"), trip
                 assert (trip, name) in MAY_BE_TOLD, (trip, message)
             else:
-                np.testing.assert_allclose(rows, fitted.rows[part], atol=1e-4, err_msg=trip)
+                np.testing.assert_allclose(
+                    rows, fitted.rows[: len(table)][part], atol=1e-4, err_msg=trip
+                )

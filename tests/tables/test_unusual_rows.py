@@ -73,7 +73,7 @@ def test_real_changes_draw_one(fitted, name, change, fault):
 @pytest.mark.parametrize(
     ("name", "odd", "ordinary"),
     [
-        ("shop", ["Bon", None, "", ["Bonn"]], ["Oslo", " bonn"]),
+        ("shop", ["Bon", None, "", ["Bonn"]], ["Lyon", " bonn"]),
         ("count", [-999, -1, 1e9, None, "many", np.inf], [0, "12"]),
         ("height", [170, 0, "5 ft"], [1.5, 1.95]),
         ("id", [-999], [10**7]),

@@ -19,6 +19,11 @@ def _upgrade_step(state: State) -> State:
     return {"notations": None, "n_labeled": 0} | state
 
 
+def _upgrade_counts_step(state: State) -> State:
+    """Add the spellings of the counted levels, as unknown. These files hold only their hashes."""
+    return {"spellings": {}} | _upgrade_step(state)
+
+
 def _upgrade_vocabulary(state: State) -> State:
     """Add the codes of other spellings, and the share of rows with a rare level."""
     if state.get("value_codes") is None:
@@ -56,7 +61,7 @@ def _upgrade_front_end(state: State) -> State:
 UPGRADES: dict[str, Callable[[State], State]] = {
     "numbers_step": _upgrade_step,
     "dates_step": _upgrade_step,
-    "counts_step": _upgrade_step,
+    "counts_step": _upgrade_counts_step,
     "categories_step": _upgrade_step,
     "texts_step": _upgrade_step,
     "vocabulary": _upgrade_vocabulary,

@@ -135,6 +135,10 @@ class Amount(NamedTuple):
         is_bare = not self.unit and (self.magnitude == 1 or not units[0].isalpha())
         return 0 if is_bare and len(units) == 1 else -1
 
+    def is_in(self, units: tuple[str, ...] | None) -> bool:
+        """Return whether it has one of these units, or has none where there are none."""
+        return self.place(units) >= 0 if units else not self.unit
+
 
 _MISSING_AMOUNT = Amount(np.nan)
 
@@ -174,6 +178,8 @@ def read_amounts(
     figures = np.array([amount.figure(decimal) for amount in amounts], np.float64)
     if phrases := set(notation.phrases or ()):
         figures[[text.strip() in phrases for text in cells.texts]] = np.nan
+    if notation.has_rare_units:
+        figures[[not amount.is_in(notation.units) for amount in amounts]] = np.nan
     cause = "was read as numbers in fit, but holds {}. Correct it, or make it missing."
     complaints += cells.unread(np.isnan(figures), notation, cause.format)
     pairs = zip(amounts, np.isnan(figures), strict=True)

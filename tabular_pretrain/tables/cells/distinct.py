@@ -47,6 +47,10 @@ class Notation(Part, kind="notation"):
     expects_points: Annotated[bool, Key("has_thousands")] = True
     # "." or ",", if nothing in the fit showed whether that mark separates thousands or decimals.
     doubtful_mark: Annotated[str, Key("doubtful_mark")] = ""
+    # Whether the fit read further texts as missing, which were too rare to be kept in `phrases`.
+    has_rare_phrases: Annotated[bool, Key("has_rare_phrases")] = False
+    # Whether some of those were numbers in a unit that is not in `units`.
+    has_rare_units: Annotated[bool, Key("has_rare_units")] = False
     # A year of two digits lies in the hundred years that end with this one.
     last_year: Annotated[int, Key("last_year")] = LAST_YEAR_OF_STRPTIME
 
@@ -154,7 +158,7 @@ class Cells:
             and text.strip() not in phrases
             for value, missing in zip(self.values, is_missing, strict=True)
         ]
-        if notation.phrases:
+        if notation.phrases or notation.has_rare_phrases:
             return self.complaints(marks, "holds {}, which is read as missing.".format, None)
         return self.complaints(marks, cause, ValueError)
 

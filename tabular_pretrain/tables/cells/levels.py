@@ -1,16 +1,15 @@
 """Which cells are the same level of a category, and which levels get a code."""
 
-import hashlib
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
 from .distinct import Cells
+from .rarity import common_keys
 from .times import ISO, ISO_DATE, parse_dates
 
 # This bounds the one-hot width of a column. The labelled rows may add as many levels again.
@@ -55,22 +54,25 @@ def by_value(level: str) -> str:
     return text[:5] if _WHOLE_MINUTE.fullmatch(text) else text
 
 
-def hashes(keys: Iterable[str]) -> np.ndarray:
-    """Return a 64-bit hash of each key, which stays the same from release to release."""
-    encoded = (key.encode(errors="replace") for key in keys)
-    digests = b"".join(hashlib.blake2b(each, digest_size=8).digest() for each in encoded)
-    return np.frombuffer(digests, "<i8")
+def levels_of(cells: Cells) -> list[str]:
+    """Return the level of each distinct value, in its main spelling."""
+    texts = cells.texts
+    spellings = main_spellings(count_levels(texts, cells.positions))
+    return [spellings[text] for text in texts]
 
 
-def count_levels(column: pd.Series) -> Counter[str]:
-    """Count the rows of each level, including `MISSING`, under its main spelling."""
-    cells, written, counts = Cells.of(column), Counter[str](), Counter[str]()
-    written[MISSING] = int((cells.positions < 0).sum())
-    for text, count in zip(cells.texts, cells.counts, strict=True):
-        written[text] += count
-    for spelling, level in main_spellings(written).items():
-        counts[level] += written[spelling]
+def count_levels(levels: list[str], positions: np.ndarray) -> Counter[str]:
+    """Count the rows of each level, including `MISSING`, given the level of each distinct value."""
+    counts = Counter[str]()
+    n_rows = np.bincount(positions + 1, minlength=len(levels) + 1).tolist()
+    for level, count in zip([MISSING, *levels], n_rows, strict=True):
+        counts[level] += count
     return +counts
+
+
+def common_levels(levels: list[str], positions: np.ndarray, row_ids: np.ndarray | None) -> set[str]:
+    """Return the levels that a model may hold. `MISSING` reveals nothing, and is always one."""
+    return common_keys(levels, positions, row_ids) | {MISSING}
 
 
 def main_spellings(counts: Counter[str]) -> dict[str, str]:
@@ -78,7 +80,7 @@ def main_spellings(counts: Counter[str]) -> dict[str, str]:
 
     Case is kept where it may be part of a code, as in "a" and "A", or in "mWh" and "MWh".
     """
-    groups, spellings = defaultdict(list), {}
+    groups, spellings = defaultdict(list), dict[str, str]()
     for level in counts:
         groups[loosely(level)].append(level)
     for key, group in groups.items():
@@ -91,11 +93,12 @@ def main_spellings(counts: Counter[str]) -> dict[str, str]:
     return spellings
 
 
-def frequent_levels(counts: Counter[str]) -> list[str]:
-    """Return the levels that are frequent enough for a code of their own, commonest first."""
-    min_count = np.clip(counts.total() // 100, 1, 10)  # 10 rows to learn from, or 1% of few
+def frequent_levels(counts: Counter[str], common: set[str]) -> list[str]:
+    """Return the `common` levels that are frequent enough for a code, most frequent first."""
+    # A code needs 10 rows to be learned from, or 1% of a small table.
+    min_count = np.clip(counts.total() // 100, 1, 10)
+    levels = (level for level, count in counts.items() if count >= min_count and level in common)
     # Ties go by name, so that codes do not depend on the order of the rows.
-    levels = (level for level, count in counts.items() if count >= min_count)
     return sorted(levels, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
 
 
@@ -106,11 +109,9 @@ def is_identifier(positions: np.ndarray, fewest: int = _MIN_ROWS_FOR_IDENTIFIER)
     return len(present) >= fewest and n_distinct > _DISTINCT_SHARE * len(present)
 
 
-def levels_to_keep(labeled: pd.Series) -> list[str]:
-    """Return the levels that a fit on the labelled rows alone would give a code."""
-    return (
-        [] if is_identifier(Cells.of(labeled).positions) else frequent_levels(count_levels(labeled))
-    )
+def levels_to_keep(levels: list[str], labeled: np.ndarray, common: set[str]) -> list[str]:
+    """Return the levels that are frequent among the labelled rows, given those rows' positions."""
+    return [] if is_identifier(labeled) else frequent_levels(count_levels(levels, labeled), common)
 
 
 def as_levels(cells: Cells, n_labeled: int) -> pd.Categorical:

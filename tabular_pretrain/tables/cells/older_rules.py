@@ -3,7 +3,9 @@
 This file is frozen: what its functions return must never change.
 """
 
+import hashlib
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -43,6 +45,21 @@ def amount_of_version_2(cell: object, has_magnitudes: bool) -> Amount:
 
 
 AMOUNT_READERS = {1: amount_of_version_1, 2: amount_of_version_2}
+
+
+def hashes(keys: Iterable[str]) -> np.ndarray:
+    """Return the 64-bit hashes under which versions 1 to 3 stored levels."""
+    encoded = (key.encode(errors="replace") for key in keys)
+    digests = b"".join(hashlib.blake2b(each, digest_size=8).digest() for each in encoded)
+    return np.frombuffer(digests, "<i8")
+
+
+def find_levels(keys: Iterable[str], stored: np.ndarray) -> np.ndarray:
+    """Return the position of each key among `stored` names or older hashes, or -1."""
+    wanted = np.array(list(keys), object) if stored.dtype == object else hashes(keys)
+    return np.asarray(
+        pd.Index(stored, dtype=stored.dtype).get_indexer(pd.Index(wanted, dtype=stored.dtype))
+    )
 
 
 def seconds_in(text: str, form: str) -> float:

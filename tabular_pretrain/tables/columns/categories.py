@@ -18,12 +18,15 @@ from ..cells.levels import (
     MISSING,
     as_levels,
     by_value,
+    common_levels,
     count_levels,
     frequent_levels,
-    hashes,
+    levels_of,
     levels_to_keep,
     loosely,
 )
+from ..cells.older_rules import find_levels
+from ..cells.rarity import MIN_ROWS, common_keys
 from ..layout import INFREQUENT, MISSING_MARK
 from .reading import Parsed, Reading
 from .scaling import center_and_scale, squash
@@ -31,12 +34,10 @@ from .steps import MATERIAL_SHARE, Slot, Step, unmarked
 
 # At most this many levels of a column are counted, to bound the size of a file.
 MAX_COUNTED = 5000
-_FEWEST_TO_LEARN = 3  # rows of a level; fewer teach a model nothing
 # The accepted probability that ordinary rows seem to have too many rare levels.
 _CHANCE = 1e-3
 # This stands in place of a code for a spelling that several levels share.
 _SEVERAL = -2
-_MAX_NAME_LENGTH = 100  # longer levels are texts, which should not linger in memory
 
 
 def codes_by(
@@ -61,9 +62,12 @@ class Vocabulary(Part, kind="vocabulary"):
     # The share of the fit's rows whose level has no code of its own.
     rare_share: Annotated[float, Key("rare_share")]
 
-    def __init__(self, column: pd.Series, n_labeled: int) -> None:
-        counts = count_levels(column)
-        coded = dict.fromkeys(frequent_levels(counts) + levels_to_keep(column.iloc[:n_labeled]))
+    def __init__(self, column: pd.Series, n_labeled: int, row_ids: np.ndarray | None) -> None:
+        cells = Cells.of(column)
+        levels, positions = levels_of(cells), cells.positions
+        counts, common = count_levels(levels, positions), common_levels(levels, positions, row_ids)
+        of_labeled = levels_to_keep(levels, positions[:n_labeled], common)
+        coded = dict.fromkeys(frequent_levels(counts, common) + of_labeled)
         self.has_rare_levels = len(coded) < len(counts)
         self.rare_share = 1 - sum(counts[level] for level in coded) / counts.total()
         self.codes = {level: code for code, level in enumerate(coded)}
@@ -128,9 +132,14 @@ class LevelCoder(Step, kind="categories_step"):
 
     vocabularies_: Annotated[list[Vocabulary], Key("vocabularies")]
 
-    def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+    def learn(
+        self,
+        columns: Iterable[pd.Series],
+        complaints: list[Complaint],
+        row_ids: np.ndarray | None = None,
+    ) -> np.ndarray:
         columns = list(columns)
-        self.vocabularies_ = [Vocabulary(column, self.n_labeled) for column in columns]
+        self.vocabularies_ = [Vocabulary(column, self.n_labeled, row_ids) for column in columns]
         self.slots_ = []
         for name, vocabulary in zip(self.forms, self.vocabularies_, strict=True):
             levels = [level or "missing" for level in vocabulary.codes]
@@ -158,52 +167,54 @@ class LevelCoder(Step, kind="categories_step"):
 
     def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
         for name, vocabulary, column in zip(self.forms, self.vocabularies_, labeled, strict=True):
-            uncoded = column[~np.isin(vocabulary.encode(column, []), [*vocabulary.codes.values()])]
-            n_rows, usual = len(column), vocabulary.rare_share
-            if len(uncoded) <= MATERIAL_SHARE * n_rows or not levels_to_keep(column):
+            is_uncoded = ~np.isin(vocabulary.encode(column, []), [*vocabulary.codes.values()])
+            n_rows, n_uncoded = len(column), is_uncoded.sum()
+            if n_uncoded <= MATERIAL_SHARE * n_rows:
+                continue
+            cells = Cells.of(column)
+            levels, positions = levels_of(cells), cells.positions
+            if not levels_to_keep(levels, positions, common_levels(levels, positions, None)):
                 continue
             # Beside a long tail, rare levels are ordinary: only a common one, or too many, count.
-            most = max(MATERIAL_SHARE * n_rows, _FEWEST_TO_LEARN)
-            n_allowed = binom.isf(_CHANCE, n_rows, usual) + MATERIAL_SHARE * n_rows
-            if len(uncoded) > n_allowed or max(count_levels(uncoded).values()) > most:
+            commonest = max(count_levels(levels, positions[is_uncoded]).values())
+            n_allowed = binom.isf(_CHANCE, n_rows, vocabulary.rare_share) + MATERIAL_SHARE * n_rows
+            if n_uncoded > n_allowed or commonest > max(MATERIAL_SHARE * n_rows, MIN_ROWS - 1):
                 yield name
 
 
 class LevelCounter(Step, kind="counts_step"):
-    """The step that encodes how common each row's level is, also for levels without a code."""
+    """The step that encodes how common each row's level is, also for levels without a code.
+
+    A level that is too rare to be kept counts as seen once.
+    """
 
     label = "counts"
 
-    # The hashes of levels, and their counts.
+    # For each column, its counted levels as `by_value` gives them, and their counts.
     tables_: Annotated[list[tuple[np.ndarray, np.ndarray]], Key("tables")]
     scaling_: Annotated[list[tuple[float, float]], Key("scaling")]
+    # For each column, how those levels are written, which an ONNX graph must know.
+    spellings_: Annotated[dict[str, list[str]], Key("spellings")]
 
-    # By column, the names of those levels. An ONNX graph needs them, but a file never holds them.
-    names_: Annotated[dict[str, list[str]] | None, Key(None)] = None
-
-    def _hashes(self, texts: list[str]) -> np.ndarray:
-        return hashes(map(by_value if self.reading_rules_ > 1 else loosely, texts))
-
-    def _hashed(self, column: pd.Series, complaints: list[Complaint]) -> np.ndarray:
-        cells = Cells.of(column, complaints)
-        return self._hashes([*cells.texts, MISSING])[cells.positions]
-
-    def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
-        from category_encoders import CountEncoder  # slow, and seldom needed
-
-        self.slots_, self.tables_, self.scaling_, outputs = [], [], [], []
-        self.names_ = {}
+    def learn(
+        self,
+        columns: Iterable[pd.Series],
+        complaints: list[Complaint],
+        row_ids: np.ndarray | None = None,
+    ) -> np.ndarray:
+        self.slots_, self.tables_, self.scaling_, self.spellings_, outputs = [], [], [], {}, []
         for name, column in zip(self.forms, columns, strict=True):
-            hashed = self._hashed(column, complaints)
-            levels, firsts, codes = np.unique(hashed, return_index=True, return_inverse=True)
-            counter = CountEncoder(cols=["code"]).fit(pd.DataFrame({"code": codes}))
-            every_code = pd.DataFrame({"code": np.arange(len(levels))})
-            counts = np.asarray(counter.transform(every_code), np.int64)[:, 0]
-            kept = np.argsort(-counts, kind="stable")[: min(MAX_COUNTED, (counts > 1).sum())]
-            self.tables_.append((levels[kept], counts[kept]))
-            names = Cells.of(column.iloc[firsts[kept]], []).texts
-            self.names_[name] = [each for each in names if len(each) <= _MAX_NAME_LENGTH]
-            logs = _log_counts(levels, *self.tables_[-1])[codes]
+            cells = Cells.of(column, complaints)
+            keys = list(map(by_value, cells.texts))
+            counts = count_levels(keys, cells.positions)
+            common = common_levels(keys, cells.positions, row_ids) & counts.keys()
+            kept = sorted(common, key=lambda key: (-counts[key], key))[:MAX_COUNTED]
+            table = np.array(kept, object), np.array([counts[key] for key in kept], np.int64)
+            written = count_levels(cells.texts, cells.positions).most_common()
+            commonest = {by_value(text): text for text, _ in reversed(written)}
+            self.spellings_[name] = [commonest[key] for key in kept]
+            logs = _log_counts([*keys, MISSING], *table)[cells.positions]
+            self.tables_.append(table)
             self.scaling_.append(center_and_scale(logs))
             self.slots_.append(Slot(name, f"{name}_count", is_derived=True))
             outputs.append(squash(logs, *self.scaling_[-1]))
@@ -217,21 +228,29 @@ class LevelCounter(Step, kind="counts_step"):
         self, name: str, column: pd.Series, complaints: list[Complaint]
     ) -> np.ndarray:
         """Return the scaled logarithm of the count of each row's level."""
-        position = list(self.forms).index(name)
-        logs = _log_counts(self._hashed(column, complaints), *self.tables_[position])
-        return squash(logs, *self.scaling_[position])
+        position, cells = list(self.forms).index(name), Cells.of(column, complaints)
+        logs = _log_counts(self._keys([*cells.texts, MISSING]), *self.tables_[position])
+        return squash(logs[cells.positions], *self.scaling_[position])
 
     def counted_levels(self, name: str, column: pd.Series | None) -> tuple[list[str], int]:
-        """Return the counted levels that it or `column` can name, and the number of the others."""
-        texts = [MISSING, *(self.names_ or {}).get(name, [])]
+        """Return the counted levels that can be named, and the number of the others.
+
+        Only a model of an earlier release has others. It holds hashes, and needs the fit's
+        `column` to name them.
+        """
+        texts = [MISSING, *self.spellings_.get(name, [])]
         texts += [] if column is None else Cells.of(column).texts
-        hashed, counted = self._hashes(texts), self.tables_[list(self.forms).index(name)][0]
-        levels = list(compress(texts, np.isin(hashed, counted)))
-        return levels, len(np.setdiff1d(counted, hashed))
+        counted = self.tables_[list(self.forms).index(name)][0]
+        places = find_levels(self._keys(texts), counted)
+        return list(compress(texts, places >= 0)), len(counted) - len(set(places) - {-1})
+
+    def _keys(self, texts: list[str]) -> Iterable[str]:
+        return map(by_value if self.reading_rules_ > 1 else loosely, texts)
 
 
-def _log_counts(hashed: np.ndarray, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return np.log1p(np.r_[counts, 1][pd.Index(levels).get_indexer(hashed)])
+def _log_counts(keys: Iterable[str], levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the logarithm of one more than each key's count."""
+    return np.log1p(np.r_[counts, 1][find_levels(keys, levels)])
 
 
 class Category(Reading):
@@ -255,3 +274,9 @@ class ManyLevels(Category):
 def category_of(cells: Cells) -> Category:
     """Return the kind of category that suits this number of levels."""
     return ManyLevels() if len(cells.values) > MAX_LEVELS else Category()
+
+
+def has_common_level(cells: Cells, row_ids: np.ndarray | None = None) -> bool:
+    """Return whether any level is common enough to be learned."""
+    keys = list(map(by_value, cells.texts))  # X and the pool may spell a level differently.
+    return bool(common_keys(keys, cells.positions, row_ids) - {MISSING})

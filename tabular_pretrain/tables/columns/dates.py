@@ -132,4 +132,4 @@ def as_unread_times(column: ColumnProfile) -> Reading:
         "like 14:09, or list it in categorical_features. Dates in several forms may need "
         "pandas.to_datetime(column, format='mixed', dayfirst=True), or dayfirst=False."
     )
-    return replace(column.as_levels, note=found, warning=warning)
+    return replace(column.as_levels, note="times in a form that is not read", warning=warning)

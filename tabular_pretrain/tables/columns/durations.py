@@ -73,6 +73,6 @@ def _form(texts: list[str], column: ColumnProfile) -> tuple[str, str]:
     if not (short and others and conflicting):
         return form, ""
     return form, (
-        f"holds {shown(min(conflicting))} beside {shown(short[0])}, which is read as {unit}. If that "
-        "is wrong, write every cell as h:mm:ss."
+        f"holds {shown(min(conflicting))} beside {shown(short[0])}, which is read as {unit}. "
+        "If that is wrong, write every cell as h:mm:ss."
     )

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from statistics import mode
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from ..cells import durations, older_rules
@@ -13,6 +15,7 @@ from ..cells.amounts import LIMIT_SIGN, Amount, read_amounts
 from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation, has_number_dtype
 from ..cells.levels import MAX_LEVELS
+from ..cells.rarity import common_keys
 from .notation import common_units, decimal_mark, is_currency, magnitude_warning, shows_magnitudes
 from .reading import (
     MANY,
@@ -107,6 +110,33 @@ class Number(Reading):
             return None
         return read_amounts(column, self.form or ".", self.notation, complaints)[0]
 
+    def without_rare_text(self, cells: Cells, row_ids: np.ndarray | None) -> Self:
+        """Drop rare units too. Their numbers become missing, unless no other unit occurs."""
+        reading, units = super().without_rare_text(cells, row_ids), self.notation.units or ()
+        if not (units or reading.notation.has_rare_phrases):
+            return reading
+        amounts = [Amount.from_cell(cell, self.notation.has_magnitudes) for cell in cells.values]
+        found = [amount.unit if amount.is_number else None for amount in amounts]
+        common = common_keys(found, cells.positions, row_ids)
+        kept = tuple(unit for unit in units if not unit or unit in common)
+        kept = kept if any(kept) else ()
+        phrases = set(reading.notation.phrases or ())
+        others = [
+            amount
+            for amount, unit, text in zip(amounts, found, cells.texts, strict=True)
+            if unit is not None and not amount.is_in(kept) and text.strip() not in phrases
+        ]
+        # A column without units drops the unit of a cell, if it is the only one and no magnitude.
+        can_drop = not kept and all((x.unit,) == units and x.place(()) == 0 for x in others)
+        has_rare_units = bool(others) and not can_drop
+        notation = replace(
+            reading.notation,
+            units=kept,
+            has_rare_phrases=reading.notation.has_rare_phrases or has_rare_units,
+            has_rare_units=has_rare_units,
+        )
+        return replace(reading, notation=notation)
+
     def warning_beside(self, own: Reading, labeled: Cells) -> str:
         if (own.form, self.form) == (".", ",") and any("." in text for text in labeled.texts):
             return (
@@ -140,11 +170,7 @@ def as_numbers(column: ColumnProfile) -> Reading | None:
         own_warning = magnitude_warning(numbers, column)
         numbers = {text: Amount.from_cell(column.cells[text], True) for text in numbers}
     units, mark = common_units(numbers, column)[:_MAX_UNITS], decimal_mark(numbers, column)
-    numbers = {
-        text: x
-        for text, x in numbers.items()
-        if x.fits(mark.decimal) and (x.place(units) >= 0 if units else not x.unit)
-    }
+    numbers = {text: x for text, x in numbers.items() if x.fits(mark.decimal) and x.is_in(units)}
     if not column.can_be_missing(strays := column.cells.keys() - numbers):
         return None
     limits = list(filter(LIMIT_SIGN.match, numbers))
@@ -163,7 +189,7 @@ def as_numbers(column: ColumnProfile) -> Reading | None:
     return Number(
         mark.decimal if is_written else "",
         notation,
-        f"{shown(limits[0])} as its limit" if limits else "",
+        "limits as their values" if limits else "",
         warning or (_assumed_unit(notation) if is_seldom else ""),
         mark.refusal,
     )
@@ -205,4 +231,4 @@ def _as_unread_numbers(column: ColumnProfile) -> Reading | None:
         "numbers in one notation and unit, or list it in categorical_features."
     )
     is_lost = isinstance(levels, Identifier) and share >= 0.8  # fewer do occur among hex ids
-    return replace(levels, note=found, warning=warning if is_lost else "")
+    return replace(levels, note="numbers among other cells", warning=warning if is_lost else "")

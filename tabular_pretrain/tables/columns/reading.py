@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import filterfalse, islice
 from typing import ClassVar, Self, TypeAlias
@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation, is_missing_mark
+from ..cells.rarity import MIN_ROWS, common_keys
 from .steps import Step
 
 # With fewer distinct values than this, a column may well be a category.
@@ -53,7 +54,7 @@ class Reading:
     # For a column written as text, its decimal mark or the format of its times.
     form: str = ""
     notation: Notation = field(default_factory=Notation)
-    # A remark for the column report.
+    # A remark for the column report. It is saved, so it must not quote a cell.
     note: str = ""
     warning: str = ""
     # Why the column has two readings, if it has. The fit then raises an error.
@@ -75,6 +76,15 @@ class Reading:
         """Return the column in a dtype that its step reads faster, or None to keep the text."""
         return None
 
+    def without_rare_text(self, cells: Cells, row_ids: np.ndarray | None) -> Self:
+        """Return the reading to fit with, whose notation holds nothing from too few rows."""
+        if not (phrases := set(self.notation.phrases or ())):
+            return self
+        found = [text if text in phrases else None for text in map(str.strip, cells.texts)]
+        kept = tuple(sorted(common_keys(found, cells.positions, row_ids)))
+        notation = replace(self.notation, phrases=kept, has_rare_phrases=len(kept) < len(phrases))
+        return replace(self, notation=notation)
+
     def warning_beside(self, own: "Reading", labeled: Cells) -> str:
         """Return a warning if the pool changes the meaning of the labelled rows, or else "".
 
@@ -91,6 +101,8 @@ class Reading:
         if phrases := self.notation.phrases:
             more = f" and {len(phrases) - 3} more" if len(phrases) > 3 else ""
             details.append(f"{', '.join(map(shown, phrases[:3]))}{more} as missing")
+        if self.notation.has_rare_phrases:
+            details.append("rare unreadable cells as missing")
         said = "; ".join(filter(None, details))
         return f"{self.name} ({said})" if said else self.name
 
@@ -114,6 +126,13 @@ class Constant(Reading):
     """A column with a single value, which is left out."""
 
     name, holds_values, has_missing_marks = "constant", False, False
+
+
+class RareLevels(Reading):
+    """A category without a level that is common enough to be learned, which is left out."""
+
+    name = f"each level stands in fewer than {MIN_ROWS} rows"
+    holds_values, has_missing_marks = False, False
 
 
 class Identifier(Reading):

@@ -95,7 +95,12 @@ class Scaler(Step):
             notation = (self.notations or {}).get(name, Notation())
             yield from self.measures_of(name, column, notation, complaints)
 
-    def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+    def learn(
+        self,
+        columns: Iterable[pd.Series],
+        complaints: list[Complaint],
+        row_ids: np.ndarray | None = None,
+    ) -> np.ndarray:
         self.slots_, self.scaling_, self.flagged_, outputs = [], [], [], []
         for slot, values, is_main in self._measures(columns, complaints):
             scaling, labeled = center_and_scale(values), values[: self.n_labeled]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -52,6 +53,8 @@ class Step(Part, TransformerMixin, BaseEstimator):
 
     # The step's name in the ColumnTransformer.
     label: ClassVar[str]
+    # With this, a ColumnTransformer passes `row_ids` on while metadata routing is enabled.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"row_ids": True}
 
     forms: Annotated[dict[str, str], Key("forms")]
     notations: Annotated[dict[str, Notation] | None, Key("notations")]
@@ -73,8 +76,16 @@ class Step(Part, TransformerMixin, BaseEstimator):
             raise NewerFileError(f"version {state['reading_rules']} of the rules that read cells")
         return super().from_state(state)
 
-    def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
-        """Fit on these columns, and return them encoded, with shape (n_rows, n_slots)."""
+    def learn(
+        self,
+        columns: Iterable[pd.Series],
+        complaints: list[Complaint],
+        row_ids: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Fit on these columns, and return them encoded, with shape (n_rows, n_slots).
+
+        A step keeps no text from fewer than five rows. Rows with equal `row_ids` count as one.
+        """
         raise NotImplementedError
 
     def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
@@ -99,13 +110,15 @@ class Step(Part, TransformerMixin, BaseEstimator):
         """For each slot, the value that replaces `MISSING_MARK`."""
         return [0.0] * len(self.slots_)
 
-    def fit(self, X: TableLike, y: object = None) -> Self:
-        self.fit_transform(X)
+    def fit(self, X: TableLike, y: object = None, row_ids: np.ndarray | None = None) -> Self:
+        self.fit_transform(X, row_ids=row_ids)
         return self
 
-    def fit_transform(self, X: TableLike, y: object = None) -> np.ndarray:
+    def fit_transform(
+        self, X: TableLike, y: object = None, row_ids: np.ndarray | None = None
+    ) -> np.ndarray:
         self.reading_rules_ = READING_RULES
-        return self._apply(self.learn, X)
+        return self._apply(partial(self.learn, row_ids=row_ids), X)
 
     def transform(self, X: TableLike) -> np.ndarray:
         return unmarked(self._apply(self.encode, X), np.array(self.blanks, np.float32))

@@ -79,10 +79,15 @@ class TextReader(Step, kind="texts_step"):
         super().__init__(forms, notations, n_labeled)
         self.embeddings = embeddings
 
-    def learn(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
+    def learn(
+        self,
+        columns: Iterable[pd.Series],
+        complaints: list[Complaint],
+        row_ids: np.ndarray | None = None,
+    ) -> np.ndarray:
         every = [Texts.of(column, complaints) for column in columns]
         rows = self._rows_to_learn_from(every)
-        learned = [self._learn_ngrams(texts, rows) for texts in every]
+        learned = [self._learn_ngrams(texts, rows, row_ids) for texts in every]
         self.ngrams_ = [ngrams for ngrams, _, _ in learned]
         self.word_vectors_ = WordVectors.fit(
             [
@@ -107,7 +112,7 @@ class TextReader(Step, kind="texts_step"):
         return pd.unique(np.r_[first, order[:n_rows]])[:n_rows]
 
     def _learn_ngrams(
-        self, texts: Texts, rows: np.ndarray
+        self, texts: Texts, rows: np.ndarray, row_ids: np.ndarray | None
     ) -> tuple[Ngrams, np.ndarray, sparse.csr_array]:
         """Return the n-grams of these rows, the positions of their texts, and their tf-idf."""
         seen = np.unique(texts.positions[rows])
@@ -116,8 +121,9 @@ class TextReader(Step, kind="texts_step"):
         boost = max(1.0, _LEAST_LABELED_SHARE * len(seen) / max(is_labeled.sum(), 1))
         ngrams, matrix = Ngrams.fit(
             [texts.values[place] for place in seen],
-            np.bincount(texts.positions)[seen],
             np.where(is_labeled, boost, 1),
+            pd.Index(seen).get_indexer(texts.positions),
+            row_ids,
         )
         return ngrams, seen, matrix
 

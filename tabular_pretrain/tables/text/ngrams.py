@@ -13,6 +13,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from ...support.parts import Key, Part, State
+from ..cells.rarity import MIN_ROWS, is_common
 from .words import MAX_CHARACTERS, words_of
 
 # These are few enough that a text does not outweigh the other columns.
@@ -69,13 +70,11 @@ def _weighted(counts: list[sparse.csr_array], weights: np.ndarray) -> sparse.csr
 
 
 def _commonest(
-    counts: sparse.csr_array, n_rows: np.ndarray, emphasis: np.ndarray, most: int
+    counts: sparse.csr_array, is_allowed: np.ndarray, emphasis: np.ndarray, most: int
 ) -> np.ndarray:
-    """What one row alone has says nothing about others, and may be private."""
-    is_present = (counts > 0).T
-    is_shared = is_present @ n_rows > 1
-    order = np.argsort(-(is_present @ emphasis) * is_shared, kind="stable")
-    return np.sort(order[: min(most, is_shared.sum())])
+    """Return the positions of the `most` allowed n-grams that the most texts have, in order."""
+    order = np.argsort(-((counts > 0).T @ emphasis) * is_allowed, kind="stable")
+    return np.sort(order[: min(most, is_allowed.sum())])
 
 
 def in_blocks(texts: list[str]) -> Iterator[list[str]]:
@@ -111,9 +110,17 @@ class Ngrams(Part, kind="ngrams"):
 
     @classmethod
     def fit(
-        cls, texts: list[str], n_rows: np.ndarray, emphasis: np.ndarray
+        cls,
+        texts: list[str],
+        emphasis: np.ndarray,
+        positions: np.ndarray,
+        row_ids: np.ndarray | None = None,
     ) -> tuple[Self, sparse.csr_array]:
-        """And their `matrix`. Each text stands in `n_rows`, and counts `emphasis` times."""
+        """Learn the n-grams of distinct texts. Return them, with the `matrix` of those texts.
+
+        Each text has the weight `emphasis`. `positions` gives each row's text, or -1, and serves
+        with `row_ids` to leave out the n-grams of fewer than five rows.
+        """
         cells = [words_of(text) for text in texts]
         by_word, words = _by_word(cells)
         names: list[list[str]] = [[], []]
@@ -124,7 +131,8 @@ class Ngrams(Part, kind="ngrams"):
             )
             counts = [terms.fit_transform(cells), by_word @ pieces.fit_transform(words)]
             for n, (counter, most) in enumerate([(terms, MAX_TERMS), (pieces, MAX_PIECES)]):
-                kept = _commonest(counts[n], n_rows, emphasis, most)
+                is_allowed = is_common(sparse.csr_array(counts[n]), positions, row_ids)
+                kept = _commonest(counts[n], is_allowed, emphasis, most)
                 names[n], counts[n] = (
                     counter.get_feature_names_out()[kept].tolist(),
                     counts[n][:, kept],
@@ -156,8 +164,8 @@ class Ngrams(Part, kind="ngrams"):
         """Return whether a word that at least `share` of these texts have is not in the terms."""
         cells = [list(set(words_of(text))) for text in texts]
         by_word, words = _by_word(cells)
-        is_common = by_word.sum(axis=0) >= max(3, share * len(texts))
-        return not set(np.array(words, object)[is_common]) <= set(self.terms)
+        is_frequent = by_word.sum(axis=0) >= max(MIN_ROWS, share * len(texts))
+        return not set(np.array(words, object)[is_frequent]) <= set(self.terms)
 
 
 def unit_length(rows: np.ndarray) -> np.ndarray:

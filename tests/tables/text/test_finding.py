@@ -66,7 +66,7 @@ def test_text_is_told_from_identifiers(name, n_rows):
 def test_a_few_levels_stay_a_category_and_a_few_sentences_are_text(tickets):
     sentences = tickets(8)[0]["body"].tolist()
     assert reading(sentences * 9) == ["Category"]
-    assert reading(sentences) == ["Text", "Category"]
+    assert reading(sentences) == ["Text"]
 
 
 def test_text_that_only_x_has_is_found(tickets):
@@ -75,7 +75,7 @@ def test_text_that_only_x_has_is_found(tickets):
 
 def test_text_features_names_them_all(tickets, quick):
     X = tickets(300)[0].assign(code=[f"k{n % 3}" for n in range(300)])
-    X["title"] = X["body"].str[:12]
+    X["title"] = X["body"].str[:12].mask(X.index < 5, "no title")
 
     def report(**settings):
         return MCLTransformer(**quick, **settings).fit(X).column_report_["read_as"].tolist()
@@ -84,8 +84,8 @@ def test_text_features_names_them_all(tickets, quick):
     assert report() == ["text", "number", "category", both]
     assert report(text_features=[]) == ["left out", "number", "category", "category with counts"]
     assert report(text_features=[2])[::2] == ["left out", "text and category"]
-    assert report(categorical_features=["body"])[0] == "category with counts"
-    assert report(categorical_features=["body"], text_features=["body"])[0] == both
+    assert report(categorical_features=["title"])[3] == "category with counts"
+    assert report(categorical_features=["title"], text_features=["title"])[3] == both
     with pytest.raises(ValueError, match="text_features holds 'bdy', which is not a column"):
         report(text_features=["bdy"])
     with pytest.raises(ValueError, match="'text_features' parameter"):

@@ -16,9 +16,9 @@ from tabular_pretrain.tables.text.word_vectors import association
 def test_they_are_scikit_learns_tf_idf_and_its_leading_axes(tickets, monkeypatch):
     monkeypatch.setattr(ngrams, "N_COMPONENTS", 2)
     bodies = tickets(200)[0]["body"].tolist()
-    fitted, matrix = Ngrams.fit(bodies, np.ones(200), np.ones(200))
+    fitted, matrix = Ngrams.fit(bodies, np.ones(200), np.arange(200))
     components = fitted.components(matrix)
-    shared = {"min_df": 2, "sublinear_tf": True}
+    shared = {"min_df": 5, "sublinear_tf": True}
     halves = [
         TfidfVectorizer(ngram_range=(1, 2), **shared),
         TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), **shared),
@@ -76,14 +76,6 @@ def test_words_that_only_x_has_get_a_component(tickets, quick):
     rows = MCLTransformer(**quick).fit(X, X_unlabeled=pool).preprocessor_.transform(X)
     fitted = np.c_[rows, np.ones(100)] @ np.linalg.lstsq(np.c_[rows, np.ones(100)], is_new * 1.0)[0]
     assert_array_equal(fitted > 0.5, is_new)
-
-
-def test_a_word_of_one_row_is_not_kept(tickets, quick, tmp_path):
-    X = tickets(100)[0]
-    X.loc[0, "body"] += " hunter2"
-    (learned,) = MCLTransformer(**quick).fit(X).fitted_encoder_.front_end.text_reader.ngrams_
-    assert "refund" in learned.terms
-    assert not any("hun" in each for each in learned.terms + learned.pieces)
 
 
 def test_only_the_start_of_a_huge_cell_is_read(tickets, quick):
