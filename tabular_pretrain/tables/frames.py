@@ -1,10 +1,12 @@
-"""Whatever table the user passes, as a pandas frame with the columns of the fit."""
+"""Turning whatever table the user passes into a pandas frame with the columns of the fit."""
 
+import difflib
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -15,12 +17,20 @@ from ..support.limits import MAX_COLUMNS, check_limit
 from ..support.parts import Key, Part
 from ..support.types import TableLike
 from .cells.distinct import without_surrogates
+from .separators import refuse_unsplit_header, refuse_unsplit_lines
 
-_MANY_ROWS = 100_000  # too many to copy, as pandas 2 does to select columns
-_CELLS_PER_CHECK = 10_000  # joined into one string, which must stay small
+# From this many rows on, we avoid the copy that pandas 2 makes to select columns.
+_MANY_ROWS = 100_000
+# This many cells are joined into one string at a time, which must stay small.
+_CELLS_PER_CHECK = 10_000
+# An error lists at most this many columns.
+_MAX_LISTED = 10
+# By difflib's ratio, this allows one wrong letter in a name of five.
+_LEAST_SIMILARITY = 0.8
 
 
 def _has_records(table: TableLike) -> bool:
+    """Return whether a table is a list of dicts."""
     return (
         isinstance(table, list | tuple)
         and bool(table)
@@ -29,12 +39,16 @@ def _has_records(table: TableLike) -> bool:
 
 
 def labeled_frame(table: TableLike) -> pd.DataFrame | None:
-    """The table with its own column labels and index; None if it has none, as an array."""
+    """Return the table with its own column labels and index, or None if it has none."""
     if isinstance(table, pd.DataFrame):
         return table
+    if type(table).__name__ == "LazyFrame":
+        raise TypeError(
+            "A LazyFrame is a query, and holds no rows yet. Pass the result of its .collect()."
+        )
     if hasattr(table, "columns") and hasattr(table, "to_pandas"):  # polars
         return table.to_pandas()
-    # As objects, or a gap in one record would turn the integers of the others into floats.
+    # Cells stay objects, so that a missing value does not turn a column's integers into floats.
     if isinstance(table, Mapping) and not sparse.issparse(table):
         if all(map(pd.api.types.is_list_like, table.values())):
             return pd.DataFrame(dict(table), dtype=object)
@@ -68,7 +82,7 @@ def as_frame(table: TableLike, name: str) -> tuple[pd.DataFrame, bool]:
 
 
 def _encodable(view: pd.DataFrame) -> pd.DataFrame:
-    """With new columns for those that hold a lone surrogate. `Cells` sees to a single record."""
+    """Replace the columns that hold a lone surrogate. `Cells` does that for a single record."""
     for position, dtype in enumerate(view.dtypes if len(view) > 1 else ()):
         is_python_text = dtype.kind == "O" and getattr(dtype, "storage", "python") == "python"
         if is_python_text and _has_a_surrogate(column := view.iloc[:, position]):
@@ -89,7 +103,7 @@ def _has_a_surrogate(column: pd.Series) -> bool:
 
 
 def joined(parts: list[pd.Series]) -> pd.Series:
-    """One column of several tables, in which a clash of dtypes changes no value."""
+    """Join the same column of several tables, so that a clash of dtypes changes no value."""
     name, parts = parts[0].name, [part for part in parts if len(part)]
     if len(parts) == 1:
         return parts[0]
@@ -104,6 +118,7 @@ def joined(parts: list[pd.Series]) -> pd.Series:
 
 
 def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Put frames with the same columns below one another, keeping their indexes."""
     frames = [frame for frame in frames if len(frame)]
     if len(frames) == 1:
         return frames[0]
@@ -113,6 +128,7 @@ def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def renamed(frame: pd.DataFrame, names: Sequence[object]) -> pd.DataFrame:
+    """Return a view of a frame with other column names."""
     view = frame.copy(deep=False)
     view.columns = pd.Index(names, dtype=object)
     return view
@@ -124,7 +140,7 @@ def _refuse_repeats(names: list[str], table_name: str) -> None:
 
 
 def made_unique(names: list[str]) -> list[str]:
-    """A column may be named as one of ours, or as another column's level."""
+    """Add a number to each name that repeats an earlier one."""
     seen: Counter[str] = Counter()
     unique = []
     for name in names:
@@ -138,11 +154,14 @@ class Schema(Part, kind="schema"):
     """The columns of X. Later tables are matched by name where both have names."""
 
     names: Annotated[tuple[str, ...], Key("names")]
+    # Whether X came with column labels, as a frame does and an array does not.
     is_named: Annotated[bool, Key("is_named")]
+    # Whether all those labels were strings, which scikit-learn requires of feature names.
     has_text_names: Annotated[bool, Key("has_text_names")]
 
     @classmethod
     def of(cls, X: TableLike) -> "Schema":
+        """Return the schema of X, and refuse repeated names or too many columns."""
         labeled = labeled_frame(X)
         frame, is_named = as_frame(X if labeled is None else labeled, "X")
         check_limit(frame.shape[1], MAX_COLUMNS, "X has {} columns", "Select some first.")
@@ -151,7 +170,7 @@ class Schema(Part, kind="schema"):
         return cls(tuple(frame.columns), is_named, has_text_names)
 
     def selector(self, names: Iterable[str]) -> list[str] | list[int]:
-        """These columns as scikit-learn finds them in X: by name only if all names are text."""
+        """Return these columns as scikit-learn selects them: by name, or else by position."""
         return (
             list(names)
             if self.has_text_names
@@ -161,13 +180,14 @@ class Schema(Part, kind="schema"):
     def align(
         self, table: TableLike, name: str, estimator_name: str, optional: Collection[str] = ()
     ) -> pd.DataFrame:
-        """Return these columns of `table`, in order; without the `optional` ones that it lacks."""
+        """Return the fit's columns of `table` in order, except `optional` ones that it lacks."""
         names = list(self.names)
         if isinstance(table, pd.DataFrame) and len(table) == 1 and list(table) == names:
-            return table  # one record must be quick
+            return table  # Serving a single record must be quick.
         frame, is_named = as_frame(table, name)
         if not (self.is_named and is_named):
             if frame.shape[1] != len(names):
+                refuse_unsplit_lines(frame, name)
                 raise ColumnMismatchError(
                     f"{name} has {frame.shape[1]} features, but {estimator_name} is expecting "
                     f"{len(names)} features as input."
@@ -177,15 +197,40 @@ class Schema(Part, kind="schema"):
             return frame
         names = [column for column in names if column in frame.columns or column not in optional]
         if missing := [column for column in names if column not in frame.columns]:
-            more = f" and {len(missing) - 10} more" if len(missing) > 10 else ""
-            raise ColumnMismatchError(
-                f"{name} lacks columns that {estimator_name} got in X at fit: {missing[:10]}{more}."
-            )
+            self._refuse_missing(frame, missing, name, estimator_name)
         wanted = set(names)
         _refuse_repeats([column for column in frame.columns if column in wanted], name)
         if len(frame) < _MANY_ROWS:
             return frame[names]
         return pd.DataFrame({column: frame[column] for column in names}, copy=False)
+
+    def _refuse_missing(
+        self, frame: pd.DataFrame, missing: list[str], name: str, estimator_name: str
+    ) -> NoReturn:
+        """Raise the error for a table that lacks columns, with the likely cause."""
+        refuse_unsplit_header(frame, name, missing)
+        listed = missing[:_MAX_LISTED]
+        more = f" and {len(missing) - len(listed)} more" if listed != missing else ""
+        message = f"{name} lacks columns that {estimator_name} got in X at fit: {listed}{more}."
+        renames = _near_matches(frame.columns.difference(self.names), listed)
+        if renames:
+            message += f" It has similar names. If those are meant, use .rename(columns={renames})."
+        # A ColumnMismatchError says that the cause is unknown, so that a caller may suggest one.
+        raise (ValueError if len(renames) == len(listed) else ColumnMismatchError)(message)
+
+
+def _near_matches(given: Iterable[str], wanted: list[str]) -> dict[str, str]:
+    """Map given names to the wanted ones from which they differ by case, punctuation or a typo."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.casefold())
+
+    candidates, matches = {plain(name): name for name in given}, dict[str, str]()
+    for cutoff in (1.0, _LEAST_SIMILARITY):
+        for name in (name for name in wanted if name not in matches.values()):
+            for match in difflib.get_close_matches(plain(name), candidates, 1, cutoff):
+                matches[candidates.pop(match)] = name
+    return matches
 
 
 class ColumnMismatchError(ValueError):

@@ -7,16 +7,22 @@ import pandas as pd
 
 from ..support.warning import warn_the_caller
 
-_N_LINES = 20  # enough to see that a separator stands evenly in each
+# This many lines are enough to see whether each holds a separator equally often.
+_N_LINES = 20
 
 
 def check_splitting(frame: pd.DataFrame) -> None:
-    _refuse_unsplit_lines(frame)
+    """Refuse a table whose lines were not split into columns, and warn of a misplaced header."""
+    refuse_unsplit_lines(frame, "X")
     _check_header(frame)
 
 
-def _refuse_unsplit_lines(frame: pd.DataFrame) -> None:
-    """Decimal commas split such lines in other places, and pandas moves pieces to the index."""
+def refuse_unsplit_lines(frame: pd.DataFrame, table_name: str) -> None:
+    """Raise an error if every line still holds a separator.
+
+    The lines are put together again first, because decimal commas split them in other places, and
+    pandas then moves some pieces to the index.
+    """
     middle = frame.iloc[len(frame) // 4 : len(frame) - len(frame) // 4]  # without titles and notes
     if (
         not (texts := middle.iloc[:_N_LINES].select_dtypes(exclude="number")).shape[1]
@@ -42,14 +48,29 @@ def _refuse_unsplit_lines(frame: pd.DataFrame) -> None:
             is_in_header = n_marks >= frame.shape[1] and counts[0] > 0
             is_unsplit = is_in_header or (between_numbers and counts[0] == n_marks)
         if is_unsplit:
-            raise ValueError(
-                f"The rows of X are not split into their columns: each holds {mark!r}. Read the "
-                f"file with sep={mark!r} in pandas.read_csv."
-            )
+            raise _unsplit_error(table_name, mark)
+
+
+def refuse_unsplit_header(frame: pd.DataFrame, table_name: str, expected: list[str]) -> None:
+    """Raise an error if most of the `expected` columns are run together in the frame's names."""
+    for mark in ",;\t| ":
+        # A header is cut at the commas in its names, if it was read with commas as separators.
+        headers = [",".join(frame.columns)] if mark != "," else frame.columns
+        pieces = [header.split(mark) for header in headers if mark in header]
+        found = {name.strip(' "') for names in pieces for name in names}.intersection(expected)
+        if len(found) > max(1, len(expected) / 2):
+            raise _unsplit_error(table_name, mark)
+
+
+def _unsplit_error(table_name: str, mark: str) -> ValueError:
+    return ValueError(
+        f"The rows of {table_name} are not split into their columns: each holds {mark!r}. Read "
+        f"the file with sep={mark!r} in pandas.read_csv."
+    )
 
 
 def _check_header(frame: pd.DataFrame) -> None:
-    """Under a title, pandas leaves columns unnamed, or moves most of them to the index."""
+    """Warn if most columns are unnamed or in the index, as happens under a title line."""
     index, n_unnamed = frame.index, frame.columns.str.fullmatch(r"Unnamed: \d+").sum()
     is_in_index = index.nlevels > frame.shape[1] and not any(index.names)
     if is_in_index or n_unnamed > frame.shape[1] / 2 or frame.columns[0].startswith("sep="):
@@ -60,7 +81,7 @@ def _check_header(frame: pd.DataFrame) -> None:
 
 
 def check_points(frame: pd.DataFrame) -> None:
-    """Of a table with decimal commas, in which pandas has read "12.050" as 12.05."""
+    """Warn if pandas may have read "12.050" as 12.05, in a table that has decimal commas."""
     suspects, has_three_decimals = [], False
     for name, column in frame.select_dtypes("floating").items():
         sizes = np.abs(column.to_numpy(np.float64, na_value=np.nan))
