@@ -8,7 +8,7 @@ from scipy.stats import gmean
 from sklearn.frozen import FrozenEstimator
 
 from tabular_pretrain import MCLTransformer, PretrainedClassifier, PretrainedRegressor
-from tabular_pretrain.learn.teachers.choice import TEACHERS
+from tabular_pretrain.learn.teachers import TEACHERS
 
 from . import rivals
 from .models import usual_model

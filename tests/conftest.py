@@ -9,9 +9,9 @@ from scipy.special import expit
 
 import tabular_pretrain
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.estimators import emphasis
-from tabular_pretrain.learn.ensemble import Ensemble
-from tabular_pretrain.learn.teachers import linear_path
+from tabular_pretrain.estimators import feature_scaling
+from tabular_pretrain.learn import learn as learning
+from tabular_pretrain.learn.teachers import linear
 from tabular_pretrain.model import discriminator
 from tabular_pretrain.pretrain.nets import schedule
 from tabular_pretrain.pretrain.nets.mcl import MCLNet
@@ -37,10 +37,10 @@ def short_searches():
     For a file of many fits that does not judge their accuracy, which names it in `pytestmark`.
     """
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(emphasis, "_N_FOLDS", 2)
-        patch.setattr(emphasis, "_SHRINKAGES", (0.15,))
-        patch.setattr(emphasis, "_GROWTHS", ())
-        patch.setattr(linear_path, "_INVERSE_PENALTIES", (0.3, 3.0))
+        patch.setattr(feature_scaling, "_N_FOLDS", 2)
+        patch.setattr(feature_scaling, "_SHRINKAGES", (0.15,))
+        patch.setattr(feature_scaling, "_GROWTHS", ())
+        patch.setattr(linear, "_INVERSE_PENALTIES", (0.3, 3.0))
         patch.setattr(discriminator, "_N_FOLDS", 2)
         yield
 
@@ -97,13 +97,13 @@ def able(brief):
 @pytest.fixture
 def ensembles(monkeypatch):
     """The teachers of each fit, which the estimator does not keep."""
-    seen, fit = [], Ensemble.fit
+    seen, fit_teachers = [], learning.fit_teachers
 
     def recorded(*args):
-        seen.append(fit(*args))
+        seen.append(fit_teachers(*args))
         return seen[-1]
 
-    monkeypatch.setattr(Ensemble, "fit", recorded)
+    monkeypatch.setattr(learning, "fit_teachers", recorded)
     return seen
 
 

@@ -8,9 +8,8 @@ import torch
 from autogluon.features.generators import AbstractFeatureGenerator
 from autogluon.tabular.learner import DefaultLearner
 from sklearn.base import clone
-from sklearn.utils import get_tags
 
-from tabular_pretrain import MCLTransformer
+from tabular_pretrain import ContrastiveMixupTransformer, MCLTransformer
 from tabular_pretrain.estimators.transformer import PretrainingTransformer
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.support.slicing import row_blocks
@@ -98,7 +97,7 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
         if transformer is None:
             transformer = MCLTransformer(passthrough=True, random_state=0)
         is_ours = isinstance(transformer, PretrainingTransformer)
-        if not is_ours or get_tags(transformer).target_tags.required:
+        if not is_ours or isinstance(transformer, ContrastiveMixupTransformer):
             raise ValueError(
                 "transformer must be one of the library's that use no labels, since it is fitted "
                 f"on the validation rows too. Got {transformer!r} instead."
@@ -141,7 +140,7 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
 
     @property
     def _is_learned(self) -> np.ndarray:
-        encoder = self.transformer_.fitted_encoder_
+        encoder = self.transformer_._fitted
         is_learned = np.ones(len(encoder.feature_names()), bool)
         is_learned[: len(encoder.features.kinds)] = np.not_equal(encoder.features.kinds, "inputs")
         return is_learned

@@ -9,7 +9,7 @@ from autogluon.core.callbacks import AbstractCallback
 
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.support.files import replacing
-from tabular_pretrain.tables.pool import Pool
+from tabular_pretrain.tables.table import sample_rows
 
 from .stack_levels import spare_discarded_folds
 
@@ -23,7 +23,8 @@ def n_rows_to_use(pool: pd.DataFrame) -> int:
 
 
 def bounded(pool: pd.DataFrame, deadline: Deadline | None = None) -> pd.DataFrame:
-    return Pool(pool).affordable(deadline or Deadline(None), n_rows_to_use(pool)).frame
+    n_rows = (deadline or Deadline()).affordable_rows(pool.shape[1], 2000, n_rows_to_use(pool))
+    return sample_rows(pool, n_rows)
 
 
 class KeptPool:

@@ -106,7 +106,6 @@ class ContrastiveMixupModel(PretrainingModel):
     def _fit(self, *args: Any, **kwargs: Any) -> None:
         super()._fit(*args, **kwargs)
         mixup = self.model.transformer_
-        del mixup.pseudo_labels_, mixup.pseudo_label_confidence_  # an entry for each pool row
         if self.params_trained:
             self.params_trained["mixup__max_steps"] = mixup.n_steps_
 

@@ -18,7 +18,7 @@ from sklearn.frozen import FrozenEstimator
 
 from tabular_pretrain import LabelsUnlikePoolWarning, PretrainedClassifier, PretrainedRegressor
 from tabular_pretrain.estimators.transformer import PretrainingTransformer
-from tabular_pretrain.learn.plan import PRETRAINING_SHARE_OF_TIME, n_student_steps
+from tabular_pretrain.learn.budget import PRETRAINING_SHARE, default_student_steps
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.support.types import Vector
 from tabular_pretrain.support.warning import warn_the_caller
@@ -121,7 +121,7 @@ class PretrainingModel(AbstractTorchModel):
     def _pretrain(
         self, X: pd.DataFrame, pool: pd.DataFrame | None, device: str, deadline: Deadline
     ) -> PretrainingTransformer:
-        share = deadline.share(PRETRAINING_SHARE_OF_TIME)
+        share = deadline.share(PRETRAINING_SHARE)
         transformer = granted(self._stages()["pretraining"], device, share).fit(X, X_unlabeled=pool)
         used = f"the {len(X):,} training rows, as there are no unlabelled ones"
         if pool is not None:
@@ -201,7 +201,7 @@ class PretrainingModel(AbstractTorchModel):
         share_of_steps = 1.0
         if shared and predictor.max_steps == "auto":
             share_of_steps = min(1, _FINE_TUNINGS_PER_BAG / shared.n_folds)
-            predictor.set_params(max_steps=round(share_of_steps * n_student_steps("auto", len(X))))
+            predictor.set_params(max_steps=round(share_of_steps * default_student_steps(len(X))))
         with limited_threads(int(num_cpus)), self._telling_of_a_gap_once():
             if shared and list(shared.transformer.feature_names_in_) == list(X):
                 pretrained = shared.transformer
@@ -235,7 +235,7 @@ class PretrainingModel(AbstractTorchModel):
             if note and note.exists():
                 warnings.simplefilter("ignore", LabelsUnlikePoolWarning)
             yield
-        if note and self.model._reach.leaves_a_gap:
+        if note and self.model._fitted.coverage.is_incomplete:
             note.parent.mkdir(parents=True, exist_ok=True)
             note.touch()
 

@@ -66,8 +66,8 @@ def embed(
     target = checked_destination(destination, files)
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise FileExistsError(f"The destination {destination} exists. Name a new folder.")
-    encoder = copy.deepcopy(transformer.fitted_encoder_)
-    encoder.move_to("cpu")  # or each task would load it onto a GPU that it was not given
+    encoder = copy.deepcopy(transformer._fitted)
+    encoder.net.move_to("cpu")  # or each task would load it onto a GPU that it was not given
     embedder = PartEmbedder(encoder, type(transformer).__name__, files, keep)
     parts = files.parts(max_rows=ROWS_PER_TASK)
     messages: list[str] = []  # only one task's warnings, since the others would repeat them
@@ -104,7 +104,7 @@ def _write_part(
 
     A task that is run again writes over its own file.
     """
-    embedder.encoder.move_to(device)
+    embedder.encoder.net.move_to(device)
     n_rows = 0
     with (
         warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught,

@@ -16,16 +16,17 @@ from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
 from ray.train.torch import TorchTrainer
 from ray.util import client
 from sklearn.base import clone
-from sklearn.utils import get_tags
 
+from tabular_pretrain import ContrastiveMixupTransformer
 from tabular_pretrain.estimators.transformer import PretrainingTransformer
+from tabular_pretrain.pretrain import pretraining
 from tabular_pretrain.pretrain.health import check_health
 from tabular_pretrain.pretrain.nets.checkpoint import Checkpoint
 from tabular_pretrain.pretrain.nets.pretraining import PretrainingNet
 from tabular_pretrain.support.parameters import check_parameters
 from tabular_pretrain.support.types import FilePath, Vector
 from tabular_pretrain.tables.parquet.pool import ParquetStream
-from tabular_pretrain.tables.table import Table
+from tabular_pretrain.tables.table import read_table
 from tabular_pretrain.tables.unlabeled import PoolLike
 
 from .cluster import check_resources, connected
@@ -134,7 +135,8 @@ def pretrain(
         return net
 
     fitted = clone(transformer)
-    fitted.fit_rows(Table.read(X, y, X_unlabeled, type(fitted).__name__), train)
+    table = read_table(X, y, X_unlabeled, type(fitted).__name__)
+    fitted._keep(pretraining.pretrain(table, fitted._pretraining_settings(table), trainer=train)[0])
     return fitted
 
 
@@ -181,7 +183,7 @@ def _check_transformer(transformer: PretrainingTransformer, n_workers: int) -> N
             f"pretrain needs one of this library's transformers, but got {transformer!r}. A "
             "predictor takes the result as transformer=FrozenEstimator(fitted)."
         )
-    if get_tags(transformer).target_tags.required:
+    if isinstance(transformer, ContrastiveMixupTransformer):
         raise TypeError(
             f"{type(transformer).__name__} trains on labels, in one process. Pretrain an "
             "MCLTransformer, and give it that as pretrained=FrozenEstimator(fitted)."

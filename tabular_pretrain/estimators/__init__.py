@@ -1,12 +1,12 @@
 """The scikit-learn classes. Importing one here lets `load` find it by its name."""
 
 from ..io import load
-from ..learn.differences import LabelsUnlikePoolWarning
 from .amcl import AMCLTransformer
 from .dae import DAETransformer
 from .mcl import MCLTransformer
 from .mixup_classifier import ContrastiveMixupClassifier
 from .mixup_transformer import ContrastiveMixupTransformer
+from .predictor import LabelsUnlikePoolWarning
 from .pretrained import PretrainedClassifier, PretrainedRegressor
 from .vime import VIMETransformer
 

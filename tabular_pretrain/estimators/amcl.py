@@ -7,12 +7,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..pretrain.nets.amcl import AMCLNet
 from .docstrings import with_shared_docs
-from .fine_tuning import FineTuningTransformer
+from .pretext_transformer import PretextTransformer
 
 
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class AMCLTransformer(FineTuningTransformer):
+class AMCLTransformer(PretextTransformer):
     """Features learned by Adaptively-Masked Contrastive Learning (Bishop, 2021).
 
     As `MCLTransformer`, but it also learns which columns not to hide together.

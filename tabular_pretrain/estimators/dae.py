@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from ..pretrain.nets.dae import DAENet
 from .docstrings import with_shared_docs
-from .fine_tuning import FineTuningTransformer
+from .pretext_transformer import PretextTransformer
 
 
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class DAETransformer(FineTuningTransformer):
+class DAETransformer(PretextTransformer):
     """Features learned by a denoising autoencoder, which recovers a row from a corrupted view.
 
     Parameters

@@ -3,7 +3,7 @@
 import inspect
 from typing import TypeVar
 
-from ..learn.teachers.choice import TEACHERS
+from ..learn.teachers import TEACHERS
 
 Class = TypeVar("Class", bound=type)
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from ..pretrain.nets.mcl import MCLNet
 from .docstrings import with_shared_docs
-from .fine_tuning import FineTuningTransformer
+from .pretext_transformer import PretextTransformer
 
 
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class MCLTransformer(FineTuningTransformer):
+class MCLTransformer(PretextTransformer):
     """Features learned from unlabelled rows by Masked Contrastive Learning (Bishop, 2021).
 
     An encoder learns to match two views of a row, each with some columns hidden.

@@ -1,116 +1,62 @@
-"""What the predictors share: a fitted transformer, a held-out record, and labels with gaps."""
+"""What the predictors share: they ask their `Model`, and shape its answers for the user."""
 
-from dataclasses import replace
-from typing import Annotated, ClassVar
+from collections.abc import Hashable
+from itertools import compress
+from typing import Annotated, cast
 
 import numpy as np
 import pandas as pd
-import torch
-from sklearn.utils import Tags
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..learn.label_support import FoundReach, Predictions
-from ..learn.weights import read_weights
-from ..model.evaluation import HeldOut
-from ..model.imputer import Imputer
-from ..model.missing_cost import MissingCost
-from ..model.served import ServedModel
+from ..learn.labels import read_weights
+from ..model.model import Model
+from ..model.targets.classes import Classes
 from ..pretrain.encoder import FittedEncoder
+from ..support.parameters import BOOL, check_parameters
 from ..support.parts import Key
 from ..support.types import TableLike, Vector
-from ..tables.drift import Rows
-from ..tables.frames import Schema
+from ..support.warning import warn_the_caller
+from ..tables.frames import Schema, labeled_frame
 from ..tables.labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels
-from .base import SavableEstimator
-from .explaining import ExplainingMixin
-from .onnx import OnnxMixin
+from ..tables.lost_columns import lost_columns
+from ..tables.rows import Rows
+from .base import Estimator
 from .transformer import PretrainingTransformer
 
 
-class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
-    """A subclass gives `fit`, `_target`, `_scores` and `_served_scores`."""
+class LabelsUnlikePoolWarning(UserWarning):
+    """A tenth of the pool or more is unlike any labelled rows, in ways that bear on the prediction.
 
-    __metadata_request__fit: ClassVar = {"X_unlabeled": True}
+    `held_out_scores_` then holds only for the other rows, which `is_like_labeled` marks.
+
+    See Also
+    --------
+    rows_to_label : Chooses rows from the part that has no labels.
+    tabular_pretrain.inspection.LabelReachDisplay : Shows the labelled rows against the pool.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=LabelsUnlikePoolWarning):
+    ...     model.fit(X, y, X_unlabeled=pool)  # doctest: +SKIP
+    """
+
+
+class Predictor(Estimator):
+    """The base of the predictors. A subclass gives `fit`, which calls `learn` and then `_keep`."""
 
     warm_start: bool
     transformer_: Annotated[PretrainingTransformer, Key("transformer")]
-    _held_out: Annotated[HeldOut | None, Key("held_out")] = None
-    _reach: Annotated[FoundReach | None, Key("reach")] = None
-    _gap_filler: Annotated[Imputer | None, Key("gap_filler")] = None
-    _gap_cost: Annotated[MissingCost | None, Key("gap_cost")] = None
-
-    def _kept_transformer(self, X: TableLike) -> PretrainingTransformer | None:
-        """That of the last fit, if `warm_start` asks for it."""
-        if not (self.warm_start and hasattr(self, "transformer_")):
-            return None
-        fitted, given = self.transformer_.fitted_encoder_.schema, Schema.of(X)
-        by_name = fitted.is_named and given.is_named
-        if by_name and (new := [name for name in given.names if name not in fitted.names]):
-            raise ValueError(
-                f"warm_start keeps an encoder that has never seen the columns {new[:10]}. Drop "
-                "them, or fit once with warm_start=False."
-            )
-        return self.transformer_
-
-    @property
-    def _fitted_encoder(self) -> FittedEncoder:
-        return self.transformer_.fitted_encoder_
-
-    def _read(self, X: TableLike) -> Rows:
-        check_is_fitted(self)
-        return self._filled(self._fitted_encoder.read(X, type(self).__name__))
-
-    def _filled(self, batch: Rows) -> Rows:
-        filler = self._gap_filler
-        return batch if filler is None else batch._replace(rows=filler.fill(batch.rows, batch.gaps))
-
-    def _widening(self, batch: Rows) -> np.ndarray:
-        """(n,): how many times larger its gaps make each row's error."""
-        cost = self._gap_cost
-        return np.ones(len(batch.rows)) if cost is None else cost.widening(batch.gaps)
-
-    def _scores(self, batch: Rows) -> np.ndarray:
-        raise NotImplementedError
-
-    def _predictions_of(self, batch: Rows) -> np.ndarray:
-        target, scores = self._target, torch.from_numpy(self._scores(batch))
-        if self._reach and target.is_categorical and (doubts := self._doubts(batch)).any():
-            scores = target.doubted(scores, torch.from_numpy(doubts), self._reach.label_bias)
-        return target.link(scores).numpy()
-
-    def _served_scores(self) -> ServedModel:
-        raise NotImplementedError
-
-    def _served(self) -> ServedModel:
-        scores = self._served_scores()
-        network = Predictions(scores.network, self._reach, self._target)
-        return replace(scores, network=network, output_name=self._target.output_name)
-
-    def _doubts(self, batch: Rows) -> np.ndarray:
-        """(n, 1). A model from before fits knew their reach doubts nothing."""
-        found, rows = self._reach, batch.rows
-        return np.zeros((len(rows), 1)) if found is None else found.doubts(rows)
-
-    def _found_reach(self, error: type[Exception]) -> FoundReach:
-        check_is_fitted(self)
-        if self._reach is None:
-            raise error(
-                f"This {type(self).__name__} was saved before fits knew how far their labels "
-                "reach. Fit it again."
-            )
-        return self._reach
-
-    @property
-    def share_like_labeled_(self) -> float:
-        return self._found_reach(AttributeError).share_like_labeled
+    _model: Annotated[Model, Key("model")]
 
     def is_like_labeled(self, X: TableLike) -> np.ndarray:
-        """Return, for each row, whether labelled rows resemble it in ways that matter.
+        """Return, for each row, whether labelled rows resemble it in the ways that matter.
 
         `held_out_scores_` and the coverage of sets and intervals hold for these rows only. For the
         others the model is less sure, and nothing is promised. A column that the labelled rows
-        show to have no effect, such as a row number, is no reason for doubt. A row whose gaps
-        cost clearly more than those of any row of the fit is not like them either.
+        show to have no effect, such as a row number, does not count. A row is also unlike them if
+        its missing values cost clearly more than those of any row of the fit.
 
         Parameters
         ----------
@@ -120,61 +66,200 @@ class Predictor(ExplainingMixin, OnnxMixin, SavableEstimator):
         -------
         ndarray of bool, of shape (n_samples,)
         """
-        self._found_reach(ValueError)
-        return self._is_like_labeled(self._read(X))
+        return self._fitted.is_like_labeled(self._fitted.predict(self._read(X)))
 
-    def _is_like_labeled(self, batch: Rows) -> np.ndarray:
-        most = self._gap_cost.most_usual if self._gap_cost else 1
-        return (self._doubts(batch)[:, 0] == 0) & (self._widening(batch) <= most)
+    def explain(self, X: TableLike, *, target_class: Hashable | None = None) -> pd.DataFrame:
+        """Return how much each column adds to each row's prediction.
 
-    def _beside_predictions(
-        self, X: TableLike, y: Vector, sample_weight: Vector | None
-    ) -> tuple[pd.Series, np.ndarray, np.ndarray | None]:
-        """The labels, predictions and weights of the rows that have a label."""
-        predicted = self.predict(X)
-        order = RowOrder(X, len(predicted))
-        labels = as_labels(y, order)
-        gaps = find_missing_labels(labels)
-        if gaps.all():
-            raise ValueError("score needs labels, but all of y is missing.")
-        weights = None if sample_weight is None else read_weights(sample_weight, order, ~gaps)
-        return drop_missing_labels(labels, gaps), predicted[~gaps], weights
+        A row adds up to its prediction less `baseline_prediction_`, in the target's unit or as the
+        probability of one class. The parts are Shapley values, estimated against rows that are
+        made up from a summary of the fit. A column that is not used gets 0.
 
-    def _record(self, error: type[Exception]) -> HeldOut:
-        check_is_fitted(self)
-        if self._held_out is None:
-            raise error(
-                f"This {type(self).__name__} was saved before fits kept their held-out rows. Fit "
-                "it again."
-            )
-        return self._held_out
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features), a dict or a list of dicts
+        target_class : one of `classes_`, or None
+            For a classifier, the class to explain. By default it is each row's predicted one.
+
+        Returns
+        -------
+        DataFrame of float, with the columns and index of X
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from tabular_pretrain import MCLTransformer, PretrainedRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = PretrainedRegressor(transformer=MCLTransformer(max_steps=5), max_steps=30)
+        >>> parts = model.set_params(teachers=["linear"]).fit(X, y).explain(X[:3])
+        >>> np.allclose(parts.sum(axis=1) + model.baseline_prediction_, model.predict(X[:3]))
+        True
+        """
+        model, columns, rows = self._fitted, self._traced_columns(ValueError), self._read(X)
+        output = None
+        if target_class is not None:
+            output = model.target.output_index(target_class, type(self).__name__)
+        with_names, schema = labeled_frame(X), model.front_end.schema
+        given = rows.frame if with_names is None else with_names
+        is_named = schema.is_named and with_names is not None
+        names = [str(label) for label in given.columns] if is_named else list(schema.names)
+        parts = pd.DataFrame(model.explain(rows, output), given.index, columns)
+        return parts.reindex(columns=names, fill_value=0.0).set_axis(given.columns, axis=1)
+
+    @property
+    def baseline_prediction_(self) -> np.ndarray | float:
+        """The mean prediction for the rows that `explain` compares with, by class if any."""
+        baseline = self._fitted.baseline()
+        return baseline if self._fitted.target.shape else float(baseline[0])
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of how far predictions move when one takes another row's value."""
+        columns = self._traced_columns(AttributeError)
+        shares = pd.Series(self._fitted.importances(), columns)
+        return shares.reindex(self._front_end.schema.names, fill_value=0).to_numpy()
 
     @property
     def held_out_predictions_(self) -> np.ndarray:
-        return self._record(AttributeError).predictions.copy()
+        return self._fitted.evaluation.predictions.copy()
 
     @property
     def held_out_scores_(self) -> pd.DataFrame:
-        return self._record(AttributeError).table
+        return self._fitted.evaluation.score_table
 
-    def check_rows(self, X: TableLike) -> pd.DataFrame:
-        """Find the cells that are unlike those of the fit, as `MCLTransformer.check_rows` does."""
+    @property
+    def share_like_labeled_(self) -> float:
+        return self._fitted.coverage.share_like_labeled
+
+    @property
+    def informative_gaps_(self) -> list[str]:
+        layout, imputer = self._front_end.layout, self._fitted.imputer
+        if imputer is None:
+            return []
+        never_masked = compress(layout.columns, ~imputer.is_maskable.numpy())
+        return [name for name in never_masked if name not in layout.text_slots]
+
+    @property
+    def _is_fitted(self) -> bool:
+        return "_model" in vars(self)
+
+    @property
+    def _fitted(self) -> Model:
         check_is_fitted(self)
-        return self._fitted_encoder.front_end.check_rows(X, type(self).__name__)
+        return self._model
+
+    def _read(self, X: TableLike) -> Rows:
+        return self._front_end.read(X, type(self).__name__)
+
+    def _keep(self, transformer: PretrainingTransformer, model: Model) -> None:
+        """Set the fitted state at once, so that an interrupted fit leaves the last one whole."""
+        if model.coverage.is_incomplete:
+            warn_the_caller(
+                f"{1 - model.coverage.share_like_labeled:.0%} of the pool is unlike the labelled "
+                f"rows: {model.coverage.differences}. held_out_scores_ holds only for the rest, "
+                "which is_like_labeled marks. Beyond it the model is less sure, and may still be "
+                "wrong. Label the rows that rows_to_label picks, to fill the gap.",
+                LabelsUnlikePoolWarning,
+            )
+        if not transformer._is_fitted:  # a frozen one, or that of a warm start, stays as it is
+            transformer._keep(model.encoder)
+        self.transformer_, self._model = transformer, model
+
+    def _last_encoder(self, X: TableLike) -> FittedEncoder | None:
+        """Return the encoder of the last fit, if `warm_start` asks to keep it."""
+        if not (self.warm_start and self._is_fitted):
+            return None
+        fitted, given = self._front_end.schema, Schema.of(X)
+        by_name = fitted.is_named and given.is_named
+        if by_name and (new := [name for name in given.names if name not in fitted.names]):
+            raise ValueError(
+                f"warm_start keeps an encoder that has never seen the columns {new[:10]}. Drop "
+                "them, or fit once with warm_start=False."
+            )
+        return self._model.encoder
+
+    def _traced_columns(self, error: type[Exception]) -> list[str]:
+        """Return the columns that the network reads, which must be columns of X to be explained."""
+        columns, names = list(self._front_end.layout.columns), set(self._front_end.schema.names)
+        if strays := [name for name in columns if name not in names]:
+            raise error(
+                f"The outputs {strays[:5]} of your preprocessor cannot be traced to columns of X "
+                "by their names. Explain this model with shap, as in docs/explaining.md."
+            )
+        return columns
+
+    def _labels_and_predictions(
+        self, X: TableLike, y: Vector, sample_weight: Vector | None
+    ) -> tuple[pd.Series, np.ndarray, np.ndarray | None]:
+        """Return the labels, the predictions and the weights of the rows that have a label."""
+        predicted = self.predict(X)
+        order = RowOrder(X, len(predicted))
+        labels = as_labels(y, order)
+        is_missing = find_missing_labels(labels)
+        if is_missing.all():
+            raise ValueError("score needs labels, but all of y is missing.")
+        weights = None if sample_weight is None else read_weights(sample_weight, order, ~is_missing)
+        return drop_missing_labels(labels, is_missing), predicted[~is_missing], weights
+
+
+class Classifier(ClassifierMixin, Predictor):
+    """The methods of the two classifiers."""
 
     @property
-    def column_report_(self) -> pd.DataFrame:
-        return self.transformer_.column_report_
+    def classes_(self) -> np.ndarray:
+        return cast(Classes, self._fitted.target).names
 
-    @property
-    def n_features_in_(self) -> int:
-        return self.transformer_.n_features_in_
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Return the probability of each of `classes_`, of shape (n_samples, n_classes)."""
+        return self._fitted.predict(self._read(X)).values
 
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        return self.transformer_.feature_names_in_
+    def predict_log_proba(self, X: TableLike) -> np.ndarray:
+        """Return the logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Return the most probable class of each row."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
+
+    def predict_set(
+        self, X: TableLike, *, coverage: float = 0.9, per_class: bool = False
+    ) -> np.ndarray:
+        """Return the classes that each row may have, by conformal prediction on held-out rows.
+
+        A set always holds the predicted class, so an accurate model covers more than was asked.
+        It warns if so many classes have one label that no set can reach the coverage. Sets widen
+        for rows that are not `is_like_labeled`, but promise nothing there.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features), a dict or a list of dicts
+        coverage : float
+            The share of the rows whose set should hold their true class.
+        per_class : bool
+            Whether that share holds for the rows of each class, and not only over all rows. Sets
+            are then larger. A class with too few held-out labels, which is under 9 for a coverage
+            of 0.9, is in every set, with a warning.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_samples, n_classes), in the order of `classes_`
+        """
+        check_parameters(self.predict_set, {"per_class": per_class}, {"per_class": BOOL})
+        return self._fitted.predict_set(self._read(X), coverage, per_class)
+
+    def score(self, X: TableLike, y: Vector, sample_weight: Vector | None = None) -> float:
+        """Return the accuracy on the rows that have a label."""
+        labels, predicted, weights = self._labels_and_predictions(X, y, sample_weight)
+        return cast(Classes, self._fitted.target).accuracy(labels, predicted, weights)
+
+
+def can_start_warm(encoder: FittedEncoder, X: pd.DataFrame) -> bool:
+    """Return whether the last fit's encoder still suits the labelled rows X, and warn if not."""
+    if lost := lost_columns(encoder.front_end, X):
+        warn_the_caller(
+            f"The columns {lost[:10]} now hold values that the encoder of the last fit cannot tell "
+            "apart, or are newly missing, so this fit pretrains again, in spite of warm_start."
+        )
+    return not lost

@@ -1,28 +1,23 @@
 """The classifier and the regressor."""
 
-from dataclasses import dataclass, field
-from typing import Annotated
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from ..learn.labels import LabeledInput
+from ..learn.labels import GivenLabels
 from ..model.targets.classes import Classes, ClassWeight
-from ..model.targets.difficulty import with_gaps
 from ..model.targets.quantity import Quantity
-from ..model.targets.scale import QuantityScale
-from ..pretrain.layers.inference import in_blocks
-from ..support.parts import Key
-from ..support.slicing import row_blocks
 from ..support.types import TableLike, Vector
-from .classifier import Classifier
 from .docstrings import with_shared_docs
-from .fine_tuning_predictor import FineTuningPredictor
+from .predictor import Classifier
+from .pretrained_predictor import PretrainedPredictor
 
 
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class PretrainedClassifier(Classifier, FineTuningPredictor[Classes]):
+class PretrainedClassifier(Classifier, PretrainedPredictor):
     """A neural classifier for few labels and many unlabelled rows.
 
     An encoder is pretrained without labels. Several different models, the teachers, are fitted on
@@ -67,22 +62,14 @@ class PretrainedClassifier(Classifier, FineTuningPredictor[Classes]):
     """
 
     class_weight: ClassWeight = None
-    _log_class_weights: Annotated[np.ndarray, Key("log_class_weights")] = field(init=False)
 
-    def _read_target(self, given: LabeledInput) -> Classes:
+    def _read_target(self, given: GivenLabels) -> Classes:
         classes = Classes.read(given.y, given.y_val, given.all_labels, type(self).__name__)
         return classes.weighted(self.class_weight, given.weights[: len(given.y)])
 
-    def _keep_target(self, target: Classes) -> None:
-        self.classes_, self._log_class_weights = target.names, np.asarray(target.log_weights)
-
-    @property
-    def _target(self) -> Classes:
-        return Classes(np.empty(0, int), self.classes_, self._log_class_weights)
-
 
 @with_shared_docs
-class PretrainedRegressor(RegressorMixin, FineTuningPredictor[Quantity]):
+class PretrainedRegressor(RegressorMixin, PretrainedPredictor):
     """A neural regressor for few labels and many unlabelled rows.
 
     An encoder is pretrained without labels. Several different models, the teachers, are fitted on
@@ -129,24 +116,15 @@ class PretrainedRegressor(RegressorMixin, FineTuningPredictor[Quantity]):
     True
     """
 
-    _scale: Annotated[QuantityScale, Key("scale")]
-
-    def _read_target(self, given: LabeledInput) -> Quantity:
+    def _read_target(self, given: GivenLabels) -> Quantity:
         return Quantity.read(given.y, given.y_val, given.weights, type(self).__name__)
-
-    def _keep_target(self, target: Quantity) -> None:
-        self._scale = target.scale
-
-    @property
-    def _target(self) -> Quantity:
-        return Quantity(np.empty(0), self._scale)
 
     def predict_interval(self, X: TableLike, *, coverage: float = 0.9) -> np.ndarray:
         """Return a range for each row's target, by conformal prediction on held-out rows.
 
-        It is wider for rows with gaps, and for rows like those that were missed by more. It leans
-        as the misses did, and does not cross 0 if no label did. It widens for rows that are not
-        `is_like_labeled`, but promises nothing there.
+        It is wider for rows with missing values, and for rows like those that had larger errors.
+        It leans as those errors did, and does not cross 0 if no label did. It widens for rows that
+        are not `is_like_labeled`, but promises nothing there.
 
         Parameters
         ----------
@@ -158,21 +136,15 @@ class PretrainedRegressor(RegressorMixin, FineTuningPredictor[Quantity]):
         -------
         ndarray of shape (n_samples, 2): the lower and the upper end
         """
-        record, batch = self._record(ValueError), self._read(X)
-        scores, inputs, difficulties = self._scores(batch), self.net_.module_.inputs, []
-        assert record.difficulty is not None
-        for block in row_blocks(len(scores)):
-            units = in_blocks(inputs, batch.rows[block], self.net_.device_)
-            difficulties.append(record.difficulty(units, scores[block]))
-        widths = with_gaps(np.concatenate(difficulties), self._widening(batch))
-        ends = self._target.intervals(scores, widths, self._doubts(batch), record.misses, coverage)
-        return ends.clip(*record.limits)
+        return self._fitted.predict_interval(self._read(X), coverage)
 
     def predict(self, X: TableLike) -> np.ndarray:
         """Return the expected target of each row."""
-        return self._predictions_of(self._read(X))
+        return self._fitted.predict(self._read(X)).values
 
     def score(self, X: TableLike, y: Vector, sample_weight: Vector | None = None) -> float:
         """Return R² on the rows that have a label."""
-        labels, predicted, weights = self._beside_predictions(X, y, sample_weight)
-        return self._target.r2(labels, predicted, weights, type(self).__name__)
+        labels, predicted, weights = self._labels_and_predictions(X, y, sample_weight)
+        return cast(Quantity, self._fitted.target).r2(
+            labels, predicted, weights, type(self).__name__
+        )

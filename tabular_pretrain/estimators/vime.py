@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from ..pretrain.nets.vime import VIMENet
 from .docstrings import with_shared_docs
-from .fine_tuning import FineTuningTransformer
+from .pretext_transformer import PretextTransformer
 
 
 @with_shared_docs
 @dataclass(kw_only=True, repr=False, eq=False)
-class VIMETransformer(FineTuningTransformer):
+class VIMETransformer(PretextTransformer):
     """Features learned by VIME's pretext task (Yoon et al., 2020).
 
     Some cells take other rows' values. The encoder learns which changed, and what they were.

@@ -9,15 +9,16 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 
-from ..learn.folds import Folds
-from ..learn.teachers.linear_path import best_penalty, fit_linear
+from ..learn.folds import random_folds
+from ..learn.teachers.linear import best_penalty, fit_linear
 from ..learn.teachers.trees import make_booster
 from ..model.targets.classes import Classes
 from ..pretrain.layers.inputs import InputEncoding
 from ..support.deadline import Deadline
 from ..support.types import Columns, TableLike, Vector
 from ..tables.frames import Schema
-from ..tables.front_end import FrontEnd
+from ..tables.front_end import fit_front_end
+from ..tables.parsing import ParsedTables
 
 CONSTANT, LINEAR, BOOSTING = "constant guess", "linear model", "gradient boosting"
 
@@ -35,15 +36,14 @@ class PlainColumns(TransformerMixin, BaseEstimator):
     def fit(self, X: TableLike, y: Vector | None = None) -> Self:
         schema = Schema.of(X)
         frame = schema.align(X, "X", type(self).__name__)
-        self.front_end_, rows = FrontEnd.fit(
-            frame, schema, None, self.categorical_features, self.text_features
-        )
-        self.inputs_ = InputEncoding(rows, self.front_end_.layout, "standard")
+        parsed = ParsedTables.of(frame, frame[:0], self.categorical_features, self.text_features)
+        self.front_end_, rows = fit_front_end(parsed.labeled, parsed.readings, schema)
+        self.inputs_ = InputEncoding(rows.values, self.front_end_.layout, "standard")
         return self
 
     def transform(self, X: TableLike) -> np.ndarray:
         rows = self.front_end_.encode(self.front_end_.schema.align(X, "X", type(self).__name__))
-        return self.inputs_(torch.tensor(rows)).double().numpy()
+        return self.inputs_(torch.tensor(rows.values)).double().numpy()
 
 
 class TunedLogisticRegression(ClassifierMixin, BaseEstimator):
@@ -52,7 +52,7 @@ class TunedLogisticRegression(ClassifierMixin, BaseEstimator):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         X, target = np.asarray(X), Classes.numbered(codes)
-        folds = Folds.random(3, target, seed=0)
+        folds = random_folds(3, target, seed=0)
         C, _ = best_penalty(X, target, folds.splits, folds.weights, Deadline(None))
         self.model_ = fit_linear(X, target, folds.weights, C)
         return self

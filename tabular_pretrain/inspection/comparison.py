@@ -17,19 +17,22 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 from tqdm.auto import tqdm
 
-from ..estimators import LabelsUnlikePoolWarning, PretrainedClassifier, PretrainedRegressor
-from ..estimators.fine_tuning_predictor import FineTuningPredictor
-from ..estimators.predictor_pretraining import make_transformer
-from ..learn.labels import LabeledInput
-from ..learn.splits import Split, given_splits, random_splits
-from ..model.targets.classes import Classes
-from ..model.targets.labels import class_codes, class_positions
-from ..model.targets.quantity import Quantity
+from ..estimators import (
+    ContrastiveMixupTransformer,
+    LabelsUnlikePoolWarning,
+    PretrainedClassifier,
+    PretrainedRegressor,
+)
+from ..estimators.pretrained_predictor import PretrainedPredictor, make_transformer
+from ..learn.folds import Split, given_splits, random_splits
+from ..learn.labels import GivenLabels, Labels, read_labeled_table
+from ..model.targets.labels import class_positions
 from ..model.targets.target import Target
 from ..support.parameters import HELD_OUT_RULES, check_parameters
 from ..support.types import Seed, Splitter, TableLike, Vector
 from ..support.warning import warn_the_caller
-from ..tables.pool_frames import POOL_ALONE_RATIO
+from ..tables.labels import class_codes
+from ..tables.table import POOL_ALONE_RATIO, Table
 from ..tables.unlabeled import PoolLike
 from .baselines import make_baselines
 from .comparison_result import WITH_POOL, WITHOUT_POOL, PretrainingComparison
@@ -112,19 +115,20 @@ def compare_pretraining(
     """
     settings = {"cv": cv, "random_state": random_state, "verbose": verbose}
     check_parameters(compare_pretraining, settings, HELD_OUT_RULES)
-    given = LabeledInput.read((X, y, None), (None, None, None), X_unlabeled, groups, _OWNER)
-    if not len(given.train.pool):
-        raise ValueError(f"{_OWNER} needs unlabelled rows: pass X_unlabeled, or a y with gaps.")
     seed = int(check_random_state(random_state).randint(2**31))
-    ours = _our_model(estimator, given.y, scoring, seed)
+
+    def read_target(given: GivenLabels) -> Target:
+        return _our_model(estimator, given.y, scoring, seed)._read_target(given)
+
+    table, given = read_labeled_table(_OWNER, read_target, X, y, X_unlabeled, groups=groups)
+    if not len(table.pool):
+        raise ValueError(
+            f"{_OWNER} needs unlabelled rows: pass X_unlabeled, or a y with missing labels."
+        )
+    ours, target = _our_model(estimator, table.y, scoring, seed), given.target
     has_classes = is_classifier(ours)
-    target: Target = (
-        Classes.read(given.y, None, given.y, _OWNER)
-        if has_classes
-        else Quantity.read(given.y, None, given.weights, _OWNER)
-    )
     values = target.y
-    labels = _for_scikit_learn(given.y, ours) if has_classes else values
+    labels = _for_scikit_learn(table.y, ours) if has_classes else values
     if not has_classes and 0 < np.ptp(values) < _LEAST_RANGE:
         raise ValueError(
             f"y spans only {np.ptp(values):.3g}, which is too little for the simpler models and "
@@ -133,7 +137,7 @@ def compare_pretraining(
     name, scorer = named_scorer(scoring, np.unique(labels).tolist() if has_classes else [])
     if name == LOG_LOSS and has_classes:
         ours.set_params(class_weight=None)  # it would only distort our probabilities
-    splits = _splits(cv, given, target, seed)
+    splits = _splits(cv, table, given, seed)
     sizes = _sizes(n_labels, min(len(train) for train, _ in splits))
     n_train = round(float(np.mean([len(train) for train, _ in splits])))
 
@@ -147,14 +151,14 @@ def compare_pretraining(
         X if hasattr(X, "shape") else np.array(X, object), np.flatnonzero(given.is_used)
     )
     # Our frames have text for names, so the pool is given back the names of X.
-    pool = given.train.pool.frame
+    pool = table.pool
     pool = (
         pool.set_axis(list(cast(pd.DataFrame, X).columns), axis=1)
-        if given.train.schema.is_named
+        if table.schema.is_named
         else pool.to_numpy()
     )
     # The folds get the sample of a pool on disk, and only a shared pretraining reads the rest.
-    whole = (X, y, X_unlabeled) if given.train.pool.on_disk else (rows, None, pool)
+    whole = (X, y, X_unlabeled) if table.on_disk else (rows, None, pool)
     is_shared = len(pool) >= POOL_ALONE_RATIO * len(rows)
     models = {
         **(others or {}),
@@ -174,7 +178,7 @@ def compare_pretraining(
             rows,
             labels,
             None if key[2] == WITHOUT_POOL else pool,
-            given.groups,
+            table.groups,
             split,
             scorer,
             may_warn=key == (n_train, 0, WITH_POOL),
@@ -199,14 +203,14 @@ def _our_model(estimator: BaseEstimator, labels: pd.Series, scoring: Any, seed: 
         estimator = (
             PretrainedRegressor() if is_quantity(labels, scoring) else PretrainedClassifier()
         )
-    if not isinstance(estimator, FineTuningPredictor):
+    if not isinstance(estimator, PretrainedPredictor):
         raise ValueError(
             "estimator must be a PretrainedClassifier or a PretrainedRegressor. Got "
             f"{estimator!r} instead. Other models go in others={{name: model}}."
         )
     ours = clone(estimator).set_params(checkpoint=None)  # one folder cannot serve many fits
     is_frozen = isinstance(ours.transformer, FrozenEstimator)
-    if is_frozen and get_tags(ours.transformer.estimator).target_tags.required:
+    if is_frozen and isinstance(ours.transformer.estimator, ContrastiveMixupTransformer):
         raise ValueError(
             f"The frozen {type(ours.transformer.estimator).__name__} may have seen the labels "
             "that it would be scored on. Pass it unfrozen."
@@ -248,7 +252,7 @@ def _scorable(splits: list[Split], labels: np.ndarray, scorer: Any, name: str) -
     return kept
 
 
-def _unfrozen(ours: FineTuningPredictor) -> Any:
+def _unfrozen(ours: PretrainedPredictor) -> Any:
     """A frozen transformer has seen a pool."""
     if isinstance(ours.transformer, FrozenEstimator):
         return clone(ours).set_params(transformer=clone(ours.transformer.estimator))
@@ -256,7 +260,7 @@ def _unfrozen(ours: FineTuningPredictor) -> Any:
 
 
 def _pretrained_once(
-    ours: FineTuningPredictor, arguments: tuple[Any, ...], n_columns: int, verbose: int
+    ours: PretrainedPredictor, arguments: tuple[Any, ...], n_columns: int, verbose: int
 ) -> Any:
     """Where a large pool is used alone and no label is, every fold would pretrain alike."""
     if isinstance(ours.transformer, FrozenEstimator) or ours.max_time is not None:
@@ -279,15 +283,16 @@ def _check_others(others: Any, taken: list[str]) -> None:
         raise ValueError(f"others uses the names {clashes}, which the built-in models have.")
 
 
-def _splits(cv: Splitter, given: LabeledInput, target: Target, seed: int) -> list[Split]:
+def _splits(cv: Splitter, table: Table, labels: Labels, seed: int) -> list[Split]:
+    target = labels.target
     if isinstance(cv, str | Integral):
         n_folds = _N_FOLDS if isinstance(cv, str) else int(cv)
         seeds = range(seed, seed + _N_REPEATS)
         splits = [
-            pair for each in seeds for pair in random_splits(target, given.groups, n_folds, each)
+            pair for each in seeds for pair in random_splits(target, table.groups, n_folds, each)
         ]
     else:
-        splits = given_splits(cv, given.train.X, target.y, given.groups, given.is_used)
+        splits = given_splits(cv, table, labels)
     usable = [pair for pair in splits if len(pair[1]) and target[pair[0]].varies]
     if len(usable) < 2:
         raise ValueError(
@@ -338,7 +343,7 @@ def _fit_and_score(
     """One fit `may_warn` that the labels are unlike the pool, which all would find."""
     train, test = split
     arguments = dict.fromkeys(_pool_keywords(model), pool)
-    if isinstance(model, FineTuningPredictor) and groups is not None and np.ptp(groups[train]):
+    if isinstance(model, PretrainedPredictor) and groups is not None and np.ptp(groups[train]):
         arguments["groups"] = groups[train]
     with config_context(enable_metadata_routing=False), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")

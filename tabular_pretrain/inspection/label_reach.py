@@ -14,8 +14,7 @@ from ..tables.cells.distinct import Cells
 from ..tables.columns.dates import DateScaler
 from ..tables.columns.scaling import Scaler
 from ..tables.front_end import FrontEnd
-from ..tables.pool import drawn
-from ..tables.table import Table
+from ..tables.table import read_table, sample_rows
 from ..tables.unlabeled import PoolLike
 from ._plotting import PLAIN_TEXT, fitted_predictor, pyplot, short_labels
 
@@ -64,17 +63,17 @@ class LabelReachDisplay:
     ) -> Self:
         """Plot for a fitted classifier or regressor, whose labelled rows were X."""
         check_scalar(max_columns, "max_columns", Integral, min_val=1)
-        model = fitted_predictor(estimator)
-        found, front_end = model._found_reach(ValueError), model._fitted_encoder.front_end
-        given = Table.read(X, None, X_unlabeled, cls.__name__, front_end.schema)
+        model = fitted_predictor(estimator)._fitted
+        front_end = model.front_end
+        given = read_table(X, None, X_unlabeled, cls.__name__, front_end.schema)
         if not len(given.pool):
             raise ValueError(f"{cls.__name__} needs unlabelled rows, but X_unlabeled is empty.")
-        frames = [drawn(each, min(len(each), _MAX_ROWS)) for each in (given.X, given.pool.frame)]
+        frames = [sample_rows(each, _MAX_ROWS) for each in (given.X, given.pool)]
         labeled, pool = map(front_end.encode, frames)
-        is_like = found.doubts(pool)[:, 0] == 0
+        is_like = model.is_like_labeled(model.predict(pool))
         others = pool if is_like.all() else pool[~is_like]
-        columns = found.reach.columns if found.reach else list(front_end.layout.columns)
-        names = telling_columns(labeled, others, front_end.layout, columns).index
+        columns = model.support.columns if model.support else list(front_end.layout.columns)
+        names = telling_columns(labeled.values, others.values, front_end.layout, columns).index
         ours, theirs = (_as_read(each, front_end, list(names[:max_columns])) for each in frames)
         return cls(labeled=ours, pool=theirs, is_like_labeled=is_like).plot(ax=ax)
 
@@ -150,7 +149,7 @@ def _as_read(frame: pd.DataFrame, front_end: FrontEnd, names: list[str]) -> pd.D
     """Numbers and dates as values, whatever their form. A text is shown by its length."""
     columns: dict[str, Any] = {}
     if set(names) - set(frame):  # the outputs of a user's preprocessor
-        columns |= zip(front_end.layout.names, front_end.encode(frame).T, strict=True)
+        columns |= zip(front_end.layout.names, front_end.encode(frame).values.T, strict=True)
     columns |= {name: frame[name].to_numpy() for name in names if name in frame}
     for step in front_end.steps:
         if isinstance(step, Scaler):

@@ -13,9 +13,9 @@ from ..support.limits import MAX_UNPACKED_BYTES, check_limit
 from ..support.parts import NewerFileError
 from .decoding import Decoder, UntrustedError
 from .encoding import Encoder
-from .migrations import format1, front_end
+from .migrations import format1, format2
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _HEADER, _TREE = "tabular_pretrain.json", "estimator.json"
 _NAME_OFFSET = 30  # where a zip has the name of its first member
@@ -83,7 +83,8 @@ def read(file: IO[bytes], trusted: Iterable[Any], name: str) -> Any:
             check_limit(size, MAX_UNPACKED_BYTES, "A part of it unpacks to {} bytes", remedy)
         return content
 
-    decoder = Decoder(blob, trusted, front_end.UPGRADES)
+    upgrade = format2.upgrade if header["format"] < 3 else lambda kind, state: (kind, state)
+    decoder = Decoder(blob, trusted, upgrade)
     try:
         decoder.check_trust(header["trust"])  # to name them all at once; each use is checked too
         tree = json.loads(archive.read(_TREE))

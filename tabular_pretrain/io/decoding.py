@@ -2,7 +2,7 @@
 
 import datetime
 import pkgutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -27,9 +27,9 @@ class Decoder:
         self,
         blob: Callable[..., bytes],
         trusted: Iterable[Any],
-        upgrades: Mapping[str, Callable[[State], State]],
+        upgrade: Callable[[str, State], tuple[str | None, State]],
     ) -> None:
-        self._blob, self._upgrades = blob, upgrades
+        self._blob, self._upgrade = blob, upgrade
         self._trusted = {dotted_name(each): each for each in trusted}
         self._shared: dict[int, Any] = {}
 
@@ -105,13 +105,16 @@ class Decoder:
         given = self._trusted[name]
         return pkgutil.resolve_name(name) if isinstance(given, str) else given
 
-    def _read_part(self, kind: str, state: dict[str, Any]) -> Any:
+    def _read_part(self, saved_kind: str, nodes: dict[str, Any]) -> Any:
+        kind, state = self._upgrade(saved_kind, self._fields(nodes))
+        if kind is None:  # today's format has no such part, and its owner takes it apart
+            return state
         cls = self._trusted_class(kind) if "." in kind else KINDS.get(kind)
         if cls is None:
             raise NewerFileError(f"a part of the kind {kind!r}")
         if not issubclass(cls, Part):
             raise TypeError(f"{kind} is no subclass of ours")
-        return cls.from_state(self._upgrades.get(kind, dict)(self._fields(state)))
+        return cls.from_state(state)
 
     def _read_dtype(self, name: str) -> torch.dtype:
         dtypes = {key: each for key, each in vars(torch).items() if isinstance(each, torch.dtype)}

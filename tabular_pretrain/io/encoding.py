@@ -101,7 +101,7 @@ class Encoder:
                 settings = {name: getattr(value, name) for name in names}
                 return ["splitter", cls.__name__, self._fields(settings)]
         for stand_in in StandIn.__subclasses__():
-            if part := stand_in.of(value):
+            if part := stand_in.for_value(value):
                 return self._part(part)
         return self._by_skops(value)
 

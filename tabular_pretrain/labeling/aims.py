@@ -6,10 +6,9 @@ from typing import cast
 
 import numpy as np
 
-from ..learn.ensemble import Ensemble
-from ..learn.folds import Folds
-from ..learn.scaling import on_best_scale
-from ..learn.teachers.choice import TEACHERS, make_teachers
+from ..learn.ensemble import fit_teachers, with_best_scale
+from ..learn.folds import random_folds
+from ..learn.teachers import TEACHERS
 from ..learn.teachers.gaussian_process import GaussianProcessTeacher
 from ..learn.training_set import TrainingSet
 from ..model.targets.classes import Classes, one_hot
@@ -48,11 +47,11 @@ def close_calls(
         names = QUICK_TEACHERS + _DENSITIES * int(
             np.bincount(classes).min() >= _FEWEST_FOR_A_DENSITY
         )
-    ensemble = Ensemble.fit(make_teachers(names, data), data, Deadline(None))
+    ensemble = fit_teachers(data, names)
     # Held-out close calls can make every teacher look useless, and a blend of none ranks nothing.
     factors = ensemble.blend.factors + _LEAST_TOTAL_FACTOR / len(ensemble.teachers)
     ensemble = replace(ensemble, blend=replace(ensemble.blend, factors=factors))
-    leaning = ensemble.label(candidates.rows, Deadline(None))
+    leaning = ensemble.soft_labels(candidates.rows, Deadline(None))
     leaning /= np.bincount(classes) ** _FAVOR_TO_RARE_CLASSES
     process = ensemble.teachers.get("gaussian_process")
     if not isinstance(process, GaussianProcessTeacher):
@@ -100,7 +99,7 @@ def open_questions(probabilities: np.ndarray, margins: np.ndarray) -> np.ndarray
 
 def costly_errors(candidates: Candidates, values: np.ndarray, seed: int) -> Aim:
     """The rows that most cut the uncertainty of the quantity itself, whatever its scale."""
-    data = on_best_scale(_training_set(candidates, Quantity.of(values), seed), Deadline(None))
+    data = with_best_scale(_training_set(candidates, Quantity.of(values), seed))
     process = _fitted_process(data)
     slopes = cast(Quantity, data.target).scale.slope(process.model(candidates.unlabeled))
     stakes = candidates.counts * (slopes / slopes.mean()).clip(*_LIMITS_OF_A_STAKE)
@@ -110,7 +109,7 @@ def costly_errors(candidates: Candidates, values: np.ndarray, seed: int) -> Aim:
 
 def _fitted_process(data: TrainingSet) -> GaussianProcessTeacher:
     process = GaussianProcessTeacher(replace(data, folds=replace(data.folds, drawn=[])))
-    process.fit(Deadline(None))
+    process.fit()
     return process
 
 
@@ -119,10 +118,10 @@ def _kernel_of(process: GaussianProcessTeacher, candidates: Candidates) -> Covar
 
 
 def _training_set(candidates: Candidates, target: Target, seed: int) -> TrainingSet:
-    folds = Folds.random(_N_FOLDS, target, seed)
+    folds = random_folds(_N_FOLDS, target, seed)
     if len(target) > _MANY_LABELS:
         folds = replace(folds, drawn=folds.drawn[:1])
-    return TrainingSet(candidates.labeled, target, folds, candidates.unlabeled, seed)
+    return TrainingSet(candidates.labeled, candidates.unlabeled, target, folds, seed)
 
 
 def _matern(points: np.ndarray, reach: float) -> Covariance:

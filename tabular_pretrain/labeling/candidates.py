@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
-from ..learn.representation import remoteness
-from ..learn.rows import FeatureRows, Views
+from ..learn.pool_weights import neighbor_distances
+from ..learn.training_set import FeatureRows
 from ..pretrain.encoder import FittedEncoder
-from ..tables.drift import Rows
-from ..tables.frames import stack
+from ..tables.rows import concatenate
 from .sources import Source
 
 _N_CANDIDATES, _CANDIDATES_FOR_EACH_ROW = 10_000, 2  # a round takes seconds; room to choose
@@ -29,7 +28,6 @@ class Candidates:
     counts: np.ndarray  # how often each one came in the sample
     is_junk: np.ndarray
     rows: FeatureRows  # the candidates, then the labelled rows
-    batch: Rows  # the same
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -77,13 +75,11 @@ class Candidates:
                 break
             n_drawn *= 4
         frame, counts = frame.iloc[firsts[:n_wanted]], counts[:n_wanted]
-        batches = front_end.batch(frame), front_end.batch(known)
-        compact, gaps = np.vstack([x.rows for x in batches]), np.vstack([x.gaps for x in batches])
-        views = Views(encoder.for_a_linear_head(compact))
-        both = stack([frame, known]) if len(compact) else frame
-        rows = FeatureRows(compact, views, views.features_of(compact), both).with_words()
+        both = concatenate([front_end.encode(frame), front_end.encode(known)])
+        rows = FeatureRows.from_rows(both, encoder.for_a_linear_model(both.values))
+        rows = rows.precomputed() if len(rows) else rows
         is_junk = _is_mostly_blank(frame[used]) | _is_isolated(rows.plain, len(frame))
-        return cls(frame.index.to_numpy(), counts, is_junk, rows, Rows(both, compact, gaps))
+        return cls(frame.index.to_numpy(), counts, is_junk, rows)
 
 
 def _new_rows(frame: pd.DataFrame, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -105,10 +101,10 @@ def _is_isolated(points: np.ndarray, n_rows: int) -> np.ndarray:
     if n_rows <= 4 * _N_NEIGHBORS:
         return np.zeros(n_rows, bool)
     rank = _N_NEIGHBORS + 1  # a row is its own nearest
-    distances = remoteness(points[:n_rows], points[:_N_LANDMARKS], rank)
+    distances = neighbor_distances(points[:n_rows], points[:_N_LANDMARKS], rank)
     first, third = np.quantile(distances, [0.25, 0.75])
     fence = max(third + _FENCE * (third - first), 1.1 * third)
     # Among all rows, a member of a small cluster has close neighbours after all.
     if len(far := np.flatnonzero(distances > fence)):
-        distances[far] = remoteness(points[far], points, rank)
+        distances[far] = neighbor_distances(points[far], points, rank)
     return distances > fence

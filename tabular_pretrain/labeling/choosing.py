@@ -10,10 +10,11 @@ from sklearn.utils import check_random_state
 
 from ..estimators.predictor import Predictor
 from ..model.label_support import LabelSupport
-from ..model.targets.labels import as_quantities, class_codes, encode_classes, warn_of_typos
+from ..model.targets.labels import as_quantities, encode_classes, warn_of_typos
 from ..support.parameters import COUNT, RULES, check_parameters
 from ..support.types import FilePath, Seed, Vector
 from ..support.warning import warn_the_caller
+from ..tables.labels import class_codes
 from ..tables.layout import Layout
 from ..tables.unlabeled import PoolLike
 from .aims import close_calls, costly_errors, cover, own_doubts
@@ -151,21 +152,19 @@ def _aim(estimator: Predictor, candidates: Candidates, values: np.ndarray, seed:
     if varies:
         return close_calls(candidates, values, getattr(estimator, "teachers", "auto"), seed)
     if hasattr(estimator, "classes_"):
-        return own_doubts(
-            candidates, estimator._predictions_of(estimator._filled(candidates.batch))
-        )
+        return own_doubts(candidates, estimator._fitted.predict(candidates.rows).values)
     return None
 
 
 def _beyond_the_labels(estimator: Predictor, candidates: Candidates, layout: Layout) -> np.ndarray:
     """Which candidates a fit would warn of. Before one, every column is taken to matter."""
-    labeled, free = candidates.labeled.compact, candidates.unlabeled.compact
+    labeled, free = candidates.labeled.values, candidates.unlabeled.values
     if len(labeled) >= _FEWEST_TO_FIT:
-        fitted = estimator._reach and estimator._reach.reach
+        fitted = estimator._fitted.support if estimator._is_fitted else None
         columns = fitted.columns if fitted else layout.columns
         reach = LabelSupport(labeled, free, layout, np.isin(layout.columns, columns))
         if reach.discriminator is not None:
-            return reach.doubts(free)[:, 0] > 0
+            return reach.novelty(free)[:, 0] > 0
     return np.zeros(len(free), bool)
 
 

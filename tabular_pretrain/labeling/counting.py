@@ -10,7 +10,7 @@ from ..model.residuals import Tally, sums_by, tally
 from ..support.parameters import LEVEL, check_parameters
 from ..support.types import FilePath, Vector
 from ..support.warning import warn_the_caller
-from ..tables.hashing import level_keys
+from ..tables.hashing import level_hashes
 from ..tables.unlabeled import PoolLike
 from .evidence import Evidence, as_truths, gather, widened
 from .fairness import REMEDY
@@ -159,12 +159,14 @@ def _residuals(
     is_placed = places >= 0 if is_grouped else np.ones(len(places), bool)
     own = codes[places[is_placed]]
     found = tally(sample.residuals[is_placed], sample.weights[is_placed], own, len(groups))
-    if is_placed.any() or not (record and record.traces and isinstance(model, OwnModel)):
+    if is_placed.any() or not (record and isinstance(model, OwnModel)):
         return found
     if column is not None:
         name = str(column) if model.schema.is_named else f"x{column}"
-        keys = level_keys(name, groups.to_series())
-        found = record.traces.by_level.take(pd.Index(record.traces.levels).get_indexer(keys))
+        keys = level_hashes(name, groups.to_series())
+        found = record.record.residuals_by_level.take(
+            pd.Index(record.record.levels).get_indexer(keys)
+        )
     if not found.counts.any():
         warn_the_caller(
             "No held-out row is known to be in any of these groups, so their intervals say little. "

@@ -10,9 +10,10 @@ from ..estimators import MCLTransformer
 from ..estimators.mixup_classifier import ContrastiveMixupClassifier
 from ..estimators.parameters import TrainingParameters
 from ..estimators.predictor import Predictor
-from ..estimators.predictor_pretraining import make_transformer
+from ..estimators.pretrained_predictor import make_transformer
 from ..pretrain.encoder import FittedEncoder
-from ..tables.table import Table
+from ..pretrain.pretraining import pretrain
+from ..tables.table import read_table
 from .sources import OWNER, Source
 
 _MAX_ROWS, _MAX_CELLS = 20_000, 2**23  # what these steps can use, in bounded memory
@@ -22,10 +23,10 @@ _NOT_FOR_PRETRAINING = {"learning_rate", "max_steps", "max_time"}
 
 def fitted_encoder(estimator: Predictor) -> FittedEncoder | None:
     if hasattr(estimator, "transformer_"):
-        return estimator.transformer_.fitted_encoder_
+        return estimator._fitted.encoder
     given = getattr(estimator, "transformer", None) or getattr(estimator, "pretrained", None)
     given = getattr(given, "pretrained", None) or given
-    return given.estimator.fitted_encoder_ if isinstance(given, FrozenEstimator) else None
+    return given.estimator._fitted if isinstance(given, FrozenEstimator) else None
 
 
 def brief_pretraining(estimator: Predictor, source: Source, seed: int) -> FittedEncoder:
@@ -44,5 +45,5 @@ def brief_pretraining(estimator: Predictor, source: Source, seed: int) -> Fitted
         transformer.set_params(random_state=seed, memory=None)
     n_rows = min(_MAX_ROWS, _MAX_CELLS // len(source.schema.names))
     sample = source.take(source.draw(n_rows, seed=0))
-    transformer.fit_rows(Table.read(sample, None, None, OWNER, source.schema))
-    return transformer.fitted_encoder_
+    table = read_table(sample, None, None, OWNER, source.schema)
+    return pretrain(table, transformer._pretraining_settings(table))[0]

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from ..model.evaluation import HeldOut, Labels, Traces
+from ..model.evaluation import Evaluation, LabeledRecord
 from ..model.residuals import Sample
 from ..model.targets.classes import one_hot
 from ..support.types import Vector
-from ..tables.hashing import row_keys
+from ..tables.hashing import row_hashes
 from .fairness import REMEDY, check_fit, check_sample, check_table
 from .models import Model, OwnModel, Predicted
 from .scanning import Scan
@@ -28,7 +28,7 @@ class Evidence:
     predicted: Predicted  # for the rows of `sample`
     places: np.ndarray  # of those in X; -1 for a row that is not there
     known: pd.Series  # the labels that rows of X are known to have, by sorted position
-    record: HeldOut | None  # if `sample` is its rows
+    record: Evaluation | None  # if `sample` is its rows
 
 
 def as_truths(values: np.ndarray, classes: pd.Index | None) -> np.ndarray:
@@ -40,12 +40,11 @@ def widened(means: np.ndarray, classes: pd.Index | None) -> np.ndarray:
     return means if classes is None else np.pad(means, [(0, 0), (0, len(classes) - means.shape[1])])
 
 
-def kept_rows(model: Model) -> tuple[HeldOut, Labels, Traces] | None:
-    record = model.estimator._held_out if isinstance(model, OwnModel) else None
+def kept_rows(model: Model) -> tuple[Evaluation, LabeledRecord, LabeledRecord] | None:
+    evaluation = model.estimator._fitted.evaluation if isinstance(model, OwnModel) else None
+    record = getattr(evaluation, "record", None)
     return (
-        (record, record.labels, record.traces)
-        if record and record.labels and record.traces
-        else None
+        (evaluation, record, record) if evaluation and isinstance(record, LabeledRecord) else None
     )
 
 
@@ -53,7 +52,7 @@ def rows_with_these_labels(model: Model, values: np.ndarray) -> np.ndarray | Non
     """The fit's rows, if `values` are their labels in order. It knows them after a cell changed."""
     if (kept := kept_rows(model)) is None or len(values) != kept[1].n_train:
         return None
-    theirs = kept[1].values[: len(values)]
+    theirs = kept[1].labels[: len(values)]
     by_chance = pd.Series(values).value_counts(normalize=True).reindex(theirs).fillna(0).mean()
     is_same = binom.sf((theirs == values).sum() - 1, len(values), by_chance) < _CHANCE_OF_A_MIX_UP
     return np.arange(len(values)) if is_same and (theirs == values).mean() > 0.8 else None
@@ -70,15 +69,15 @@ def _look_for_fitted_rows(model: Model, scan: Scan) -> tuple[np.ndarray, np.ndar
         return np.empty(0, int), has_twin
     _, labels, traces = kept
     rows = np.flatnonzero(labels.weights)
-    keys, kinds, n_fitted = np.unique(traces.keys[rows], return_inverse=True, return_counts=True)
+    keys, kinds, n_fitted = np.unique(traces.hashes[rows], return_inverse=True, return_counts=True)
     n_found, hits = np.zeros(len(keys), int), []
     for positions, block in scan.blocks():
-        found = pd.Index(keys).get_indexer(row_keys(model.aligned(block), traces.columns))
+        found = pd.Index(keys).get_indexer(row_hashes(model.aligned(block)[traces.columns]))
         positions, found = positions[found >= 0], found[found >= 0]
         has_twin[positions] = True
         n_found += np.bincount(found, minlength=len(keys))
         hits.append(np.c_[found, positions][n_found[found] <= n_fitted[found]])
-    places, is_sure = np.full(len(traces.keys), -1), n_found == n_fitted
+    places, is_sure = np.full(len(traces.hashes), -1), n_found == n_fitted
     if is_sure[kinds].mean() >= _SHARE_TO_FIND:
         found, positions = np.vstack(hits).T
         ours, theirs = kinds.argsort(kind="stable"), found.argsort(kind="stable")
@@ -87,7 +86,7 @@ def _look_for_fitted_rows(model: Model, scan: Scan) -> tuple[np.ndarray, np.ndar
 
 
 def _known(model: Model, places: np.ndarray) -> pd.Series:
-    values = kept[1].values if (kept := kept_rows(model)) else np.empty(0, int)
+    values = kept[1].labels if (kept := kept_rows(model)) else np.empty(0, int)
     # A class that only y_val had has no name here.
     is_known = (places >= 0) & ((values >= 0) | (model.classes is None))
     return pd.Series(values[is_known], places[is_known]).sort_index()
@@ -130,7 +129,7 @@ def _of_fit(model: Model, scan: Scan, estimator_name: str, only_like: bool) -> E
             f"Or: {REMEDY}"
         )
     record, labels, traces = kept
-    if not len(rows := record.rows):
+    if not len(rows := record.held_out):
         raise ValueError(f"The fit held no rows out. Fit again with folds in cv. Or: {REMEDY}")
     places, _ = _look_for_fitted_rows(model, scan)
     sample, known = record.sample(model.target), _known(model, places)
@@ -141,7 +140,9 @@ def _of_fit(model: Model, scan: Scan, estimator_name: str, only_like: bool) -> E
             others = sample.weights * len(scan) / labels.weights.sum() - 1
             sample = replace(sample, weights=others.clip(_LEAST_WEIGHT))
         check_fit(model, labels)
-        check_table(model, scan, known.index, sample, traces.gaps[rows], traces.columns, only_like)
+        check_table(
+            model, scan, known.index, sample, traces.missing_shares[rows], traces.columns, only_like
+        )
     return Evidence(model.classes, sample, predicted, places[rows], known, record)
 
 

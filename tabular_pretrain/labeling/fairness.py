@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.stats import norm
 
 from ..model.discriminator import share_missed_by_chance
-from ..model.evaluation import Labels
+from ..model.evaluation import LabeledRecord
 from ..model.residuals import Sample
 from ..model.targets.statistics import moments
-from ..tables.hashing import gap_shares
+from ..tables.hashing import missing_shares
 from .models import Model, OwnModel, Predicted
 from .scanning import Scan
 
@@ -31,13 +31,15 @@ def _refuse(reason: str) -> NoReturn:
     )
 
 
-def check_fit(model: OwnModel, labels: Labels) -> None:
+def check_fit(model: OwnModel, labels: LabeledRecord) -> None:
     """By what the fit found in its pool. Weights or X_val are the user's own answer to a bias."""
-    reach, weights = model.estimator._reach, labels.weights[labels.weights > 0]
+    fitted, weights = model.estimator._fitted, labels.weights[labels.weights > 0]
     is_answered = np.ptp(weights) or labels.n_train < len(labels.weights)
-    if reach and reach.leaves_a_gap:
-        _refuse(f"{1 - reach.share_like_labeled:.0%} of the fit's pool lay beyond their reach")
-    if labels.are_unlike_pool or (reach and reach.label_bias is not None and not is_answered):
+    if fitted.coverage.is_incomplete:
+        _refuse(
+            f"{1 - fitted.coverage.share_like_labeled:.0%} of the fit's pool lay beyond their reach"
+        )
+    if labels.is_reweighted or (fitted.biased_prior is not None and not is_answered):
         _refuse("the fit found them to be unlike its pool")
 
 
@@ -92,7 +94,8 @@ def check_table(
     """By random rows of X, apart from those at `known`. `gaps` are those of `sample`."""
     drawn = _others(scan, known)
     blocks = [
-        (model(rows), gap_shares(model.aligned(rows), columns)) for _, rows in scan.blocks(drawn)
+        (model(rows), missing_shares(model.aligned(rows), columns))
+        for _, rows in scan.blocks(drawn)
     ]
     predicted = Predicted.stacked(each for each, _ in blocks)
     their_gaps, is_like = np.concatenate([each for _, each in blocks]), predicted.is_like

@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..estimators.predictor import Predictor
 from ..model.targets.classes import Classes, one_hot
-from ..model.targets.labels import as_quantities, class_codes, class_positions, warn_of_typos
+from ..model.targets.labels import as_quantities, class_positions, warn_of_typos
 from ..model.targets.target import Target
-from ..tables.hashing import cell_keys
+from ..tables.hashing import cell_hashes
+from ..tables.labels import class_codes
 
 
 class Predicted(NamedTuple):
@@ -28,7 +29,7 @@ class Predicted(NamedTuple):
         means, zeros = target.expected(predictions), np.zeros(len(predictions), int)
         if not isinstance(target, Classes):
             return cls(means, zeros, zeros, is_like)
-        return cls(means, predictions.argmax(axis=1), target.sureness(predictions), is_like)
+        return cls(means, predictions.argmax(axis=1), target.confidence(predictions), is_like)
 
     @classmethod
     def stacked(cls, blocks: Iterable["Predicted"]) -> "Predicted":
@@ -85,9 +86,9 @@ class Model:
         names, codes = class_codes(labels)
         known = {name: position for position, name in enumerate(self.classes)}
         # A CSV file turns the class "1" into a number, and beside a word the class 1 into text.
-        keys = cell_keys(self.classes.to_series()).tolist()
+        keys = cell_hashes(self.classes.to_series()).tolist()
         by_key = {key: position for position, key in enumerate(keys) if keys.count(key) == 1}
-        pairs = zip(names.tolist(), cell_keys(pd.Series(names)).tolist(), strict=True)
+        pairs = zip(names.tolist(), cell_hashes(pd.Series(names)).tolist(), strict=True)
         places = np.array([known.get(name, by_key.get(key, -1)) for name, key in pairs])
         if not len(new := names[places < 0]):
             return places[codes], self.classes
@@ -108,18 +109,21 @@ class OwnModel(Model):
 
     def __init__(self, estimator: Predictor) -> None:
         super().__init__(estimator)
-        self.schema, self.target = estimator._fitted_encoder.schema, estimator._target
+        self.schema, self.target = estimator._front_end.schema, estimator._fitted.target
         self.columns = list(self.schema.names) if self.schema.is_named else None
 
     def aligned(self, rows: Any) -> pd.DataFrame:
-        unused = self.estimator._fitted_encoder.front_end.unused_columns
+        unused = self.estimator._front_end.unused_columns
         return self.schema.align(rows, "X", self.name, unused)
 
     def __call__(self, rows: Any) -> Predicted:
         # A Parquet file has names, even if the fit had none.
         batch = self.estimator._read(rows if self.schema.is_named else self.aligned(rows))
-        is_like = self.estimator._is_like_labeled(batch)
-        return Predicted.of(self.estimator._predictions_of(batch), self.target, is_like)
+        model = self.estimator._fitted
+        found, is_like = model.predict(batch), np.ones(len(batch), bool)
+        if hasattr(model.coverage, "max_widening"):
+            is_like = model.is_like_labeled(found)
+        return Predicted.of(found.values, self.target, is_like)
 
 
 def as_model(estimator: Any) -> Model:

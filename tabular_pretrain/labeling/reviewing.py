@@ -5,17 +5,15 @@ import pandas as pd
 from scipy import stats
 
 from ..estimators.predictor import Predictor
-from ..learn.ensemble import teach
-from ..learn.folds import Folds
-from ..learn.rows import FeatureRows, Views
-from ..learn.training_set import TrainingSet
+from ..learn.ensemble import fit_teachers
+from ..learn.folds import random_folds
+from ..learn.training_set import FeatureRows, TrainingSet
 from ..model.targets.classes import Classes
 from ..model.targets.quantity import Quantity
 from ..model.targets.target import Target
-from ..support.deadline import Deadline
 from ..support.parameters import COUNT, check_parameters
 from ..support.types import FilePath, Vector
-from ..tables.hashing import row_keys
+from ..tables.hashing import row_hashes
 from ..tables.unlabeled import PoolLike
 from .aims import QUICK_TEACHERS
 from .evidence import kept_rows, rows_with_these_labels, widened
@@ -114,15 +112,15 @@ def _unbiased_opinions(
             f"This {model.name} was saved before fits kept their held-out labels. Fit it again."
         )
     record, labels, traces = kept
-    fitted = pd.DataFrame({"key": traces.keys, "value": labels.values})[labels.weights > 0]
+    fitted = pd.DataFrame({"key": traces.hashes, "value": labels.labels})[labels.weights > 0]
     opinions, twins = np.empty((2, len(positions))), np.empty(len(positions), int)
     for places, rows in scan.blocks(positions):
         at = positions.searchsorted(places)
-        twins[at] = _twins(fitted, row_keys(model.aligned(rows), traces.columns), values[at])
+        twins[at] = _twins(fitted, row_hashes(model.aligned(rows)[traces.columns]), values[at])
         opinions[:, at] = _opinions(model(rows).means, values[at], classes)
     if (in_order := rows_with_these_labels(model, values)) is not None:
         twins = np.where(twins < 0, in_order, twins)
-    is_held_out = np.isin(twins, record.rows)
+    is_held_out = np.isin(twins, record.held_out)
     means = model.target.expected(record.predictions[twins[is_held_out]])
     opinions[:, is_held_out] = _opinions(means, values[is_held_out], classes)
     if (is_learned := twins >= 0).sum() > is_held_out.sum():
@@ -158,16 +156,17 @@ def _cross_validated(
             "cross-validate. Pass all the rows of the fit, or fit again with cv=5."
         )
     target: Target = Quantity.of(values) if classes is None else Classes(values, classes.to_numpy())
-    batch, encoder = model.estimator._read(frame), model.estimator._fitted_encoder
-    rows = FeatureRows(batch.rows, Views(encoder.for_a_linear_head(batch.rows)), frame=batch.frame)
+    read, fitted = model.estimator._read(frame), model.estimator._fitted
+    read = read if fitted.imputer is None else fitted.imputer.impute(read)
+    rows = FeatureRows.from_rows(read, fitted.encoder.for_a_linear_model(read.values))
     has_groups = len(np.unique(groups)) < len(groups)
-    folds = Folds.random(_N_FOLDS, target, 0, groups if has_groups else None)
-    data = TrainingSet(rows.with_words(), target, folds, rows[:0], 0)
-    ensemble = teach(QUICK_TEACHERS, data, Deadline(None), verbose=0)
+    folds = random_folds(_N_FOLDS, target, 0, groups if has_groups else None)
+    data = TrainingSet(rows.precomputed(), rows[:0], target, folds, seed=0)
+    ensemble = fit_teachers(data, QUICK_TEACHERS)
     # A class that its fold lacks was not predicted, and has no chance.
     means = np.zeros((len(values), target.width))
     means[folds.held_out] = target.expected(
-        ensemble.target.predictions(ensemble.cross_fitted().scores)
+        ensemble.target.predictions(ensemble.cross_fitted_scores())
     )
     return means
 
@@ -175,7 +174,7 @@ def _cross_validated(
 def _sizes_of_misses(model: OwnModel, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """On the scale on which the model learned, in units that give ordinary rows Student's t."""
     assert isinstance(model.target, Quantity)
-    scale, sample = model.target.scale, model.estimator._record(ValueError).sample(model.target)
+    scale, sample = model.target.scale, model.estimator._fitted.evaluation.sample(model.target)
     misses = (scale.forward(values) - scale.forward(predicted))[:, 0].astype(np.float64)
     usual = (scale.forward(sample.truths[:, 0]) - scale.forward(sample.predicted[:, 0]))[:, 0]
     spread = np.median(np.abs(usual)) or np.abs(usual).mean() or 1.0

@@ -1,1 +1,1 @@
-"""Which labelled rows may judge which model, and what they showed."""
+"""`learn`, which turns a table and its labels into a `Model`, and each of its steps."""

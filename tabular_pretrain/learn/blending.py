@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
 from ..model.targets.target import Loss, Target
-from ..support.parts import Key, Part
 
 # Priors, in nats against a loss that is summed over rows, so that they fade as labels come.
 _PULL_TO_EQUAL = 3.0  # a few dozen rows cannot rank the teachers
@@ -18,12 +16,12 @@ _LIMITS_OF_SHARPENING = 0.25, 4.0  # a few heavy rows may be all right, or all w
 
 
 @dataclass(frozen=True)
-class Blend(Part, kind="blend"):
+class Blend:
     """A weighted sum of scores. For classes it is a product of tempered probabilities."""
 
-    weights: Annotated[np.ndarray, Key("weights")]  # (n_teachers,)
-    factors: Annotated[np.ndarray, Key("factors")]  # the weights over the temperatures
-    offset: Annotated[np.ndarray, Key("offset")]  # (width,)
+    weights: np.ndarray  # (n_teachers,)
+    factors: np.ndarray  # the weights over the temperatures
+    offset: np.ndarray  # (width,)
 
     def __call__(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         return np.stack(scores, axis=-1) @ self.factors + self.offset

@@ -4,32 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import ks_2samp
 
-from ..support.warning import warn_the_caller
 from ..tables.cells.complaints import shown
 from ..tables.cells.distinct import Cells, missing_cells
-from ..tables.drift import Rows
 from ..tables.layout import Layout
+from ..tables.rows import Rows
 
 _MOST_COLUMNS = 3  # in a message
 _SHARE_OF_THE_LARGEST = 0.5  # a smaller difference is not worth naming
-
-
-class LabelsUnlikePoolWarning(UserWarning):
-    """A tenth of the pool or more is unlike any labelled rows, in ways that bear on the prediction.
-
-    `held_out_scores_` then holds only for the other rows, which `is_like_labeled` marks.
-
-    See Also
-    --------
-    rows_to_label : Chooses rows that fill the gap.
-    tabular_pretrain.inspection.LabelReachDisplay : Shows the labelled rows against the pool.
-
-    Examples
-    --------
-    >>> import warnings
-    >>> with warnings.catch_warnings(action="error", category=LabelsUnlikePoolWarning):
-    ...     model.fit(X, y, X_unlabeled=pool)  # doctest: +SKIP
-    """
 
 
 def telling_columns(
@@ -49,18 +30,11 @@ def telling_columns(
     return pd.Series(sizes).sort_values(ascending=False, kind="stable")
 
 
-def warn_of_the_gap(
-    labeled: Rows, beyond: Rows, share: float, layout: Layout, columns: list[str]
-) -> None:
-    sizes = telling_columns(labeled.rows, beyond.rows, layout, columns)
+def describe_differences(labeled: Rows, outside: Rows, layout: Layout, columns: list[str]) -> str:
+    """Return a phrase that names the columns, and the values, that tell the two sets apart."""
+    sizes = telling_columns(labeled.values, outside.values, layout, columns)
     names = sizes.index[sizes >= _SHARE_OF_THE_LARGEST * sizes.max()][:_MOST_COLUMNS]
-    differences = "; ".join(f"{x!r} {_difference(labeled, beyond, layout, x)}" for x in names)
-    warn_the_caller(
-        f"{share:.0%} of the pool is unlike the labelled rows: {differences}. held_out_scores_ "
-        "holds only for the rest, which is_like_labeled marks. Beyond it the model is less sure, "
-        "and may still be wrong. Label the rows that rows_to_label picks, to fill the gap.",
-        LabelsUnlikePoolWarning,
-    )
+    return "; ".join(f"{name!r} {_difference(labeled, outside, layout, name)}" for name in names)
 
 
 def _shares(*columns: np.ndarray) -> pd.DataFrame:
@@ -73,7 +47,7 @@ def _difference(labeled: Rows, beyond: Rows, layout: Layout, name: str) -> str:
         return "holds other words in those rows"
     slot, sides = layout.sources.index(layout.columns.index(name)), (labeled, beyond)
     # The outputs of a user's preprocessor need not be columns.
-    columns = [x.frame[name] if name in x.frame else pd.Series(x.rows[:, slot]) for x in sides]
+    columns = [x.frame[name] if name in x.frame else pd.Series(x.values[:, slot]) for x in sides]
     are_levels = any(
         layout.levels[n] for n in np.flatnonzero(np.equal(layout.sources, layout.sources[slot]))
     )
@@ -90,7 +64,7 @@ def _difference(labeled: Rows, beyond: Rows, layout: Layout, name: str) -> str:
             *map(np.mean, gaps)
         )
     ranges = (
-        _range(x[~gap], side.rows[~gap, slot])
+        _range(x[~gap], side.values[~gap, slot])
         for x, gap, side in zip(columns, gaps, sides, strict=True)
     )
     return "is {} in the labelled rows, but {} in those".format(*ranges)

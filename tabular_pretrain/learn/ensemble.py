@@ -1,17 +1,16 @@
-"""Fitted teachers and their blend: from labelled rows to scores for many more rows."""
+"""Fitting the teachers and blending them."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import takewhile
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from ..model.evaluation import FoldScores
 from ..model.targets.target import Target
 from ..model.word_effects import WordEffects
 from ..support.deadline import Deadline
@@ -19,125 +18,161 @@ from ..support.slicing import row_blocks
 from ..support.threads import side_by_side
 from .blending import Blend, fit_blend, fit_blend_for_pool
 from .pool_weights import held_out_weights
-from .rows import FeatureRows
-from .scaling import on_best_scale
-from .teachers.choice import make_teachers
-from .teachers.teacher import Teacher
-from .training_set import TrainingSet
+from .teachers import make_teachers
+from .teachers.linear import LinearTeacher
+from .teachers.teacher import OutOfTime, Teacher
+from .training_set import FeatureRows, TrainingSet
 
-_ROWS_PER_JOB, _ROWS_PER_JOB_WITH_A_DEADLINE = 2048, 512  # the clock is read between jobs
-_MOST_OF_A_FAIR_SHARE = 1.5  # of the time, since the earlier teachers are worth more
-# Shares of the time that is left, as the stages take it in a fit without a deadline.
-_SCALE_SHARE, _TEACHERS_SHARE = 0.1, 0.5
-_SECONDS_FOR_A_STUDENT = 0.5  # to build it and take a few steps
+_ROWS_PER_JOB = 2048
+_ROWS_PER_JOB_WITH_A_DEADLINE = 512  # the clock is read only between jobs
+_ROWS_TO_CHOOSE_A_SCALE = 1000  # enough to see a skew
+_SCALE_SHARE_OF_TIME = 0.2
 
 
 @dataclass(frozen=True)
 class Ensemble:
+    """The fitted teachers, and the weighted sum of their raw scores that predicts best.
+
+    Attributes
+    ----------
+    data : TrainingSet
+        What they learned from, with the target on the scale that was chosen for it.
+    out_of_fold : list of arrays of shape (n_held_out, width)
+        Each teacher's raw scores for `Folds.held_out`.
+    held_out_weights : array of shape (n_held_out,)
+        How much of the pool each of those rows stands for.
+    """
+
     data: TrainingSet
     teachers: dict[str, Teacher]
-    held_out_scores: list[np.ndarray]  # of each teacher
+    out_of_fold: list[np.ndarray]
     held_out_weights: np.ndarray
     blend: Blend
 
-    @classmethod
-    def fit(
-        cls, teachers: dict[str, Teacher], data: TrainingSet, deadline: Deadline, verbose: int = 0
-    ) -> Self:
-        """As many of them as there is time for, and at least one."""
-        fitted: dict[str, Teacher] = {}
-        scores = []
-        for name in tqdm(teachers, desc="teachers", unit="model", disable=not verbose):
-            teacher = teachers[name]
-            if fitted and deadline.has_passed and teacher.is_managed:
-                break
-            share = min(1.0, _MOST_OF_A_FAIR_SHARE / (len(teachers) - len(fitted)))
-            with data.limited_threads() if teacher.is_managed else nullcontext():
-                scores.append(teacher.fit(deadline.share(share)))
-            fitted[name] = teacher
-        with data.limited_threads():
-            weights = held_out_weights(
-                data,
-                np.mean(scores, axis=0),
-                lambda rows: np.mean([each.model(rows) for each in fitted.values()], axis=0),
-            )
-            return cls(data, fitted, scores, weights, _blend_of(data, scores, weights, slice(None)))
-
     @cached_property
     def target(self) -> Target:
-        """With the link that suits the blend."""
-        scores, held_out = self.blend(self.held_out_scores), self.data.folds.held_out
+        """Return the target with its link calibrated on the blend's out-of-fold scores."""
+        scores, held_out = self.blend(self.out_of_fold), self.data.folds.held_out
         return self.data.target.calibrated(held_out, scores, self.held_out_weights)
 
     @property
-    def shares(self) -> pd.Series:
+    def weights(self) -> pd.Series:
+        """Return each teacher's share in the blend."""
         return pd.Series(self.blend.shares, list(self.teachers), name="weight")
 
     @property
     def share_with_jumps(self) -> float:
+        """Return the blend's share of teachers whose answers jump, as those of trees do."""
         return float(self.blend.shares @ [each.has_jumps for each in self.teachers.values()])
 
     @property
-    def loss(self) -> float:
-        return self.loss_of(self.blend(self.held_out_scores))
-
-    def loss_of(self, scores: np.ndarray) -> float:
-        """For the held-out rows."""
-        losses = self.data.target[self.data.folds.held_out].losses(scores)
-        return float(np.average(losses, weights=self.held_out_weights)) if len(losses) else 0.0
-
-    def cross_fitted(self) -> FoldScores:
-        """Each held-out row by a blend that was tuned on others."""
-        scores, parts = self.blend(self.held_out_scores), self.data.folds.parts
-        with self.data.limited_threads():
-            for part in np.unique(parts):
-                is_own = parts == part
-                blend = _blend_of(self.data, self.held_out_scores, self.held_out_weights, ~is_own)
-                scores[is_own] = blend([each[is_own] for each in self.held_out_scores])
-        return FoldScores(scores, self.held_out_weights)
-
-    @property
     def word_effects(self) -> WordEffects | None:
-        """What `label` leaves out for rows without words. Only one teacher reads them."""
+        """Return the part of the blend's scores that comes from single words, if there is any."""
         for teacher, factor in zip(self.teachers.values(), self.blend.factors, strict=True):
-            if teacher.word_effects and factor:
+            if teacher.word_effects and factor:  # only one teacher reads words
                 return teacher.word_effects.times(factor)
         return None
 
+    @property
+    def loss(self) -> float:
+        """Return the blend's mean loss on the held-out rows."""
+        return self.loss_of(self.blend(self.out_of_fold))
+
+    def loss_of(self, scores: np.ndarray) -> float:
+        """Return the mean loss of these raw scores for the held-out rows."""
+        losses = self.data.target[self.data.folds.held_out].losses(scores)
+        return float(np.average(losses, weights=self.held_out_weights)) if len(losses) else 0.0
+
+    def cross_fitted_scores(self) -> np.ndarray:
+        """Return the raw scores of the held-out rows, each by a blend that was tuned on others."""
+        scores, blend_folds = self.blend(self.out_of_fold), self.data.folds.blend_folds
+        with self.data.limited_threads():
+            for fold in np.unique(blend_folds):
+                is_own = blend_folds == fold
+                blend = _fit_blend(self.data, self.out_of_fold, self.held_out_weights, ~is_own)
+                scores[is_own] = blend([each[is_own] for each in self.out_of_fold])
+        return scores
+
     def scores(self, rows: FeatureRows) -> np.ndarray:
+        """Return the blend's raw scores. A teacher without weight is not asked."""
         zeros = np.zeros((len(rows), self.data.target.width))
         pairs = zip(self.teachers.values(), self.blend.factors, strict=True)
         return self.blend([each.model(rows) if factor else zeros for each, factor in pairs])
 
-    def label(self, rows: FeatureRows, deadline: Deadline) -> np.ndarray:
-        """The blend's means, for as many of the first rows as time allows."""
+    def soft_labels(self, rows: FeatureRows, deadline: Deadline) -> np.ndarray:
+        """Return the blend's soft labels for as many of the first rows as time allows."""
 
-        def label(positions: slice) -> np.ndarray:
-            is_late = positions.start and deadline.has_passed
-            return np.empty(0) if is_late else self.scores(rows[positions])
+        def score(block: slice) -> np.ndarray:
+            return np.empty(0) if block.start and deadline.has_passed else self.scores(rows[block])
 
         size = _ROWS_PER_JOB if deadline.max_time is None else _ROWS_PER_JOB_WITH_A_DEADLINE
-        jobs = [partial(label, positions) for positions in row_blocks(len(rows), size)]
-        n_jobs = min(each.n_jobs for each in self.teachers.values())
-        are_managed = all(each.is_managed for each in self.teachers.values())
-        with self.data.limited_threads() if are_managed else nullcontext():
-            blocks = side_by_side(jobs, n_jobs)
-        return self.data.target.means_of(np.vstack([*takewhile(len, blocks)])).astype(np.float32)
+        jobs = [partial(score, block) for block in row_blocks(len(rows), size)]
+        with _threads_for(self.data, *self.teachers.values()):
+            blocks = side_by_side(jobs, min(each.n_jobs for each in self.teachers.values()))
+        scores = np.vstack([*takewhile(len, blocks)])
+        return self.data.target.to_soft_labels(scores).astype(np.float32)
 
 
-def teach(
-    asked: str | Sequence[Any], data: TrainingSet, deadline: Deadline, verbose: int
-) -> Ensemble:
-    """Of the parameter `teachers`, on the scale that suits the target best."""
-    data = on_best_scale(data, deadline.share(_SCALE_SHARE, _SECONDS_FOR_A_STUDENT))
-    teaching = deadline.share(_TEACHERS_SHARE, _SECONDS_FOR_A_STUDENT)
-    return Ensemble.fit(make_teachers(asked, data), data, teaching, verbose)
+def fit_teachers(data: TrainingSet, asked: str | Sequence[Any]) -> Ensemble:
+    """Cross-validate the teachers that are asked for, and find their best blend.
+
+    `asked` is as in `Settings.teachers`. A teacher that is not finished by `data.deadline` is left
+    out, unless it is the first or the user's own.
+    """
+    data = with_best_scale(data)
+    candidates = make_teachers(asked, data)
+    teachers: dict[str, Teacher] = {}
+    out_of_fold = []
+    for name in tqdm(candidates, desc="teachers", unit="model", disable=not data.verbose):
+        teacher = candidates[name]
+        teacher.is_required |= not teachers
+        with suppress(OutOfTime), _threads_for(data, teacher):
+            teacher.check_time()
+            out_of_fold.append(teacher.fit())
+            teachers[name] = teacher
+    with data.limited_threads():
+        weights = held_out_weights(
+            data,
+            np.mean(out_of_fold, axis=0),
+            lambda rows: np.mean([each.model(rows) for each in teachers.values()], axis=0),
+        )
+        blend = _fit_blend(data, out_of_fold, weights, slice(None))
+    return Ensemble(data, teachers, out_of_fold, weights, blend)
 
 
-def _blend_of(
+def with_best_scale(data: TrainingSet) -> TrainingSet:
+    """Return the data with its target on the scale on which a linear model predicts it best.
+
+    A skewed quantity is often learned better as its logarithm. Classes have only one scale.
+    """
+    held_out, deadline = data.folds.held_out, data.deadline.share(_SCALE_SHARE_OF_TIME)
+    targets = data.target.candidate_scales(data.folds.n_train, data.weights)
+    quick = replace(data, max_rows=min(data.max_rows, _ROWS_TO_CHOOSE_A_SCALE), deadline=deadline)
+    weights, least_cost, best = None, np.inf, targets[0]
+    for target in targets if len(held_out) and len(targets) > 1 else ():
+        teacher = LinearTeacher(replace(quick, target=target))
+        with data.limited_threads():
+            scores = teacher.fit()
+            if weights is None:
+                weights = held_out_weights(teacher.data, scores, teacher.model)
+        if (cost := target[held_out].cost(scores, weights)) >= least_cost:
+            break
+        least_cost, best = cost, target
+        if data.deadline.has_passed:
+            break
+    return replace(data, target=best)
+
+
+def _threads_for(data: TrainingSet, *teachers: Teacher) -> AbstractContextManager[object]:
+    """Return a context that limits the threads, unless a teacher manages them itself."""
+    is_own = any(each.manages_threads for each in teachers)
+    return nullcontext() if is_own else data.limited_threads()
+
+
+def _fit_blend(
     data: TrainingSet, scores: list[np.ndarray], weights: np.ndarray, used: np.ndarray | slice
 ) -> Blend:
-    """Tuned on the `used` ones of the held-out rows."""
+    """Tune a blend on the `used` ones of the held-out rows."""
     held_out, prior = data.folds.held_out, data.prior
     is_as_given = np.array_equal(weights, data.weights[held_out])
     fit = fit_blend if is_as_given or not len(weights[used]) else fit_blend_for_pool

@@ -1,135 +1,193 @@
-"""The one answer to which labelled rows may judge which model."""
+"""Deciding which labelled rows may judge which model."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Self
+from typing import Any
 
 import numpy as np
+from sklearn.model_selection import GroupKFold, PredefinedSplit, check_cv
 
 from ..model.targets.target import Target
 from ..support.types import Splitter
-from .copies import groups_of_copies
-from .labels import LabeledInput
-from .splits import Split, given_splits, held_out_by, random_splits
+from ..tables.copies import find_copies
+from ..tables.table import Table
+from .labels import Labels
 
-_N_FOLDS = 5  # each model sees most labels, at five times the cost
-_ENOUGH_HELD_OUT = 1000  # to weigh a few teachers; each further fold costs as much as the first
-_N_PARTS = 5  # each costs a blend
+Split = tuple[np.ndarray, np.ndarray]  # the positions to train on, and those that are held out
+
+_N_FOLDS = 5
+_ENOUGH_HELD_OUT = 1000  # rows, to weigh a few teachers; each further fold costs as much as one
+_N_BLEND_FOLDS = 5  # each costs one fit of the blend
 
 
 @dataclass(frozen=True)
 class Folds:
-    """Positions count the labelled rows that are trained on, and then those of X_val."""
+    """The splits of the labelled rows. Positions count the training rows, and then X_val.
+
+    Attributes
+    ----------
+    drawn : list of splits
+        All of them. Models are fitted only on `splits`.
+    weights : array
+        For each row, with a mean near 1.
+    n_train : int
+        How many rows a final model is trained on. The others are those of X_val.
+    groups : array or None
+        A number for each row. No split that the library draws parts a group.
+    are_copies : bool
+        Whether the groups are sets of equal rows, which the library found by itself.
+    are_given : bool
+        Whether the user gave the splits, as `cv`.
+    """
 
     drawn: list[Split]
     target: Target
-    weights: np.ndarray  # for each row, with a mean near 1
+    weights: np.ndarray
     n_train: int
-    groups: np.ndarray | None = None  # for each row; no split of ours parts them
-    are_copies: bool = False  # whether that is what the groups are
-    redraw: tuple[int | str, int] | None = None  # cv and the seed, if we chose the splits
-
-    @classmethod
-    def of(cls, cv: Splitter | None, given: LabeledInput, target: Target, seed: int) -> Self:
-        n_train, groups = len(given.y), given.groups
-        if given.X_val is not None:
-            split = np.arange(n_train), np.arange(n_train, len(target))
-            return cls([split], target, given.weights, n_train)
-        if cv is None:
-            return cls([], target, given.weights, n_train)
-        if isinstance(cv, str | Integral):
-            return cls.random(cv, target, seed, groups, given.weights)  # type: ignore[arg-type]
-        drawn = given_splits(cv, given.train.X, target.y, groups, given.is_used)
-        return cls(drawn, target, given.weights, n_train, groups)
-
-    @classmethod
-    def random(
-        cls,
-        cv: int | str,
-        target: Target,
-        seed: int,
-        groups: np.ndarray | None = None,
-        weights: np.ndarray | None = None,
-    ) -> Self:
-        """`cv` is a number of folds, or "auto"."""
-        drawn = random_splits(target, groups, _N_FOLDS if isinstance(cv, str) else int(cv), seed)
-        if isinstance(cv, str):
-            n_held_out = np.cumsum([len(test) for _, test in drawn])
-            drawn = drawn[: 1 + np.searchsorted(n_held_out, _ENOUGH_HELD_OUT)]
-        weights = np.ones(len(target)) if weights is None else weights
-        return cls(drawn, target, weights, len(target), groups, redraw=(cv, seed))
-
-    def with_copies_together(self, labeled: np.ndarray, pool: np.ndarray) -> Self:
-        """Of compact rows, in which a column that is not read cannot hide a copy."""
-        if self.redraw is None or self.groups is not None:
-            return self
-        if (copies := groups_of_copies(labeled, pool)) is None:
-            return self
-        cv, seed = self.redraw
-        return replace(self.random(cv, self.target, seed, copies, self.weights), are_copies=True)
-
-    def _is_learnable(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        known = self.target[train]
-        return self.target[test].is_learnable_from(known) & known.varies
+    groups: np.ndarray | None = None
+    are_copies: bool = False
+    are_given: bool = False
 
     @cached_property
     def splits(self) -> list[Split]:
-        """Those on which models are fitted, with the rows that can tell one model from another."""
+        """Return the splits with only those held-out rows that a model could get right."""
         kept = [(train, test[self._is_learnable(train, test)]) for train, test in self.drawn]
         return [(train, test) for train, test in kept if len(test)]
 
     @cached_property
     def unlearnable(self) -> list[Split]:
-        """The other held-out rows: of a class that their fold lacks, or beside labels all alike."""
+        """Return the splits with the other held-out rows, such as those of an unseen class."""
         rest = [(train, test[~self._is_learnable(train, test)]) for train, test in self.drawn]
         return [(train, test) for train, test in rest if len(train) and len(test)]
 
     @cached_property
     def held_out(self) -> np.ndarray:
-        return held_out_by(self.splits)
+        """Return the held-out rows of `splits`, in the order of all out-of-fold scores."""
+        return held_out_rows(self.splits)
 
     @cached_property
-    def numbers(self) -> np.ndarray:
-        """For each of `held_out`, its split."""
+    def split_numbers(self) -> np.ndarray:
+        """Return the number of the split that holds out each of `held_out`."""
         return np.repeat(np.arange(len(self.splits)), [len(test) for _, test in self.splits])
 
     @cached_property
-    def parts(self) -> np.ndarray:
-        """For each of `held_out`: what is tuned on the other parts has not seen it or its group."""
+    def blend_folds(self) -> np.ndarray:
+        """Return a fold for each of `held_out`, by which the blend itself is cross-validated.
+
+        They follow the splits if there are several, and otherwise keep each group together.
+        """
         _, firsts, places = np.unique(self.held_out, return_index=True, return_inverse=True)
-        units = self.numbers[firsts][places]
+        units = self.split_numbers[firsts][places]
         if len(np.unique(units)) < 2:
             keys = self.held_out if self.groups is None else self.groups[self.held_out]
             units = np.unique(keys, return_inverse=True)[1]
-        return units % _N_PARTS
+        return units % _N_BLEND_FOLDS
+
+    @property
+    def never_held_out(self) -> np.ndarray:
+        """Return the rows that every split trains on. All folds may share what is tuned on them."""
+        return np.flatnonzero(self._times_trained_on >= len(self.splits))
+
+    @property
+    def can_be_bagged(self) -> bool:
+        """Return whether most splits train on each row, so that their mean can be the model."""
+        return len(self.splits) >= 3 and self._times_trained_on.min() >= 2 * len(self.splits) / 3
+
+    @property
+    def names_a_population(self) -> bool:
+        """Return whether the user has said which rows matter, by weights or validation rows."""
+        return bool(np.ptp(self.weights)) or len(self.weights) > self.n_train
+
+    @property
+    def inner_groups(self) -> np.ndarray | None:
+        """Return the groups that other folds of the training rows must keep together.
+
+        The held-out parts of a user's own splits count as groups, since they may stand for some.
+        """
+        if self.groups is not None or not self.are_given:
+            return self.groups
+        groups = np.full(self.n_train, -1)
+        for number, (_, test) in enumerate(self.drawn):
+            groups[test] = number
+        return groups if np.ptp(groups) else None
 
     @cached_property
     def _times_trained_on(self) -> np.ndarray:
         trained_on = np.concatenate([np.empty(0, int), *(train for train, _ in self.splits)])
         return np.bincount(trained_on, minlength=self.n_train)
 
-    @property
-    def always_trained_on(self) -> np.ndarray:
-        """Rows that judge nothing, so that every fold may share what is tuned on them."""
-        return np.flatnonzero(self._times_trained_on >= len(self.splits))
+    def _is_learnable(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        known = self.target[train]
+        return self.target[test].is_learnable_from(known) & known.varies
 
-    @property
-    def can_be_bagged(self) -> bool:
-        """Whether most splits train on each row, so that their models can stand for one of all."""
-        return len(self.splits) >= 3 and self._times_trained_on.min() >= 2 * len(self.splits) / 3
 
-    @property
-    def names_a_population(self) -> bool:
-        """Whether the user has said, by weights or validation rows, which rows matter."""
-        return bool(np.ptp(self.weights)) or len(self.weights) > self.n_train
+def make_folds(table: Table, labels: Labels, cv: Splitter | None, seed: int) -> Folds:
+    """Return the folds that `cv` asks for. Validation rows take the place of any."""
+    target, weights, n_train = labels.target, labels.weights, len(table.X)
+    if table.X_val is not None:
+        split = np.arange(n_train), np.arange(n_train, len(target))
+        return Folds([split], target, weights, n_train)
+    if cv is None:
+        return Folds([], target, weights, n_train)
+    if not isinstance(cv, str | Integral):
+        splits = given_splits(cv, table, labels)
+        return Folds(splits, target, weights, n_train, table.groups, are_given=True)
+    # A copy among the training rows would give away the label of a held-out row.
+    groups = find_copies(table.X, table.pool) if table.groups is None else table.groups
+    folds = random_folds(cv, target, seed, groups, weights)  # type: ignore[arg-type]
+    return replace(folds, are_copies=groups is not table.groups)
 
-    @property
-    def blocks(self) -> np.ndarray | None:
-        """What other folds of the training rows must keep together, so as to leak no more."""
-        if self.groups is not None or self.redraw is not None or len(self.weights) > self.n_train:
-            return self.groups
-        blocks = np.full(self.n_train, -1)
-        for number, (_, test) in enumerate(self.drawn):
-            blocks[test] = number
-        return blocks if np.ptp(blocks) else None
+
+def random_folds(
+    cv: int | str,
+    target: Target,
+    seed: int,
+    groups: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+) -> Folds:
+    """Return `cv` random folds. "auto" is five, or as many as hold out enough rows."""
+    drawn = random_splits(target, groups, _N_FOLDS if isinstance(cv, str) else int(cv), seed)
+    if isinstance(cv, str):
+        n_held_out = np.cumsum([len(test) for _, test in drawn])
+        drawn = drawn[: 1 + np.searchsorted(n_held_out, _ENOUGH_HELD_OUT)]
+    weights = np.ones(len(target)) if weights is None else weights
+    return Folds(drawn, target, weights, len(target), groups)
+
+
+def random_splits(
+    target: Target, groups: np.ndarray | None, n_folds: int, seed: int
+) -> list[Split]:
+    """Return splits of whole groups, or else stratified ones that allow a stratum of one row."""
+    if groups is not None:
+        if (n_groups := len(np.unique(groups))) < 2:
+            raise ValueError(
+                "groups has one value among the labelled rows, so none can be held out."
+            )
+        splitter = GroupKFold(min(n_folds, n_groups), shuffle=True, random_state=seed)
+        return list(splitter.split(groups, groups=groups))
+    shuffled = np.random.default_rng(seed).permutation(len(target))
+    order = shuffled[target.strata(n_folds)[shuffled].argsort(kind="stable")]
+    folds = order.argsort() % n_folds
+    return [(np.flatnonzero(folds != n), np.flatnonzero(folds == n)) for n in np.unique(folds)]
+
+
+def given_splits(cv: Any, table: Table, labels: Labels) -> list[Split]:
+    """Return the splits of a user's splitter or list, as positions among the labelled rows.
+
+    A splitter sees only those rows. A list counts every row of X as it was passed.
+    """
+    counts_every_row = isinstance(cv, PredefinedSplit) and len(cv.test_fold) != len(table.X)
+    if hasattr(cv, "split") and not counts_every_row:
+        return list(cv.split(table.X, labels.target.y, table.groups))
+    position = np.where(labels.is_used, labels.is_used.cumsum() - 1, -1)
+    try:
+        pairs = [(position[train], position[test]) for train, test in check_cv(cv).split()]
+    except IndexError as error:
+        raise ValueError(f"cv names a row that X does not have: {error}") from None
+    return [(train[train >= 0], test[test >= 0]) for train, test in pairs]
+
+
+def held_out_rows(splits: list[Split]) -> np.ndarray:
+    """Return the held-out positions of each split in turn."""
+    return np.concatenate([np.empty(0, int), *(test for _, test in splits)])

@@ -1,120 +1,164 @@
-"""What the rows of a fit teach about gaps: what they held, and which of them say something."""
+"""Fitting the imputer, and finding the columns whose missing values say something of the label."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 import torch
 from scipy.stats import false_discovery_control
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional as F
 
-from ..model.imputer import GapDecoder, Gappy, Imputer
+from ..model.imputer import ImputationCorrector, Imputer
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.fitting import fit_net
 from ..pretrain.layers.masks import varied_masks
-from ..support.deadline import Deadline
+from ..pretrain.nets.encoder_net import EncoderNet
 from ..support.slicing import shuffled
 from ..support.threads import at_most_threads
 from ..support.types import FilePath
 from ..tables.columns.steps import MATERIAL_SHARE
 from ..tables.layout import Layout
-from .imputer_net import GapDecoderNet
+from ..tables.rows import Rows, concatenate
+from .budget import Budget
 
-# Strict, since an outage of a column whose gaps pass for informative is read as their signal.
-_FEWEST_GAPS, _FALSE_DISCOVERIES, _N_PERMUTATIONS = 5, 0.05, 1000
-_CELLS_TO_TEST = 100_000  # of the labels; each permutation reads them all
-_MOST_STEPS, _ROWS_FOR_A_STEP = 600, 6  # with fewer rows, the decoder would memorise them
-_MOST_VIEWS, _MOST_CELLS, _MASK_PROBABILITY = 48_000, 12_000_000, 0.25
-_LEAST_MISS = 0.01  # of a linear guess; a smaller one is rounding
-_SECONDS_FOR_A_DECODER = 1.0  # to make its rows and take a useful number of steps
+# The test of informative missingness is strict. Once a column passes it, an outage of that column
+# is read as a signal.
+_FEWEST_MISSING = 5
+_FALSE_DISCOVERY_RATE = 0.05
+_N_PERMUTATIONS = 1000
+_LABEL_CELLS_TO_TEST = 100_000  # each permutation reads them all
+
+_MOST_STEPS = 600
+_ROWS_PER_STEP = 6  # with fewer rows for each step, the corrector would memorise them
+_MOST_MASKED_ROWS = 48_000
+_MOST_MASKED_CELLS = 12_000_000
+_FEWEST_MASKED_ROWS = 256
+_MASK_PROBABILITY = 0.25
+_LEAST_ERROR = 0.01  # of the Gaussian, in a scaled column; a smaller one is only rounding
 
 
-def informative_gaps(gaps: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """For each column, whether the rows with a gap in it have other labels than chance would give.
+@dataclass(kw_only=True, repr=False, eq=False)
+class CorrectorNet(EncoderNet, kind="corrector_net"):
+    """Learns the errors of the Gaussian's imputations. `y` holds them, and NaN elsewhere."""
 
-    `means` are the labels, (n, width). The test permutes them, so it holds for a few gaps too.
+    stage = "imputing"
+
+    n_outputs: int = 1
+
+    def make_heads(self) -> nn.ModuleDict:
+        output = nn.Linear(self.module_.n_outputs, self.n_outputs)
+        nn.init.zeros_(output.weight)  # so that a short training leaves the imputations alone
+        nn.init.zeros_(output.bias)
+        return nn.ModuleDict({"decoder": output})
+
+    def get_split_datasets(
+        self, X: np.ndarray, y: np.ndarray | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        return super().get_split_datasets(np.hstack([X, np.asarray(y)], dtype=np.float32))
+
+    def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
+        values, errors = batch.tensor_split([self.n_features_in_], dim=1)
+        estimates = self.heads_["decoder"](self.module_(values)).float()
+        # The loss is nearly absolute, since the best estimate in a column of mostly zeros is zero.
+        losses = F.smooth_l1_loss(estimates, errors.nan_to_num(), reduction="none", beta=0.3)
+        return torch.where(errors.isnan(), 0, losses).mean()
+
+
+def fit_imputer(
+    labeled: Rows,
+    soft_labels: np.ndarray,
+    pool: Rows,
+    encoder: FittedEncoder,
+    budget: Budget,
+    checkpoint: FilePath | None,
+) -> Imputer:
+    """Fit a Gaussian imputer on all rows. The labels say only which missingness is informative.
+
+    A network that corrects the Gaussian is trained only if many labelled rows lack a number. It
+    serves the teachers, since the student learns to make up for missing values by itself.
     """
-    sample = shuffled(len(means), _CELLS_TO_TEST // means.shape[1])
-    gaps, means = gaps[sample], means[sample].astype(np.float64)
-    counts = gaps.sum(axis=0)
-    if not (is_informative := np.minimum(counts, len(gaps) - counts) >= _FEWEST_GAPS).any():
+    sample = concatenate([labeled, pool], with_frames=False)
+    sample = sample[shuffled(len(sample), _MOST_MASKED_ROWS)]
+    is_informative = find_informative_missingness(labeled.missing, soft_labels)
+    with at_most_threads(1):
+        imputer = Imputer(sample, encoder.layout, encoder.front_end.blanks, is_informative)
+    lacks_a_number = labeled.missing[:, imputer.sources[imputer.is_number].numpy()].any(axis=1)
+    n_steps = min(_MOST_STEPS, encoder.net.n_steps_, len(sample) // _ROWS_PER_STEP)
+    if lacks_a_number.mean() > MATERIAL_SHARE and n_steps:
+        imputer.corrector = _train_corrector(imputer, sample, encoder, n_steps, budget, checkpoint)
+    return imputer
+
+
+def find_informative_missingness(missing: np.ndarray, soft_labels: np.ndarray) -> np.ndarray:
+    """Return, for each column, whether the rows that lack it have other labels than the rest.
+
+    `missing` is (n, n_columns) and `soft_labels` is (n, width). This is a permutation test, so it
+    holds even for a few missing cells.
+    """
+    sample = shuffled(len(soft_labels), _LABEL_CELLS_TO_TEST // soft_labels.shape[1])
+    missing, labels = missing[sample], soft_labels[sample].astype(np.float64)
+    counts = missing.sum(axis=0)
+    if not (is_informative := np.minimum(counts, len(missing) - counts) >= _FEWEST_MISSING).any():
         return is_informative
-    gaps, counts = gaps[:, is_informative], counts[is_informative]
-    means = (means - means.mean(axis=0)) / means.std(axis=0).clip(1e-12)
-    seen, rng = np.square(gaps.T @ means).sum(axis=1), np.random.default_rng(0)
+    missing, counts = missing[:, is_informative], counts[is_informative]
+    labels = (labels - labels.mean(axis=0)) / labels.std(axis=0).clip(1e-12)
+    observed, rng = np.square(missing.T @ labels).sum(axis=1), np.random.default_rng(0)
     by_chance = np.array(
         [
-            np.square(rng.permutation(means).cumsum(axis=0)[counts - 1]).sum(axis=1)
+            np.square(rng.permutation(labels).cumsum(axis=0)[counts - 1]).sum(axis=1)
             for _ in range(_N_PERMUTATIONS)
         ]
     )
-    chances = (by_chance >= seen - 1e-6).mean(axis=0)
-    is_informative[is_informative] = false_discovery_control(chances) <= _FALSE_DISCOVERIES
+    p_values = (by_chance >= observed - 1e-6).mean(axis=0)
+    is_informative[is_informative] = false_discovery_control(p_values) <= _FALSE_DISCOVERY_RATE
     return is_informative
 
 
-def fit_filler(
-    labeled: Gappy,
-    means: np.ndarray,
-    pool: Gappy,
+def _train_corrector(
+    imputer: Imputer,
+    sample: Rows,
     encoder: FittedEncoder,
-    deadline: Deadline,
+    n_steps: int,
+    budget: Budget,
     checkpoint: FilePath | None,
-) -> Imputer:
-    """A decoder is trained only if the teachers would gain: the student learns its own."""
-    order = shuffled(len(labeled.rows) + len(pool.rows), _MOST_VIEWS)
-    sample = Gappy(*(np.r_[pair][order] for pair in zip(labeled, pool, strict=True)))
-    is_informative = informative_gaps(labeled.gaps, means)
-    with at_most_threads(1):
-        filler = Imputer(sample, encoder.layout, encoder.front_end.blanks, is_informative)
-    in_numbers = labeled.gaps[:, filler.sources[filler.is_guessed].numpy()]
-    n_steps = min(_MOST_STEPS, encoder.net.n_steps_, len(order) // _ROWS_FOR_A_STEP)
-    has_time = deadline.seconds_left >= _SECONDS_FOR_A_DECODER
-    if in_numbers.any(axis=1).mean() > MATERIAL_SHARE and n_steps and has_time:
-        net = GapDecoderNet(
-            layout=_with_gaps(encoder.layout),
-            n_outputs=len(filler.sources),
-            hidden_layer_sizes=encoder.net.hidden_layer_sizes,
-            learning_rate=0.005,
-            max_steps=n_steps,
-            precision=encoder.net.precision_,
-            device=encoder.net.device_,
-            random_state=encoder.net.seed_,
-            verbose=encoder.net.verbose,
-        )
-        filler.decoder = _trained(net, filler, sample, deadline, checkpoint)
-    return filler
-
-
-def _trained(
-    net: GapDecoderNet,
-    filler: Imputer,
-    sample: Gappy,
-    deadline: Deadline,
-    checkpoint: FilePath | None,
-) -> GapDecoder:
-    """On rows that hide further cells, just as if those were missing."""
-    n_views = min(_MOST_VIEWS, _MOST_CELLS // net.n_outputs, int(net.max_steps) * net.batch_size)
-    n_views = deadline.affordable(_MOST_CELLS / 50 / net.n_outputs, 256, n_views)
-    rows, gaps = (each[np.arange(n_views) % len(each)] for each in sample)
-    hidden = (
-        varied_masks(n_views, gaps.shape[1], _MASK_PROBABILITY, np.random.default_rng(0)) & ~gaps
+) -> ImputationCorrector:
+    """Mask known cells as if they were missing, and learn how far off their imputations are."""
+    deadline, pretrained, n_slots = budget.for_imputer(), encoder.net, len(imputer.sources)
+    net = CorrectorNet(
+        layout=_with_mask_slots(encoder.layout),
+        n_outputs=n_slots,
+        hidden_layer_sizes=pretrained.hidden_layer_sizes,
+        learning_rate=0.005,
+        max_steps=n_steps,
+        precision=pretrained.precision_,
+        device=pretrained.device_,
+        random_state=pretrained.seed_,
+        verbose=pretrained.verbose,
     )
-    guessed = filler.fill(rows, gaps | hidden)
-    is_wanted = hidden[:, filler.sources.numpy()] & filler.is_guessed.numpy()
-    misses = (rows - guessed) * is_wanted
-    sizes = np.sqrt(np.square(misses).sum(axis=0) / is_wanted.sum(axis=0).clip(1)).clip(_LEAST_MISS)
-    net.max_time = deadline.share(0.8).max_time
-    X, y = np.c_[guessed, gaps | hidden], np.where(is_wanted, misses / sizes, np.nan)
-    net = fit_net(net, X, y, None, None, checkpoint, "gaps", [*sample, filler.blanks.numpy()])
+    n_rows = min(_MOST_MASKED_ROWS, _MOST_MASKED_CELLS // n_slots, n_steps * net.batch_size)
+    n_rows = deadline.affordable_rows(n_slots, _FEWEST_MASKED_ROWS, n_rows)
+    rows = sample[np.arange(n_rows) % len(sample)]
+    n_columns, rng = rows.missing.shape[1], np.random.default_rng(0)
+    masks = varied_masks(n_rows, n_columns, _MASK_PROBABILITY, rng) & ~rows.missing
+    imputed = imputer.impute(replace(rows, missing=rows.missing | masks))
+    is_known = masks[:, imputer.sources.numpy()] & imputer.is_number.numpy()
+    errors = (rows.values - imputed.values) * is_known
+    sizes = np.sqrt(np.square(errors).sum(axis=0) / is_known.sum(axis=0).clip(1)).clip(_LEAST_ERROR)
+
+    net.max_time = deadline.max_time
+    X, y = np.c_[imputed.values, imputed.missing], np.where(is_known, errors / sizes, np.nan)
+    origin = [sample.values, sample.missing, imputer.blanks.numpy()]
+    net = fit_net(net, X, y, None, None, checkpoint, "imputer", origin)
     output = cast(nn.Linear, net.heads_["decoder"]).cpu().requires_grad_(False)
     output.weight.mul_(torch.tensor(sizes[:, None]))
     output.bias.mul_(torch.tensor(sizes))
-    return GapDecoder(net.module_.inputs, nn.Sequential(net.module_.encoder, output).eval())
+    layers = nn.Sequential(net.module_.encoder, output).eval()
+    return ImputationCorrector(net.module_.inputs, layers)
 
 
-def _with_gaps(layout: Layout) -> Layout:
-    """A further slot for each column, which says whether it is missing."""
+def _with_mask_slots(layout: Layout) -> Layout:
+    """Return the layout with a further slot for each column, which says whether it is missing."""
     return replace(
         layout,
         names=layout.names + layout.columns,

@@ -1,95 +1,119 @@
-"""The fitted student: the only model that a predictor keeps."""
+"""Distilling the teachers' blend into one network."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
-import torch
+from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor, nn
 
-from ..model.imputer import Gappy, Imputer
-from ..model.missing_cost import MissingCost
-from ..model.served import ServedModel
-from ..model.targets.statistics import constant
-from ..model.word_effects import WordEffects
-from ..support.slicing import row_blocks
-from ..tables.drift import Rows
-from ..tables.front_end import FrontEnd
+from ..model.imputer import Imputer
+from ..model.model import Student
+from ..model.teacher_blend import TeacherBlend
+from ..pretrain.fitting import fit_net
+from ..pretrain.layers.inference import in_blocks
+from ..support.warning import warn_the_caller
+from ..tables.rows import Rows
+from .budget import Budget
 from .ensemble import Ensemble
+from .settings import StudentSettings
 from .student_net import StudentNet
-from .views import hidden_in
+from .transfer_set import Masking, make_transfer_set, mask_rows
+
+_N_THRESHOLDS = 64  # a few for each column that the trees split often
+_LEAST_SHARE_OF_TREES = 0.35  # in the blend; with less, its jumps are too small to be worth finding
+_MOST_ROWS_TO_SOLVE = 3000  # a few for each input of the output layer
+_FEWEST_USEFUL_STEPS = 20  # before these, the learning rate has hardly risen
 
 
-@dataclass(frozen=True)
-class Student:
-    front_end: FrontEnd
-    net: StudentNet
-    word_effects: WordEffects | None
-    filler: Imputer | None
+@dataclass
+class TrainedStudent:
+    """A student, with what is needed to evaluate it.
 
-    def scores(self, batch: Rows) -> np.ndarray:
-        """Of a batch that `filler` has filled."""
-        scores = self.without_words(Gappy(batch.rows, batch.gaps)).astype(np.float64)
-        if self.word_effects is None:
-            return scores
-        effects = torch.from_numpy(self._effects_of(batch.frame))
-        return _with_words(torch.from_numpy(scores), effects, self.word_effects.offset).numpy()
+    Attributes
+    ----------
+    test_rows, test_labels : Rows and array, or None
+        Unlabelled rows that it was not trained on, and the teachers' soft labels for them. A blend
+        that predicts by itself has none.
+    """
 
-    def without_words(self, filled: Gappy) -> np.ndarray:
-        return self.net.decision_function(filled.rows, hidden_in(filled.gaps, self.filler))
+    student: Student
+    imputer: Imputer | None
+    test_rows: Rows | None = None
+    test_labels: np.ndarray | None = None
+    _scorer: nn.Module = field(init=False)
 
-    def gap_cost(self, ensemble: Ensemble) -> MissingCost | None:
-        if self.filler is None:
-            return None
-        data, target = ensemble.data, ensemble.data.target
-        sample = Gappy(
-            *map(np.concatenate, zip(data.pool.with_gaps, data.rows.with_gaps, strict=True))
+    def __post_init__(self) -> None:
+        self._scorer = self.student.make_scorer()
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        """Return its raw scores for imputed rows, without the effects of single words."""
+
+        def score(block: Tensor) -> Tensor:
+            return self._scorer(*block.tensor_split([rows.values.shape[1]], dim=1)).double()
+
+        return in_blocks(score, np.c_[rows.values, _mask_of(rows.missing, self.imputer)], "cpu")
+
+
+def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget) -> TrainedStudent:
+    """Let the blend label the transfer set, and fine-tune a copy of the encoder on those labels."""
+    data = ensemble.data
+    needs_frames = any(each.reads_frame for each in ensemble.teachers.values())
+    transfer = make_transfer_set(data, budget.n_transfer_rows, needs_frames)
+    deadline = budget.for_labeling()
+    soft_labels = ensemble.soft_labels(transfer.rows, deadline)
+    test_labels = ensemble.soft_labels(transfer.test_rows, deadline)
+    n_rows = len(soft_labels)  # fewer than were made, if time ran out
+    transfer = transfer._replace(rows=transfer.rows[:n_rows], is_real=transfer.is_real[:n_rows])
+
+    # A masked row is given the soft label of the whole row, which teaches it to do without cells.
+    masking, imputer, masked_rows = Masking.from_net(data.encoder.net), data.imputer, None
+    if imputer is not None and masking.share_hidden and imputer.is_maskable.any():
+        originals, masked = mask_rows(transfer, budget.n_masked_rows, masking, imputer)
+        masked_rows = np.c_[masked.values, soft_labels[originals], imputer.masked(masked.missing)]
+
+    net = StudentNet(
+        encoder=data.encoder.module,
+        target=data.target[:0],
+        masked_rows=masked_rows,
+        masks=masking,
+        learning_rate=settings.learning_rate,
+        batch_size=settings.batch_size,
+        max_steps=budget.max_steps,
+        least_steps=budget.min_steps if budget.min_steps < budget.max_steps else None,
+        tol=data.target.student_tol * ensemble.loss,
+        n_cuts=_N_THRESHOLDS if ensemble.share_with_jumps >= _LEAST_SHARE_OF_TREES else 0,
+        max_time=budget.for_student().max_time,
+        precision=settings.precision,
+        device=settings.device,
+        random_state=data.seed,
+        verbose=data.verbose,
+    )
+    X, y = transfer.rows.values, np.c_[soft_labels, _mask_of(transfer.rows.missing, imputer)]
+    # Another machine's teachers give slightly other labels, so a checkpoint goes by their inputs.
+    given = data.labeled.values, data.target.soft_labels, data.weights, data.folds.held_out
+    origin = *given, list(ensemble.teachers)
+    net = fit_net(net, X, y, None, None, settings.checkpoint, "fine_tuning", origin)
+    net.masked_rows = None
+
+    if net.n_steps_ < budget.min_steps and budget.max_time is not None:
+        net.solve_output_layer(X[:_MOST_ROWS_TO_SOLVE], y[:_MOST_ROWS_TO_SOLVE])
+    if net.n_steps_ < min(_FEWEST_USEFUL_STEPS, budget.max_steps):
+        warn_the_caller(
+            f"max_time left time for only {net.n_steps_} steps of fine-tuning, so the model is "
+            "little more than linear. Give it more.",
+            ConvergenceWarning,
         )
-        held_out = target.means_of(ensemble.blend(ensemble.held_out_scores))
-        errors = np.abs(held_out - target.means[data.folds.held_out]).sum(axis=1)
-        with data.limited_threads():
-            return MissingCost.measure(
-                lambda rows: target.means_of(self.without_words(rows)),
-                self.filler,
-                sample,
-                float(errors.mean()) if len(errors) else 1.0,
-            )
-
-    def served(self) -> ServedModel:
-        effects, reader = self.word_effects, self.front_end.text_reader
-        network = _Scores(self.net, effects.offset if effects else None, self.filler is not None)
-        model = ServedModel(self.front_end, network, "scores", filler=self.filler)
-        if effects is None or reader is None:
-            return model
-        columns = [column for column in reader.forms for _ in range(len(effects.offset))]
-        return replace(model, extra_columns=columns, extras=self._effects_of)
-
-    def _effects_of(self, frame: pd.DataFrame) -> np.ndarray:
-        effects, reader = self.word_effects, self.front_end.text_reader
-        assert effects is not None
-        assert reader is not None
-        blocks = (reader.words(frame.iloc[block]) for block in row_blocks(len(frame)))
-        return np.vstack([effects.by_column(words) for words in blocks])
+    return TrainedStudent(net, imputer, transfer.test_rows[: len(test_labels)], test_labels)
 
 
-def _with_words(scores: Tensor, by_column: Tensor, offset: np.ndarray) -> Tensor:
-    return sum(by_column.double().split(scores.shape[1], dim=1), scores + constant(offset))
+def keep_blend(ensemble: Ensemble) -> TrainedStudent:
+    """Return the blend itself in place of a student. Each of its teachers must have `as_head`."""
+    data, blend = ensemble.data, ensemble.blend
+    heads = [teacher.as_head() for teacher in ensemble.teachers.values()]
+    student = TeacherBlend(data.encoder, heads, blend.factors, blend.offset)
+    return TrainedStudent(student, data.imputer)
 
 
-class _Scores(nn.Module):
-    """Of a compact row, and then any word effects, and then its mask if it has one."""
-
-    def __init__(self, net: StudentNet, offset: np.ndarray | None, has_mask: bool) -> None:
-        super().__init__()
-        self.encoder, self.head = net.module_, net.heads_["student"]
-        self.offset, self.has_mask = offset, has_mask
-
-    def forward(self, numbers: Tensor) -> Tensor:
-        inputs = self.encoder.inputs
-        hidden = torch.zeros_like(numbers[:, : inputs.n_columns])
-        if self.has_mask:
-            numbers, hidden = numbers[:, : -inputs.n_columns], numbers[:, -inputs.n_columns :]
-        scores = self.head(self.encoder, inputs(numbers[:, : inputs.n_slots]), hidden).double()
-        if self.offset is None:
-            return scores
-        return _with_words(scores, numbers[:, inputs.n_slots :], self.offset)
+def _mask_of(missing: np.ndarray, imputer: Imputer | None) -> np.ndarray:
+    """Return the cells that the student is told are imputed. Without an imputer, there are none."""
+    return np.zeros_like(missing) if imputer is None else imputer.masked(missing)

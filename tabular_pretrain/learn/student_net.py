@@ -1,4 +1,4 @@
-"""Fine-tuning an encoder to give its teachers' scores."""
+"""The skorch net that fine-tunes an encoder to give its teachers' soft labels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,44 +7,76 @@ from typing import Annotated, Any, Self, cast
 import numpy as np
 import torch
 from sklearn.linear_model import Ridge
+from sklearn.tree import DecisionTreeRegressor
 from torch import Tensor, nn
 
-from ..model.student import StudentHead
+from ..model.student import StudentHead, StudentScorer
 from ..model.targets.target import Target
-from ..pretrain.layers.encoder import MLP
-from ..pretrain.layers.inference import in_blocks, in_float64
+from ..pretrain.layers.inputs import InputEncoding
 from ..pretrain.layers.masks import corrupted_inputs, independent_masks
 from ..pretrain.nets.batches import draw_positions, placed, take_batches
 from ..pretrain.nets.encoder_net import EncoderNet
 from ..pretrain.nets.loop import MIN_ROWS_TO_HOLD_OUT
 from ..pretrain.nets.schedule import StepSchedule
 from ..support.parts import Key
-from ..support.slicing import row_blocks
 from ..support.types import TableLike
-from .cuts import find_cuts
-from .views import Masks
+from .transfer_set import Masking
 
-_SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
-_FEWEST_TO_CORRUPT = 128  # columns; in a narrower table, the others do not give a wrong one away
-_PENALTY_PER_ROW = 1e-3  # weak, since the teachers' answers hold no noise
+_COLUMN_SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
+_FEWEST_COLUMNS_TO_CORRUPT = 128  # in a narrower table, the others do not give a wrong cell away
+_RIDGE_PER_ROW = 1e-3  # weak, since the teachers' answers hold no noise
+_N_ROWS_TO_SCALE = 5000  # on which the head's features are centred and scaled
+
+_MOST_CELLS_FOR_A_TREE = 2_000_000  # a tree takes a third of a second for these
+_MOST_OUTPUTS_FOR_A_TREE = 8  # each costs the tree as much as the first
+_LEAVES_PER_THRESHOLD = 2  # some of the tree's splits are on categories, or come twice
+# A tree splits 3 from 5 at exactly 4. That is a real value, which float32 and float64 would put on
+# different sides, so each threshold is moved by this much.
+_THRESHOLD_SHIFT = 2e-5
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class StudentNet(EncoderNet, kind="student_net"):
-    """`y` holds the teachers' means, (n, width), and then which columns are hidden."""
+    """Fine-tunes `encoder`. `y` holds the teachers' soft labels, and then each row's mask.
+
+    Parameters
+    ----------
+    target : Target
+        The kind of target, without labels.
+    masked_rows : array or None
+        X and y side by side, for rows with further cells masked. They are half of each batch.
+    masks : Masking or None
+        How the cells of a wide table are corrupted.
+    n_cuts : int
+        The most thresholds to give the network as features, at which the soft labels jump.
+    least_steps, tol : int or None, and float
+        From `least_steps` on, training winds down once doubling the steps gains less than `tol`.
+    """
 
     stage = "fine-tuning"
-    computed_parameters = ("target", "tol", "views")
+    computed_parameters = ("target", "tol", "masked_rows")
 
-    target: Annotated[Target | None, Key(None)] = None  # its estimator saves it
-    # X and y side by side, of rows with further cells hidden. They make up half of each batch.
-    views: Annotated[np.ndarray | None, Key(None)] = None
-    masks: Annotated[Masks | None, Key(None)] = None
-    n_cuts: int = 0  # the most thresholds to give it, at which the means jump
+    target: Target | None = None
+    masked_rows: Annotated[np.ndarray | None, Key(None)] = None
+    masks: Annotated[Masking | None, Key(None)] = None
+    n_cuts: int = 0
     tol: float = 0.0
-    least_steps: int | None = None  # from these on, the steps follow need; see `StepSchedule`
+    least_steps: int | None = None
 
     mean_target_: Annotated[np.ndarray, Key("mean_target")] = field(init=False)
+
+    @property
+    def _head(self) -> StudentHead:
+        return cast(StudentHead, self.heads_["student"])
+
+    @property
+    def _target(self) -> Target:
+        assert self.target is not None
+        return self.target
+
+    def make_scorer(self) -> nn.Module:
+        """Return a copy on the CPU, as the `scorer` of a `Network`."""
+        return StudentScorer(self.module_, self._head)
 
     def holds_out(self, n_rows: int) -> bool:
         return self.least_steps is not None and n_rows >= MIN_ROWS_TO_HOLD_OUT
@@ -54,8 +86,7 @@ class StudentNet(EncoderNet, kind="student_net"):
         return StepSchedule(self.n_steps_for(rows, y), self.max_time, tol, self.least_steps or 0)
 
     def initialize(self, X: TableLike | None = None, y: np.ndarray | None = None) -> Self:
-        assert self.target is not None
-        self._examples = np.asarray(X), np.asarray(y)[:, : self.target.width]
+        self._examples = np.asarray(X), np.asarray(y)[:, : self._target.width]  # for `make_heads`
         self.mean_target_ = self._examples[1].mean(axis=0)
         try:
             return super().initialize(X, y)
@@ -63,23 +94,23 @@ class StudentNet(EncoderNet, kind="student_net"):
             del self._examples
 
     def make_heads(self) -> nn.ModuleDict:
-        assert self.target is not None
-        (rows, means), cuts = self._examples, None
+        (values, soft_labels), target, thresholds = self._examples, self._target, None
         if self.n_cuts and self.module_.inputs.n_values:
-            scores = self.target.contrasts(self.target.scores_of(means))
-            cuts = find_cuts(self.module_.inputs, rows, scores, self.n_cuts)
-        head = StudentHead(self.module_, torch.tensor(self._sample[:5000]), self.target.width, cuts)
-        prior = self.target.scores_of(self.mean_target_, floor=1e-6 * self.target.width)
+            scores = target.centered_scores(target.to_scores(soft_labels))
+            thresholds = find_thresholds(self.module_.inputs, values, scores, self.n_cuts)
+        sample = torch.tensor(self._sample[:_N_ROWS_TO_SCALE])
+        head = StudentHead(self.module_, sample, target.width, thresholds)
+        prior = target.to_scores(self.mean_target_, floor=1e-6 * target.width)
         head.output.bias.data.copy_(torch.tensor(prior))
         return nn.ModuleDict({"student": head})
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        head = cast(StudentHead, self.heads_["student"])
-        speed = _SCALE_SPEED * min(1, 64 / head.log_scales.numel()) ** 0.5
-        weights = [each for each in head.parameters() if each is not head.log_scales]
+        scales = self._head.log_scales
+        speed = _COLUMN_SCALE_SPEED * min(1, 64 / scales.numel()) ** 0.5
+        weights = [each for each in self._head.parameters() if each is not scales]
         return [
             {"params": [*self.module_.parameters(), *weights]},
-            {"params": [head.log_scales], "lr": speed * self.learning_rate},
+            {"params": [scales], "lr": speed * self.learning_rate},
         ]
 
     def get_split_datasets(
@@ -88,68 +119,74 @@ class StudentNet(EncoderNet, kind="student_net"):
         return super().get_split_datasets(np.hstack([X, np.asarray(y)], dtype=np.float32))
 
     def training_batches(self, dataset: Tensor, n_batches: int) -> Iterator[Tensor]:
+        """Yield batches in which every second row is a masked one."""
         batches = super().training_batches(dataset, n_batches)
-        if self.views is None:
+        if self.masked_rows is None:
             yield from batches
             return
-        views = placed(self.views, self.device_)
-        n_each = min(int(self.batch_size), len(dataset)) // 2
-        positions = draw_positions(len(views), n_each, n_batches, views.device)
-        for batch, masked in zip(
-            batches, take_batches(views, positions, self.device_), strict=True
-        ):
+        masked_rows = placed(self.masked_rows, self.device_)
+        n_masked = min(int(self.batch_size), len(dataset)) // 2
+        positions = draw_positions(len(masked_rows), n_masked, n_batches, masked_rows.device)
+        masked_batches = take_batches(masked_rows, positions, self.device_)
+        for batch, masked in zip(batches, masked_batches, strict=True):
             batch[: 2 * len(masked) : 2] = masked
             yield batch
 
     def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
-        assert self.target is not None
-        inputs, n_slots = self.module_.inputs, self.n_features_in_
-        rows, means, hidden = batch.tensor_split([n_slots, n_slots + self.target.width], dim=1)
-        units, corrupted = inputs(rows), None
-        is_wide = self.target.is_categorical and inputs.n_columns >= _FEWEST_TO_CORRUPT
-        if training and is_wide and (masks := self.masks):
-            # Among many columns a class survives some wrong ones, which the teachers never learn.
-            half = rows[: -(-len(rows) // 2)]
-            chance = masks.share_hidden * min(1, inputs.n_columns / 256)
-            wrong = independent_masks(len(half), inputs.n_columns, chance, units)
-            views = corrupted_inputs(inputs, half, wrong, masks.corruption, masks.noise_scale)
+        inputs, n_slots, target = self.module_.inputs, self.n_features_in_, self._target
+        values, soft_labels, mask = batch.tensor_split([n_slots, n_slots + target.width], dim=1)
+        units, corrupted = inputs(values), None
+        is_wide = target.is_categorical and inputs.n_columns >= _FEWEST_COLUMNS_TO_CORRUPT
+        if training and is_wide and (masking := self.masks):
+            # Among many columns, a row keeps its class even if some cells are wrong. The teachers
+            # never learn that, so half of the batch is corrupted without being marked.
+            half = values[: -(-len(values) // 2)]
+            probability = masking.share_hidden * min(1, inputs.n_columns / 256)
+            is_wrong = independent_masks(len(half), inputs.n_columns, probability, units)
+            views = corrupted_inputs(
+                inputs, half, is_wrong, masking.corruption, masking.noise_scale
+            )
             corrupted = torch.cat([views, units[len(half) :]])
-        scores = self.heads_["student"](self.module_, units, hidden, corrupted)
-        return self.target.student_loss(scores, means)
+        return target.student_loss(self._head(self.module_, units, mask, corrupted), soft_labels)
 
     @torch.no_grad()
     def solve_output_layer(self, X: np.ndarray, y: np.ndarray) -> None:
-        """By ridge regression, if that beats what the steps have reached.
+        """Fit the output layer by ridge regression, if that beats what the steps have reached.
 
-        It takes as long as a few dozen steps, and copies a linear teacher as hundreds would.
+        It takes as long as a few dozen steps, and copies a linear teacher as well as hundreds do.
         """
-        assert self.target is not None
-        head, encoder = cast(StudentHead, self.heads_["student"]).eval(), self.module_.eval()
-        y, hidden = y[:, : self.target.width], self._to_device(y[:, self.target.width :])
-        units, means = encoder.inputs(self._to_device(X)), self._to_device(y)
-        blocks = ((head.blocks(encoder, units, hidden) - head.center) * head.scale).cpu().numpy()
-        ridge = Ridge(_PENALTY_PER_ROW * len(X)).fit(blocks, self.target.scores_of(y))
-        solved = self._to_device(ridge.predict(blocks).reshape(y.shape))
-        reached = head(encoder, units, hidden)
-        losses = [self.target.student_loss(each, means) for each in (solved, reached)]
-        if losses[0] < losses[1]:
+        head, encoder, target = self._head.eval(), self.module_.eval(), self._target
+        y, mask = y[:, : target.width], self._to_device(y[:, target.width :])
+        units, soft_labels = encoder.inputs(self._to_device(X)), self._to_device(y)
+        features = ((head.features(encoder, units, mask) - head.center) * head.scale).cpu().numpy()
+        ridge = Ridge(_RIDGE_PER_ROW * len(X)).fit(features, target.to_scores(y))
+        solved = self._to_device(ridge.predict(features).reshape(y.shape))
+        reached = head(encoder, units, mask)
+        if target.student_loss(solved, soft_labels) < target.student_loss(reached, soft_labels):
             head.output.weight.copy_(self._to_device(ridge.coef_))
             head.output.bias.copy_(self._to_device(np.ravel(ridge.intercept_)))
 
-    def decision_function(self, X: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
-        head, encoder = self.heads_["student"], self.module_
-        # In float32, the last digit of a narrow product varies with a row's place in its batch.
-        if is_exact := self.device_ == "cpu" and isinstance(encoder.encoder, MLP):
-            head, encoder = in_float64(head), in_float64(encoder)
-        else:
-            head, encoder = head.eval(), encoder.eval()
-        dtype = torch.float64 if is_exact else torch.float32
 
-        def scores(numbers: Tensor) -> Tensor:
-            rows, hidden = numbers.to(dtype).tensor_split([X.shape[1]], dim=1)
-            return head(encoder, encoder.inputs(rows), hidden)
+def find_thresholds(
+    inputs: InputEncoding, values: np.ndarray, scores: np.ndarray, n_thresholds: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the units in which the raw scores jump most, and the value at which each does.
 
-        if hidden is None:
-            hidden = np.zeros((len(X), encoder.inputs.n_columns), bool)
-        blocks = (np.c_[X[block], hidden[block]] for block in row_blocks(max(len(X), 1)))
-        return np.vstack([in_blocks(scores, x, self.device_, pads=not is_exact) for x in blocks])
+    They are the best splits of a tree, which is fitted to what a smooth curve for each column
+    leaves unexplained.
+    """
+    is_plain = ~inputs.is_bin.numpy()
+    n_rows = _MOST_CELLS_FOR_A_TREE // int(is_plain.sum())
+    units, scores = inputs(torch.tensor(values[:n_rows])).numpy(), scores[:n_rows]
+    smooth = Ridge(solver="lsqr").fit(units, scores).predict(units).reshape(scores.shape)
+    residuals = scores - smooth
+    main_axes = np.linalg.svd(residuals, full_matrices=False)[2][:_MOST_OUTPUTS_FOR_A_TREE]
+    model = DecisionTreeRegressor(
+        max_leaf_nodes=_LEAVES_PER_THRESHOLD * n_thresholds, min_samples_leaf=3, random_state=0
+    )
+    tree = model.fit(units[:, is_plain], residuals @ main_axes.T).tree_
+    errors = tree.weighted_n_node_samples * tree.impurity
+    gains = errors - errors[tree.children_left] - errors[tree.children_right]
+    nodes = np.flatnonzero((tree.children_left >= 0) & (tree.feature < inputs.n_values))
+    nodes = nodes[np.argsort(-gains[nodes], kind="stable")[:n_thresholds]]
+    return tree.feature[nodes], tree.threshold[nodes] + _THRESHOLD_SHIFT

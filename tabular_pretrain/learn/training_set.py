@@ -1,61 +1,221 @@
-"""What every teacher is given."""
+"""What every teacher is given: the labelled rows, a sample of the pool, and the folds."""
 
+import copy
+import sys
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
+import torch
 
 from ..model.imputer import Imputer
 from ..model.targets.target import Target
-from ..support.threads import at_most_threads, usable_threads
-from .folds import Folds
-from .rows import FeatureRows
+from ..model.word_effects import Words
+from ..pretrain.encoder import FittedEncoder
+from ..pretrain.encoding import EncodedTable
+from ..pretrain.layers.inputs import InputEncoding
+from ..pretrain.mixup import cross_fit
+from ..pretrain.nets.contrastive_mixup import ContrastiveMixupNet
+from ..support.deadline import Deadline
+from ..support.slicing import shuffled
+from ..support.threads import at_most_threads
+from ..tables.rows import Rows, concatenate
+from .budget import Budget
+from .folds import Folds, random_folds
+from .imputation import fit_imputer
+from .settings import Settings
 
-_MIN_ROWS_FOR_THREADS = 5000  # below, the pools of numpy and torch only get in each other's way
+_MOST_ROWS_TO_PRECOMPUTE = 10_000  # with more labels, each teacher computes those of its sample
+_FEWEST_ROWS_FOR_THREADS = 5000  # below, the threads of numpy and torch only hinder each other
+
+
+@dataclass(frozen=True)
+class FeatureRows(Rows):
+    """Rows together with the wider forms that teachers read, each computed when first asked for.
+
+    `has_words` is False for the rows that the student learns on. The student sees a text only as
+    a few components, so the teachers must answer for it without the single words.
+    """
+
+    encoder: FittedEncoder
+    inputs: InputEncoding  # the encoder's, on the CPU
+    has_words: bool = True
+
+    @classmethod
+    def from_rows(cls, rows: Rows, encoder: FittedEncoder, has_words: bool = True) -> "FeatureRows":
+        inputs = copy.deepcopy(encoder.module.inputs).cpu()
+        return cls(rows.frame, rows.values, rows.missing, encoder, inputs, has_words)
+
+    def __getitem__(self, positions: np.ndarray | slice) -> "FeatureRows":
+        cells = self.frame.iloc[positions], self.values[positions], self.missing[positions]
+        rows = FeatureRows(*cells, self.encoder, self.inputs, self.has_words)
+        if "features" in vars(self):
+            vars(rows)["features"] = self.features[positions]
+        if "words" in vars(self):
+            vars(rows)["words"] = tuple(each[positions] for each in self.words)
+        return rows
+
+    def precomputed(self, features: np.ndarray | None = None) -> "FeatureRows":
+        """Compute the features and the words now, so that every slice shares them."""
+        vars(self)["features"] = self.features if features is None else features
+        vars(self)["words"] = self.words
+        return self
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        """Return the transformer's features, which suit a linear model."""
+        return self.encoder.features_of(self.values)
+
+    @cached_property
+    def units(self) -> torch.Tensor:
+        """Return the network's inputs: the numbers, their bins and the one-hot levels."""
+        return self.inputs(torch.tensor(self.values))
+
+    @cached_property
+    def plain(self) -> np.ndarray:
+        """Return the numbers and the one-hot levels, which suit trees."""
+        return self.units[:, ~self.inputs.is_bin].numpy()
+
+    @cached_property
+    def words(self) -> Words:
+        """Return the n-grams of each text column as a sparse matrix."""
+        reader = self.encoder.front_end.text_reader
+        return reader.words(self.frame) if reader and self.has_words else ()
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    rows: FeatureRows  # those with a label: first the ones to train on, then any of X_val
+    """The data that the teachers learn from.
+
+    Attributes
+    ----------
+    labeled : FeatureRows
+        First the rows to train on, and then those of X_val.
+    pool : FeatureRows
+        A sample of the pool, in random order.
+    target : Target
+        The labels of `labeled`.
+    imputer : Imputer or None
+        What has imputed the missing numbers of both.
+    fold_nets : list of ContrastiveMixupNet
+        If the encoder has learned the labels, the nets that were trained without each fold.
+    max_rows : int
+        The most labelled rows that there is time to fit one model on.
+    deadline : Deadline
+        When all the teachers should be fitted.
+    """
+
+    labeled: FeatureRows
+    pool: FeatureRows
     target: Target
     folds: Folds
-    pool: FeatureRows  # shuffled
     seed: int
-    pool_frame: pd.DataFrame | None = None  # `pool` as the user gave it
-    filler: Imputer | None = None  # which has put guesses in the gaps of `rows` and `pool`
+    imputer: Imputer | None = None
+    fold_nets: list[ContrastiveMixupNet] = field(default_factory=list)
+    max_rows: int = sys.maxsize
+    deadline: Deadline = field(default_factory=Deadline)
+    verbose: int = 0
+
+    @property
+    def encoder(self) -> FittedEncoder:
+        return self.labeled.encoder
 
     @property
     def weights(self) -> np.ndarray:
         return self.folds.weights
 
     @property
-    def everything(self) -> np.ndarray:
-        """The positions that a final model is trained on."""
+    def train(self) -> np.ndarray:
+        """Return the positions that a final model is trained on."""
         return np.arange(self.folds.n_train)
 
     @property
     def prior(self) -> np.ndarray:
-        """The mean of the labels that are trained on, (width,)."""
-        train = self.everything
-        return np.average(self.target.means[train], axis=0, weights=self.weights[train])
+        """Return the weighted mean of the training rows' soft labels, of shape (width,)."""
+        return np.average(self.target.soft_labels[self.train], 0, self.weights[self.train])
 
     @property
-    def n_columns(self) -> int:
-        """Of `Rows.plain`."""
-        return self.rows[:1].plain.shape[1]
+    def n_plain_columns(self) -> int:
+        """Return the width of `FeatureRows.plain`."""
+        return int((~self.labeled.inputs.is_bin).sum())
 
     @property
     def n_jobs(self) -> int:
-        """How many folds to fit side by side. A large one uses the threads itself."""
-        return usable_threads() if self.folds.n_train < _MIN_ROWS_FOR_THREADS else 1
+        """Return how many folds to fit side by side. A large fold uses the threads itself."""
+        return torch.get_num_threads() if self.folds.n_train < _FEWEST_ROWS_FOR_THREADS else 1
 
     def limited_threads(self) -> AbstractContextManager[object]:
-        return at_most_threads(1 if self.folds.n_train < _MIN_ROWS_FOR_THREADS else None)
+        """Return a context in which each model of few rows keeps to one thread."""
+        return at_most_threads(1 if self.folds.n_train < _FEWEST_ROWS_FOR_THREADS else None)
 
-    def sample(self, positions: np.ndarray, n_rows: int) -> np.ndarray:
-        """At most `n_rows` of the positions, and beyond that one row of each missed class."""
-        if len(positions) <= n_rows:
+    def sample(self, positions: np.ndarray, n_rows: int = sys.maxsize) -> np.ndarray:
+        """Return at most `n_rows` of the positions, or as many as there is time for.
+
+        One row of each class that the sample would miss is added.
+        """
+        if len(positions) <= (n_rows := min(n_rows, self.max_rows)):
             return positions
-        shuffled = np.random.default_rng(self.seed).permutation(positions)
-        return np.union1d(shuffled[:n_rows], shuffled[self.target[shuffled].essential_rows()])
+        order = np.random.default_rng(self.seed).permutation(positions)
+        return np.union1d(order[:n_rows], order[self.target[order].essential_rows()])
+
+
+def make_training_set(
+    encoder: FittedEncoder, encoded: EncodedTable, folds: Folds, settings: Settings, budget: Budget
+) -> TrainingSet:
+    """Sample the pool, impute missing numbers, and compute the labelled rows' features."""
+    front_end, labeled = encoded.front_end, encoded.labeled
+    pool = encoded.pool[shuffled(len(encoded.pool), budget.n_transfer_rows)]
+    imputer = None
+    if front_end.is_built_in:
+        soft_labels = folds.target.soft_labels[: len(labeled)]
+        checkpoint = settings.student.checkpoint if settings.student else None
+        imputer = fit_imputer(labeled, soft_labels, pool, encoder, budget, checkpoint)
+    if encoded.table.X_val is not None:
+        labeled = concatenate([labeled, front_end.encode(encoded.table.X_val)])
+    if imputer is not None:
+        labeled, pool = imputer.impute(labeled), imputer.impute(pool)
+
+    if settings.student is not None:
+        encoder = encoder.for_a_linear_model(np.r_[labeled.values[: folds.n_train], pool.values])
+    rows, fold_nets = FeatureRows.from_rows(labeled, encoder), list[ContrastiveMixupNet]()
+    if settings.pretraining.mixup is not None:
+        features, fold_nets = _out_of_fold_features(rows, encoded.pool, folds, settings)
+        rows = rows.precomputed(features)
+    elif len(rows) <= _MOST_ROWS_TO_PRECOMPUTE:
+        rows = rows.precomputed()
+    return TrainingSet(
+        labeled=rows,
+        pool=FeatureRows.from_rows(pool, encoder),
+        target=folds.target,
+        folds=folds,
+        seed=settings.seed,
+        imputer=imputer,
+        fold_nets=fold_nets,
+        max_rows=budget.n_teacher_rows,
+        verbose=settings.verbose,
+    )
+
+
+def _out_of_fold_features(
+    labeled: FeatureRows, pool: Rows, folds: Folds, settings: Settings
+) -> tuple[np.ndarray, list[ContrastiveMixupNet]]:
+    """Return features that have not seen their row's label, from an encoder that has learned it.
+
+    The folds are drawn as the teachers' are, so they are the same ones if they are equally many.
+    """
+    assert settings.pretraining.mixup is not None
+    n_train, n_folds = folds.n_train, settings.pretraining.mixup.cv
+    target, held_out = folds.target[:n_train], []
+    if n_folds is not None:
+        inner = random_folds(n_folds, target, settings.seed, folds.inner_groups)
+        held_out = [test for _, test in inner.drawn]
+    features, nets = cross_fit(
+        labeled.encoder,
+        labeled.values[:n_train],
+        target.y,
+        pool.values,
+        held_out,
+        settings.pretraining,
+    )
+    return np.r_[features, labeled[n_train:].features], nets

@@ -1,1 +1,1 @@
-"""Shares of a prediction, and importances."""
+"""`Model`, which predicts, gives intervals and explains; its parts; and the kinds of target."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..support.slicing import row_blocks
 
-Model = Callable[[np.ndarray], np.ndarray]  # (n, n_numbers) -> (n, width)
+PredictFunction = Callable[[np.ndarray], np.ndarray]  # (n, n_inputs) -> (n, width)
 
 _MOST_ROWS, _MOST_CELLS = 1024, 2**22  # at once: what stays in the cache is quicker
 
@@ -24,7 +24,11 @@ def _differing(rows: np.ndarray, others: np.ndarray, sources: np.ndarray) -> np.
 
 
 def shapley_values(
-    model: Model, rows: np.ndarray, outputs: np.ndarray, references: np.ndarray, sources: np.ndarray
+    model: PredictFunction,
+    rows: np.ndarray,
+    outputs: np.ndarray,
+    references: np.ndarray,
+    sources: np.ndarray,
 ) -> np.ndarray:
     """(n, n_columns), for the output of each row that `outputs` numbers.
 
@@ -44,7 +48,7 @@ def shapley_values(
 
 
 def _steps(
-    model: Model,
+    model: PredictFunction,
     rows: np.ndarray,
     outputs: np.ndarray,
     reference: np.ndarray,
@@ -66,7 +70,7 @@ def _steps(
     return steps
 
 
-def sensitivities(model: Model, rows: np.ndarray, sources: np.ndarray) -> np.ndarray:
+def sensitivities(model: PredictFunction, rows: np.ndarray, sources: np.ndarray) -> np.ndarray:
     """(n_columns,): the mean distance that the outputs move if a column takes the next row's."""
     others, before = np.roll(rows, -1, axis=0), model(rows)
     positions, columns = np.nonzero(_differing(rows, others, sources))

@@ -1,6 +1,7 @@
-"""Guessing the missing cells of compact rows."""
+"""Imputing the missing numbers of encoded rows."""
 
-from typing import Annotated, NamedTuple
+from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -9,136 +10,163 @@ from torch import Tensor, nn
 from ..pretrain.layers.inputs import InputEncoding
 from ..pretrain.layers.part import ModulePart
 from ..support.parts import Key
-from ..support.slicing import row_blocks
 from ..tables.layout import MISSING_MARK, Layout
+from ..tables.rows import Rows
 from .gaussian_imputer import GaussianImputer
 
-_CELLS_TO_FIT, _MOST_ROWS_TO_FIT = 4_000_000, 8000  # enough for a covariance
-_CELLS_AT_ONCE = 2**16  # stay in the cache through all the iterations
+_MOST_CELLS_TO_FIT = 4_000_000
+_MOST_ROWS_TO_FIT = 8000  # enough for a covariance
+_CELLS_AT_ONCE = 2**16  # these stay in the CPU's cache through all the solver's iterations
+_FEWEST_ROWS_AT_ONCE = 256
 
 
-class Gappy(NamedTuple):
-    rows: np.ndarray  # compact
-    gaps: np.ndarray  # (n, n_columns)
+class ImputationCorrector(ModulePart, kind="gap_decoder"):
+    """A small network that estimates how far off each Gaussian imputation is.
 
-
-class GapDecoder(ModulePart, kind="gap_decoder"):
-    """From rows with linear guesses, and their gaps, to how far off each guess is."""
+    It runs in float64, or a result's last digit would depend on the row's place in its batch.
+    """
 
     inputs: Annotated[InputEncoding, Key("inputs")]
-    layers: Annotated[nn.Module, Key("layers")]  # in float64, or a row's place would move a digit
+    layers: Annotated[nn.Module, Key("layers")]
 
     def __init__(self, inputs: InputEncoding, layers: nn.Module) -> None:
         super().__init__()
         self.inputs, self.layers = inputs.cpu(), layers.cpu().double().requires_grad_(False)
 
-    def forward(self, rows: Tensor, gaps: Tensor) -> Tensor:
-        units = self.inputs(torch.cat([rows, gaps.to(rows.dtype)], 1))
+    def forward(self, values: Tensor, missing: Tensor) -> Tensor:
+        """Map imputed rows, (n, n_slots), and their mask, (n, n_columns), to (n, n_slots)."""
+        units = self.inputs(torch.cat([values, missing.to(values.dtype)], 1))
         return self.layers(units.to(next(self.layers.parameters()).dtype))
 
 
 class Imputer(ModulePart, kind="gap_filler"):
-    """Put a guess in each missing number. It learns without labels, and is always on the CPU.
+    """Estimates each missing number from the row's other cells. It always runs on the CPU.
 
-    A gap's flag is raised only in the columns whose gaps are informative. The others would be
-    noise to the teachers.
+    A column's missingness is informative if it says something about the label. Only such columns
+    keep their missing-value flags, since the others' would be noise to the teachers.
+
+    Attributes
+    ----------
+    indicator_slots : (n_columns,)
+        The slot that shows whether each column is missing. See `Layout`.
+    sources : (n_slots,)
+        The column of each slot.
+    is_maskable : (n_columns,)
+        The columns whose missing values say only that the value is unknown, as a mask's do.
+    blanks : (n_slots,)
+        What a missing cell holds unless it is imputed.
+    is_number : (n_slots,)
+        The slots that are imputed.
+    uses_gaussian : (n_slots,)
+        Those of them in which the Gaussian does better than the median.
+    read_slots, inputs : the slots without the flags, and their expansion into the Gaussian's units
+    unit_of_slot : (n_slots,)
+        The position of each number among those units.
     """
 
-    indicator_slots: Annotated[Tensor, Key("telling_slots")]  # see `Layout`
-    sources: Annotated[Tensor, Key("sources")]  # of each slot
-    can_be_hidden: Annotated[Tensor, Key("can_be_hidden")]  # of each column
-    blanks: Annotated[Tensor, Key("blanks")]  # of each slot: what a gap holds, unless it is guessed
-    is_guessed: Annotated[Tensor, Key("is_guessed")]
-    is_linear: Annotated[Tensor, Key("is_linear")]  # whether the linear guess beats the median
-    read: Annotated[Tensor, Key("read")]  # the slots but for flags
-    inputs: Annotated[InputEncoding, Key("inputs")]  # of those
-    places: Annotated[Tensor, Key("places")]  # of each guessed slot among its units
-    linear: Annotated[GaussianImputer | None, Key("linear")]  # None if there are no numbers
-    decoder: Annotated[GapDecoder | None, Key("decoder")]
+    indicator_slots: Annotated[Tensor, Key("telling_slots")]
+    sources: Annotated[Tensor, Key("sources")]
+    is_maskable: Annotated[Tensor, Key("can_be_hidden")]
+    blanks: Annotated[Tensor, Key("blanks")]
+    is_number: Annotated[Tensor, Key("is_guessed")]
+    uses_gaussian: Annotated[Tensor, Key("is_linear")]
+    read_slots: Annotated[Tensor, Key("read")]
+    inputs: Annotated[InputEncoding, Key("inputs")]
+    unit_of_slot: Annotated[Tensor, Key("places")]
+    gaussian: Annotated[GaussianImputer | None, Key("linear")]  # None if there are no numbers
+    corrector: Annotated[ImputationCorrector | None, Key("decoder")]
 
     def __init__(
-        self, sample: Gappy, layout: Layout, blanks: np.ndarray, is_informative: np.ndarray
+        self, sample: Rows, layout: Layout, blanks: np.ndarray, is_informative: np.ndarray
     ) -> None:
-        """`sample` is shuffled, and its gaps may hold anything. `blanks` are the front end's."""
+        """Fit the Gaussian on a shuffled sample. `blanks` are those of the front end."""
         super().__init__()
-        sources = np.array(layout.sources)
-        is_text = np.isin(np.arange(len(layout.columns)), sources[list(layout.texts)])
+        sources, columns = np.array(layout.sources), np.arange(len(layout.columns))
+        is_text = np.isin(columns, sources[list(layout.texts)])
         is_level = np.array([bool(each) for each in layout.levels])
         is_flag = ~is_level & (blanks == 1)
-        is_guessed = ~is_level & ~is_flag & ~is_text[sources]
-        # A category that has no level for its gaps takes its commonest, which raises no doubt.
-        is_new = [
+        is_number = ~is_level & ~is_flag & ~is_text[sources]
+        # A frozen front end may have neither a flag nor a level with which to show missingness.
+        is_informative = is_informative & np.isin(columns, sources[is_flag | is_level])
+        # A category without a level for missing cells gives them code 0, its commonest level.
+        # As an unseen level they would put the row outside the label support.
+        has_no_level = [
             bool(levels) and layout.is_unknown(blanks[None], slot)[0]
             for slot, levels in enumerate(layout.levels)
         ]
-        # A frozen front end may have no flag or level to show a gap by.
-        can_show = np.isin(np.arange(len(is_text)), sources[is_flag | is_level])
-        is_informative = is_informative & can_show
-        is_muted = (is_flag | is_new) & ~is_informative[sources]
-        read = np.flatnonzero(~is_flag)
-        n_rows = min(_CELLS_TO_FIT // layout.width, _MOST_ROWS_TO_FIT)
-        rows, gaps = sample.rows[:n_rows, read], sample.gaps[:n_rows]
-        self.inputs = InputEncoding(rows, layout.of_slots(read), "standard")
-        places = np.zeros(len(sources), np.int64)
-        n_numbers = self.inputs.n_values
-        places[read[self.inputs.slots[:n_numbers].numpy()]] = np.arange(n_numbers)
-        for name, values in {
-            "telling_slots": layout.indicator_slots,
+        is_zeroed = (is_flag | has_no_level) & ~is_informative[sources]
+
+        read_slots = np.flatnonzero(~is_flag)
+        n_rows = min(_MOST_CELLS_TO_FIT // layout.width, _MOST_ROWS_TO_FIT)
+        values, missing = sample.values[:n_rows, read_slots], sample.missing[:n_rows]
+        self.inputs = InputEncoding(values, layout.of_slots(read_slots), "standard")
+        n_numbers, unit_of_slot = self.inputs.n_values, np.zeros(len(sources), np.int64)
+        unit_of_slot[read_slots[self.inputs.slots[:n_numbers].numpy()]] = np.arange(n_numbers)
+        for name, array in {
+            "indicator_slots": layout.indicator_slots,
             "sources": sources,
-            "can_be_hidden": ~is_text & ~is_informative,
-            "blanks": np.where(is_muted, np.float32(0), blanks),
-            "is_guessed": is_guessed,
-            "read": read,
-            "places": places,
+            "is_maskable": ~is_text & ~is_informative,
+            "blanks": np.where(is_zeroed, np.float32(0), blanks),
+            "is_number": is_number,
+            "uses_gaussian": is_number,
+            "read_slots": read_slots,
+            "unit_of_slot": unit_of_slot,
         }.items():
-            self.register_buffer(name, torch.tensor(values))
-        self.linear = self.decoder = None
-        self.register_buffer("is_linear", self.is_guessed.clone())
-        if is_guessed.any():
-            units = self.inputs.expand(torch.tensor(rows)).double()
-            missing = self.inputs.spread(torch.tensor(gaps)).double()
-            self.linear = GaussianImputer(units, missing, n_numbers)
-            # In a column of mostly zeros, a slightly positive guess says what is seldom true.
-            guesses, numbers = self.linear.left_out(units, missing), units[:, :n_numbers]
-            gains = (
-                (numbers.abs() - (numbers - guesses).abs()) * (1 - missing[:, :n_numbers])
-            ).sum(0)
-            self.is_linear &= gains[self.places] > 0
+            self.register_buffer(name, torch.tensor(array))
+        self.gaussian = self.corrector = None
+        if is_number.any():
+            self._fit_gaussian(torch.tensor(values), torch.tensor(missing))
 
-    def guess(self, rows: Tensor, gaps: Tensor) -> Tensor:
-        """(n, n_slots) and bool (n, n_columns) -> (n, n_slots)"""
-        in_gap = gaps.index_select(1, self.sources)
-        rows = torch.where(in_gap, self.blanks, rows)
-        if self.linear is None:
-            return rows
-        units = self.inputs.expand(rows.index_select(1, self.read)).double()
-        guesses = self.linear(units, self.inputs.spread(gaps).double()).index_select(1, self.places)
-        rows = torch.where(in_gap & self.is_linear, guesses.float(), rows)
-        if self.decoder is None:
-            return rows
-        return torch.where(in_gap & self.is_guessed, rows + self.decoder(rows, gaps).float(), rows)
+    def _fit_gaussian(self, values: Tensor, missing: Tensor) -> None:
+        n_numbers = self.inputs.n_values
+        units, missing = self.inputs.expand(values).double(), self.inputs.spread(missing).double()
+        self.gaussian = GaussianImputer(units, missing, n_numbers)
+        # The median, which is scaled to 0, does better in some columns. In one of mostly zeros,
+        # a slightly positive estimate is seldom true.
+        estimates, numbers = self.gaussian.left_out(units, missing), units[:, :n_numbers]
+        gains = (numbers.abs() - (numbers - estimates).abs()) * (1 - missing[:, :n_numbers])
+        self.uses_gaussian &= gains.sum(0)[self.unit_of_slot] > 0
 
-    def forward(self, numbers: Tensor) -> Tensor:
-        """From rows that are marked with `GAP`, to filled ones and then their `hidden` cells.
+    def forward(self, marked: Tensor) -> tuple[Tensor, Tensor]:
+        """Impute rows, (n, n_slots), in which missing cells hold `MISSING_MARK`.
 
-        Any numbers beyond the slots stay between the two.
+        Return them, and a 0/1 mask of the maskable columns that were missing, (n, n_columns).
         """
-        rows, extras = numbers[:, : len(self.sources)], numbers[:, len(self.sources) :]
-        gaps = rows.index_select(1, self.indicator_slots) == MISSING_MARK
-        hidden = (gaps & self.can_be_hidden).to(rows.dtype)
-        return torch.cat([self.guess(rows, gaps), extras, hidden], 1)
-
-    def hidden(self, gaps: np.ndarray) -> np.ndarray:
-        """Those that say nothing but that a value is not known, as a mask's do."""
-        return gaps & self.can_be_hidden.numpy()
+        missing = marked.index_select(1, self.indicator_slots) == MISSING_MARK
+        return self._impute(marked, missing), (missing & self.is_maskable).to(marked.dtype)
 
     @torch.no_grad()
-    def fill(self, rows: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-        """`guess` for any number of rows, in which whole ones cost nothing."""
-        if not len(positions := np.flatnonzero(gaps.any(axis=1))):
+    def impute(self, rows: Rows) -> Rows:
+        """Return the rows with an estimate in each cell that `rows.missing` marks."""
+        if not rows.missing.any():
             return rows
-        rows = rows.copy()
-        for block in row_blocks(len(positions), max(_CELLS_AT_ONCE // self.inputs.n_units, 256)):
-            own = positions[block]
-            rows[own] = self.guess(torch.from_numpy(rows[own]), torch.from_numpy(gaps[own])).numpy()
-        return rows
+        values = self._impute(torch.tensor(rows.values), torch.tensor(rows.missing))
+        return replace(rows, values=values.numpy())
+
+    def masked(self, missing: np.ndarray) -> np.ndarray:
+        """Return those of the missing cells that say only that their value is unknown."""
+        return missing & self.is_maskable.numpy()
+
+    def _impute(self, values: Tensor, missing: Tensor) -> Tensor:
+        if torch.compiler.is_compiling():  # an exported graph cannot choose rows by their content
+            return self._estimate(values, missing)
+        values, n_at_once = values.clone(), _CELLS_AT_ONCE // self.inputs.n_units
+        for block in missing.any(1).nonzero()[:, 0].split(max(n_at_once, _FEWEST_ROWS_AT_ONCE)):
+            if len(block):
+                values[block] = self._estimate(values[block], missing[block])
+        return values
+
+    def _estimate(self, values: Tensor, missing: Tensor) -> Tensor:
+        """Map rows, (n, n_slots), and their bool mask, (n, n_columns), to imputed rows."""
+        is_missing = missing.index_select(1, self.sources)
+        values = torch.where(is_missing, self.blanks, values)
+        if self.gaussian is None:
+            return values
+        units = self.inputs.expand(values.index_select(1, self.read_slots)).double()
+        estimates = self.gaussian(units, self.inputs.spread(missing).double())
+        estimates = estimates.index_select(1, self.unit_of_slot).float()
+        values = torch.where(is_missing & self.uses_gaussian, estimates, values)
+        if self.corrector is None:
+            return values
+        corrected = values + self.corrector(values, missing).float()
+        return torch.where(is_missing & self.is_number, corrected, values)

@@ -14,9 +14,6 @@ from ..tables.layout import Layout
 from .discriminator import Discriminator
 from .targets.statistics import constant
 
-_SHARE_OF_THE_PREDICTION = 0.95  # in squares; what a model makes of noise lies in the rest
-_STANDARD_ERRORS, _NARROW = 3.0, 5  # which an effect must exceed, among so many columns
-_HARDLY, _OFTEN = 0.05, 0.2  # shares of rows that differ from the labelled ones' usual value
 _MAX_ROWS = 2000  # of each side, which place the edge to a point of the pool
 _FEWEST_POOL_ROWS = 50  # to have a share
 _LEAST_MARGIN = 0.75  # beyond the labelled range, in deviations; a further one is full doubt
@@ -24,39 +21,6 @@ _SHARE_BEYOND_BY_CHANCE = 0.01  # of rows like the labelled, in all columns toge
 _SHARE_OF_NEW_LEVELS = 0.015  # where more rows bring one, it is ordinary
 _LOG_ODDS_TO_FULL_DOUBT = 5.0  # beyond the edge; a steeper rise costs mildly biased labels
 _DOUBT_OF_A_NEW_LEVEL = 0.5  # the other columns still speak
-
-
-def columns_with_an_effect(moves: np.ndarray, error: float) -> np.ndarray:
-    """A mask. `moves` says how far each column moves the labelled rows' scores.
-
-    `error` is the standard error of such an effect. A wide table spreads its effects thinly, so
-    it is asked for less.
-    """
-    order = np.argsort(-moves)
-    total = np.square(moves[order]).cumsum()
-    leading = order[: 1 + total.searchsorted(_SHARE_OF_THE_PREDICTION * total[-1])]
-    least = _STANDARD_ERRORS * error * min(_NARROW / len(moves), 1) ** 0.5
-    return np.isin(np.arange(len(moves)), leading) & (moves > least + 1e-3)
-
-
-def untested_columns(
-    labeled: np.ndarray, pool: np.ndarray, layout: Layout, dates: list[str]
-) -> np.ndarray:
-    """A mask of those whose effect the labels cannot show, though the pool needs it.
-
-    They hold one constant, as the clinic that gave them, or span only a season of a date.
-    """
-    untested, sources = np.zeros(len(layout.columns), bool), np.array(layout.sources)
-    if not len(pool := pool[:_MAX_ROWS]):
-        return untested
-    usual = np.quantile(labeled, 0.5, axis=0, method="lower")
-    own, theirs = ((rows != usual).mean(axis=0) for rows in (labeled, pool))
-    untested[sources[(own < _HARDLY) & (theirs > _OFTEN)]] = True
-    for source in np.flatnonzero(np.isin(layout.columns, dates)):
-        times = (rows[:, layout.sources.index(source)] for rows in (labeled, pool))
-        ours, others = (np.quantile(each, [0.05, 0.95]) for each in times)
-        untested[source] |= np.ptp(ours) < np.ptp([ours, others]) / 2
-    return untested
 
 
 class LabelSupport(ModulePart, kind="reach"):
@@ -113,7 +77,7 @@ class LabelSupport(ModulePart, kind="reach"):
             torch.cat(doubts, dim=1).amax(1, keepdim=True).maximum(constant(0)).minimum(constant(1))
         )
 
-    def doubts(self, rows: np.ndarray) -> np.ndarray:
+    def novelty(self, rows: np.ndarray) -> np.ndarray:
         """(n, 1)"""
         blocks = (self(torch.tensor(rows[block])).numpy() for block in row_blocks(len(rows), 4096))
         return np.vstack([np.empty((0, 1)), *blocks])

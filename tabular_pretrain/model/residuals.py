@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..support.parts import Key, Part
-from ..tables.hashing import level_keys
+from ..tables.hashing import level_hashes
 from .targets.statistics import effective_rows, moments, unit_of
 
 _STEEPEST = 2.0  # or predictions that hardly vary would be blown up
@@ -90,7 +90,7 @@ def tally_levels(sample: Sample, frame: pd.DataFrame) -> tuple[np.ndarray, Tally
     found = Tally(np.zeros(0), sample.truths[:0], sample.truths[:0])
     if not len(sample):
         return np.zeros(0, np.uint64), found
-    keys = np.concatenate([level_keys(name, cells) for name, cells in frame.items()])
+    keys = np.concatenate([level_hashes(name, cells) for name, cells in frame.items()])
     codes, levels = pd.factorize(keys)
     counts = np.bincount(codes)
     kept = np.argsort(-counts, kind="stable")[: _MOST_CELLS // sample.truths.shape[1]]

@@ -1,34 +1,33 @@
-"""What turns an encoder into a predictor."""
+"""The layers that turn a pretrained encoder into a predictor."""
 
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..pretrain.layers.blocks import ComponentsBlock
-from ..pretrain.layers.encoder import RowEncoder
+from ..pretrain.layers.devices import cpu_copy
+from ..pretrain.layers.encoder import MLP, RowEncoder
 from ..pretrain.layers.features import trust_in_linear_paths
 from ..pretrain.layers.inputs import InputEncoding
 from ..pretrain.layers.part import ModulePart
-from ..support.parts import Key, State
+from ..support.parts import Key
 
-_BLOCK_DEVIATIONS = (5.0, 2.0, 5.0)  # of the embedding, the inputs and their components
-_GAIN_OF_CUTS = 3.0  # their weights start from nothing, and so learn faster
-_NARROW = 20  # columns; among more, a mask says less of a row, and would serve to memorise it
-
-
-def _deviation(block: Tensor) -> float:
-    return float((block - block.mean(0)).square().mean(0).sum().sqrt())
+# The output layer reads the embedding, the inputs and their components at these total deviations.
+_BLOCK_DEVIATIONS = (5.0, 2.0, 5.0)
+_THRESHOLD_GAIN = 3.0  # their weights start from zero, so they must learn faster than the others
+# Among more columns, a mask says less about a row and would serve to memorise it, so it is damped.
+_COLUMNS_FOR_A_FULL_MASK = 20
 
 
-class Cuts(ModulePart, kind="cuts"):
-    """Whether some numbers lie above thresholds. A smooth network could only blur such a jump."""
+class ThresholdFeatures(ModulePart, kind="cuts"):
+    """Whether some inputs lie above thresholds. A smooth network could only blur such a jump."""
 
     positions: Annotated[Tensor, Key("positions")]
     thresholds: Annotated[Tensor, Key("thresholds")]
     mean: Annotated[Tensor, Key("mean")]
-    to_hidden: Annotated[nn.Linear, Key("to_hidden")]  # through which the encoder reads them
+    to_hidden: Annotated[nn.Linear, Key("to_hidden")]  # adds them to the encoder's first layer
 
     def __init__(
         self, positions: np.ndarray, thresholds: np.ndarray, units: Tensor, width: int
@@ -41,14 +40,15 @@ class Cuts(ModulePart, kind="cuts"):
         nn.init.zeros_(self.to_hidden.weight)
 
     def forward(self, units: Tensor) -> Tensor:
+        """Map the inputs, (n, n_units), to a centred indicator for each threshold."""
         is_above = units.index_select(1, self.positions) > self.thresholds
-        return _GAIN_OF_CUTS * (is_above.to(units.dtype) - self.mean)
+        return _THRESHOLD_GAIN * (is_above.to(units.dtype) - self.mean)
 
 
-class GapInputs(ModulePart, kind="gap_inputs"):
-    """How the encoder learns which cells of a row are guesses."""
+class MaskInput(ModulePart, kind="gap_inputs"):
+    """Tells the encoder's first layer which cells of a row are imputed."""
 
-    is_level: Annotated[Tensor, Key("is_level")]  # of each unit
+    is_level: Annotated[Tensor, Key("is_level")]  # 1 for each unit that is a one-hot level
     to_hidden: Annotated[nn.Linear, Key("to_hidden")]
     gain: Annotated[float, Key("gain")]
 
@@ -56,25 +56,26 @@ class GapInputs(ModulePart, kind="gap_inputs"):
         super().__init__()
         is_level = torch.arange(inputs.n_units) >= inputs.n_continuous
         self.register_buffer("is_level", is_level.float())
-        self.gain = min(1.0, _NARROW / inputs.n_columns)
+        self.gain = min(1.0, _COLUMNS_FOR_A_FULL_MASK / inputs.n_columns)
         self.to_hidden = nn.Linear(inputs.n_columns, width, bias=False)
         nn.init.zeros_(self.to_hidden.weight)
 
-    def forward(self, hidden: Tensor) -> Tensor:
-        return self.to_hidden(self.gain * hidden)
+    def forward(self, mask: Tensor) -> Tensor:
+        """Map the mask, (n, n_columns), to what it adds to the first layer."""
+        return self.to_hidden(self.gain * mask)
 
-    def without_levels(self, inputs: InputEncoding, units: Tensor, hidden: Tensor) -> Tensor:
-        """A hidden category has no guess, so it takes each level by its share."""
+    def without_levels(self, inputs: InputEncoding, units: Tensor, mask: Tensor) -> Tensor:
+        """Set the units of masked categories to 0, which is each level's mean share."""
         if inputs.n_continuous == inputs.n_units:
             return units
-        return units * (1 - inputs.spread(hidden) * self.is_level)
+        return units * (1 - inputs.spread(mask) * self.is_level)
 
 
 class StudentHead(ModulePart, kind="student_head"):
-    """A learned scale for each source column before the encoder, and a linear layer after it.
+    """A learned scale for each column before the encoder, and a linear output layer after it.
 
-    The layer also reads the inputs and their whitened components, since an encoder is slow to
-    learn a faint linear direction.
+    The output layer also reads the inputs and their whitened components, since an encoder is slow
+    to learn a faint linear direction.
     """
 
     log_scales: Annotated[nn.Parameter, Key("log_scales")]
@@ -82,8 +83,8 @@ class StudentHead(ModulePart, kind="student_head"):
     output: Annotated[nn.Linear, Key("output")]
     center: Annotated[Tensor, Key("center")]
     scale: Annotated[Tensor, Key("scale")]
-    cuts: Annotated[Cuts | None, Key("cuts")]
-    gaps: Annotated[GapInputs | None, Key("gaps")]
+    thresholds: Annotated[ThresholdFeatures | None, Key("cuts")]
+    mask_input: Annotated[MaskInput | None, Key("gaps")]
 
     @torch.no_grad()
     def __init__(
@@ -91,25 +92,26 @@ class StudentHead(ModulePart, kind="student_head"):
         encoder: RowEncoder,
         sample: Tensor,
         n_outputs: int,
-        cuts: tuple[np.ndarray, np.ndarray] | None = None,
+        thresholds: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
+        """Scale the head on the encoded rows `sample`. `thresholds` are units and their values."""
         super().__init__()
         inputs = encoder.eval().inputs
         units, trust = inputs(sample), trust_in_linear_paths(inputs)
         self.log_scales = nn.Parameter(torch.zeros(1, inputs.n_columns))
-        # Among hundreds of numbers they cost as much as a layer, and are mostly noise.
+        # Among hundreds of numbers, the components cost as much as a layer and are mostly noise.
         n_whitened = inputs.n_values if trust > 0.5 else 0
         self.components = ComponentsBlock(units[:, :n_whitened], power=0.9 * trust**0.5)
         blocks = [encoder.encoder(units), units, self.components(units, [])]
         scales = [
-            torch.full(block.shape[1:], wanted / max(_deviation(block), 1e-3))
+            torch.full(block.shape[1:], wanted / max(_total_deviation(block), 1e-3))
             for block, wanted in zip(blocks, _BLOCK_DEVIATIONS, strict=True)
         ]
         width = encoder.around_first_product()[0](units[:2]).shape[1]
-        self.cuts, self.gaps = None, GapInputs(inputs, width)
-        if cuts is not None and len(cuts[0]):
-            self.cuts = Cuts(*cuts, units, width)
-            blocks.append(self.cuts(units))
+        self.thresholds, self.mask_input = None, MaskInput(inputs, width)
+        if thresholds is not None and len(thresholds[0]):
+            self.thresholds = ThresholdFeatures(*thresholds, units, width)
+            blocks.append(self.thresholds(units))
             scales.append(torch.ones(blocks[-1].shape[1]))
         self.register_buffer("center", torch.cat(blocks, dim=1).mean(0))
         self.register_buffer("scale", torch.cat(scales))
@@ -117,34 +119,56 @@ class StudentHead(ModulePart, kind="student_head"):
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return super().from_state({"cuts": None, "gaps": None} | state)
-
-    def blocks(
-        self, encoder: RowEncoder, units: Tensor, hidden: Tensor, corrupted: Tensor | None = None
+    def features(
+        self, encoder: RowEncoder, units: Tensor, mask: Tensor, corrupted: Tensor | None = None
     ) -> Tensor:
-        """What the linear layer reads. The components, too faint to corrupt, come from `units`."""
+        """Return what the output layer reads, before it is centred and scaled.
+
+        `corrupted` takes the place of `units`, except in the components. Those are faint
+        directions, which any corruption would swamp.
+        """
         shown = units if corrupted is None else corrupted
-        if self.gaps is not None:
-            shown = self.gaps.without_levels(encoder.inputs, shown, hidden)
-        before, after = encoder.around_first_product()
-        product, jumps = before(shown * encoder.inputs.spread(self.log_scales.exp())), []
-        if self.cuts is not None:
-            jumps = [self.cuts(shown)]
-            product = product + self.cuts.to_hidden(jumps[0])
-        if self.gaps is not None:
-            product = product + self.gaps(hidden)
-        embedding = after(product)
+        if self.mask_input is not None:
+            shown = self.mask_input.without_levels(encoder.inputs, shown, mask)
+        first_layer, other_layers = encoder.around_first_product()
+        hidden, jumps = first_layer(shown * encoder.inputs.spread(self.log_scales.exp())), []
+        if self.thresholds is not None:
+            jumps = [self.thresholds(shown)]
+            hidden = hidden + self.thresholds.to_hidden(jumps[0])
+        if self.mask_input is not None:
+            hidden = hidden + self.mask_input(mask)
+        embedding = other_layers(hidden)
         with torch.autocast(units.device.type, enabled=False):
             components = self.components(units, [])
             return torch.cat([embedding.to(units.dtype), shown, components, *jumps], dim=1)
 
     def forward(
-        self, encoder: RowEncoder, units: Tensor, hidden: Tensor, corrupted: Tensor | None = None
+        self, encoder: RowEncoder, units: Tensor, mask: Tensor, corrupted: Tensor | None = None
     ) -> Tensor:
-        """(n, n_units) and (n, n_columns) -> (n, n_outputs)"""
-        blocks = self.blocks(encoder, units, hidden, corrupted)
-        with torch.autocast(units.device.type, enabled=False):  # a quantity needs its digits
+        """Map the inputs, (n, n_units), and their mask, (n, n_columns), to raw scores."""
+        features = self.features(encoder, units, mask, corrupted)
+        with torch.autocast(units.device.type, enabled=False):  # a quantity needs all its digits
             weight = self.output.weight * self.scale
-            return torch.addmm(self.output.bias - weight @ self.center, blocks, weight.T)
+            return torch.addmm(self.output.bias - weight @ self.center, features, weight.T)
+
+
+class StudentScorer(nn.Module):
+    """A copy of the fine-tuned encoder and its head, as the `scorer` of a `Network`.
+
+    It runs in float64, because in float32 the last digit of a prediction would depend on the
+    row's place in its batch. A user's own encoder may not allow that, and stays in float32.
+    """
+
+    def __init__(self, encoder: RowEncoder, head: StudentHead) -> None:
+        super().__init__()
+        self.encoder, self.head = cpu_copy(encoder), cpu_copy(head)
+        if isinstance(encoder.encoder, MLP):
+            self.double()
+
+    def forward(self, values: Tensor, mask: Tensor) -> Tensor:
+        dtype = self.head.center.dtype
+        return self.head(self.encoder, self.encoder.inputs(values.to(dtype)), mask.to(dtype))
+
+
+def _total_deviation(block: Tensor) -> float:
+    return float((block - block.mean(0)).square().mean(0).sum().sqrt())

@@ -1,1 +1,1 @@
-"""Private: the fitted encoder, from a table to its features."""
+"""Pretraining an encoder: the skorch nets, their layers and losses, and `pretrain` itself."""

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from ..support.files import replacing
 from ..support.parameters import with_python_scalars
-from ..tables.hashing import row_keys
+from ..tables.hashing import row_hashes
 from .nets.checkpoint import other_fit_error
 
 # These do not change what the stages that are already in the folder have computed.
@@ -43,7 +43,7 @@ def claim_folder(estimator: BaseEstimator, *tables: pd.DataFrame | pd.Series) ->
     }
     digest = hashlib.sha256(repr((type(estimator).__name__, settings)).encode())
     for frame in map(pd.DataFrame, tables):
-        digest.update(row_keys(frame, frame.columns).tobytes())
+        digest.update(row_hashes(frame).tobytes())
     folder = Path(estimator.checkpoint).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     mark = folder / "fit.sha256"

@@ -1,52 +1,58 @@
-"""The one owner of what pretraining leaves behind."""
+"""What pretraining leaves behind: a front end, a trained net, and the features that they give."""
 
 import copy
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Annotated, Protocol, Self
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Self
 
 import numpy as np
+import pandas as pd
 import torch
+from torch import Tensor, nn
 
 from ..support.parts import Key, Part
 from ..support.types import TableLike
-from ..tables.drift import Rows
 from ..tables.frames import Schema, made_unique
 from ..tables.front_end import FrontEnd
 from ..tables.layout import Layout
-from ..tables.unlabeled import UnlabeledRows
 from .layers.encoder import RowEncoder
 from .layers.features import EmphasizedFeatures, Features, TwoStageFeatures
 from .layers.inference import in_blocks
-from .nets.encoder_net import EncoderNet
 from .nets.pretraining import PretrainingNet
 
 
-class LearnedFromLabels(Protocol):
-    """Further features, which a higher floor makes."""
+class FeatureNetwork(nn.Module):
+    """Maps encoded rows, (n, n_slots), to a transformer's features, (n, n_features)."""
 
-    @property
-    def names(self) -> list[str]: ...
+    def __init__(self, encoder: RowEncoder, features: nn.Module) -> None:
+        super().__init__()
+        self.encoder, self.features = encoder, features
 
-    @property
-    def net(self) -> EncoderNet: ...
-
-    def features(self, encoder: "FittedEncoder", batch: Rows) -> np.ndarray:
-        """The encoder's own, and then these."""
+    def forward(self, values: Tensor) -> Tensor:
+        return self.features(self.encoder, values)
 
 
 @dataclass(frozen=True)
 class FittedEncoder(Part, kind="fitted_encoder"):
-    """Table -> `front_end` -> compact rows -> `module` -> `features`."""
+    """The fitted state of a transformer: table -> `front_end` -> `module` -> `features`.
+
+    Attributes
+    ----------
+    net : PretrainingNet
+        The trained skorch net, which stays on the device of the fit.
+    features : torch module
+        Makes the output columns from the encoder's layers. It is kept on the CPU.
+    n_rows : int
+        How many rows pretraining could draw on, in memory or on disk.
+    pseudo_labels : DataFrame or None
+        Contrastive Mixup's "pseudo_label" and "confidence" for each row of the pool.
+    """
 
     front_end: Annotated[FrontEnd, Key("front_end")]
     net: Annotated[PretrainingNet, Key("net")]
-    features: Annotated[
-        Features | TwoStageFeatures | EmphasizedFeatures, Key("features")
-    ]  # always on the CPU
-    n_rows: Annotated[int, Key("n_rows")]  # that it could draw on
-    fine_tuned: Annotated[LearnedFromLabels | None, Key("fine_tuned")] = None
+    features: Annotated[Features | TwoStageFeatures | EmphasizedFeatures, Key("features")]
+    n_rows: Annotated[int, Key("n_rows")]
+    pseudo_labels: Annotated[pd.DataFrame | None, Key(None)] = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "features", copy.deepcopy(self.features).cpu())
@@ -63,58 +69,56 @@ class FittedEncoder(Part, kind="fitted_encoder"):
     def module(self) -> RowEncoder:
         return self.net.module_
 
-    def transform(self, X: TableLike, estimator_name: str) -> np.ndarray:
-        batch = self.read(X, estimator_name)
-        if self.fine_tuned is None:
-            return self.features_of(batch.rows)
-        return self.fine_tuned.features(self, batch)
-
-    def read(self, X: TableLike, estimator_name: str) -> Rows:
-        if isinstance(X, UnlabeledRows):
-            raise TypeError(
-                f"{estimator_name} needs a table here, not {X!r}. A fitted transformer embeds files with "
-                "transform_parquet."
-            )
-        return self.front_end.read(X, estimator_name)
-
-    def features_of(self, rows: np.ndarray) -> np.ndarray:
-        """Of compact rows, without those of `fine_tuned`."""
+    @property
+    def feature_network(self) -> FeatureNetwork:
+        """Return the encoder and the features as one module, on the net's device."""
         device, features = self.net.device_, self.features
         if device != "cpu":
             features = copy.deepcopy(features).to(device)
-        return in_blocks(partial(features, self.module.eval()), rows, device)
+        return FeatureNetwork(self.module.eval(), features)
 
-    def move_to(self, device: str) -> None:
-        for net in (self.net, *([self.fine_tuned.net] if self.fine_tuned else [])):
-            net.move_to(device)
+    def features_of(self, values: np.ndarray) -> np.ndarray:
+        """Return the features of encoded rows."""
+        return in_blocks(self.feature_network, values, self.net.device_)
 
-    def emphasizing(self, factors: np.ndarray) -> Self:
+    def transform(self, X: TableLike, estimator_name: str) -> np.ndarray:
+        """Return the features of a table as the user passed it."""
+        return self.features_of(self.front_end.read(X, estimator_name).values)
+
+    def feature_names(self, input_features: Iterable[object] | None = None) -> list[str]:
+        """Return a name for each column of `transform`, as `get_feature_names_out` does."""
+        names, schema = self.features.names, self.schema
+        if input_features is None:
+            return made_unique(names)
+        given = tuple(str(name) for name in input_features)
+        if len(given) != len(schema.names):
+            raise ValueError(
+                "input_features should have length equal to the number of features "
+                f"({len(schema.names)}), got {len(given)}."
+            )
+        if schema.has_text_names and given != schema.names:
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        if not schema.is_named:
+            renamed = dict(zip(schema.names, given, strict=True))
+            parts = (name.partition("_") for name in names)
+            names = [renamed.get(column, column) + bar + rest for column, bar, rest in parts]
+        return made_unique(names)
+
+    def with_scaled_features(self, factors: np.ndarray) -> Self:
+        """Return the encoder with each feature multiplied by its factor."""
         if (factors == 1).all():
             return self
         assert not isinstance(self.features, EmphasizedFeatures)
-        return replace(
-            self, features=EmphasizedFeatures(self.features, torch.tensor(factors).float())
-        )
+        scaled = EmphasizedFeatures(self.features, torch.tensor(factors).float())
+        return replace(self, features=scaled)
 
-    def for_a_linear_head(self, sample: np.ndarray) -> Self:
-        """With those features; `sample` scales them if it was fitted to give other ones."""
-        if "prototype" in self.features.kinds:  # without an emphasis that may be for another target
-            return replace(self, features=getattr(self.features, "plain", self.features))
-        return replace(self, features=self.net.make_features(sample, "auto"))
+    def for_a_linear_model(self, sample: np.ndarray) -> "FittedEncoder":
+        """Return the encoder with the features of `passthrough="auto"`, not scaled by any labels.
 
-    def feature_names(self, input_features: Iterable[object] | None = None) -> list[str]:
-        names, schema = self.features.names, self.schema
-        if input_features is not None:
-            given = tuple(str(name) for name in input_features)
-            if len(given) != len(schema.names):
-                raise ValueError(
-                    "input_features should have length equal to the number of features "
-                    f"({len(schema.names)}), got {len(given)}."
-                )
-            if schema.has_text_names and given != schema.names:
-                raise ValueError("input_features is not equal to feature_names_in_.")
-            if not schema.is_named:
-                renamed = dict(zip(schema.names, given, strict=True))
-                parts = (name.partition("_") for name in names)
-                names = [renamed.get(column, column) + bar + rest for column, bar, rest in parts]
-        return made_unique([*names, *(self.fine_tuned.names if self.fine_tuned else ())])
+        If it was fitted to give other features, these are made on the encoded rows `sample`.
+        """
+        if "prototype" in self.features.kinds:
+            features = getattr(self.features, "plain", self.features)
+        else:
+            features = self.net.make_features(sample, "auto")
+        return FittedEncoder(self.front_end, self.net, features, self.n_rows)

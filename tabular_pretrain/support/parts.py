@@ -1,17 +1,19 @@
-"""How a class takes part in a file: under a kind and keys that it chooses itself.
+"""How a class is written to a file: under a kind and keys that it chooses itself.
 
     class Scaler(Part, kind="scaler"):
         center: Annotated[float, Key("center")]
 
-The class and its attributes may then be renamed freely. See docs/format.md.
+The file knows only "scaler" and "center", so the class and its attributes may be renamed freely.
+See docs/format.md.
 """
 
 import inspect
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, NoReturn, Self
 
-State = dict[str, Any]
+State = dict[str, Any]  # a part's saved values, by key
 
-KINDS: dict[str, type["Part"]] = {}
+KINDS: dict[str, type["Part"]] = {}  # every part of the library, by kind
 
 
 class NewerFileError(ValueError):
@@ -19,11 +21,13 @@ class NewerFileError(ValueError):
 
 
 class Key(NamedTuple):
-    name: str | None  # None for what must stay out of files
+    """The name under which an attribute is saved. `Key(None)` keeps it out of files."""
+
+    name: str | None
 
 
 def keys_of(cls: type) -> dict[str, str | None]:
-    """For each attribute that has one."""
+    """Return the key of each attribute of the class that is annotated with one."""
     return {
         attribute: mark.name
         for base in reversed(cls.__mro__)
@@ -34,26 +38,29 @@ def keys_of(cls: type) -> dict[str, str | None]:
 
 
 class Part:
-    """An attribute that an older file lacks is left to the class's own value."""
+    """A class that can be saved. An attribute that a file lacks takes the class's own value."""
 
     def __init_subclass__(cls, kind: str | None = None, **keywords: Any) -> None:
-        """A public class needs no `kind`, as its name stays anyway."""
+        """Register the class. A public one needs no `kind`, since its name never changes."""
         super().__init_subclass__(**keywords)
         if cls.__module__.startswith("tabular_pretrain."):
             KINDS[kind or cls.__name__] = cls
 
     def to_state(self) -> State:
+        """Return the values to save."""
         keys = keys_of(type(self)).items()
         return {key: getattr(self, name) for name, key in keys if key and hasattr(self, name)}
 
     @classmethod
     def from_state(cls, state: State) -> Any:
+        """Rebuild an instance from what `to_state` returned, without calling `__init__`."""
         part = object.__new__(cls)
         vars(part).update(cls.attributes_in(state))
         return part
 
     @classmethod
     def attributes_in(cls, state: State) -> State:
+        """Return the saved values by the names of their attributes."""
         names = {key: name for name, key in keys_of(cls).items()}
         if unknown := [key for key in state if key not in names]:
             raise NewerFileError(f"the keys {unknown}")
@@ -61,6 +68,7 @@ class Part:
 
     @classmethod
     def constructed(cls, parameters: State) -> Self:
+        """Call the constructor with saved parameters, and refuse any that it does not have."""
         try:
             inspect.signature(cls).bind(**parameters)
         except TypeError as error:
@@ -69,8 +77,29 @@ class Part:
 
 
 class StandIn(Part):
-    """Writes another library's object in place of its private attributes, and rebuilds it."""
+    """A part that is saved in place of another library's object, and rebuilds it on loading."""
 
     @classmethod
-    def of(cls, value: object) -> Self | None:
+    def for_value(cls, value: object) -> Self | None:
+        """Return the stand-in for `value`, or None if this class is not meant for it."""
         raise NotImplementedError
+
+
+class NotRecordedError(ValueError, AttributeError):
+    """A model was asked for something that its file did not hold.
+
+    Like scikit-learn's `NotFittedError` it is an `AttributeError` too, so that `hasattr` works.
+    """
+
+
+@dataclass(frozen=True)
+class NotRecorded(Part, kind="not_recorded"):
+    """A placeholder for a part that a file did not hold. Using it raises with `reason`."""
+
+    reason: Annotated[str, Key("reason")]
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise NotRecordedError(vars(self).get("reason", name))
+
+    def __iter__(self) -> NoReturn:
+        raise NotRecordedError(self.reason)

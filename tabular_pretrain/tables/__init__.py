@@ -1,1 +1,1 @@
-"""Private: from a user's table to one compact float32 array. No torch."""
+"""The front end, which turns a user's table into one float32 array. It needs no torch."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from .cells.older_rules import find_levels
 from .columns.categories import MAX_COUNTED
 from .columns.scaling import center_and_scale, squash
 from .layout import Layout
+from .rows import Rows
 
 # Shares are estimated from this many rows, which gives them to within 3 points.
 MAX_ROWS = 1000
@@ -150,14 +151,6 @@ def _growth_limit(column: pd.Series) -> float | None:
     return float(squash(np.array([limit], float), *center_and_scale(sample))[0])
 
 
-class Rows(NamedTuple):
-    """The same rows as a frame and as encoded values."""
-
-    frame: pd.DataFrame
-    rows: np.ndarray
-    gaps: np.ndarray = np.zeros((0, 0), bool)  # (n, n_columns), where `FrontEnd.batch` made it
-
-
 @dataclass(frozen=True)
 class Baseline:
     """What the check needs from the rest of the front end."""
@@ -197,7 +190,7 @@ class DriftCheck(Part, kind="drift_check"):
 
         `row_ids` has an array for each batch, in which rows that count as one have the same id.
         """
-        rows = batches[0].rows
+        rows = batches[0].values
         self.layout, self.moving, self.ignored = layout, sorted(moving), []
         self.is_watching, self.n_rows = len(rows) >= _MIN_FITTED_ROWS, min(len(rows), MAX_ROWS)
         sample = _evenly_sampled(rows)
@@ -214,8 +207,8 @@ class DriftCheck(Part, kind="drift_check"):
             if baseline.missing_shares[name]
             or any(missing_cells(x.frame[name], False).any() for x in batches[1:])
         ]
-        lows = np.min([each.rows.min(axis=0) for each in batches], axis=0)
-        highs = np.max([each.rows.max(axis=0) for each in batches], axis=0)
+        lows = np.min([each.values.min(axis=0) for each in batches], axis=0)
+        highs = np.max([each.values.max(axis=0) for each in batches], axis=0)
         self.usual = {}
         for slot in watched:
             name = layout.columns[layout.sources[slot]]
@@ -249,12 +242,14 @@ class DriftCheck(Part, kind="drift_check"):
         for slot, name in self._watched():
             if self.layout.levels[slot]:
                 is_new, is_certain = self._new_levels(batch, slot, name)
-                odd[name] &= self.layout.is_unknown(batch.rows, slot)  # it may be the level "NA"
+                odd[name] &= self.layout.is_unknown(batch.values, slot)  # it may be the level "NA"
                 odd[name] |= is_new & ~missing[name] & (is_certain or self.rare_shares[slot] < 0.01)
             elif name not in self.moving:
-                odd[name] |= self.usual[slot].excludes(batch.rows[:, slot])
+                odd[name] |= self.usual[slot].excludes(batch.values[:, slot])
         for name, slots in self.layout.text_slots.items():
-            odd[name] |= _has_no_known_word(batch.rows, slots) & (self.rare_shares[slots[0]] < 0.01)
+            odd[name] |= _has_no_known_word(batch.values, slots) & (
+                self.rare_shares[slots[0]] < 0.01
+            )
         is_seldom_blank = len(missing) > 1 and np.prod([shares[name] for name in missing]) < 0.01
         is_blank = np.all(list(missing.values()), axis=0) & is_seldom_blank
         return {name: cells | is_blank for name, cells in odd.items()}
@@ -264,7 +259,7 @@ class DriftCheck(Part, kind="drift_check"):
 
         It is not certain if the fit had rare levels and did not record which.
         """
-        is_new, known = self.layout.is_unknown(batch.rows, slot), self.usual[slot].known
+        is_new, known = self.layout.is_unknown(batch.values, slot), self.usual[slot].known
         if known is not None and is_new.any():
             cells = Cells.of(batch.frame[name], [])
             places = find_levels(map(by_value, [*cells.texts, MISSING]), known)
@@ -279,7 +274,7 @@ class DriftCheck(Part, kind="drift_check"):
             # Python's default filter shows the same warning from the same line only once.
             warn_the_caller(
                 f"These rows are unlike those that {estimator_name} was fitted on: column "
-                f"{listed}. Check them, or fit again. This is said once."
+                f"{listed}. Check them, or fit again."
             )
 
     def can_judge(self, n_rows: int) -> bool:
@@ -292,13 +287,13 @@ class DriftCheck(Part, kind="drift_check"):
         Rows that were made from a few, as shap's are, repeat their values. So a value that the fit
         could have held counts once, however often it occurs.
         """
-        if not self.can_judge(len(batch.rows)):
+        if not self.can_judge(len(batch.values)):
             return {}
         batch, changes = (
-            Rows(_evenly_sampled(batch.frame), _evenly_sampled(batch.rows)),
+            batch[_evenly_sampled(np.arange(len(batch)))],
             dict[str, str](),
         )
-        ordered = np.sort(batch.rows, axis=0)
+        ordered = np.sort(batch.values, axis=0)
         n_distinct = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0)
 
         def all_missing(name: str) -> dict[str, str]:
@@ -317,8 +312,8 @@ class DriftCheck(Part, kind="drift_check"):
             elif name not in self.moving and self._is_rescaled(ordered[:, slot], slot, baseline):
                 changes[name] = "has another scale or range, as after a change of units"
         for name, slots in self.layout.text_slots.items():
-            n_rows, n_unknown = len(batch.rows), _has_no_known_word(batch.rows, slots).sum()
-            if not batch.rows[:, slots[-1]].any():
+            n_rows, n_unknown = len(batch.values), _has_no_known_word(batch.values, slots).sum()
+            if not batch.values[:, slots[-1]].any():
                 changes |= all_missing(name)
             elif self._is_unlikely(
                 (n_unknown, n_rows), self._as_count(self.rare_shares[slots[0]]), 0.5
@@ -328,7 +323,7 @@ class DriftCheck(Part, kind="drift_check"):
 
     def _has_new_levels(self, batch: Rows, slot: int, name: str) -> bool:
         """Return whether most rows have a new level, and far more than the fit expects."""
-        if self.layout.is_unknown(batch.rows, slot).mean() <= 0.5:
+        if self.layout.is_unknown(batch.values, slot).mean() <= 0.5:
             return False
         (is_new, is_certain), usual = self._new_levels(batch, slot, name), self.usual[slot]
         share = self.rare_shares[slot] if usual.known is None else usual.new_share

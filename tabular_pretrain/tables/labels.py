@@ -97,3 +97,27 @@ def drop_missing_labels(labels: pd.Series, gaps: np.ndarray) -> pd.Series:
     if held_nan and kept.dtype.kind == "f" and ((kept % 1 == 0) & (kept.abs() < 2**53)).all():
         return kept.astype(np.int64)
     return kept
+
+
+def class_codes(labels: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes, and each label's position among them."""
+    values = np.asarray(labels.astype(object).infer_objects())
+    try:
+        return np.unique(values, return_inverse=True)
+    except TypeError:
+        kinds = sorted({type(value).__name__ for value in values})
+        raise ValueError(f"y mixes labels of the types {kinds}. Give them one type.") from None
+
+
+def read_groups(groups: Vector, rows: RowOrder) -> np.ndarray:
+    """Return a number for each row's group. The rows whose group is missing form one."""
+    rows.check(groups, "groups")
+    values = np.asarray(groups, dtype=object)
+    if values.shape != (rows.n_rows,):
+        raise ValueError(f"groups has the shape {values.shape}, but X has {rows.n_rows} rows.")
+    if isinstance(groups, pd.Series):
+        values = groups
+    try:
+        return pd.factorize(values, sort=True, use_na_sentinel=False)[0]
+    except TypeError:
+        raise ValueError("groups must hold one number or string for each row.") from None

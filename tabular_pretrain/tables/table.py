@@ -1,106 +1,197 @@
-"""The arguments of `fit`, checked and sorted into labelled rows and a pool."""
+"""The tables that a fit is given, checked and sorted into labelled rows and a pool."""
 
+from collections.abc import Sized
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..support.types import TableLike, Vector
-from .frames import Schema, stack
-from .labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels
+from ..support.warning import warn_the_caller
+from .frames import ColumnMismatchError, Schema, stack
+from .labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels, read_groups
 from .parquet.files import ParquetFiles
 from .parquet.pool import ParquetPool
-from .pool import Pool, drawn
-from .pool_frames import align_pool, warn_of_label_column
+from .pool_checks import REMEDIES, compare_forms
 from .unlabeled import PoolLike, UnlabeledRows
+
+# A pool with this many times the rows of X is used without them. Every fold of a search then
+# pretrains on the same rows, and `memory` can share the result.
+POOL_ALONE_RATIO = 3
+_FEWEST_ROWS_TO_MATCH = 5  # in fewer, a column may equal the labels by chance
+_N_ROWS_TO_PROBE = 20  # of the pool, to see whether a column is empty there
 
 
 @dataclass(frozen=True)
 class Table:
-    estimator_name: str  # the name of the estimator that the user called
+    """The rows of one fit. Every frame has the columns of `schema`.
+
+    Attributes
+    ----------
+    estimator_name : str
+        The class that the user called, for messages.
+    X : DataFrame
+        The rows that have a label, or all rows if there is no y.
+    y : Series or None
+        Their labels, as they were passed.
+    pool : DataFrame
+        The rows whose label is missing, and then `X_unlabeled` or a sample of it.
+    is_labeled : bool array
+        For each row of X as it was passed, whether it has a label.
+    groups : array or None
+        A number for each row of `X`. The rows of a group are held out together, and count once.
+    X_val : DataFrame or None
+        Labelled rows that are only ever held out.
+    on_disk : ParquetPool or None
+        The files of which `pool` is a sample.
+    n_unread_rows : int
+        How many unlabelled rows there are besides those in `pool`.
+    """
+
+    estimator_name: str
     schema: Schema
-    X: pd.DataFrame  # the rows that have a label; all of them, if there is no y
+    X: pd.DataFrame
     y: pd.Series | None
-    pool: Pool
-    is_labeled: np.ndarray  # for each row of X as given
+    pool: pd.DataFrame
+    is_labeled: np.ndarray
+    groups: np.ndarray | None = None
+    X_val: pd.DataFrame | None = None
+    on_disk: ParquetPool | None = None
+    n_unread_rows: int = 0
 
-    @classmethod
-    def read(
-        cls,
-        X: PoolLike,
-        y: Vector,
-        X_unlabeled: PoolLike | None,
-        estimator_name: str,
-        schema: Schema | None = None,
-    ) -> Self:
-        if isinstance(X, UnlabeledRows):
-            if y is not None or X_unlabeled is not None:
-                raise TypeError("X must be a table of labelled rows. A pool goes in X_unlabeled.")
-            X, on_disk = _sample_and_source(X, None, None)
-            sample = X
-        else:
-            schema = schema or Schema.of(X)
-            X_unlabeled, on_disk = _sample_and_source(X_unlabeled, X, schema)
-            sample = X_unlabeled
-        given = cls._of_tables(X, y, X_unlabeled, estimator_name, schema or Schema.of(X))
-        if on_disk is None or on_disk.files.n_rows == len(sample):
-            return given
-        n_beside = on_disk.files.n_rows - len(sample)
-        return replace(given, pool=Pool(given.pool.frame, on_disk, n_beside))
+    @property
+    def is_only_a_pool(self) -> bool:
+        """Return whether the unlabelled rows were passed as X, as in `fit(pool)`."""
+        return self.y is None and not len(self.pool)
 
-    def with_at_most(self, n_rows: int) -> Self:
-        """Unlabelled rows. The others are never parsed or copied."""
-        is_x_the_pool = self.y is None and not len(self.pool)
-        frame = self.X if is_x_the_pool else self.pool.frame
+    def sampled(self, n_rows: int) -> Self:
+        """Return the table with a random sample of at most `n_rows` unlabelled rows."""
+        frame = self.X if self.is_only_a_pool else self.pool
         if len(frame) <= n_rows:
             return self
-        pool = replace(self.pool, n_rows_on_disk=self.pool.n_rows_on_disk + len(frame) - n_rows)
-        if is_x_the_pool:
-            return replace(self, X=drawn(frame, n_rows), pool=pool)
-        return replace(self, pool=replace(pool, frame=drawn(frame, n_rows)))
+        table = replace(self, n_unread_rows=self.n_unread_rows + len(frame) - n_rows)
+        if self.is_only_a_pool:
+            return table.with_rows(sample_rows(pd.Series(range(len(frame))), n_rows).to_numpy())
+        return replace(table, pool=sample_rows(frame, n_rows))
 
-    @classmethod
-    def _of_tables(
-        cls,
-        X: TableLike,
-        y: Vector,
-        X_unlabeled: PoolLike | None,
-        estimator_name: str,
-        schema: Schema,
-    ) -> Self:
-        frame = schema.align(X, "X", estimator_name)
-        pool = align_pool(X_unlabeled, frame, schema, estimator_name)
-        if len(frame) + len(pool) < 2:
-            raise ValueError(
-                f"{estimator_name} needs at least 2 rows, but got 1 sample and no pool."
-            )
-        shape: tuple[int, ...] = getattr(y, "shape", ())
-        if len(shape) == 2 and shape[1] > 1:
-            if shape[0] != len(frame):
-                raise ValueError(
-                    f"y has the shape {shape}, like a table. Pass a pool as X_unlabeled=pool."
-                )
-            y = None  # several targets, which only a method without labels can take
-        if y is None:
-            return cls(estimator_name, schema, frame, None, Pool(pool), np.ones(len(frame), bool))
+    def with_rows(self, rows: np.ndarray) -> Self:
+        """Return the table with only these rows of `X`, given as positions or as a mask."""
+        y = None if self.y is None else self.y.iloc[rows]
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, X=self.X.iloc[rows], y=y, groups=groups)
 
-        labels = as_labels(y, RowOrder(X, len(frame)))
-        gaps = find_missing_labels(labels)
-        if gaps.any():
-            frame, pool = frame[~gaps], stack([frame[gaps], pool])
-        warn_of_label_column(frame, labels[~gaps], pool)
-        return cls(
-            estimator_name, schema, frame, drop_missing_labels(labels, gaps), Pool(pool), ~gaps
-        )
+    def with_pool(self, pool: pd.DataFrame) -> Self:
+        """Return the table with these unlabelled rows, and no others in memory or on disk."""
+        return replace(self, pool=pool, on_disk=None, n_unread_rows=0)
 
 
-def _sample_and_source(
+def read_table(
+    X: PoolLike,
+    y: Vector | None,
+    X_unlabeled: PoolLike | None,
+    estimator_name: str,
+    schema: Schema | None = None,
+    groups: Vector | None = None,
+) -> Table:
+    """Check the arguments of `fit`, and move the rows without a label to the pool.
+
+    `schema` holds the columns of an encoder that is already fitted. A pool on disk is sampled.
+    """
+    if isinstance(X, UnlabeledRows):
+        if y is not None or X_unlabeled is not None:
+            raise TypeError("X must be a table of labelled rows. A pool goes in X_unlabeled.")
+        sample, on_disk = _open_pool(X, None, None)
+        table = _split(sample, None, None, estimator_name, schema or Schema.of(sample))
+    else:
+        schema = schema or Schema.of(X)
+        sample, on_disk = _open_pool(X_unlabeled, X, schema)
+        table = _split(X, y, sample, estimator_name, schema)
+    if groups is not None:
+        numbers = read_groups(groups, RowOrder(X, len(table.is_labeled)))
+        table = replace(table, groups=numbers[table.is_labeled])
+    if on_disk is None or on_disk.files.n_rows == len(sample):
+        return table
+    return replace(table, on_disk=on_disk, n_unread_rows=on_disk.files.n_rows - len(sample))
+
+
+def sample_rows(frame: pd.DataFrame, n_rows: int) -> pd.DataFrame:
+    """Return at most `n_rows` random rows, which are the same in every fit."""
+    if len(frame) <= n_rows:
+        return frame
+    return frame.iloc[np.random.default_rng(0).choice(len(frame), n_rows, replace=False)]
+
+
+def is_used_alone(X: Sized, pool: Sized) -> bool:
+    """Return whether the pool is large enough to be pretrained on without the rows of X."""
+    return len(pool) >= POOL_ALONE_RATIO * len(X)
+
+
+def _open_pool(
     pool: PoolLike | None, X: TableLike, schema: Schema | None
 ) -> tuple[pd.DataFrame, ParquetPool | None]:
+    """Return the rows of a pool in memory, or a sample of one on disk and its files."""
     if not isinstance(pool, UnlabeledRows):
         return pool, None
     if not pool.is_on_disk:
         return pool.rows, None
     on_disk = ParquetPool(ParquetFiles.of(pool), schema, X)
     return on_disk.sample(X), on_disk
+
+
+def _split(
+    X: TableLike, y: Vector, X_unlabeled: TableLike | None, estimator_name: str, schema: Schema
+) -> Table:
+    """Sort tables that are in memory into labelled rows and a pool."""
+    frame = schema.align(X, "X", estimator_name)
+    pool = _align_pool(X_unlabeled, frame, schema, estimator_name)
+    if len(frame) + len(pool) < 2:
+        raise ValueError(f"{estimator_name} needs at least 2 rows, but got 1 sample and no pool.")
+    shape: tuple[int, ...] = getattr(y, "shape", ())
+    if len(shape) == 2 and shape[1] > 1:
+        if shape[0] != len(frame):
+            raise ValueError(
+                f"y has the shape {shape}, like a table. Pass a pool as X_unlabeled=pool."
+            )
+        y = None  # these are several targets, which only a method without labels can take
+    if y is None:
+        return Table(estimator_name, schema, frame, None, pool, np.ones(len(frame), bool))
+
+    labels = as_labels(y, RowOrder(X, len(frame)))
+    is_missing = find_missing_labels(labels)
+    if is_missing.any():
+        frame, pool = frame[~is_missing], stack([frame[is_missing], pool])
+    _warn_of_label_column(frame, labels[~is_missing], pool)
+    labels = drop_missing_labels(labels, is_missing)
+    return Table(estimator_name, schema, frame, labels, pool, ~is_missing)
+
+
+def _align_pool(
+    pool: TableLike | None, X: pd.DataFrame, schema: Schema, estimator_name: str
+) -> pd.DataFrame:
+    """Return the pool with the columns of X, and refuse one that is plainly in another form."""
+    if pool is None or (isinstance(pool, Sized) and not sparse.issparse(pool) and not len(pool)):
+        return X.iloc[:0]
+    try:
+        frame = schema.align(pool, "X_unlabeled", estimator_name)
+    except ColumnMismatchError as error:
+        raise ValueError(f"{error}{REMEDIES}") from None
+    compare_forms(X, frame)
+    return frame
+
+
+def _warn_of_label_column(X: pd.DataFrame, labels: pd.Series, pool: pd.DataFrame) -> None:
+    """Warn of a column that repeats the labels and is empty in the pool.
+
+    That happens when labels are typed into a CSV file, and the column is not dropped afterwards.
+    """
+    if min(len(X), len(pool)) < _FEWEST_ROWS_TO_MATCH:
+        return
+    probe = pool.iloc[:: -(-len(pool) // _N_ROWS_TO_PROBE)].astype(object)
+    for name in probe.columns[probe.isna().all() | (probe == "").all()]:
+        if not find_missing_labels(X[name]).any() and X[name].tolist() == labels.tolist():
+            warn_the_caller(
+                f"Column {name!r} of X holds the labels themselves. Drop it, or the scores will be "
+                "perfect and the predictions useless."
+            )

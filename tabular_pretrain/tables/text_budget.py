@@ -1,4 +1,4 @@
-"""Reading no more text than a fit will use, and has time for."""
+"""Reading no more text than a fit will use and has time for, since text is slow to read."""
 
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -8,94 +8,108 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from ..support.deadline import Deadline
+from ..support.slicing import shuffled
 from ..support.types import FilePath
 from .columns.texts import Texts, enough_to_learn_from
 from .parsing import ParsedTables
-from .pool import Pool
-from .pool_frames import is_used_alone
-from .table import Table
+from .table import Table, is_used_alone
 from .text.embeddings import Embedding
 from .text.language_model import LanguageModel
 
-# How often the pretraining may show a row before more rows would pay for being read.
-_SHOWINGS, _SHOWINGS_WITH_AN_ENCODER = 4, 10
-_FEWEST_ROWS, _FEWEST_IN_A_HURRY = 2000, 32  # to learn words from, and to train at all
-_CHARACTERS_FOR_A_ROW, _CHARACTERS_PER_SECOND = 400, 500_000  # a short review; a slow core
+# Pretraining may see each row this often before reading more rows would pay.
+_PASSES = 4
+_PASSES_WITH_AN_ENCODER = 10
+_FEWEST_ROWS = 2000  # to learn a vocabulary from
+_FEWEST_ROWS_IN_A_HURRY = 32  # to train at all, when a `text_encoder` has used up the time
+_CHARACTERS_OF_A_SHORT_TEXT = 400  # of longer texts, fewer rows are read in proportion
+_CHARACTERS_PER_CELL = 5  # a word takes about as long to read as a cell of another column
 WHY_AN_ENCODER_IS_LATE = (
     "Loading or fitting text_encoder, and encoding the labelled rows, cannot be cut short. Use a "
     "smaller encoder, or allow more time."
 )
 
+Embeddings = dict[str, Embedding]  # what a `text_encoder` has learned, by column
+
 
 @dataclass(frozen=True)
 class TextBudget:
+    """The limits on reading text, and the `text_encoder` that reads it beside the n-grams.
+
+    `n_examples` is the number of rows in all the batches of the pretraining. None means that
+    every row of the pool is needed.
+    """
+
     encoder: FilePath | BaseEstimator | None
-    n_shown: int | None  # the rows of all the batches; None if every row of the pool is needed
+    n_examples: int | None
     deadline: Deadline
     device: str
     verbose: bool
 
-    def spend(
-        self, given: Table, parsed: ParsedTables
-    ) -> tuple[Table, ParsedTables, dict[str, Embedding] | None]:
-        """Return both with the rows to use, and what the encoder has learned."""
+    def apply(
+        self, table: Table, parsed: ParsedTables
+    ) -> tuple[Table, ParsedTables, Embeddings | None]:
+        """Return both forms of the table cut to the rows to use, and the fitted text encoder."""
         X, pool = parsed.labeled[parsed.text_columns], parsed.pool[parsed.text_columns]
-        if given.y is None and not len(pool):  # then X is the pool
-            kept, embeddings = self._choose(pool, X)
+        if table.is_only_a_pool:
+            kept, embeddings = self._choose_rows(needed=pool, optional=X)
             if len(kept) < len(X):
-                given = replace(given, X=given.X.iloc[kept], pool=Pool(given.pool.frame))
+                table = table.with_pool(table.pool).with_rows(kept)
                 parsed = replace(parsed, labeled=parsed.labeled.iloc[kept])
-            return given, parsed, embeddings
-        kept, embeddings = self._choose(X, pool)
+            return table, parsed, embeddings
+        kept, embeddings = self._choose_rows(needed=X, optional=pool)
         if len(kept) < len(pool):
-            given = replace(given, pool=Pool(given.pool.frame.iloc[kept]))
+            table = table.with_pool(table.pool.iloc[kept])
             parsed = replace(parsed, pool=parsed.pool.iloc[kept])
-        return given, parsed, embeddings
+        return table, parsed, embeddings
 
-    def _choose(
+    def _choose_rows(
         self, needed: pd.DataFrame, optional: pd.DataFrame
-    ) -> tuple[np.ndarray, dict[str, Embedding] | None]:
-        """Of text columns. Return which rows of `optional` to use, and what the encoder learned."""
-        order = np.random.default_rng(0).permutation(len(optional))
-        order = order[: self._n_affordable(optional.iloc[order[:_FEWEST_ROWS]], len(optional))]
+    ) -> tuple[np.ndarray, Embeddings | None]:
+        """Return the positions of the `optional` rows to use, and the fitted text encoder."""
+        order = shuffled(len(optional), len(optional))
+        order = order[: self._n_rows_to_read(optional.iloc[order[:_FEWEST_ROWS]], len(optional))]
         if self.encoder is None:
             return np.sort(order), None
         encoder: LanguageModel | BaseEstimator = self.encoder
         if isinstance(self.encoder, str | PathLike):
             encoder = LanguageModel.named(self.encoder)
-            encoder.encode(["text"], self.device)  # so that loading is charged to no one column
+            encoder.encode(["text"], self.device)  # loads it before the columns share the time
         embeddings = {}
         for number, name in enumerate(needed.columns):
-            left = replace(self, deadline=self.deadline.share(1 / (needed.shape[1] - number)))
-            column = optional[name].iloc[order]
-            embedding, n_rows = left._embed(encoder, Texts.of(needed[name]), Texts.of(column), name)
-            order = order[: max(n_rows, _FEWEST_IN_A_HURRY)]
+            deadline = self.deadline.share(1 / (needed.shape[1] - number))
+            texts = Texts.of(needed[name]), Texts.of(optional[name].iloc[order])
+            embedding, n_rows = self._embed(encoder, *texts, name, deadline)
+            order = order[: max(n_rows, _FEWEST_ROWS_IN_A_HURRY)]
             if embedding is not None:
                 embeddings[name] = embedding
         return np.sort(order), embeddings
 
-    def _n_affordable(self, sample: pd.DataFrame, n_rows: int) -> int:
-        if self.n_shown is None or not n_rows:
+    def _n_rows_to_read(self, sample: pd.DataFrame, n_rows: int) -> int:
+        if self.n_examples is None or not n_rows:
             return n_rows
-        most = self.n_shown // (_SHOWINGS if self.encoder is None else _SHOWINGS_WITH_AN_ENCODER)
+        n_useful = self.n_examples // (_PASSES if self.encoder is None else _PASSES_WITH_AN_ENCODER)
         columns = [Texts.of(column) for _, column in sample.items()]
-        size = 20 + sum(len(text) for each in columns for text in each.values) / len(sample)
-        most = int(most * min(1, _CHARACTERS_FOR_A_ROW / size))
-        per_second = _CHARACTERS_PER_SECOND / size
-        return self.deadline.affordable(per_second, _FEWEST_ROWS // 4, max(most, _FEWEST_ROWS))
+        n_characters = 20 + sum(len(x) for each in columns for x in each.values) / len(sample)
+        n_useful = int(n_useful * min(1, _CHARACTERS_OF_A_SHORT_TEXT / n_characters))
+        return self.deadline.affordable_rows(
+            n_characters / _CHARACTERS_PER_CELL, _FEWEST_ROWS // 4, max(n_useful, _FEWEST_ROWS)
+        )
 
     def _embed(
-        self, encoder: LanguageModel | BaseEstimator, needed: Texts, optional: Texts, name: str
+        self,
+        encoder: LanguageModel | BaseEstimator,
+        needed: Texts,
+        optional: Texts,
+        name: str,
+        deadline: Deadline,
     ) -> tuple[Embedding | None, int]:
-        """And for how many of the first optional rows there was time."""
-        # A large pool alone, so that every fold of X gets the same embedding.
+        """Fit one column's embedding. Return it, and how many optional rows it had time for."""
+        # A large pool is used alone, so that every fold of X gets the same embedding.
         is_alone = is_used_alone(needed.positions, optional.positions) and any(optional.values)
         values = optional.values if is_alone else needed.values + optional.values
         if not (texts := enough_to_learn_from([text for text in dict.fromkeys(values) if text])):
             return None, len(optional.positions)
-        embedding = Embedding(
-            name, encoder, texts, self.deadline.share(0.3), self.device, self.verbose
-        )
-        embedding.remember(needed.values, Deadline(None))
-        is_known = embedding.remember(optional.values, self.deadline)[optional.positions]
+        embedding = Embedding(name, encoder, texts, deadline.share(0.3), self.device, self.verbose)
+        embedding.remember(needed.values, Deadline())
+        is_known = embedding.remember(optional.values, deadline)[optional.positions]
         return embedding, int(np.argmin(np.r_[is_known, False]))

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from tabular_pretrain.learn.folds import Folds
-from tabular_pretrain.learn.rows import FeatureRows
-from tabular_pretrain.learn.training_set import TrainingSet
+from tabular_pretrain.learn.training_set import FeatureRows, TrainingSet
 from tabular_pretrain.pretrain.layers.inputs import InputEncoding
 from tabular_pretrain.tables.layout import Layout
 

@@ -32,7 +32,7 @@ def test_the_blend_finds_the_mixture_and_rejects_a_harmful_teacher(rng):
 def test_the_blend_undoes_overconfidence(rng):
     logits = rng.normal(size=(5000, 3)) + np.array([0, 1, 2])
     target = Classes.numbered((logits + rng.gumbel(size=logits.shape)).argmax(axis=1))
-    blend = fit_blend([4 * logits], target, np.ones(5000), target.means.mean(axis=0))
+    blend = fit_blend([4 * logits], target, np.ones(5000), target.soft_labels.mean(axis=0))
     assert np.abs(softmax(blend([4 * logits]), axis=1) - softmax(logits, axis=1)).mean() < 0.015
 
 
@@ -40,7 +40,7 @@ def test_a_ridge_path_is_a_ridge_for_each_penalty(rng):
     X, target, weights = rng.normal(size=(30, 40)), Quantity.of(rng.normal(size=30)), rng.random(30)
     path, splits = (0.1, 3.0), [(np.arange(20), np.arange(20, 30))]
     for C, means in zip(path, held_out_means(X, target, splits, weights, path), strict=True):
-        literal = Ridge(1 / C).fit(X[:20], target.means[:20, 0], weights[:20]).predict(X[20:])
+        literal = Ridge(1 / C).fit(X[:20], target.soft_labels[:20, 0], weights[:20]).predict(X[20:])
         np.testing.assert_allclose(means[:, 0], literal, atol=1e-6)
 
 

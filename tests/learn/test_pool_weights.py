@@ -55,15 +55,15 @@ def test_the_blend_is_as_sure_as_the_weighted_rows_bear_out():
     is_right, weights = np.r_[np.arange(2000) % 20 > 0, np.arange(2000) % 2 > 0], [1.8, 0.2]
     guesses, prior = np.arange(4000) // 20 % 2, np.full(2, 0.5)
     scores, targets = [np.eye(2)[guesses]], Classes.numbered(guesses ^ ~is_right)
-    sureness = [
+    confidence = [
         softmax(blend(scores), axis=1).max(axis=1)
         for blend in (
             fit_blend_for_pool(scores, targets, np.repeat(weights, 2000), prior),
             fit_blend(scores, targets, np.ones(4000), prior),
         )
     ]
-    np.testing.assert_allclose(sureness[0], 0.9 * 0.95 + 0.1 * 0.5, atol=0.005)
-    np.testing.assert_allclose(sureness[1], (0.95 + 0.5) / 2, atol=0.005)
+    np.testing.assert_allclose(confidence[0], 0.9 * 0.95 + 0.1 * 0.5, atol=0.005)
+    np.testing.assert_allclose(confidence[1], (0.95 + 0.5) / 2, atol=0.005)
 
 
 def with_and_without(monkeypatch, measure):

@@ -1,12 +1,9 @@
 import numpy as np
 import pytest
 
+from tabular_pretrain.learn.label_support import columns_with_an_effect, untested_columns
 from tabular_pretrain.model.discriminator import edge_of
-from tabular_pretrain.model.label_support import (
-    LabelSupport,
-    columns_with_an_effect,
-    untested_columns,
-)
+from tabular_pretrain.model.label_support import LabelSupport
 from tabular_pretrain.tables.layout import Layout
 
 NUMBERS = Layout.of_numbers(3)

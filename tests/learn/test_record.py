@@ -10,7 +10,7 @@ from tabular_pretrain.model.targets.quantity import Quantity
 def record(folds, scores=None, weights=None):
     """By default, of models that are right wherever they can be."""
     target, rows = folds.target, folds.held_out
-    scores = target.scores_of(target.means[rows]) if scores is None else scores
+    scores = target.to_scores(target.soft_labels[rows]) if scores is None else scores
     found = FoldScores(scores, np.ones(len(rows)) if weights is None else weights)
     n_rows = len(target)
     return HeldOut.of(found, target, folds, np.zeros((n_rows, 1)), np.ones(n_rows, bool))
@@ -41,7 +41,7 @@ def test_the_one_label_that_is_not_zero_is_missed_in_full():
 
 def test_folds_with_other_priors_do_not_sink_the_area():
     folds = Folds.random(5, Classes.numbered(np.arange(100) // 98), seed=0)
-    means = folds.target.means
+    means = folds.target.soft_labels
     priors = np.vstack([np.tile(means[train].mean(0), (20, 1)) for train, _ in folds.splits])
     score, low, high, _ = record(folds, np.log(priors)).table.loc["roc_auc"]
     assert score == pytest.approx(0.5)
@@ -57,7 +57,7 @@ def test_limits_come_from_every_label():
 def test_rows_count_by_what_they_stand_for():
     folds = Folds.random(2, Quantity.of(np.array([-1.0, 1] * 10)), seed=0)
     is_missed = np.arange(20) < 5
-    scores = folds.target.means[folds.held_out] + is_missed[:, None]
+    scores = folds.target.soft_labels[folds.held_out] + is_missed[:, None]
     found = record(folds, scores, np.where(is_missed, 3.0, 1))
     assert found.table.loc["mae", "score"] == pytest.approx(0.5)
     assert (found.misses.bound(0.4), found.misses.bound(0.6)) == (-1, 0)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tabular_pretrain.model.residuals import Sample, tally_levels
-from tabular_pretrain.tables.hashing import level_keys, row_keys
+from tabular_pretrain.tables.hashing import level_hashes, row_keys
 
 
 def test_rows_keep_their_keys_through_files_and_other_dtypes(rng):
@@ -41,7 +41,7 @@ def test_levels_are_tallied_as_a_groupby_would_but_never_singly(rng):
     residuals = truths[:, 0] - line[0] * sample.predicted[:, 0]
     for name in frame:
         for value, rows in frame.groupby(name).indices.items():
-            found = kept.take(pd.Index(levels).get_indexer(level_keys(name, pd.Series([value]))))
+            found = kept.take(pd.Index(levels).get_indexer(level_hashes(name, pd.Series([value]))))
             own, mean = weights[rows], np.average(residuals[rows], weights=weights[rows])
             variance = np.average((residuals[rows] - mean) ** 2, weights=own)
             expected = np.array([own.sum() ** 2 / (own @ own), mean, variance**0.5])

@@ -29,7 +29,7 @@ def test_with_them_the_student_copies_a_sharp_rule(rng):
 
     def error(n_cuts):
         net = StudentNet(target=target, hidden_layer_sizes=(32, 32), max_steps=150, random_state=0)
-        wanted = np.c_[target.means, np.zeros((4000, 4))]
+        wanted = np.c_[target.soft_labels, np.zeros((4000, 4))]
         net.set_params(n_cuts=n_cuts, precision="float32").fit(rows[:4000], wanted)
         return (net.decision_function(rows).argmax(axis=1) != rule(rows)).mean()
 

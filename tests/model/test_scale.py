@@ -8,7 +8,7 @@ from tabular_pretrain.model.targets.statistics import quantiles
 
 def test_every_scale_inverts_and_smears_as_a_literal_average(rng):
     y = np.r_[np.exp(rng.normal(size=50)), 0, -3]
-    for scale in QuantityScale.candidates(y, np.ones(len(y))):
+    for scale in QuantityScale.candidate_scales(y, np.ones(len(y))):
         scores = scale.forward(y)
         np.testing.assert_allclose(scale.inverse(scores), y, atol=1e-5)
         smeared = scale.calibrated(scores + 0.2 * rng.normal(size=scores.shape), y, np.ones(52))
@@ -18,7 +18,7 @@ def test_every_scale_inverts_and_smears_as_a_literal_average(rng):
 
 def mean_on_the_log_scale(X, y):
     weights = np.ones(len(y))
-    scale = QuantityScale.candidates(y, weights)[-1]
+    scale = QuantityScale.candidate_scales(y, weights)[-1]
     scores = np.polyval(np.polyfit(X[:, 0], scale.forward(y)[:, 0], 3), X[:, :1])
     return scale.calibrated(scores, y, weights).inverse(scores).mean()
 
@@ -49,7 +49,7 @@ def test_weighted_quantiles(rng):
 def test_a_target_of_mostly_zeros_keeps_its_mean(rng):
     x = rng.normal(size=4000)
     y = (rng.random(4000) < expit(x - 2)) * rng.lognormal(7, 1.2, 4000)
-    scale = QuantityScale.candidates(y, np.ones(len(y)))[-1]
+    scale = QuantityScale.candidate_scales(y, np.ones(len(y)))[-1]
     scores = np.polyval(np.polyfit(x, scale.forward(y)[:, 0], 3), x)[:, None]
     predicted = scale.calibrated(scores, y, np.ones(4000)).inverse(scores)
     assert predicted.mean() == pytest.approx(y.mean())

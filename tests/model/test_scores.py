@@ -6,9 +6,9 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from tabular_pretrain.model.targets.conformal import ConformalScores
-from tabular_pretrain.model.targets.difficulty import Difficulty
+from tabular_pretrain.model.targets.residual_scale import ResidualScale
 from tabular_pretrain.model.targets.scores import (
-    Evidence,
+    ScoringRows,
     area_under_roc,
     newcombe,
     score_classes,
@@ -29,7 +29,7 @@ def test_the_scores_of_classes_are_scikit_learns(n_classes):
         metrics.roc_auc_score(y, of_positive, multi_class="ovr", sample_weight=weights),
     ]
     scores, low, high, guess = np.array(
-        [*score_classes(chances, y, Evidence.of(weights)).values()]
+        [*score_classes(chances, y, ScoringRows.of(weights)).values()]
     ).T
     np.testing.assert_allclose(scores, expected)
     assert ((low < scores) & (scores < high)).all()
@@ -44,7 +44,7 @@ def test_the_scores_of_quantities_are_too_and_groups_widen_their_intervals():
         np.array(
             [
                 *score_quantities(
-                    guessed, y, Evidence.of(np.ones(400))._replace(groups=groups)
+                    guessed, y, ScoringRows.of(np.ones(400))._replace(groups=groups)
                 ).values()
             ]
         )
@@ -59,7 +59,7 @@ def test_the_scores_of_quantities_are_too_and_groups_widen_their_intervals():
 
 def test_rows_that_are_all_right_leave_room_for_errors():
     classes = np.arange(100) % 2
-    scores = score_classes(np.eye(2)[classes], classes, Evidence.of(np.ones(100)))
+    scores = score_classes(np.eye(2)[classes], classes, ScoringRows.of(np.ones(100)))
     assert scores["accuracy"][1] == pytest.approx(0.963, abs=1e-3)
     assert scores["log_loss"][:3].tolist() == [0, 0, 0.12]
 
@@ -78,7 +78,7 @@ def test_a_bound_is_the_conformal_rank():
 def test_a_rows_difficulty_does_not_see_its_own_miss():
     rng = np.random.default_rng(0)
     units, scores, misses = rng.normal(size=(80, 60)), rng.normal(size=(80, 1)), rng.normal(size=80)
-    difficulty, left_out = Difficulty.fit(units, scores, misses)
+    difficulty, left_out = ResidualScale.fit(units, scores, misses)
     seen, unseen = (
         np.corrcoef(x, abs(misses))[0, 1] for x in (difficulty(units, scores), left_out)
     )

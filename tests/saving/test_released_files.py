@@ -34,7 +34,9 @@ def test_they_give_what_they_gave(file, is_saved_again, tmp_path):
     assert estimator.column_report_.index.tolist() == list(rows)
     assert estimator.get_params()["max_steps"] == estimator.n_steps_
     if (recorded := file.with_name("behaviors.json")).exists():
-        assert behavior(estimator, rows) == json.loads(recorded.read_bytes())[file.stem]
+        # The warning about unusual rows now comes at every call, and no longer says otherwise.
+        text = recorded.read_text(encoding="utf-8").replace(" This is said once.", "")
+        assert behavior(estimator, rows) == json.loads(text)[file.stem]
 
 
 @pytest.mark.parametrize("name", ["MCLTransformer", "AMCLTransformer", "DAETransformer"])

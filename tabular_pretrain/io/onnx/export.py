@@ -12,25 +12,35 @@ import torch
 from torch import Tensor, nn
 
 from ..._version import __version__
-from ...model.served import ServedModel
+from ...model.fine_tuned import FineTunedEncoder
+from ...model.model import Model
+from ...model.network import NetworkInputs
+from ...model.targets.classes import Classes
+from ...pretrain.encoder import FittedEncoder
+from ...pretrain.layers.devices import cpu_copy
 from ...pretrain.layers.encoder import MLP, RowEncoder
 from ...tables.columns.scaling import Scaler
 from ...tables.frames import made_unique
+from .classes import add_classes_metadata, add_classes_output
 from .graph import OPSET, Graph, table_info
-from .inputs import Form, input_forms
+from .inputs import Form, input_forms, network_inputs
 from .levels import level_slots, lookup_of
 from .numbers import scaled_slots
 
 _DTYPES = {Form.LEVEL: object, Form.PREPARED: np.float32}
 
 
-def onnx_model(model: ServedModel, levels_from: pd.DataFrame | None) -> onnx.ModelProto:
-    graph, numbers = front_end_graph(model, levels_from)
-    module, example = model.whole, torch.zeros(3, len(model.sources))
+def onnx_model(
+    fitted: Model | FittedEncoder, levels_from: pd.DataFrame | None, output_classes: bool
+) -> onnx.ModelProto:
+    """Return the front end's graph, followed by the torch module that Python runs."""
+    inputs = network_inputs(fitted)
+    graph, numbers = front_end_graph(inputs, levels_from)
+    (module, output_name), example = _module_of(fitted), torch.zeros(3, len(inputs.sources))
     network = onnx.compose.add_prefix(_exported(module, example), f"{graph.prefix}network/")
     for node in network.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of the user's machine
-    name = made_unique([*model.front_end.layout.columns, model.output_name])[-1]
+    name = made_unique([*fitted.front_end.layout.columns, output_name])[-1]
     graph.nodes += [
         onnx.helper.make_node("Identity", [numbers], [network.graph.input[0].name]),
         *network.graph.node,
@@ -43,16 +53,29 @@ def onnx_model(model: ServedModel, levels_from: pd.DataFrame | None) -> onnx.Mod
     domains = {each.domain for each in whole.opset_import}
     whole.opset_import.extend(each for each in network.opset_import if each.domain not in domains)
     whole.producer_name, whole.producer_version = "tabular_pretrain", __version__
+    if isinstance(fitted, Model) and isinstance(fitted.target, Classes):
+        add_classes_metadata(whole, fitted.target.names)
+        if output_classes:
+            add_classes_output(whole, fitted.target.names)
     return whole
 
 
-def front_end_graph(model: ServedModel, levels_from: pd.DataFrame | None) -> tuple[Graph, str]:
-    """And the name of its `model.numbers`, which hold NaN for a cell that it refuses."""
-    front_end, forms = model.front_end, input_forms(model.front_end)
+def _module_of(fitted: Model | FittedEncoder) -> tuple[nn.Module, str]:
+    """Return a copy of the module to export, and the name of its output."""
+    if isinstance(fitted, Model):
+        return fitted.network.for_export(), fitted.target.output_name
+    if isinstance(fitted, FineTunedEncoder):
+        return cpu_copy(fitted.around(fitted.model.network.for_export())), "features"
+    return cpu_copy(fitted.feature_network), "features"
+
+
+def front_end_graph(inputs: NetworkInputs, levels_from: pd.DataFrame | None) -> tuple[Graph, str]:
+    """Return a graph of the network's inputs, and their name. A refused cell becomes NaN."""
+    front_end, forms = inputs.front_end, input_forms(inputs.front_end)
     if "" in forms:
         raise ValueError("An ONNX input needs a name, but a column is named ''. Rename it.")
-    graph, columns = Graph(forms), np.array(list(forms), object)[model.sources]
-    blocks, positions, marks_gaps = [], [], model.filler is not None
+    graph, columns = Graph(forms), np.array(list(forms), object)[inputs.sources]
+    blocks, positions, marks_gaps = [], [], inputs.marks_missing
     for name, form in forms.items():
         own = np.flatnonzero(columns == name)
         width = len(own) if form is Form.PREPARED else 1

@@ -4,14 +4,17 @@ from enum import StrEnum
 
 import numpy as np
 
-from ...model.served import ServedModel
+from ...model.fine_tuned import FineTunedEncoder
+from ...model.model import Model
+from ...model.network import NetworkInputs
+from ...pretrain.encoder import FittedEncoder
 from ...tables.cells.distinct import Cells
 from ...tables.cells.levels import MISSING
 from ...tables.columns.categories import LevelCoder, LevelCounter
 from ...tables.columns.dates import DateScaler
 from ...tables.columns.numbers import NumberScaler
-from ...tables.drift import Rows
 from ...tables.front_end import FrontEnd
+from ...tables.rows import Rows
 
 SECONDS_PER_DAY = 86_400.0
 
@@ -46,18 +49,26 @@ def input_forms(front_end: FrontEnd) -> dict[str, Form]:
     }
 
 
-def input_arrays(model: ServedModel, batch: Rows) -> dict[str, np.ndarray]:
-    forms, numbers, sources = input_forms(model.front_end), model.numbers(batch), model.sources
+def network_inputs(fitted: Model | FittedEncoder) -> NetworkInputs:
+    """Return what makes the inputs of the torch module that a predictor or a transformer runs."""
+    if isinstance(fitted, FineTunedEncoder):
+        return fitted.model.inputs
+    return fitted.inputs if isinstance(fitted, Model) else NetworkInputs(fitted.front_end)
+
+
+def input_arrays(inputs: NetworkInputs, rows: Rows) -> dict[str, np.ndarray]:
+    """Return the rows as the graph takes them, with an array for each column in use."""
+    forms, numbers, sources = input_forms(inputs.front_end), inputs(rows), inputs.sources
     values: dict[str, np.ndarray] = {}
-    for step in model.front_end.steps:
+    for step in inputs.front_end.steps:
         if isinstance(step, NumberScaler | DateScaler):
-            values |= step.unscaled(map(batch.frame.get, step.forms))
+            values |= step.unscaled(map(rows.frame.get, step.forms))
     arrays = {}
     for source, (name, form) in enumerate(forms.items()):
         if form is Form.PREPARED:
             arrays[name] = np.ascontiguousarray(numbers[:, sources == source])
         elif form is Form.LEVEL:
-            cells = Cells.of(batch.frame[name], [])
+            cells = Cells.of(rows.frame[name], [])
             arrays[name] = np.array([*cells.texts, MISSING], object)[cells.positions, None]
         else:
             arrays[name] = values[name][:, None] * (SECONDS_PER_DAY if form is Form.DATE else 1)

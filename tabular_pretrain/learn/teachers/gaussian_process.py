@@ -8,82 +8,75 @@ import torch
 
 from ...model.targets.statistics import moments
 from ...model.word_effects import WordEffects
-from ...support.deadline import Deadline
-from ..rows import FeatureRows
+from ..training_set import FeatureRows
 from .gaussian_kernel import Kernel, Points, solve, tune
-from .teacher import Model, Teacher
+from .teacher import ScoreFunction, Teacher
 
-_MAX_ROWS, _MAX_ROWS_TO_TUNE = 4000, 900  # a solve costs their cube; tuning takes many solves
-_FEWEST_TO_TUNE_ONCE = 700  # about as good a kernel as each fold would find for itself
-_ROWS_PER_SECOND = 2000  # on a slow core
-_SOFTNESS = 0.1  # with which a regressed share is bent away from zero, to have a logarithm
-_SLOPE = 1.2  # of that logarithm, times the root of the class's share
+_MOST_ROWS = 4000  # a solve costs their cube
+_MOST_ROWS_TO_TUNE = 900  # tuning takes many solves
+_FEWEST_TO_TUNE_ONCE = 700  # these give about as good a kernel as each fold would find for itself
+_TUNING_SHARE_OF_TIME = 0.08  # of what is left, for each fold
+_SOFTNESS = 0.1  # of the softplus that keeps a regressed probability above zero
+# The usual slope of its logarithm, times the root of the class's share. It turns the words'
+# effects on a probability into effects on the raw score, where they add up.
+_SLOPE = 1.2
 
 
 class _Examples(NamedTuple):
     points: Points
-    scaled: torch.Tensor  # their means, less `center` and over `spread`
+    scaled: torch.Tensor  # the soft labels, less `center` and divided by `spread`
     weights: torch.Tensor
     center: np.ndarray
     spread: float
 
 
 class GaussianProcessTeacher(Teacher):
-    """Classes are regressed one-hot. No kernel is tuned on rows that judge it."""
+    """Regresses the soft labels, so classes are one-hot. No kernel is tuned on rows that judge it.
 
-    # Of the final model: its prior covariance between rows, and the variance of a label's noise.
+    Attributes
+    ----------
+    covariance : function
+        The final model's prior covariance between two sets of rows, for `rows_to_label`.
+    noise : float
+        The variance that it gives to the noise of one label.
+    """
+
     covariance: Callable[[FeatureRows, FeatureRows], np.ndarray]
     noise: float
     _shared_kernel: Kernel | None = None
 
-    def fit(self, deadline: Deadline) -> np.ndarray:
+    def fit(self) -> np.ndarray:
         folds = self.data.folds
-        if folds.splits and len(common := folds.always_trained_on) >= _FEWEST_TO_TUNE_ONCE:
-            self._shared_kernel = self._tuned(common, deadline.share(0.4))
-        return super().fit(deadline)
+        if folds.splits and len(common := folds.never_held_out) >= _FEWEST_TO_TUNE_ONCE:
+            self._shared_kernel = self._tune_kernel(common, n_folds=len(folds.splits) + 1)
+        return super().fit()
 
-    def _examples(self, positions: np.ndarray) -> _Examples:
-        rows, means = self.data.rows[positions], self.target.means[positions]
-        center, variances = moments(means, self.data.weights[positions])
-        spread = float(variances.sum() / max(self.target.width - 1, 1)) ** 0.5 or 1
-        weights = torch.from_numpy(self.data.weights[positions]).float().clamp(min=1e-6)
-        scaled = torch.from_numpy((means - center) / spread)
-        return _Examples(Points(rows.units, rows.words), scaled, weights, center, spread)
-
-    def _tuned(self, train: np.ndarray, deadline: Deadline) -> Kernel:
-        n_rows = deadline.affordable(_ROWS_PER_SECOND / 4, 400, _MAX_ROWS_TO_TUNE)
-        points, scaled, weights, *_ = self._examples(self.data.sample(train, n_rows))
-        kernel = Kernel(self.data.rows.views.inputs, len(points.words))
-        tune(kernel, points, scaled, weights, is_late=lambda: deadline.has_passed)
-        return kernel
-
-    def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
+    def fit_model(self, train: np.ndarray) -> ScoreFunction:
         is_final = len(train) == self.data.folds.n_train
-        train = self.data.sample(train, deadline.affordable(_ROWS_PER_SECOND, 400, _MAX_ROWS))
-        kernel = self._shared_kernel or self._tuned(train, deadline.share(0.7))
+        train = self.data.sample(train, _MOST_ROWS)
+        kernel = self._shared_kernel or self._tune_kernel(train)
         known, scaled, row_weights, center, spread = self._examples(train)
         coefficients = solve(kernel, known, scaled, row_weights)
 
-        effects, level = None, center
+        # The kernel is linear in the words, so their part of the prediction is a linear model.
+        effects, intercept = None, center
         if known.words:
             amplitudes = spread * kernel.word_amplitudes.detach().exp().numpy()
             pairs = zip(amplitudes, known.words, strict=True)
             weights = [size * (words.T @ coefficients.numpy()) for size, words in pairs]
             effects = WordEffects.centered_on(known.words, weights)
-            level = center - effects.offset
+            intercept = center - effects.offset
             if self.target.is_categorical:
-                # By the logarithm's usual slope, so that they stay additive.
                 effects = effects.times(_SLOPE / np.sqrt(center + 0.01))
 
         @torch.no_grad()
         def predict(rows: FeatureRows) -> np.ndarray:
             blocks = [each @ coefficients for each in kernel.blocks(Points(rows.units), known)]
-            means = torch.cat(blocks).numpy() * spread + level
+            scores = torch.cat(blocks).numpy() * spread + intercept
             if self.target.is_categorical:
-                means = self.target.scores_of(
-                    _SOFTNESS * np.logaddexp(0, means / _SOFTNESS), floor=0.005
-                )
-            return means + effects(rows.words) if effects and rows.words else means
+                positive = _SOFTNESS * np.logaddexp(0, scores / _SOFTNESS)
+                scores = self.target.to_scores(positive, floor=0.005)
+            return scores + effects(rows.words) if effects and rows.words else scores
 
         @torch.no_grad()
         def covariance(left: FeatureRows, right: FeatureRows) -> np.ndarray:
@@ -93,3 +86,19 @@ class GaussianProcessTeacher(Teacher):
             self.covariance, self.noise = covariance, float(kernel.noise(torch.ones(())).detach())
             self.word_effects = effects
         return predict
+
+    def _examples(self, positions: np.ndarray) -> _Examples:
+        rows, soft_labels = self.data.labeled[positions], self.target.soft_labels[positions]
+        center, variances = moments(soft_labels, self.data.weights[positions])
+        spread = float(variances.sum() / max(self.target.width - 1, 1)) ** 0.5 or 1
+        weights = torch.from_numpy(self.data.weights[positions]).float().clamp(min=1e-6)
+        scaled = torch.from_numpy((soft_labels - center) / spread)
+        return _Examples(Points(rows.units, rows.words), scaled, weights, center, spread)
+
+    def _tune_kernel(self, train: np.ndarray, n_folds: int = 1) -> Kernel:
+        """Return a kernel that is tuned on these rows, in the time allowed for so many folds."""
+        deadline = self.data.deadline.share(n_folds * _TUNING_SHARE_OF_TIME)
+        points, scaled, weights, *_ = self._examples(self.data.sample(train, _MOST_ROWS_TO_TUNE))
+        kernel = Kernel(self.data.labeled.inputs, len(points.words))
+        tune(kernel, points, scaled, weights, is_late=lambda: deadline.has_passed)
+        return kernel

@@ -15,12 +15,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ...model.targets.classes import Classes
 from ...model.targets.quantity import Quantity
-from ...support.deadline import Deadline
 from ...support.warning import warn_the_caller
 from ...tables.frames import made_unique
-from ..rows import FeatureRows
-from ..training_set import TrainingSet
-from .teacher import Model, Teacher
+from ..training_set import FeatureRows, TrainingSet
+from .teacher import ScoreFunction, Teacher
 
 _N_PROBED = 200  # pool rows, to find out early whether it can read them
 _LEAST_AGREEMENT = 0.8  # ties among votes part the two in a few rows
@@ -54,24 +52,27 @@ def check_kinds(teachers: list[Any], has_classes: bool) -> None:
 class OwnTeacher(Teacher):
     """It reads the table as it was given or, if it cannot, as scaled numbers and one-hot levels."""
 
-    is_managed, has_jumps = False, True  # it is most often a booster
+    has_jumps = True  # it is most often a booster
+    manages_threads = True
+    is_required = True
+    reads_frame = True  # until it has failed on it
 
     def __init__(self, data: TrainingSet, estimator: Any, name: str) -> None:
         super().__init__(data)
-        self.estimator, self.name, self.reads_table = estimator, name, True
+        self.estimator, self.name = estimator, name
 
-    def fit(self, deadline: Deadline) -> np.ndarray:
+    def fit(self) -> np.ndarray:
         if np.ptp(self.data.weights) and not _keyword_for_weights(self.estimator):
             warn_the_caller(
                 f"The teacher {self.name} takes no sample_weight, so only its share in the blend "
                 "follows the weights."
             )
-        scores = self._fit_on_what_it_reads(deadline)
+        scores = self._fit_on_what_it_reads()
         shift, model = 0.0, self.model
         if not self.target.is_categorical and len(scores):
             # It estimates a mean, which lies above the middle of a compressed target.
             held_out = self.data.folds.held_out
-            misses = self.target.means[held_out] - scores
+            misses = self.target.soft_labels[held_out] - scores
             shift = float(np.average(misses[:, 0], weights=self.data.weights[held_out]))
 
         def predict(rows: FeatureRows) -> np.ndarray:
@@ -85,16 +86,16 @@ class OwnTeacher(Teacher):
         self.model = predict
         return scores + shift
 
-    def _fit_on_what_it_reads(self, deadline: Deadline) -> np.ndarray:
+    def _fit_on_what_it_reads(self) -> np.ndarray:
         try:
-            scores = super().fit(deadline)
+            scores = super().fit()
             self._probe()
             return scores
         except Exception as error:  # each library has its own
-            refusal, self.reads_table = error, False
+            refusal, self.reads_frame = error, False
         failure = f"The teacher {self.name} failed on the table as given ({_brief(refusal)})"
         try:
-            scores = super().fit(deadline)
+            scores = super().fit()
         except Exception as error:
             raise ValueError(
                 f"{failure}, and on its encoded columns ({_brief(error)})."
@@ -106,12 +107,12 @@ class OwnTeacher(Teacher):
     def _probe(self) -> None:
         """The pool may have gaps and levels that the labelled rows lack."""
         pool = self.data.pool
-        if pool.table is not None and len(pool):
-            first_gaps = pool.table.isna().to_numpy().argmax(axis=0)
-            self.model(pool[np.union1d(np.arange(min(len(pool), _N_PROBED)), first_gaps)])
+        if len(pool):
+            first_missing = pool.frame.isna().to_numpy().argmax(axis=0)
+            self.model(pool[np.union1d(np.arange(min(len(pool), _N_PROBED)), first_missing)])
 
     def _columns(self, rows: FeatureRows) -> pd.DataFrame | np.ndarray:
-        return rows.table.copy() if self.reads_table and rows.table is not None else rows.plain
+        return rows.frame.copy() if self.reads_frame else rows.plain
 
     def _fit_weighted(self, estimator: Any, X: Any, y: np.ndarray, train: np.ndarray) -> None:
         weights, keyword = self.data.weights, _keyword_for_weights(estimator)
@@ -121,15 +122,15 @@ class OwnTeacher(Teacher):
         with config_context(enable_metadata_routing=False):
             estimator.fit(X, y, **{keyword: weights[train]})
 
-    def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
+    def fit_model(self, train: np.ndarray) -> ScoreFunction:
         data, estimator = self.data, _prepared(self.estimator, self.data.seed)
-        X, target = self._columns(data.rows[train]), self.target
+        X, target = self._columns(data.labeled[train]), self.target
         if isinstance(target, Quantity):  # in the user's unit, for which its loss was chosen
             self._fit_weighted(estimator, X, target.y[train], train)
             return lambda rows: target.scale.forward(
                 _checked(estimator.predict(self._columns(rows)), len(rows), 1)[:, 0]
             )
-        classes, codes = np.unique(self.target.for_estimators[train], return_inverse=True)
+        classes, codes = np.unique(self.target.sklearn_labels[train], return_inverse=True)
         if isinstance(target, Classes):
             _number_class_weights(estimator, pd.Index(target.names).tolist(), classes)
         self._fit_weighted(estimator, X, codes, train)
@@ -139,7 +140,7 @@ class OwnTeacher(Teacher):
         def predict(rows: FeatureRows) -> np.ndarray:
             probabilities = np.zeros((len(rows), self.target.width))
             probabilities[:, classes] = _probabilities(estimator, self._columns(rows), len(classes))
-            return self.target.scores_of(probabilities, floor=0.002)
+            return self.target.to_scores(probabilities, floor=0.002)
 
         return predict
 

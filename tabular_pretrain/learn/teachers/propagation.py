@@ -1,4 +1,4 @@
-"""Labels spread through the pool, along a neighbour graph of the embedding."""
+"""Label propagation through the pool, along a nearest-neighbour graph of the embedding."""
 
 import numpy as np
 import torch
@@ -6,19 +6,22 @@ from scipy import sparse
 from torch import nn
 
 from ...pretrain.layers.propagation import EmbeddingGraph, diffuse
-from ...support.deadline import Deadline
-from ..rows import FeatureRows
-from .teacher import Model, Teacher
+from ..training_set import FeatureRows
+from .teacher import ScoreFunction, Teacher
 
-_MAX_POOL_ROWS, _MAX_LABELED_ROWS = 20_000, 5000  # a graph costs the square of its rows
-_ROWS_PER_SECOND = 5000  # on a slow core
-_LEAST_POOL_ROWS, _ROWS_FOR_A_COLUMN = 5000, 100  # a wide table needs a denser graph
-_N_NEIGHBORS, _SIMILARITY_POWER = 6, 3  # few and near, so that edges seldom cross classes
-_ALPHA = 0.97  # a label travels some thirty edges, as few must cover the pool
+# A graph costs the square of its rows, but a wide table needs a denser one.
+_POOL_ROWS_PER_COLUMN = 100
+_FEWEST_POOL_ROWS = 5000
+_MOST_POOL_ROWS = 20_000
+_MOST_LABELED_ROWS = 5000
+# A row has few neighbours, and the nearest count most, so that edges seldom cross classes.
+_N_NEIGHBORS = 6
+_SIMILARITY_POWER = 3
+_ALPHA = 0.97  # a label travels some thirty edges, since few labels must cover the pool
 
 
 class PropagationTeacher(Teacher):
-    """One graph serves every fold, with that fold's labels withheld."""
+    """One graph serves every fold, and each fold's own labels are withheld from it."""
 
     @property
     def is_suitable(self) -> bool:
@@ -26,37 +29,34 @@ class PropagationTeacher(Teacher):
 
     @property
     def is_worthwhile(self) -> bool:
-        """Labels need unlabelled rows to spread through."""
+        """Return whether there are enough unlabelled rows for the labels to spread through."""
         return len(self.data.pool) >= self.data.folds.n_train
 
-    def fit(self, deadline: Deadline) -> np.ndarray:
-        data, most = self.data, _MAX_POOL_ROWS
-        if deadline.max_time is None:
-            wanted = _ROWS_FOR_A_COLUMN * data.rows.views.inputs.n_columns
-            most = min(max(wanted, _LEAST_POOL_ROWS), most)
-        n_rows = deadline.affordable(_ROWS_PER_SECOND, 500, most)
-        self.labeled = data.sample(data.everything, min(n_rows, _MAX_LABELED_ROWS))
-        parts = [data.rows[self.labeled], data.pool[:n_rows]]
-        points = torch.cat([_points(part) for part in parts])
+    def fit(self) -> np.ndarray:
+        data, n_rows = self.data, _POOL_ROWS_PER_COLUMN * self.data.labeled.inputs.n_columns
+        pool = data.pool[: min(max(n_rows, _FEWEST_POOL_ROWS), _MOST_POOL_ROWS)]
+        self.in_graph = data.sample(data.train, _MOST_LABELED_ROWS)
+        points = torch.cat([_embedding(data.labeled[self.in_graph]), _embedding(pool)])
         self.graph = EmbeddingGraph(nn.Identity(), points, _N_NEIGHBORS, _SIMILARITY_POWER)
-        return super().fit(deadline)
+        return super().fit()
 
-    def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
-        data, graph = self.data, self.graph
-        known = np.flatnonzero(np.isin(self.labeled, train))
+    def fit_model(self, train: np.ndarray) -> ScoreFunction:
+        graph, soft_labels = self.graph, self.target.soft_labels
+        known = np.flatnonzero(np.isin(self.in_graph, train))
         seeds = np.zeros((len(graph.nodes), self.target.width), np.float32)
-        weighted = (self.target.means * data.weights[:, None])[self.labeled[known]]
+        weighted = (soft_labels * self.data.weights[:, None])[self.in_graph[known]]
         np.add.at(seeds, graph.node_of_row[known], weighted)
-        # A row that no label reaches falls back on the classes' shares.
-        scores = diffuse(graph.edges, seeds, _ALPHA)
-        prior = 1e-6 * self.target.means[train].mean(axis=0)
+        of_nodes = diffuse(graph.edges, seeds, _ALPHA)
+        prior = 1e-6 * soft_labels[train].mean(axis=0)  # for a row that no label reaches
 
         def predict(rows: FeatureRows) -> np.ndarray:
-            reached = sparse.vstack(list(graph.edges_from(_points(rows)))) @ scores + prior
-            return self.target.scores_of(reached / reached.sum(axis=1, keepdims=True))
+            votes = sparse.vstack(list(graph.edges_from(_embedding(rows)))) @ of_nodes + prior
+            return self.target.to_scores(votes / votes.sum(axis=1, keepdims=True))
 
         return predict
 
 
-def _points(rows: FeatureRows) -> torch.Tensor:
-    return torch.from_numpy(rows.features.compress(rows.views.is_last_layer, axis=1))
+def _embedding(rows: FeatureRows) -> torch.Tensor:
+    """Return the last block of the rows' features, which is the encoder's embedding."""
+    kinds = rows.encoder.features.kinds
+    return torch.from_numpy(rows.features.compress(np.equal(kinds, kinds[-1]), axis=1))

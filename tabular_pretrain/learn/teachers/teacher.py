@@ -1,62 +1,106 @@
-"""What a teacher gives."""
+"""The base class of the teachers."""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from torch import nn
 
 from ...model.word_effects import WordEffects
-from ...support.deadline import Deadline
 from ...support.threads import side_by_side
-from ..rows import FeatureRows
-from ..training_set import TrainingSet
+from ..training_set import FeatureRows, TrainingSet
 
-Model = Callable[[FeatureRows], np.ndarray]  # gives scores, (n, width)
+# A fitted model. It maps n rows to raw scores of shape (n, width), as `Target.to_scores` gives.
+ScoreFunction = Callable[[FeatureRows], np.ndarray]
+
+
+class OutOfTime(Exception):
+    """The deadline has passed before a teacher was fitted, so the ensemble goes without it."""
 
 
 class Teacher:
-    """A subclass gives `fit_model`, or all of `fit` if its folds can share work."""
+    """One kind of model, fitted on each fold and on all the training rows.
 
-    model: Model
-    word_effects: WordEffects | None = None  # what `model` leaves out for rows without words
-    has_jumps = False  # at thresholds, as trees do
-    is_managed = True  # whether the ensemble may drop it for time, and sets its threads
+    A subclass needs only `fit_model`. It overrides `fit` if its folds can share work.
+
+    Attributes
+    ----------
+    model : ScoreFunction
+        The final model, which `fit` sets.
+    word_effects : WordEffects or None
+        What `model` leaves out of its scores for rows that come without their words.
+    has_jumps : bool
+        Whether its answers jump at thresholds, as those of trees do.
+    reads_frame : bool
+        Whether it reads `FeatureRows.frame`, which synthetic rows have only if a teacher does.
+    manages_threads : bool
+        Whether its folds must run in turn, with the thread limits left as the user set them.
+    is_required : bool
+        Whether it is fitted even after the deadline.
+    """
+
+    model: ScoreFunction
+    word_effects: WordEffects | None = None
+    has_jumps = False
+    reads_frame = False
+    manages_threads = False
+    is_required = False
 
     def __init__(self, data: TrainingSet) -> None:
         self.data, self.target = data, data.target
-        self.n_jobs = data.n_jobs if self.is_managed else 1
+        self.n_jobs = 1 if self.manages_threads else data.n_jobs
 
     @property
     def is_suitable(self) -> bool:
+        """Return whether it can learn this table and target at all."""
         return True
 
     @property
     def is_worthwhile(self) -> bool:
-        """Whether `teachers="auto"` takes it, if it is suitable."""
+        """Return whether `teachers="auto"` takes it, given that it is suitable."""
         return True
 
-    def fit_model(self, train: np.ndarray, deadline: Deadline) -> Model:
+    def fit_model(self, train: np.ndarray) -> ScoreFunction:
+        """Fit one model on the rows `self.data.labeled[train]`, and return it.
+
+        Their labels are `self.target[train]`, and their weights `self.data.weights[train]`. Pass
+        `train` through `self.data.sample` first, so that `max_time` can limit the rows. Folds run
+        in threads side by side, so keep what is fitted in the returned function, not on `self`.
+        """
         raise NotImplementedError
 
-    def fit(self, deadline: Deadline) -> np.ndarray:
-        """Set `model`, and return the scores of `Folds.held_out`."""
+    def fit(self) -> np.ndarray:
+        """Set `model`, and return the out-of-fold raw scores of `Folds.held_out`."""
         trains = [train for train, _ in self.data.folds.splits]
-        if not trains or not np.array_equal(trains[-1], self.data.everything):
-            trains.append(self.data.everything)
-        models, scores = self.fit_models(trains, deadline)
+        if not trains or not np.array_equal(trains[-1], self.data.train):
+            trains.append(self.data.train)
+        models, scores = self.fit_models(trains)
         self.model = models[-1]
         return scores
 
-    def fit_models(
-        self, trains: list[np.ndarray], deadline: Deadline
-    ) -> tuple[list[Model], np.ndarray]:
-        """A model of each set of rows, and the held-out scores of those that are the splits'."""
+    def fit_models(self, trains: list[np.ndarray]) -> tuple[list[ScoreFunction], np.ndarray]:
+        """Fit a model on each set of rows, of which the first are those of the splits.
 
-        def fit_one(number: int) -> Model:
-            n_turns_left = -(-(len(trains) - number) // self.n_jobs)
-            return self.fit_model(trains[number], deadline.share(1 / n_turns_left))
+        Return the models, and the out-of-fold raw scores of the splits' models.
+        """
 
-        models = side_by_side([partial(fit_one, n) for n in range(len(trains))], self.n_jobs)
+        def fit_in_time(train: np.ndarray) -> ScoreFunction:
+            self.check_time()
+            return self.fit_model(train)
+
+        models = side_by_side([partial(fit_in_time, train) for train in trains], self.n_jobs)
         pairs = zip(models, self.data.folds.splits, strict=False)
-        scores = [model(self.data.rows[test]) for model, (_, test) in pairs]
-        return models, np.vstack([self.target.means[:0], *scores])
+        scores = [model(self.data.labeled[test]) for model, (_, test) in pairs]
+        return models, np.vstack([self.target.soft_labels[:0], *scores])
+
+    def check_time(self) -> None:
+        """Raise `OutOfTime` if the deadline has passed, unless this teacher is required."""
+        if self.data.deadline.has_passed and not self.is_required:
+            raise OutOfTime
+
+    def as_head(self) -> nn.Module:
+        """Return `model` as a torch module that maps `FeatureRows.features` to raw scores.
+
+        Only a teacher whose blend predicts without a student needs this.
+        """
+        raise NotImplementedError

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,11 @@ from scipy.special import log_softmax, softmax, xlogy
 from torch import Tensor
 from torch.nn import functional as F
 
+from ...support.parts import Key
 from ...support.warning import warn_the_caller
 from .conformal import ConformalScores
 from .labels import REGRESSOR, class_positions, encode_classes
-from .scores import LEAST_PROBABILITY, Evidence, at_most, score_classes
+from .scores import LEAST_PROBABILITY, ScoringRows, at_most, score_classes
 from .statistics import constant
 from .target import Loss, Target
 
@@ -31,11 +32,12 @@ def one_hot(classes: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Classes(Target):
+class Classes(Target, kind="classes"):
     """`y` holds positions in `names`, and -1 for a class of y_val that y lacks."""
 
-    names: np.ndarray
-    log_weights: np.ndarray | float = 0.0  # of `class_weight`, which multiplies the odds
+    names: Annotated[np.ndarray, Key("names")]
+    # The logarithms of `class_weight`, which multiplies the odds.
+    log_weights: Annotated[np.ndarray | float, Key("log_weights")] = 0.0
 
     is_categorical = True
     output_name = "probabilities"
@@ -96,16 +98,16 @@ class Classes(Target):
         return self.names.shape
 
     @cached_property
-    def means(self) -> np.ndarray:
+    def soft_labels(self) -> np.ndarray:
         return one_hot(self.y, self.width)
 
     @property
-    def for_estimators(self) -> np.ndarray:
+    def sklearn_labels(self) -> np.ndarray:
         return self.y
 
     @property
     def truths(self) -> np.ndarray:
-        return self.means.astype(np.float64)
+        return self.soft_labels.astype(np.float64)
 
     @property
     def _finite_log_weights(self) -> np.ndarray:
@@ -117,7 +119,7 @@ class Classes(Target):
         odds = predictions / np.exp(self._finite_log_weights)
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def sureness(self, predictions: np.ndarray) -> np.ndarray:
+    def confidence(self, predictions: np.ndarray) -> np.ndarray:
         """(n,): the chance that the predicted class is right."""
         return self.expected(predictions)[np.arange(len(predictions)), predictions.argmax(axis=1)]
 
@@ -127,23 +129,23 @@ class Classes(Target):
     def is_learnable_from(self, other: Self) -> np.ndarray:
         return np.isin(self.y, other.y)
 
-    def trait(self, scores: np.ndarray) -> np.ndarray:
+    def error_indicator(self, scores: np.ndarray) -> np.ndarray:
         """The log odds of two classes, or the lead of the likeliest among more."""
         return np.diff(scores if self.width == 2 else np.sort(scores)[:, -2:])[:, 0]
 
     def essential_rows(self) -> np.ndarray:
         return np.unique(self.y, return_index=True)[1]
 
-    def means_by(self, estimator: Any, X: Any) -> np.ndarray:
+    def predict_soft_labels(self, estimator: Any, X: Any) -> np.ndarray:
         probabilities = np.zeros((len(X), self.width))
         probabilities[:, estimator.classes_] = estimator.predict_proba(X)
         return probabilities
 
-    def scores_of(self, means: np.ndarray, floor: float = 0.02) -> np.ndarray:
+    def to_scores(self, soft_labels: np.ndarray, floor: float = 0.02) -> np.ndarray:
         with np.errstate(divide="ignore"):
-            return np.log(means + floor / self.width)
+            return np.log(soft_labels + floor / self.width)
 
-    def means_of(self, scores: np.ndarray) -> np.ndarray:
+    def to_soft_labels(self, scores: np.ndarray) -> np.ndarray:
         return softmax(scores, axis=1)
 
     def link(self, scores: Tensor) -> Tensor:
@@ -154,65 +156,80 @@ class Classes(Target):
         """That of a label's log odds, where the classes are even."""
         return 2.0
 
-    def contrasts(self, scores: np.ndarray) -> np.ndarray:
+    def centered_scores(self, scores: np.ndarray) -> np.ndarray:
         return scores - scores.mean(axis=1, keepdims=True)
 
-    def doubted(self, scores: Tensor, doubts: Tensor, bias: np.ndarray | None) -> Tensor:
+    def soften(self, scores: Tensor, novelty: Tensor, bias: np.ndarray | None) -> Tensor:
         """Forget the shares of classes among biased labels, soften, and mix with even odds."""
         # As the link will show them, since `class_weight` may have undone those shares already.
         weights = self._finite_log_weights
         shown = scores + constant(weights)
         if bias is not None:
             logs = np.log(np.where(bias > 0, bias, bias.max())) + weights
-            shown = shown - doubts * constant(logs)
-        softened = (shown / (1 + doubts * constant(_SOFTENING))).log_softmax(1)
-        share = doubts * doubts * constant(_SHARE_OF_EVEN_ODDS)
+            shown = shown - novelty * constant(logs)
+        softened = (shown / (1 + novelty * constant(_SOFTENING))).log_softmax(1)
+        share = novelty * novelty * constant(_SHARE_OF_EVEN_ODDS)
         mixed = (softened.exp() * (1 - share) + share * constant(1 / self.width)).log()
-        return torch.where(doubts > 0, mixed - constant(weights), scores)
+        return torch.where(novelty > 0, mixed - constant(weights), scores)
 
-    def output_of(self, target_class: Hashable, estimator_name: str) -> int:
+    def output_index(self, target_class: Hashable, estimator_name: str) -> int:
         if target_class not in (names := pd.Index(self.names).tolist()):
             raise ValueError(f"target_class is {target_class!r}, but the classes are {names[:10]}.")
         return names.index(target_class)
 
     def of_truth(self, probabilities: np.ndarray) -> np.ndarray:
-        return (probabilities * self.means).sum(axis=1)
+        return (probabilities * self.soft_labels).sum(axis=1)
 
     def losses(self, scores: np.ndarray) -> np.ndarray:
         return -self.of_truth(log_softmax(scores, axis=1))
 
-    def linear_losses(self, means: np.ndarray) -> np.ndarray:
-        return -np.log(self.of_truth(means) + LEAST_PROBABILITY)
+    def linear_losses(self, soft_labels: np.ndarray) -> np.ndarray:
+        return -np.log(self.of_truth(soft_labels) + LEAST_PROBABILITY)
 
     def blend_loss(self, weights: np.ndarray, start: np.ndarray) -> Loss:
         def cross_entropy(scores: np.ndarray) -> tuple[float, np.ndarray]:
             logs = log_softmax(scores, axis=1)
-            return -weights @ self.of_truth(logs), weights[:, None] * (np.exp(logs) - self.means)
+            return -weights @ self.of_truth(logs), weights[:, None] * (
+                np.exp(logs) - self.soft_labels
+            )
 
         return cross_entropy
 
-    def student_loss(self, scores: Tensor, means: Tensor) -> Tensor:
-        return F.kl_div(scores.log_softmax(1), means, reduction="batchmean")
+    def student_loss(self, scores: Tensor, soft_labels: Tensor) -> Tensor:
+        return F.kl_div(scores.log_softmax(1), soft_labels, reduction="batchmean")
 
-    def metrics(self, predictions: np.ndarray, evidence: Evidence) -> dict[str, np.ndarray]:
+    def metrics(self, predictions: np.ndarray, evidence: ScoringRows) -> dict[str, np.ndarray]:
         return score_classes(predictions, self.y, evidence)
 
-    def allowing_for(
-        self, metrics: dict[str, np.ndarray], means: np.ndarray, scores: np.ndarray
+    def widen_for_student(
+        self, metrics: dict[str, np.ndarray], soft_labels: np.ndarray, scores: np.ndarray
     ) -> dict[str, np.ndarray]:
-        errors = means.max(axis=1) - means[np.arange(len(means)), scores.argmax(axis=1)]
-        losses = (xlogy(means, means) - means * log_softmax(scores, axis=1)).sum(axis=1)
+        errors = (
+            soft_labels.max(axis=1)
+            - soft_labels[np.arange(len(soft_labels)), scores.argmax(axis=1)]
+        )
+        losses = (xlogy(soft_labels, soft_labels) - soft_labels * log_softmax(scores, axis=1)).sum(
+            axis=1
+        )
         accuracy, loss = metrics["accuracy"].copy(), metrics["log_loss"].copy()
         accuracy[1] = max(accuracy[1] - at_most(errors), 0)
         loss[2] += max(at_most(losses), 0)
         return metrics | {"accuracy": accuracy, "log_loss": loss}
 
-    def misses(
+    def conformal_scores(
         self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
     ) -> tuple[ConformalScores, None]:
         return ConformalScores.of(
             -self.of_truth(self.predictions(scores)) * widening, weights
         ), None
+
+    def conformal_scores_by_class(
+        self, predictions: np.ndarray, weights: np.ndarray
+    ) -> list[ConformalScores]:
+        return [
+            ConformalScores.of(-probabilities[self.y == number], weights[self.y == number])
+            for number, probabilities in enumerate(predictions.T)
+        ]
 
     def accuracy(
         self, labels: pd.Series, predicted: np.ndarray, weights: np.ndarray | None
@@ -223,7 +240,7 @@ class Classes(Target):
     def sets(
         self,
         probabilities: np.ndarray,
-        doubts: np.ndarray,
+        novelty: np.ndarray,
         misses: ConformalScores,
         coverage: float,
     ) -> np.ndarray:
@@ -237,12 +254,12 @@ class Classes(Target):
                 "that class_weight rules out, and new rows will be too. Label more rows, merge "
                 "rare classes, or ask for less."
             )
-        return _likely_enough(probabilities, least, doubts)
+        return _likely_enough(probabilities, least, novelty)
 
     def sets_by_class(
         self,
         probabilities: np.ndarray,
-        doubts: np.ndarray,
+        novelty: np.ndarray,
         misses: list[ConformalScores],
         coverage: float,
     ) -> np.ndarray:
@@ -256,12 +273,12 @@ class Classes(Target):
                 "it, and a class_weight above 0. Label more rows, merge rare classes, or ask for "
                 "less."
             )
-        return _likely_enough(probabilities, least, doubts)
+        return _likely_enough(probabilities, least, novelty)
 
 
 def _likely_enough(
-    probabilities: np.ndarray, least: float | np.ndarray, doubts: np.ndarray
+    probabilities: np.ndarray, least: float | np.ndarray, novelty: np.ndarray
 ) -> np.ndarray:
     """Less will do for a row in doubt, and its likeliest class always does."""
-    least = least * _SET_THRESHOLD_IN_DOUBT**doubts
+    least = least * _SET_THRESHOLD_IN_DOUBT**novelty
     return probabilities >= np.minimum(least, probabilities.max(axis=1, keepdims=True))

@@ -9,6 +9,7 @@ from ...support.limits import MAX_CLASSES, check_limit
 from ...support.warning import warn_the_caller
 from ...tables.cells.amounts import is_number
 from ...tables.columns.target import read_as_numbers
+from ...tables.labels import class_codes
 
 # As Python, pandas, databases and spreadsheets print a gap. "none" and "NA" are often classes.
 _MARKS_OF_NO_LABEL = {
@@ -27,16 +28,6 @@ _MARKS_OF_NO_LABEL = {
 _SHORTEST_WORD = 4  # shorter ones differ by a letter on purpose, as in "type A" and "type B"
 _TIMES_RARER = 10  # than the class that it may be a slip for
 REGRESSOR = "PretrainedRegressor"
-
-
-def class_codes(labels: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted classes, and each label's position among them."""
-    values = np.asarray(labels.astype(object).infer_objects())
-    try:
-        return np.unique(values, return_inverse=True)
-    except TypeError:
-        kinds = sorted({type(value).__name__ for value in values})
-        raise ValueError(f"y mixes labels of the types {kinds}. Give them one type.") from None
 
 
 def class_positions(labels: pd.Series | np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -64,8 +55,9 @@ def encode_classes(
     )
     if is_fractional or (are_numbers and len(classes) > max(len(codes) / 2, 20)):
         raise ValueError(
-            f"Unknown label type: continuous. {estimator_name} needs classes, but y has {len(classes)} "
-            f"values such as {classes[:3].tolist()}. For a quantity, use {otherwise}."
+            f"Unknown label type: continuous. {estimator_name} needs classes, but y has "
+            f"{len(classes)} values such as {classes[:3].tolist()}. For a quantity, use "
+            f"{otherwise}."
         )
     check_limit(len(classes), MAX_CLASSES, "y has {} classes", "Merge the rare ones.")
     if not len(classes):
@@ -79,8 +71,8 @@ def encode_classes(
     warn_of_typos(classes, codes)
     if are_numbers and len(classes) > max(len(codes) / 10, 20):
         warn_the_caller(
-            f"{estimator_name} reads y as {len(classes)} classes, with few rows each. If it is a quantity, "
-            f"use {otherwise}."
+            f"{estimator_name} reads y as {len(classes)} classes, with few rows each. If it is a "
+            f"quantity, use {otherwise}."
         )
     return classes, codes
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,12 @@ from sklearn.metrics import r2_score
 from torch import Tensor
 from torch.nn import functional as F
 
+from ...support.parts import Key
 from .conformal import ConformalScores
-from .difficulty import Difficulty, with_gaps
 from .labels import as_quantities
+from .residual_scale import ResidualScale, with_missing_values
 from .scale import QuantityScale
-from .scores import Evidence, at_most, score_quantities
+from .scores import ScoringRows, at_most, score_quantities
 from .statistics import unit_of
 from .target import Loss, Target
 
@@ -26,11 +27,12 @@ _MARGIN_WITH_BOTH_SIGNS = 8.0
 
 
 @dataclass(frozen=True)
-class Quantity(Target):
+class Quantity(Target, kind="quantity"):
     """`y` is in the user's own unit."""
 
-    scale: QuantityScale
-    sign: float = 1.0  # of the labels' mean: y and -y are learned as one, so their models mirror
+    scale: Annotated[QuantityScale, Key("scale")]
+    # The sign of the labels' mean. It gives y and -y the same folds, so that their models mirror.
+    sign: Annotated[float, Key(None)] = 1.0
 
     is_categorical = False
     output_name = "prediction"
@@ -41,7 +43,7 @@ class Quantity(Target):
         """On the plain scale."""
         weights = np.ones(len(y)) if weights is None else weights
         unscaled = cls(y, QuantityScale(None, 0.0, 1.0), -1.0 if weights @ y < 0 else 1.0)
-        return unscaled.candidates(len(y), weights)[0]
+        return unscaled.candidate_scales(len(y), weights)[0]
 
     @classmethod
     def read(
@@ -61,36 +63,36 @@ class Quantity(Target):
         return ()
 
     @cached_property
-    def means(self) -> np.ndarray:
+    def soft_labels(self) -> np.ndarray:
         return self.scale.forward(self.y)
 
     @property
-    def for_estimators(self) -> np.ndarray:
-        return self.means[:, 0]
+    def sklearn_labels(self) -> np.ndarray:
+        return self.soft_labels[:, 0]
 
     def strata(self, n_folds: int) -> np.ndarray:
         return (self.sign * self.y).argsort().argsort() // (2 * n_folds)
 
-    def trait(self, scores: np.ndarray) -> np.ndarray:
+    def error_indicator(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, 0]
 
-    def means_by(self, estimator: Any, X: Any) -> np.ndarray:
+    def predict_soft_labels(self, estimator: Any, X: Any) -> np.ndarray:
         return estimator.predict(X)[:, None]
 
-    def scores_of(self, means: np.ndarray, floor: float = 0.02) -> np.ndarray:
-        return means
+    def to_scores(self, soft_labels: np.ndarray, floor: float = 0.02) -> np.ndarray:
+        return soft_labels
 
-    def means_of(self, scores: np.ndarray) -> np.ndarray:
+    def to_soft_labels(self, scores: np.ndarray) -> np.ndarray:
         return scores
 
     def link(self, scores: Tensor) -> Tensor:
         return self.scale.link(scores)
 
     def losses(self, scores: np.ndarray) -> np.ndarray:
-        return np.abs(scores - self.means)[:, 0]
+        return np.abs(scores - self.soft_labels)[:, 0]
 
-    def linear_losses(self, means: np.ndarray) -> np.ndarray:
-        return np.square(self.losses(means))
+    def linear_losses(self, soft_labels: np.ndarray) -> np.ndarray:
+        return np.square(self.losses(soft_labels))
 
     def blend_loss(self, weights: np.ndarray, start: np.ndarray) -> Loss:
         """Squared error within the usual miss and absolute beyond, so that no one row decides."""
@@ -98,18 +100,18 @@ class Quantity(Target):
         weights = _NATS_PER_MISS * weights
 
         def pseudo_huber(scores: np.ndarray) -> tuple[float, np.ndarray]:
-            errors = (scores - self.means) / usual
+            errors = (scores - self.soft_labels) / usual
             sizes = np.hypot(errors, 1)
             return weights @ sizes[:, 0], weights[:, None] * errors / sizes / usual
 
         return pseudo_huber
 
-    def student_loss(self, scores: Tensor, means: Tensor) -> Tensor:
-        return F.smooth_l1_loss(scores, means, beta=_HUBER)
+    def student_loss(self, scores: Tensor, soft_labels: Tensor) -> Tensor:
+        return F.smooth_l1_loss(scores, soft_labels, beta=_HUBER)
 
-    def candidates(self, n_train: int, weights: np.ndarray) -> list[Self]:
+    def candidate_scales(self, n_train: int, weights: np.ndarray) -> list[Self]:
         unit = self.sign * unit_of(self.y)
-        scales = QuantityScale.candidates(self.y[:n_train] / unit, weights[:n_train])
+        scales = QuantityScale.candidate_scales(self.y[:n_train] / unit, weights[:n_train])
         return [replace(self, scale=scale.times(unit)) for scale in scales]
 
     def cost(self, scores: np.ndarray, weights: np.ndarray) -> float:
@@ -124,27 +126,29 @@ class Quantity(Target):
     def calibrated(self, rows: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Self:
         return replace(self, scale=self.scale.calibrated(scores, self.y[rows], weights))
 
-    def metrics(self, predictions: np.ndarray, evidence: Evidence) -> dict[str, np.ndarray]:
+    def metrics(self, predictions: np.ndarray, evidence: ScoringRows) -> dict[str, np.ndarray]:
         return score_quantities(predictions, self.y, evidence)
 
-    def allowing_for(
-        self, metrics: dict[str, np.ndarray], means: np.ndarray, scores: np.ndarray
+    def widen_for_student(
+        self, metrics: dict[str, np.ndarray], soft_labels: np.ndarray, scores: np.ndarray
     ) -> dict[str, np.ndarray]:
         """The copy's errors are taken to be independent of the teachers'."""
         unit = unit_of(self.y)
-        gaps = np.abs(self.predictions(scores) - self.predictions(means)) / unit
+        gaps = np.abs(self.predictions(scores) - self.predictions(soft_labels)) / unit
         mae, rmse, r2 = (metrics[name].copy() for name in ("mae", "rmse", "r2"))
         root = unit * at_most(gaps**2) ** 0.5
         mae[2], rmse[2] = np.hypot(mae[2], unit * at_most(gaps)), np.hypot(rmse[2], root)
         r2[1] -= (root / rmse[3]) ** 2 if rmse[3] else 0
         return {"mae": mae, "rmse": rmse, "r2": r2}
 
-    def misses(
+    def conformal_scores(
         self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
-    ) -> tuple[ConformalScores, Difficulty]:
-        misses = (self.means - scores)[:, 0]
-        difficulty, left_out = Difficulty.fit(units, scores, misses / widening)
-        return ConformalScores.of(misses / with_gaps(left_out, widening), weights), difficulty
+    ) -> tuple[ConformalScores, ResidualScale]:
+        misses = (self.soft_labels - scores)[:, 0]
+        difficulty, left_out = ResidualScale.fit(units, scores, misses / widening)
+        return ConformalScores.of(
+            misses / with_missing_values(left_out, widening), weights
+        ), difficulty
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -165,7 +169,7 @@ class Quantity(Target):
         self,
         scores: np.ndarray,
         difficulties: np.ndarray,
-        doubts: np.ndarray,
+        novelty: np.ndarray,
         misses: ConformalScores,
         coverage: float,
     ) -> np.ndarray:
@@ -174,6 +178,6 @@ class Quantity(Target):
         """
         misses.check(coverage, n_sides=2)
         scores = scores.clip(*self.scale.limits)
-        reach = np.outer(difficulties, misses.bounds(coverage)) * (1 + doubts)
-        beyond = doubts * (1 + np.abs(scores)) * ndtri((1 + coverage) / 2) / ndtri(0.95)
+        reach = np.outer(difficulties, misses.bounds(coverage)) * (1 + novelty)
+        beyond = novelty * (1 + np.abs(scores)) * ndtri((1 + coverage) / 2) / ndtri(0.95)
         return np.sort(self.scale.backward(scores + reach + beyond * [-1, 1]), axis=1)

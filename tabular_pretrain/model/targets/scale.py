@@ -36,7 +36,7 @@ class QuantityScale(Part, kind="quantity_scale"):
     factor: Annotated[float, Key("factor")] = 1.0
 
     @classmethod
-    def candidates(cls, y: np.ndarray, weights: np.ndarray) -> list[Self]:
+    def candidate_scales(cls, y: np.ndarray, weights: np.ndarray) -> list[Self]:
         """The plain scale, then two that compress more and more."""
         mean, variance = moments(y, weights)
         scales = [cls(None, float(mean), float(np.sqrt(variance)))]

@@ -22,7 +22,7 @@ _NATS_OF_UNSEEN_ERRORS = 3 * 4.0
 Metric = Callable[[np.ndarray], np.ndarray]
 
 
-class Evidence(NamedTuple):
+class ScoringRows(NamedTuple):
     """How the held-out rows count. Each array has an entry for each of them."""
 
     weights: np.ndarray
@@ -31,7 +31,7 @@ class Evidence(NamedTuple):
     n_copies: float = 1.0  # how many rows say no more than one does
 
     @classmethod
-    def of(cls, weights: np.ndarray) -> "Evidence":
+    def of(cls, weights: np.ndarray) -> "ScoringRows":
         """For independent rows and one model."""
         return cls(weights, np.arange(len(weights)), np.zeros(len(weights), int))
 
@@ -64,7 +64,7 @@ def area_under_roc(scores: np.ndarray, is_positive: np.ndarray, judges: np.ndarr
     return area
 
 
-def _estimates(metrics: list[Metric], evidence: Evidence) -> np.ndarray:
+def _estimates(metrics: list[Metric], evidence: ScoringRows) -> np.ndarray:
     """(n_metrics, 3): each score, and its interval by the Bayesian bootstrap of rows or groups."""
     rng, weights, units = np.random.default_rng(0), evidence.weights, evidence.groups
     drawn = []
@@ -108,7 +108,7 @@ def _widened(estimate: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
     return np.r_[estimate[0], min(ends[0], estimate[1]), max(ends[1], estimate[2])].clip(0, 1)
 
 
-def _roc_auc(probabilities: np.ndarray, classes: np.ndarray, evidence: Evidence) -> np.ndarray:
+def _roc_auc(probabilities: np.ndarray, classes: np.ndarray, evidence: ScoringRows) -> np.ndarray:
     """The mean over the classes that some judge could compare with others."""
     present = np.unique(classes[classes >= 0])
     present = present[1:] if probabilities.shape[1] == 2 else present
@@ -131,7 +131,7 @@ def _roc_auc(probabilities: np.ndarray, classes: np.ndarray, evidence: Evidence)
 
 
 def score_classes(
-    probabilities: np.ndarray, classes: np.ndarray, evidence: Evidence
+    probabilities: np.ndarray, classes: np.ndarray, evidence: ScoringRows
 ) -> dict[str, np.ndarray]:
     """For each metric, its `COLUMNS`. The class -1 is one that has no probability."""
     if not len(classes):
@@ -152,7 +152,7 @@ def score_classes(
 
 
 def score_quantities(
-    predicted: np.ndarray, truth: np.ndarray, evidence: Evidence
+    predicted: np.ndarray, truth: np.ndarray, evidence: ScoringRows
 ) -> dict[str, np.ndarray]:
     """For each metric, its `COLUMNS`. The constant guess is the median for MAE, else the mean."""
     if not len(truth):

@@ -3,22 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ...support.parts import Key, Part, State
 from .conformal import ConformalScores
-from .difficulty import Difficulty
-from .scores import Evidence
+from .residual_scale import ResidualScale
+from .scores import ScoringRows
 
 # From scores, (n, width), to the loss summed over rows and its gradient in the scores.
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
 @dataclass(frozen=True)
-class Target(ABC):
+class Target(Part, ABC):
     """The labels of a fit, and how models are to learn, give and be judged on them.
 
     A row's value goes through three forms. Models learn *means*, (n, width): class shares, or a
@@ -26,11 +27,15 @@ class Target(ABC):
     the *predictions* that users see. A fitted estimator has a target without labels.
     """
 
-    y: np.ndarray  # (n,) for the labelled rows of X, and then those of X_val
+    y: Annotated[np.ndarray, Key(None)]  # (n,) for the labelled rows of X, and then those of X_val
 
     is_categorical: ClassVar[bool]  # whether classifiers learn it, and its scores are logarithms
     output_name: ClassVar[str]  # in an ONNX graph
     student_tol: ClassVar[float]  # below this share of the teachers' loss, a closer copy is idle
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(np.empty(0, int), **cls.attributes_in(state))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -49,12 +54,12 @@ class Target(ABC):
 
     @property
     @abstractmethod
-    def means(self) -> np.ndarray:
+    def soft_labels(self) -> np.ndarray:
         """The labels as float32 means."""
 
     @property
     @abstractmethod
-    def for_estimators(self) -> np.ndarray:
+    def sklearn_labels(self) -> np.ndarray:
         """The labels as scikit-learn's `fit` takes them."""
 
     @property
@@ -81,7 +86,7 @@ class Target(ABC):
         return np.ones(len(self), bool)
 
     @abstractmethod
-    def trait(self, scores: np.ndarray) -> np.ndarray:
+    def error_indicator(self, scores: np.ndarray) -> np.ndarray:
         """(n,): what in a row's scores tells most of its error."""
 
     def essential_rows(self) -> np.ndarray:
@@ -91,15 +96,15 @@ class Target(ABC):
     # Between the three forms.
 
     @abstractmethod
-    def means_by(self, estimator: Any, X: Any) -> np.ndarray:
+    def predict_soft_labels(self, estimator: Any, X: Any) -> np.ndarray:
         """What an estimator says that was fitted on `for_estimators`."""
 
     @abstractmethod
-    def scores_of(self, means: np.ndarray, floor: float = 0.02) -> np.ndarray:
+    def to_scores(self, soft_labels: np.ndarray, floor: float = 0.02) -> np.ndarray:
         """`floor`, shared by any classes, keeps one teacher from ruling a class out."""
 
     @abstractmethod
-    def means_of(self, scores: np.ndarray) -> np.ndarray: ...
+    def to_soft_labels(self, scores: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def link(self, scores: Tensor) -> Tensor:
@@ -112,18 +117,18 @@ class Target(ABC):
         """The deviation of one label, in scores, if the mean of `losses` is `loss`."""
         return loss * (np.pi / 2) ** 0.5
 
-    def contrasts(self, scores: np.ndarray) -> np.ndarray:
+    def centered_scores(self, scores: np.ndarray) -> np.ndarray:
         """The scores, without anything that the link ignores."""
         return scores
 
-    def doubted(self, scores: Tensor, doubts: Tensor, bias: np.ndarray | None) -> Tensor:
+    def soften(self, scores: Tensor, novelty: Tensor, bias: np.ndarray | None) -> Tensor:
         """Scores for rows beyond the labels' reach. `doubts` is (n, 1), and 0 within it.
 
         `bias` is the labels' mean, if they are known to be no fair sample.
         """
         return scores
 
-    def output_of(self, target_class: Hashable, estimator_name: str) -> int:
+    def output_index(self, target_class: Hashable, estimator_name: str) -> int:
         """Its place in a row's prediction."""
         raise ValueError(f"target_class is for classifiers, not for {estimator_name}.")
 
@@ -134,7 +139,7 @@ class Target(ABC):
         """(n,): by which two sets of scores for these labels are compared."""
 
     @abstractmethod
-    def linear_losses(self, means: np.ndarray) -> np.ndarray:
+    def linear_losses(self, soft_labels: np.ndarray) -> np.ndarray:
         """(n,): what a linear model minimises."""
 
     @abstractmethod
@@ -142,12 +147,12 @@ class Target(ABC):
         """What a blend minimises, in nats. It begins at the scores `start`."""
 
     @abstractmethod
-    def student_loss(self, scores: Tensor, means: Tensor) -> Tensor:
+    def student_loss(self, scores: Tensor, soft_labels: Tensor) -> Tensor:
         """Of the student's scores against its teachers' means."""
 
     # What held-out rows settle.
 
-    def candidates(self, n_train: int, weights: np.ndarray) -> list[Self]:
+    def candidate_scales(self, n_train: int, weights: np.ndarray) -> list[Self]:
         """The scales on which it might be learned, plainest first."""
         return [self]
 
@@ -160,12 +165,12 @@ class Target(ABC):
         return self
 
     @abstractmethod
-    def metrics(self, predictions: np.ndarray, evidence: Evidence) -> dict[str, np.ndarray]:
+    def metrics(self, predictions: np.ndarray, evidence: ScoringRows) -> dict[str, np.ndarray]:
         """For each metric, the `COLUMNS` of `held_out_scores_`."""
 
     @abstractmethod
-    def allowing_for(
-        self, metrics: dict[str, np.ndarray], means: np.ndarray, scores: np.ndarray
+    def widen_for_student(
+        self, metrics: dict[str, np.ndarray], soft_labels: np.ndarray, scores: np.ndarray
     ) -> dict[str, np.ndarray]:
         """With intervals that reach as much further as a copy loses by missing the `means`.
 
@@ -173,10 +178,16 @@ class Target(ABC):
         """
 
     @abstractmethod
-    def misses(
+    def conformal_scores(
         self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
-    ) -> tuple[ConformalScores, Difficulty | None]:
+    ) -> tuple[ConformalScores, ResidualScale | None]:
         """What sets or intervals are cut from. `units` are the rows as the network reads them."""
+
+    def conformal_scores_by_class(
+        self, predictions: np.ndarray, weights: np.ndarray
+    ) -> list[ConformalScores]:
+        """Return the conformal scores of each class's own rows, if there are classes."""
+        return []
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar, cast
 
 import torch
 from torch import nn
@@ -12,6 +13,7 @@ from torch import nn
 from ...support.parameters import is_device
 from ...support.warning import warn_the_caller
 
+Module = TypeVar("Module", bound=nn.Module)
 TorchComponent = nn.Module | torch.optim.Optimizer
 _RANDOM_STATE_LOCK = threading.RLock()
 
@@ -61,6 +63,12 @@ def on_cpu(parts: dict[str, TorchComponent]) -> dict[str, TorchComponent]:
             data, is_parameter = each.detach().cpu(), isinstance(each, nn.Parameter)
             moved[id(each)] = nn.Parameter(data, each.requires_grad) if is_parameter else data
     return copy.deepcopy(parts, moved) if moved else parts
+
+
+def cpu_copy(module: Module) -> Module:
+    """Return a copy of the module for inference on the CPU."""
+    moved = cast(Module, on_cpu({"module": module})["module"])
+    return (copy.deepcopy(module) if moved is module else moved).eval().requires_grad_(False)
 
 
 def has_native_bfloat16(device: str) -> bool:

@@ -1,34 +1,13 @@
 """Applying a trained network to many rows."""
 
-import copy
 from collections.abc import Callable
-from operator import attrgetter
-from typing import TypeVar, cast
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-
-Module = TypeVar("Module", bound=nn.Module)
+from torch import Tensor
 
 _BLOCK = 2048  # few enough rows that their activations stay in the processor's cache
 _ROW_MULTIPLE = 64  # matrix libraries work in tiles whose height divides this
-_TWINS: WeakKeyDictionary[nn.Module, tuple[nn.Module, list[tuple[Tensor, attrgetter]]]]
-_TWINS = WeakKeyDictionary()
-
-
-@torch.no_grad()
-def in_float64(module: Module) -> Module:
-    """A copy for inference. Building it costs more than a row does, so it is kept and refreshed."""
-    if module not in _TWINS:
-        new = copy.deepcopy(module).double().eval()
-        named = [*new.named_parameters(), *new.named_buffers()]
-        _TWINS[module] = new, [(tensor, attrgetter(name)) for name, tensor in named]
-    twin, tensors = _TWINS[module]
-    for kept, current in tensors:
-        kept.copy_(current(module))
-    return cast(Module, twin)
 
 
 @torch.no_grad()

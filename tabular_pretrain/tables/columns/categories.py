@@ -30,7 +30,7 @@ from ..cells.rarity import MIN_ROWS, common_keys
 from ..layout import INFREQUENT, MISSING_MARK
 from .reading import Parsed, Reading
 from .scaling import center_and_scale, squash
-from .steps import MATERIAL_SHARE, Slot, Step, unmarked
+from .steps import MATERIAL_SHARE, Slot, Step
 
 # At most this many levels of a column are counted, to bound the size of a file.
 MAX_COUNTED = 5000
@@ -146,7 +146,7 @@ class LevelCoder(Step, kind="categories_step"):
             if vocabulary.has_rare_levels:
                 levels.append(INFREQUENT)
             self.slots_.append(Slot(name, name, tuple(levels)))
-        return unmarked(self.encode(columns, []), np.array(self.blanks, np.float32))
+        return self.encode(columns, [])
 
     def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
         pairs = zip(self.vocabularies_, columns, strict=True)

@@ -101,31 +101,26 @@ class Scaler(Step):
         complaints: list[Complaint],
         row_ids: np.ndarray | None = None,
     ) -> np.ndarray:
-        self.slots_, self.scaling_, self.flagged_, outputs = [], [], [], []
-        for slot, values, is_main in self._measures(columns, complaints):
-            scaling, labeled = center_and_scale(values), values[: self.n_labeled]
-            if len(labeled) and is_main and not _resolves(labeled, scaling):
-                scaling = center_and_scale(labeled)
-            self.slots_.append(replace(slot, is_derived=not is_main))
-            self.scaling_.append(scaling)
-            self.flagged_.append(is_main and bool(np.isnan(values).any()))
-            if self.flagged_[-1]:
-                self.slots_.append(Slot(slot.column, f"{slot.name}_missing", is_derived=True))
-            outputs += _scaled(values, scaling, self.flagged_[-1])
-        return np.array(outputs).T
+        self.slots_, self.scaling_, self.flagged_ = [], [], []
+        return _encode_measures(map(self._learn_measure, self._measures(columns, complaints)))
 
     def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
-        known = zip(self._measures(columns, complaints), self.scaling_, self.flagged_, strict=True)
-        outputs = []
-        for _, group in groupby(known, lambda each: each[0].slot.column):
-            measures = list(group)
-            slots = [
-                each for x, scaling, flag in measures for each in _scaled(x.values, scaling, flag)
-            ]
-            # A cell in one of several units is NaN in the others.
-            is_missing = np.all([np.isnan(x.values) for x, _, _ in measures], axis=0)
-            outputs += [np.where(is_missing, np.float32(MISSING_MARK), each) for each in slots]
-        return np.array(outputs).T
+        measures = self._measures(columns, complaints)
+        return _encode_measures(zip(measures, self.scaling_, self.flagged_, strict=True))
+
+    def _learn_measure(self, measure: Measure) -> tuple[Measure, tuple[float, float], bool]:
+        """Add the slots of one measure. Return it with its scaling, and whether it has a flag."""
+        slot, values, is_main = measure
+        scaling, labeled = center_and_scale(values), values[: self.n_labeled]
+        if len(labeled) and is_main and not _resolves(labeled, scaling):
+            scaling = center_and_scale(labeled)
+        is_flagged = is_main and bool(np.isnan(values).any())
+        self.slots_.append(replace(slot, is_derived=not is_main))
+        self.scaling_.append(scaling)
+        self.flagged_.append(is_flagged)
+        if is_flagged:
+            self.slots_.append(Slot(slot.column, f"{slot.name}_missing", is_derived=True))
+        return measure, scaling, is_flagged
 
     def unscaled(self, columns: Iterable[pd.Series]) -> dict[str, np.ndarray]:
         """Return each column's values before scaling. Of several units, only the last is given."""
@@ -162,6 +157,18 @@ class Scaler(Step):
         return [
             x for zero, flag in zip(scaled, self.flagged_, strict=True) for x in [zero] + [0] * flag
         ]
+
+
+def _encode_measures(measures: Iterable[tuple[Measure, tuple[float, float], bool]]) -> np.ndarray:
+    """Return the slots of measures, each given with its scaling and whether it has a flag."""
+    outputs = []
+    for _, of_one_column in groupby(measures, lambda each: each[0].slot.column):
+        group = list(of_one_column)
+        slots = [each for x, scaling, flag in group for each in _scaled(x.values, scaling, flag)]
+        # A cell in one of several units is NaN in the others.
+        is_missing = np.all([np.isnan(x.values) for x, _, _ in group], axis=0)
+        outputs += [np.where(is_missing, np.float32(MISSING_MARK), each) for each in slots]
+    return np.array(outputs).T
 
 
 def _scaled(values: np.ndarray, scaling: tuple[float, float], is_flagged: bool) -> list[np.ndarray]:

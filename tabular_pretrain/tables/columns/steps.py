@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -53,14 +52,12 @@ class Step(Part, TransformerMixin, BaseEstimator):
 
     # The step's name in the ColumnTransformer.
     label: ClassVar[str]
-    # With this, a ColumnTransformer passes `row_ids` on while metadata routing is enabled.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"row_ids": True}
 
     forms: Annotated[dict[str, str], Key("forms")]
     notations: Annotated[dict[str, Notation] | None, Key("notations")]
     n_labeled: Annotated[int, Key("n_labeled")]
     slots_: Annotated[list[Slot], Key("slots")]
-    reading_rules_: Annotated[int, Key("reading_rules")]
+    reading_rules_: Annotated[int, Key("reading_rules")] = READING_RULES
 
     def __init__(
         self,
@@ -82,7 +79,7 @@ class Step(Part, TransformerMixin, BaseEstimator):
         complaints: list[Complaint],
         row_ids: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Fit on these columns, and return them encoded, with shape (n_rows, n_slots).
+        """Fit on these columns, and return what `encode` would give for them.
 
         A step keeps no text from fewer than five rows. Rows with equal `row_ids` count as one.
         """
@@ -110,25 +107,22 @@ class Step(Part, TransformerMixin, BaseEstimator):
         """For each slot, the value that replaces `MISSING_MARK`."""
         return [0.0] * len(self.slots_)
 
-    def fit(self, X: TableLike, y: object = None, row_ids: np.ndarray | None = None) -> Self:
-        self.fit_transform(X, row_ids=row_ids)
+    def fit(self, X: TableLike, y: object = None) -> Self:
+        self.fit_transform(X)
         return self
 
-    def fit_transform(
-        self, X: TableLike, y: object = None, row_ids: np.ndarray | None = None
-    ) -> np.ndarray:
-        self.reading_rules_ = READING_RULES
-        return self._apply(partial(self.learn, row_ids=row_ids), X)
+    def fit_transform(self, X: TableLike, y: object = None) -> np.ndarray:
+        return self._apply(self.learn, X)
 
     def transform(self, X: TableLike) -> np.ndarray:
-        return unmarked(self._apply(self.encode, X), np.array(self.blanks, np.float32))
+        return self._apply(self.encode, X)
 
     def _apply(self, method: Callable[..., np.ndarray], X: TableLike) -> np.ndarray:
-        """Call `learn` or `encode` on the columns of X, and report its complaints."""
+        """Call `learn` or `encode` for scikit-learn, which gets no marks and no complaints."""
         frame, complaints = renamed(as_frame(X, "X")[0], list(self.forms)), list[Complaint]()
         output = method([column for _, column in frame.items()], complaints)
         raise_or_warn(complaints)
-        return output
+        return unmarked(output, np.array(self.blanks, np.float32))
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         return np.array([slot.name for slot in self.slots_], dtype=object)

@@ -62,7 +62,7 @@ class PartEncoder:
         names = self.front_end.schema.names
         for piece in part.read(self.columns):
             with blaming(part.path):
-                rows = self.front_end.encode(as_frame(piece.rename_columns(names)))
+                rows = self.front_end.encode(as_frame(piece.rename_columns(names))).values
             yield rows
 
 

@@ -14,7 +14,7 @@ from tabular_pretrain import (
     rows_to_label,
 )
 from tabular_pretrain.learn.ensemble import Ensemble
-from tabular_pretrain.learn.rows import FeatureRows
+from tabular_pretrain.learn.training_set import FeatureRows
 from tabular_pretrain.tables.text import ngrams, word_vectors
 
 

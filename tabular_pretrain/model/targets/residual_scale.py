@@ -20,13 +20,13 @@ def _signs(units: np.ndarray, scores: np.ndarray, knots: np.ndarray) -> np.ndarr
     return np.c_[units, _SCORE_TO_INPUTS * ramps].astype(np.float64)
 
 
-def with_gaps(difficulties: np.ndarray, widening: np.ndarray) -> np.ndarray:
+def with_missing_values(difficulties: np.ndarray, widening: np.ndarray) -> np.ndarray:
     """Gaps add an error of their own, which for a row of the usual difficulty gives `widening`."""
     return np.sqrt(difficulties**2 + (widening**2 - 1))
 
 
 @dataclass(frozen=True)
-class Difficulty(Part, kind="difficulty"):
+class ResidualScale(Part, kind="difficulty"):
     """A ridge regression of the root of a miss, which is far less skewed than the miss."""
 
     knots: Annotated[np.ndarray, Key("knots")]
