@@ -235,7 +235,7 @@ class PretrainingModel(AbstractTorchModel):
             if note and note.exists():
                 warnings.simplefilter("ignore", LabelsUnlikePoolWarning)
             yield
-        if note and self.model._fitted.coverage.is_incomplete:
+        if note and self.model._fitted.coverage.is_biased:
             note.parent.mkdir(parents=True, exist_ok=True)
             note.touch()
 

@@ -26,9 +26,10 @@ from .transformer import PretrainingTransformer
 
 
 class LabelsUnlikePoolWarning(UserWarning):
-    """A tenth of the pool or more is unlike any labelled rows, in ways that bear on the prediction.
+    """The labelled rows are not a random sample of the pool, even with their weights.
 
-    `held_out_scores_` then holds only for the other rows, which `is_like_labeled` marks.
+    `held_out_scores_` then does not hold for the pool. `is_like_labeled` marks the part of it that
+    has labelled rows at all.
 
     See Also
     --------
@@ -51,12 +52,12 @@ class Predictor(Estimator):
     _model: Annotated[Model, Key("model")]
 
     def is_like_labeled(self, X: TableLike) -> np.ndarray:
-        """Return, for each row, whether labelled rows resemble it in the ways that matter.
+        """Return, for each row, whether labelled rows resemble it.
 
         `held_out_scores_` and the coverage of sets and intervals hold for these rows only. For the
-        others the model is less sure, and nothing is promised. A column that the labelled rows
-        show to have no effect, such as a row number, does not count. A row is also unlike them if
-        its missing values cost clearly more than those of any row of the fit.
+        others the model is less sure, and nothing is promised. A column that only numbers the rows
+        does not count. A row is also unlike them if its missing values cost clearly more than
+        those of any row of the fit.
 
         Parameters
         ----------
@@ -153,12 +154,11 @@ class Predictor(Estimator):
 
     def _keep(self, transformer: PretrainingTransformer, model: Model) -> None:
         """Set the fitted state at once, so that an interrupted fit leaves the last one whole."""
-        if model.coverage.is_incomplete:
+        if model.coverage.is_biased:
             warn_the_caller(
-                f"{1 - model.coverage.share_like_labeled:.0%} of the pool is unlike the labelled "
-                f"rows: {model.coverage.differences}. held_out_scores_ holds only for the rest, "
-                "which is_like_labeled marks. Beyond it the model is less sure, and may still be "
-                "wrong. Label the rows that rows_to_label picks, to fill the gap.",
+                f"{model.coverage.differences} So held_out_scores_ does not hold for the pool, and "
+                "rows that are not is_like_labeled may be predicted badly. Judge the model on a "
+                "random sample. To improve it, label the rows that rows_to_label picks.",
                 LabelsUnlikePoolWarning,
             )
         if not transformer._is_fitted:  # a frozen one, or that of a warm start, stays as it is

@@ -162,7 +162,7 @@ def _beyond_the_labels(estimator: Predictor, candidates: Candidates, layout: Lay
     if len(labeled) >= _FEWEST_TO_FIT:
         fitted = estimator._fitted.support if estimator._is_fitted else None
         columns = fitted.columns if fitted else layout.columns
-        reach = LabelSupport(labeled, free, layout, np.isin(layout.columns, columns))
+        reach = LabelSupport(labeled, free, layout, list(columns), list(columns))
         if reach.discriminator is not None:
             return reach.novelty(free)[:, 0] > 0
     return np.zeros(len(free), bool)

@@ -35,7 +35,7 @@ def check_fit(model: OwnModel, labels: LabeledRecord) -> None:
     """By what the fit found in its pool. Weights or X_val are the user's own answer to a bias."""
     fitted, weights = model.estimator._fitted, labels.weights[labels.weights > 0]
     is_answered = np.ptp(weights) or labels.n_train < len(labels.weights)
-    if fitted.coverage.is_incomplete:
+    if fitted.coverage.is_biased:
         _refuse(
             f"{1 - fitted.coverage.share_like_labeled:.0%} of the fit's pool lay beyond their reach"
         )

@@ -44,10 +44,7 @@ def evaluate(
     rows, of_teachers, scoring = _add_unlearnable_rows(ensemble.cross_fitted_scores(), ensemble)
     scores, student_test = of_teachers, None
     if trained.test_rows is not None and trained.test_labels is not None and len(folds.held_out):
-        held_out = data.labeled[folds.held_out]
-        own = trained.scores(held_out)
-        if word_effects := ensemble.word_effects:
-            own += word_effects(held_out.words)
+        own = trained.scores_with_words(data.labeled[folds.held_out])
         if ensemble.loss_of(own) > ensemble.loss_of(of_teachers[rows.searchsorted(folds.held_out)]):
             scores = _add_unlearnable_rows(own, ensemble)[1]
         else:

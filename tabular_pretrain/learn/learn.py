@@ -27,7 +27,7 @@ def learn(table: Table, labels: Labels, settings: Settings) -> Model:
     # The budget divides `max_time`, and says how many rows and steps each stage may take.
     budget = make_budget(table, settings)
     if len(table.pool) > budget.n_rows_to_read:
-        table = table.with_pool(table.sampled(budget.n_rows_to_read).pool)
+        table = replace(table.sampled(budget.n_rows_to_read), on_disk=None)
 
     # The folds come first, so that a bad `cv` fails before any time is spent.
     folds = make_folds(table, labels, settings.cv, settings.seed)

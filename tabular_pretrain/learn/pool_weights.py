@@ -8,9 +8,9 @@ the distance to other rows.
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.stats import ks_2samp
 from sklearn.neighbors import NearestNeighbors
 
+from ..model.sample_test import SampleProfile, Verdict, variables_of_rows
 from .teachers.teacher import ScoreFunction
 from .training_set import TrainingSet
 
@@ -18,8 +18,6 @@ _FEWEST_POOL_ROWS = 100  # to have a distribution
 _N_COMPARED = 1000  # rows of the pool, which is about twice the usual number of held-out ones
 _N_LANDMARKS = 500  # further rows of the pool, to which distances are measured
 _N_NEIGHBORS = 5  # so that one stray row does not make a place seem near
-_CRITICAL_DISTANCE = 1.95  # of the Kolmogorov-Smirnov test, at a level of 0.001
-_SLACK = 0.03  # the folds' models, which score the held-out rows, are not quite the final one
 _N_BINS = 50  # of the pool's ranks
 _BANDWIDTH = 0.08  # over ranks from 0 to 1, which gives a smooth density for a few hundred rows
 _N_PASSES = 3  # after which the weights for two variables have settled
@@ -31,14 +29,19 @@ Variable = tuple[np.ndarray, np.ndarray]  # its values in the held-out rows, and
 def held_out_weights(data: TrainingSet, scores: np.ndarray, model: ScoreFunction) -> np.ndarray:
     """Return a weight for each held-out row, given its out-of-fold `scores` and a final `model`.
 
-    If the user has given weights or validation rows, those say which rows matter instead.
+    They are the user's own weights if the rows are a fair sample of the pool, or if the user has
+    said which rows matter, by weights or validation rows.
     """
     folds, pool, target = data.folds, data.pool, data.target
     if folds.names_a_population or not len(scores) or len(pool) < _FEWEST_POOL_ROWS:
         return folds.weights[folds.held_out]
     n_landmarks = min(_N_LANDMARKS, len(pool) // 3)
     landmarks, compared = pool[:n_landmarks], pool[n_landmarks : n_landmarks + _N_COMPARED]
-    variables = [(target.error_indicator(scores), target.error_indicator(model(compared)))]
+    of_pool = model(pool[: n_landmarks + _N_COMPARED])
+    predicted = (target.expected(target.predictions(each)) for each in (scores, of_pool))
+    if compare_with_pool(data, *predicted)[1].is_fair:
+        return folds.weights[folds.held_out]
+    variables = [(target.error_indicator(scores), target.error_indicator(of_pool[n_landmarks:]))]
     if not target.is_categorical:  # a remote row can have a usual prediction and a large error
         ours, theirs = (
             neighbor_distances(rows.plain, landmarks.plain, _N_NEIGHBORS)
@@ -49,6 +52,37 @@ def held_out_weights(data: TrainingSet, scores: np.ndarray, model: ScoreFunction
     return 1 + (1 - labeled_share) * (rake(variables) - 1)
 
 
+def compare_with_pool(
+    data: TrainingSet, of_held_out: np.ndarray, of_pool: np.ndarray
+) -> tuple[SampleProfile, Verdict]:
+    """Test whether the labelled rows are a fair sample of the pool.
+
+    The arrays are what is predicted for `Folds.held_out`, and for the first rows of the pool.
+    Return the profile of the held-out rows, on which every held-out figure rests, and the verdict.
+    """
+    folds, front_end = data.folds, data.encoder.front_end
+    of_pool_rows = variables_of_rows(data.pool[: len(of_pool)], front_end)
+
+    def profile_of(rows: np.ndarray, predicted: np.ndarray) -> SampleProfile:
+        return SampleProfile.fit(
+            variables_of_rows(data.labeled[rows], front_end),
+            predicted,
+            folds.weights[rows],
+            None if folds.groups is None else folds.groups[rows],
+            exempt=data.row_counters,
+            may_ignore_weights=bool(np.ptp(folds.weights[rows])),
+        )
+
+    held_out, firsts = np.unique(folds.held_out, return_index=True)
+    profile = profile_of(held_out, of_held_out[firsts]) if len(held_out) else None
+    # A user's splits, such as those by time, may hold out an unfair part of a fair sample.
+    tested = [profile] if profile and not folds.are_given else []
+    if not tested or len(data.labeled) > folds.n_train:  # X_val says nothing about X
+        tested.append(profile_of(data.train, np.empty((folds.n_train, 0))))
+    verdicts = [each.compare(of_pool_rows, of_pool) for each in tested]
+    return profile or tested[0], next((x for x in verdicts if not x.is_fair), verdicts[0])
+
+
 def neighbor_distances(points: np.ndarray, others: np.ndarray, rank: int) -> np.ndarray:
     """Return each point's distance to the `rank`th nearest of the others."""
     search = NearestNeighbors(n_neighbors=min(rank, len(others)), algorithm="brute")
@@ -56,23 +90,12 @@ def neighbor_distances(points: np.ndarray, others: np.ndarray, rank: int) -> np.
 
 
 def rake(variables: list[Variable]) -> np.ndarray:
-    """Return weights with a mean of 1 that give each variable its distribution in the pool.
-
-    They are all 1 if no variable differs by more than chance.
-    """
+    """Return weights with a mean of 1 that give each variable its distribution in the pool."""
     weights = np.ones(len(variables[0][0]))
-    differing = [_binned(*variable) for variable in variables if _differs(*variable)]
-    for ours, theirs in differing * _N_PASSES:
+    for ours, theirs in [_binned(*variable) for variable in variables] * _N_PASSES:
         weights *= _density(theirs)[ours] / _density(ours, weights)[ours]
         weights = np.minimum(weights / weights.mean(), _MOST_WEIGHT)
     return weights / weights.mean()
-
-
-def _differs(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    # Rows that repeat get one answer from the final model, but several from the folds' models.
-    _, counts = np.unique(theirs, return_counts=True)
-    allowed = _CRITICAL_DISTANCE * np.sqrt(1 / len(ours) + 1 / len(theirs)) + _SLACK
-    return ks_2samp(ours, theirs, method="asymp").statistic > allowed + counts.max() / len(theirs)
 
 
 def _binned(ours: np.ndarray, theirs: np.ndarray) -> Variable:

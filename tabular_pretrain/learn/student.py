@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ..model.imputer import Imputer
 from ..model.model import Student
 from ..model.teacher_blend import TeacherBlend
+from ..model.word_effects import WordEffects
 from ..pretrain.fitting import fit_net
 from ..pretrain.layers.inference import in_blocks
 from ..support.warning import warn_the_caller
@@ -17,6 +18,7 @@ from .budget import Budget
 from .ensemble import Ensemble
 from .settings import StudentSettings
 from .student_net import StudentNet
+from .training_set import FeatureRows
 from .transfer_set import Masking, make_transfer_set, mask_rows
 
 _N_THRESHOLDS = 64  # a few for each column that the trees split often
@@ -38,6 +40,7 @@ class TrainedStudent:
 
     student: Student
     imputer: Imputer | None
+    word_effects: WordEffects | None
     test_rows: Rows | None = None
     test_labels: np.ndarray | None = None
     _scorer: nn.Module = field(init=False)
@@ -52,6 +55,11 @@ class TrainedStudent:
             return self._scorer(*block.tensor_split([rows.values.shape[1]], dim=1)).double()
 
         return in_blocks(score, np.c_[rows.values, _mask_of(rows.missing, self.imputer)], "cpu")
+
+    def scores_with_words(self, rows: FeatureRows) -> np.ndarray:
+        """Return its raw scores as the model will give them, with the effects of single words."""
+        scores = self.scores(rows)
+        return scores + self.word_effects(rows.words) if self.word_effects and len(rows) else scores
 
 
 def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget) -> TrainedStudent:
@@ -103,7 +111,8 @@ def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget)
             "little more than linear. Give it more.",
             ConvergenceWarning,
         )
-    return TrainedStudent(net, imputer, transfer.test_rows[: len(test_labels)], test_labels)
+    test_rows = transfer.test_rows[: len(test_labels)]
+    return TrainedStudent(net, imputer, ensemble.word_effects, test_rows, test_labels)
 
 
 def keep_blend(ensemble: Ensemble) -> TrainedStudent:
@@ -111,7 +120,7 @@ def keep_blend(ensemble: Ensemble) -> TrainedStudent:
     data, blend = ensemble.data, ensemble.blend
     heads = [teacher.as_head() for teacher in ensemble.teachers.values()]
     student = TeacherBlend(data.encoder, heads, blend.factors, blend.offset)
-    return TrainedStudent(student, data.imputer)
+    return TrainedStudent(student, data.imputer, None)
 
 
 def _mask_of(missing: np.ndarray, imputer: Imputer | None) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from ..model.imputer import Imputer
+from ..model.sample_test import row_counters
 from ..model.targets.target import Target
 from ..model.word_effects import Words
 from ..pretrain.encoder import FittedEncoder
@@ -100,6 +101,8 @@ class TrainingSet:
         What has imputed the missing numbers of both.
     fold_nets : list of ContrastiveMixupNet
         If the encoder has learned the labels, the nets that were trained without each fold.
+    row_counters : list of str
+        The columns that only number the rows, in which the labelled ones may differ from the pool.
     max_rows : int
         The most labelled rows that there is time to fit one model on.
     deadline : Deadline
@@ -113,6 +116,7 @@ class TrainingSet:
     seed: int
     imputer: Imputer | None = None
     fold_nets: list[ContrastiveMixupNet] = field(default_factory=list)
+    row_counters: list[str] = field(default_factory=list)
     max_rows: int = sys.maxsize
     deadline: Deadline = field(default_factory=Deadline)
     verbose: int = 0
@@ -164,15 +168,16 @@ def make_training_set(
     encoder: FittedEncoder, encoded: EncodedTable, folds: Folds, settings: Settings, budget: Budget
 ) -> TrainingSet:
     """Sample the pool, impute missing numbers, and compute the labelled rows' features."""
-    front_end, labeled = encoded.front_end, encoded.labeled
+    table, front_end, labeled = encoded.table, encoded.front_end, encoded.labeled
+    n_rows = len(table.X) + len(table.pool) + table.n_unread_rows
     pool = encoded.pool[shuffled(len(encoded.pool), budget.n_transfer_rows)]
     imputer = None
     if front_end.is_built_in:
         soft_labels = folds.target.soft_labels[: len(labeled)]
         checkpoint = settings.student.checkpoint if settings.student else None
         imputer = fit_imputer(labeled, soft_labels, pool, encoder, budget, checkpoint)
-    if encoded.table.X_val is not None:
-        labeled = concatenate([labeled, front_end.encode(encoded.table.X_val)])
+    if table.X_val is not None:
+        labeled = concatenate([labeled, front_end.encode(table.X_val)])
     if imputer is not None:
         labeled, pool = imputer.impute(labeled), imputer.impute(pool)
 
@@ -192,6 +197,7 @@ def make_training_set(
         seed=settings.seed,
         imputer=imputer,
         fold_nets=fold_nets,
+        row_counters=row_counters([table.X, pool.frame], n_rows),
         max_rows=budget.n_teacher_rows,
         verbose=settings.verbose,
     )

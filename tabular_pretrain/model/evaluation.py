@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..support.parts import Key, Part
 from .residuals import Sample, Tally
+from .sample_test import SampleProfile
 from .targets.conformal import ConformalScores
 from .targets.residual_scale import ResidualScale
 from .targets.scores import COLUMNS
@@ -103,9 +104,11 @@ class PoolCoverage(Part, kind="pool_coverage"):
 
     # The share of the pool that lies within the label support, or NaN without a pool.
     share_like_labeled: Annotated[float, Key("share_like_labeled")]
-    # Whether enough lies outside it for `held_out_scores_` to mislead.
-    is_incomplete: Annotated[bool, Key("is_incomplete")]
+    # Whether the fit found that the labelled rows are not a fair sample of its pool.
+    is_biased: Annotated[bool, Key("is_biased")]
     # A row whose missing values widen its error more than this is unlike any row of the fit.
     max_widening: Annotated[float, Key("max_widening")]
-    # How the rows outside differ, for the fit's warning. It quotes cells, so it is not saved.
+    # By this, the held-out rows can be tested against any other table.
+    profile: Annotated[SampleProfile, Key("profile")]
+    # How the pool differs, for the fit's warning. It quotes cells, so it is not saved.
     differences: Annotated[str, Key(None)] = ""

@@ -1,4 +1,4 @@
-"""How far the labels reach: which rows resemble labelled ones, in the columns that matter."""
+"""The label support: the region of the table in which rows resemble the labelled ones."""
 
 from typing import Annotated
 
@@ -14,28 +14,42 @@ from ..tables.layout import Layout
 from .discriminator import Discriminator
 from .targets.statistics import constant
 
-_MAX_ROWS = 2000  # of each side, which place the edge to a point of the pool
-_FEWEST_POOL_ROWS = 50  # to have a share
-_LEAST_MARGIN = 0.75  # beyond the labelled range, in deviations; a further one is full doubt
-_SHARE_BEYOND_BY_CHANCE = 0.01  # of rows like the labelled, in all columns together
-_SHARE_OF_NEW_LEVELS = 0.015  # where more rows bring one, it is ordinary
-_LOG_ODDS_TO_FULL_DOUBT = 5.0  # beyond the edge; a steeper rise costs mildly biased labels
-_DOUBT_OF_A_NEW_LEVEL = 0.5  # the other columns still speak
+_MOST_ROWS = 2000  # of each side, which place the edge to about a hundredth of the pool
+_FEWEST_POOL_ROWS = 50  # to fit a discriminator
+_LEAST_MARGIN = 0.75  # beyond the labelled range, in deviations; one more gives a novelty of 1
+# By chance, about this share of ordinary rows lies beyond the ranges of all columns together, and
+# at most the second share has a new level in any of the categories that are checked.
+_SHARE_BEYOND_BY_CHANCE = 0.01
+_SHARE_OF_NEW_LEVELS = 0.015
+_LOG_ODDS_TO_FULL_NOVELTY = 5.0  # beyond the edge; a steeper rise costs mildly biased labels
+_NOVELTY_OF_A_NEW_LEVEL = 0.5  # not 1, since the other columns still say something
 
 
 class LabelSupport(ModulePart, kind="reach"):
-    """From compact rows to a doubt: 0 for a row like the labelled ones, and up to 1.
+    """Maps encoded rows to their novelty, which is 0 for a row like the labelled ones and up to 1.
 
-    A row is doubted for a number far outside their range, for a level that none of them has, or
-    for lying in a part of the pool that they miss.
+    A row is novel if it has a number far outside their range, has a level that none of them has,
+    or lies in a part of the pool that they miss.
+
+    Attributes
+    ----------
+    columns : list of str
+        The columns that are checked.
+    slots, inputs : their slots, and the expansion of those into units
+    lows, highs : (n_units,)
+        The labelled range of each number, with a margin.
+    levels : (n_units, 1 + n_categories)
+        For each category, 1 at the levels that a labelled row has. The first column is padding.
+    discriminator : Discriminator or None
+        Finds the part of the pool that has no labels, if there is one.
     """
 
-    columns: Annotated[list[str], Key("columns")]  # that matter
+    columns: Annotated[list[str], Key("columns")]
     slots: Annotated[Tensor, Key("slots")]
-    inputs: Annotated[InputEncoding, Key("inputs")]  # of those slots
-    lows: Annotated[Tensor, Key("lows")]  # of each unit
+    inputs: Annotated[InputEncoding, Key("inputs")]
+    lows: Annotated[Tensor, Key("lows")]
     highs: Annotated[Tensor, Key("highs")]
-    levels: Annotated[Tensor, Key("levels")]  # (n_units, n_categories): those with a label
+    levels: Annotated[Tensor, Key("levels")]
     discriminator: Annotated[Discriminator | None, Key("discriminator")]
 
     def __init__(
@@ -43,14 +57,19 @@ class LabelSupport(ModulePart, kind="reach"):
         labeled: np.ndarray,
         pool: np.ndarray,
         layout: Layout,
-        matters: np.ndarray,
+        columns: list[str],
+        differing: list[str],
         groups: np.ndarray | None = None,
     ) -> None:
-        """`pool` is shuffled, and `groups` are those of the labelled rows."""
+        """Fit on encoded rows. The pool is shuffled, and `groups` are those of the labelled rows.
+
+        `differing` are those of the `columns` in which the two are known to differ. Only they are
+        searched for a part of the pool without labels.
+        """
         super().__init__()
-        slots = np.flatnonzero(matters[list(layout.sources)])
-        sample = shuffled(len(labeled), _MAX_ROWS)
-        labeled, pool, layout = labeled[:, slots], pool[:_MAX_ROWS, slots], layout.of_slots(slots)
+        slots = np.flatnonzero(np.isin(layout.columns, columns)[list(layout.sources)])
+        sample = shuffled(len(labeled), _MOST_ROWS)
+        labeled, pool, layout = labeled[:, slots], pool[:_MOST_ROWS, slots], layout.of_slots(slots)
         self.columns = list(layout.columns)
         self.inputs = InputEncoding(np.r_[labeled[sample], pool], layout, "auto")
         self.register_buffer("slots", torch.tensor(slots))
@@ -59,32 +78,34 @@ class LabelSupport(ModulePart, kind="reach"):
         self.register_buffer("highs", highs)
         self.register_buffer("levels", _known_levels(labeled, self.inputs, layout))
         self.discriminator = None
-        if len(pool) >= _FEWEST_POOL_ROWS:
+        if differing and len(pool) >= _FEWEST_POOL_ROWS:
             ours, theirs = (self.inputs(torch.tensor(x)).double() for x in (labeled[sample], pool))
+            is_read = np.isin(layout.columns, differing)[self.inputs.sources.numpy()]
             groups = None if groups is None else groups[sample]
-            self.discriminator = Discriminator.fit(ours, theirs, groups)
+            self.discriminator = Discriminator.fit(ours, theirs, is_read, groups)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        """(n, n_slots or more) -> (n, 1) in float64"""
-        units = self.inputs.expand(rows.index_select(1, self.slots))
+    def forward(self, values: Tensor) -> Tensor:
+        """Map encoded rows, (n, n_slots), to their float64 novelty, (n, 1)."""
+        units = self.inputs.expand(values.index_select(1, self.slots))
         exact = units.double()
-        doubts = [exact - self.highs, self.lows - exact]
-        doubts.append((1 - exact @ self.levels)[:, 1:] * constant(_DOUBT_OF_A_NEW_LEVEL))
+        causes = [exact - self.highs, self.lows - exact]
+        causes.append((1 - exact @ self.levels)[:, 1:] * constant(_NOVELTY_OF_A_NEW_LEVEL))
         if self.discriminator is not None:
-            beyond = self.discriminator((units - self.inputs.mean).double())
-            doubts.append(beyond / constant(_LOG_ODDS_TO_FULL_DOUBT))
-        return (
-            torch.cat(doubts, dim=1).amax(1, keepdim=True).maximum(constant(0)).minimum(constant(1))
-        )
+            beyond_the_edge = self.discriminator((units - self.inputs.mean).double())
+            causes.append(beyond_the_edge / constant(_LOG_ODDS_TO_FULL_NOVELTY))
+        largest = torch.cat(causes, dim=1).amax(1, keepdim=True)
+        return largest.maximum(constant(0)).minimum(constant(1))
 
-    def novelty(self, rows: np.ndarray) -> np.ndarray:
-        """(n, 1)"""
-        blocks = (self(torch.tensor(rows[block])).numpy() for block in row_blocks(len(rows), 4096))
+    def novelty(self, values: np.ndarray) -> np.ndarray:
+        """Return `forward` of any number of encoded rows, as an array of shape (n, 1)."""
+        blocks = (
+            self(torch.tensor(values[each])).numpy() for each in row_blocks(len(values), 4096)
+        )
         return np.vstack([np.empty((0, 1)), *blocks])
 
 
 def _ranges(labeled: np.ndarray, inputs: InputEncoding) -> tuple[Tensor, Tensor]:
-    """With a margin that nearly every labelled row would keep to, had it been left out."""
+    """Return each unit's limits, within which nearly every labelled row would lie if left out."""
     values = labeled[:, inputs.slots[: inputs.n_values].numpy()].astype(np.float64)
     ordered, excess = np.sort(values, axis=0), np.zeros(len(values))
     np.maximum.at(excess, values.argmin(axis=0), ordered[1] - ordered[0])
@@ -96,13 +117,17 @@ def _ranges(labeled: np.ndarray, inputs: InputEncoding) -> tuple[Tensor, Tensor]
 
 
 def _known_levels(labeled: np.ndarray, inputs: InputEncoding, layout: Layout) -> Tensor:
-    """Only of categories in which a new level is a surprise. The first column is padding."""
-    known = [np.zeros(inputs.n_units)]
-    for slot, levels in enumerate(layout.levels):
-        counts = np.bincount(labeled[:, slot].astype(int) + 1) if levels else np.zeros(1)
-        # Good and Turing: new levels come about as often as those that were seen once.
-        n_novel = counts[0] + (counts[1:] == 1).sum()
-        if levels and n_novel <= _SHARE_OF_NEW_LEVELS * len(labeled):
+    """Return `LabelSupport.levels` for the categories in which a new level is most surprising."""
+    counts = {
+        slot: np.bincount(labeled[:, slot].astype(int) + 1)  # the first is for unseen levels
+        for slot, levels in enumerate(layout.levels)
+        if levels
+    }
+    # By Good and Turing's rule, new levels come about as often as those that were seen once.
+    n_new = {slot: each[0] + (each[1:] == 1).sum() for slot, each in counts.items()}
+    known, n_expected = [np.zeros(inputs.n_units)], 0
+    for slot in sorted(n_new, key=n_new.__getitem__):
+        if (n_expected := n_expected + n_new[slot]) <= _SHARE_OF_NEW_LEVELS * len(labeled):
             known.append(np.zeros(inputs.n_units))
-            known[-1][np.flatnonzero(inputs.slots == slot)[np.flatnonzero(counts[1:])]] = 1
+            known[-1][np.flatnonzero(inputs.slots == slot)[np.flatnonzero(counts[slot][1:])]] = 1
     return torch.tensor(np.stack(known, axis=1))

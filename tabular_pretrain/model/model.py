@@ -69,7 +69,7 @@ class Model(Part, kind="model"):
     target : Target
         The classes or the scale of the quantity, without any labels.
     support : LabelSupport or None
-        Tells how far a row is from the labelled ones. None if no column matters.
+        Tells how far a row is from the labelled ones. None if no column is checked.
     biased_prior : array or None
         The mean of the labels, if they are known not to be a fair sample of the pool.
     missing_cost : MissingCost or None

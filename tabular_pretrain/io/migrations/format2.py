@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from ...model.evaluation import Evaluation, LabeledRecord, PoolCoverage
 from ...model.missing_cost import MissingCost
 from ...model.model import Model
+from ...model.sample_test import SampleProfile
 from ...model.targets.classes import Classes
 from ...model.targets.quantity import Quantity
 from ...model.targets.statistics import constant
@@ -95,8 +96,8 @@ def _model(old: State, encoder: FittedEncoder) -> Model:
     coverage = _not_recorded("track of which rows are like the labelled ones")
     if reach:
         max_widening = cost["most_usual"] if cost else 1.0
-        is_incomplete = reach.get("leaves_a_gap", False)
-        coverage = PoolCoverage(reach["share_like_labeled"], is_incomplete, max_widening)
+        is_biased, profile = _sample_profile(old["held_out"], reach, target)
+        coverage = PoolCoverage(reach["share_like_labeled"], is_biased, max_widening, profile)
     word_effects = old.get("word_effects")
     n_of_words = len(word_effects.weights) * target.width if word_effects else 0
     return Model(
@@ -114,6 +115,29 @@ def _model(old: State, encoder: FittedEncoder) -> Model:
         teacher_weights=teacher_weights,
         n_pool_rows=old.get("n_unlabeled_rows", 0),
     )
+
+
+def _sample_profile(held_out: State, reach: State, target: Target) -> tuple[bool, SampleProfile]:
+    """Return whether the fit found its labels biased, and a profile of their predictions alone."""
+    labels, predictions = held_out.get("labels"), held_out["predictions"]
+    rows = ~np.isnan(predictions.reshape(len(predictions), -1)[:, 0])
+    is_biased = reach.get("leaves_a_gap", False)
+    if not labels or not rows.any():
+        return is_biased, _not_recorded("its held-out labels")
+    weights, groups = labels["weights"][rows], labels["groups"][rows]
+    # Weights or validation rows were taken for the user's own answer to a bias.
+    is_answered = np.ptp(weights) or labels["n_train"] < len(rows)
+    if (
+        is_biased
+        or labels["are_unlike_pool"]
+        or (reach.get("label_bias") is not None and not is_answered)
+    ):
+        return True, NotRecorded(
+            "The fit found that its labels are no fair sample of its pool. Label a small random "
+            "sample of X, and pass it as y."
+        )
+    predicted, is_weighted = target.expected(predictions[rows]), bool(np.ptp(weights))
+    return False, SampleProfile.fit([], predicted, weights, groups, may_ignore_weights=is_weighted)
 
 
 def _evaluation(held_out: State | None, target: Target) -> Evaluation:
