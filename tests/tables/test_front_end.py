@@ -6,15 +6,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
-from tabular_pretrain.tables.frames import Schema
-from tabular_pretrain.tables.front_end import FrontEnd
+from tests.tables.conftest import Fitted
 
 NUMBERS = pd.Series(np.r_[np.random.default_rng(0).lognormal(7, 1, 199).round(2), np.nan])
 
 
-def fit_front_end(frame, *args, **kwargs):
-    fitted, rows = FrontEnd.fit(frame, Schema.of(frame), *args, **kwargs)
-    return fitted.transformer, fitted.layout, rows
+def fit_front_end(frame, preprocessor=None, categorical_features=None):
+    fitted = Fitted(frame, categories=categorical_features, preprocessor=preprocessor)
+    return fitted.front_end.transformer, fitted.front_end.layout, fitted.rows
 
 
 def fit_one(values, **kwargs):

@@ -4,8 +4,6 @@ import pytest
 from sklearn.model_selection import cross_val_score
 
 from tabular_pretrain import MCLTransformer, PretrainedClassifier
-from tabular_pretrain.tables.frames import Schema
-from tabular_pretrain.tables.front_end import FrontEnd
 from tabular_pretrain.tables.lost_columns import lost_columns
 
 
@@ -24,8 +22,8 @@ def table(n_rows, seed):
 
 
 @pytest.fixture(scope="module")
-def front_end():
-    return FrontEnd.fit(pool := table(3000, 0), Schema.of(pool))[0]
+def front_end(fit):
+    return fit(table(3000, 0)).front_end
 
 
 @pytest.mark.parametrize("n_rows", [10, 60, 400])

@@ -90,7 +90,7 @@ def test_the_same_or_told(fit, name, data):
             with warnings.catch_warnings(action="ignore"):
                 served = travel(table[part])
             try:
-                rows, message = fitted.front_end.read(served, "it").rows, ""
+                rows, message = fitted.front_end.read(served, "it").values, ""
             except (ValueError, UserWarning) as error:
                 message = str(error)
             if message:

@@ -147,7 +147,7 @@ def test_reading_rows_changes_no_part_of_the_front_end(quick, tmp_path):
     fitted = MCLTransformer(**quick).fit(orders(300, seed=0))
     fitted.save(tmp_path / "model")
     for model in (fitted, load(tmp_path / "model")):
-        front_end = model.fitted_encoder_.front_end
+        front_end = model._front_end
         parts = front_end.steps, front_end.layout, front_end.drift
         before = pickle.dumps(parts)
         with pytest.warns(UserWarning, match="'items' has another scale"):

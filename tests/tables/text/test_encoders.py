@@ -122,7 +122,7 @@ def test_a_language_model_by_name_and_from_a_folder(minilm, tickets, quick, tmp_
     assert (rows[1:3] @ rows[[0, 3]].T).argmax(axis=1).tolist() == [0, 1]  # words new to the fit
     mcl.save(tmp_path / "named")
     loaded = load(tmp_path / "named")
-    assert loaded.fitted_encoder_.front_end.text_reader.embeddings["body"].encoder == minilm
+    assert loaded._front_end.text_reader.embeddings["body"].encoder == minilm
     assert len(minilm.revision) == 40
     assert_allclose(loaded.transform(X), mcl.transform(X), atol=1e-3)
 
