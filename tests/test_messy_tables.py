@@ -126,9 +126,9 @@ def test_ten_rows_of_one_column_and_an_empty_pool_still_train(subject, X, y):
     assert not np.allclose(trained, subject.fit_output(X, y, X[:0], learning_rate=1e-12))
 
 
-@pytest.mark.parametrize("gap", [np.nan, None, pd.NA])
-def test_a_missing_label_is_an_unlabelled_row(subject, X, y, pool, gap):
-    estimator = subject.make().fit(pd.concat([X, pool[:50]]), [*y, *[gap] * 50])
+@pytest.mark.parametrize("blank", [np.nan, None, pd.NA])
+def test_a_missing_label_is_an_unlabelled_row(subject, X, y, pool, blank):
+    estimator = subject.make().fit(pd.concat([X, pool[:50]]), [*y, *[blank] * 50])
     np.testing.assert_array_equal(subject.output(estimator, X), subject.fit_output(X, y, pool[:50]))
 
 

@@ -8,7 +8,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from tabular_pretrain import MCLTransformer, UnlabeledRows, split_unlabeled
 
@@ -28,7 +28,7 @@ TABLE = pd.DataFrame({"a": [1, 2, 3, 4]}, index=[9, 7, 7, 5])
         (pd.Series([3, None, 4, 3], dtype="category"), pd.Series([3, 4, 3], dtype="category")),
     ],
 )
-def test_gaps_become_the_pool_and_labels_get_their_dtype_back(y, expected):
+def test_unlabelled_rows_become_the_pool_and_labels_get_their_dtype_back(y, expected):
     X, labels, pool = split_unlabeled(TABLE, y.set_axis(TABLE.index))
     pd.testing.assert_series_equal(labels, expected.set_axis([9, 7, 5]))
     pd.testing.assert_frame_equal(X, TABLE.iloc[[0, 2, 3]])
@@ -38,17 +38,17 @@ def test_gaps_become_the_pool_and_labels_get_their_dtype_back(y, expected):
 @pytest.mark.parametrize(
     "y", [[0, -1, 1, None], np.array([0, -1, 1, -1]), np.array(["0", "-1", "1", "-1"])]
 )
-def test_minus_one_is_a_gap_when_asked(y):
+def test_minus_one_is_missing_when_asked(y):
     X, labels, pool = split_unlabeled(TABLE.to_numpy(), y, unlabeled=-1)
     assert (X.tolist(), pool.tolist()) == ([[1], [3]], [[2], [4]])
     assert [str(label) for label in labels] == ["0", "1"]
 
 
-def test_nan_in_a_list_of_strings_is_a_gap():
+def test_nan_in_a_list_of_strings_is_missing():
     assert split_unlabeled(TABLE, ["a", np.nan, "b", "a"])[1].tolist() == ["a", "b", "a"]
 
 
-def test_whole_floats_without_gaps_stay_floats():
+def test_whole_floats_without_missing_labels_stay_floats():
     _, y, pool = split_unlabeled(TABLE, np.array([1.0, 2, 3, 4]))
     assert (y.dtype, len(pool)) == (np.float64, 0)
 
@@ -76,6 +76,12 @@ def test_an_earlier_step_that_is_given_the_wrapper_names_the_remedy(step, is_on_
         pipe = make_pipeline(step, MCLTransformer(**quick), transform_input=["X_unlabeled"])
         with pytest.raises(ValueError, match=r"transform_input.*without UnlabeledRows"):
             pipe.fit(rows[:20], X_unlabeled=pool)
+
+
+def test_a_pool_that_missed_a_logarithm_is_refused(quick, X, pool):
+    pipe = make_pipeline(FunctionTransformer(np.log), MCLTransformer(**quick))
+    with pytest.raises(ValueError, match=r"(?s)X is transformed.*'age'.*transform_input"):
+        pipe.fit(X[["age"]], mcltransformer__X_unlabeled=pool[["age"]])
 
 
 def test_a_wrapped_pool_as_long_as_x_is_not_sliced(rows):

@@ -13,10 +13,10 @@ from tqdm.auto import tqdm
 
 from tabular_pretrain import UnlabeledRows
 from tabular_pretrain.estimators.transformer import PretrainingTransformer
-from tabular_pretrain.io.parquet import PartEmbedder, checked_destination
+from tabular_pretrain.io.parquet import SegmentEmbedder, checked_destination
 from tabular_pretrain.support.types import FilePath
 from tabular_pretrain.support.warning import warn_the_caller
-from tabular_pretrain.tables.parquet.files import ParquetFiles, Part
+from tabular_pretrain.tables.parquet.files import ParquetFiles, Segment
 
 from .cluster import check_resources, connected
 from .parts import ROWS_PER_TASK, Block, map_parts, plain_errors
@@ -62,14 +62,14 @@ def embed(
     """
     if not isinstance(transformer, PretrainingTransformer):
         raise TypeError(f"embed needs one of this library's transformers, but got {transformer!r}.")
-    files = ParquetFiles.of(source)
+    files = ParquetFiles.from_pool(source)
     target = checked_destination(destination, files)
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise FileExistsError(f"The destination {destination} exists. Name a new folder.")
     encoder = copy.deepcopy(transformer._fitted)
     encoder.net.move_to("cpu")  # or each task would load it onto a GPU that it was not given
-    embedder = PartEmbedder(encoder, type(transformer).__name__, files, keep)
-    parts = files.parts(max_rows=ROWS_PER_TASK)
+    embedder = SegmentEmbedder(encoder, type(transformer).__name__, files, keep)
+    parts = files.segments(max_rows=ROWS_PER_TASK)
     messages: list[str] = []  # only one task's warnings, since the others would repeat them
     with TemporaryDirectory(".draft", ".", target.parent, ignore_cleanup_errors=True) as hidden:
         draft = Path(hidden, "features")
@@ -98,7 +98,7 @@ def _part_file(folder: Path, number: int) -> Path:
 
 
 def _write_part(
-    embedder: PartEmbedder, device: str, folder: Path, number: int, part: Part
+    embedder: SegmentEmbedder, device: str, folder: Path, number: int, part: Segment
 ) -> Iterator[Block]:
     """Write the features of one part, and yield its number of rows and its warnings.
 

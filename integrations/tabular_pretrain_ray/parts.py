@@ -8,14 +8,14 @@ import numpy as np
 import ray
 from ray.exceptions import RayTaskError
 
-from tabular_pretrain.tables.parquet.files import Part
+from tabular_pretrain.tables.parquet.files import Segment
 
 Block = dict[str, np.ndarray]
 ROWS_PER_TASK = 2**19  # enough to outweigh a task's start, and little to redo if it fails
 
 
 def map_parts(
-    function: Callable[[int, Part], Iterator[Block]], parts: list[Part], use_gpu: bool = False
+    function: Callable[[int, Segment], Iterator[Block]], parts: list[Segment], use_gpu: bool = False
 ) -> ray.data.Dataset:
     """Return a Dataset of the blocks that `function(number, part)` yields for each part.
 

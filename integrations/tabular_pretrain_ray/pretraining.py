@@ -25,7 +25,7 @@ from tabular_pretrain.pretrain.nets.checkpoint import Checkpoint
 from tabular_pretrain.pretrain.nets.pretraining import PretrainingNet
 from tabular_pretrain.support.parameters import check_parameters
 from tabular_pretrain.support.types import FilePath, Vector
-from tabular_pretrain.tables.parquet.pool import ParquetStream
+from tabular_pretrain.tables.stream import ParquetStream
 from tabular_pretrain.tables.table import read_table
 from tabular_pretrain.tables.unlabeled import PoolLike
 

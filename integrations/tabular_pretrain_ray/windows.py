@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import ray
 
-from tabular_pretrain.tables.parquet.files import Part
-from tabular_pretrain.tables.parquet.pool import ParquetStream, PartEncoder
+from tabular_pretrain.tables.parquet.files import Segment
+from tabular_pretrain.tables.stream import ParquetStream, SegmentEncoder
 
 from .parts import ROWS_PER_TASK, Block, map_parts, plain_errors
 
@@ -41,7 +41,7 @@ def read_windows(stream: ParquetStream, n_to_train: int, n_workers: int) -> Work
     They are read before the training starts, so that the workers may have all of the CPUs. The
     result is None if the sample in memory covers all `n_to_train` rows.
     """
-    n_in_pool = stream.pool.files.n_rows
+    n_in_pool = len(stream.pool)
     n_passes = 1 if stream.span == n_in_pool else _MAX_PASSES
     n_rows = min(n_to_train - stream.n_leading, n_passes * n_in_pool)
     if n_rows <= 0:
@@ -49,14 +49,14 @@ def read_windows(stream: ParquetStream, n_to_train: int, n_workers: int) -> Work
     windows = []
     for number in range(math.ceil(n_rows / stream.span)):
         n_left = n_to_train - stream.n_leading - number * stream.span
-        parts = stream.parts_of(number, min(n_left, stream.span), ROWS_PER_TASK)
+        parts = stream.segments_of(number, min(n_left, stream.span), ROWS_PER_TASK)
         with plain_errors():
             blocks = map_parts(partial(_read_part, stream.encode), parts).materialize()
         windows.append(blocks.to_numpy_refs())
     return WorkerStream(windows, stream.n_leading // n_workers, stream.span // n_workers, n_workers)
 
 
-def _read_part(encode: PartEncoder, number: int, part: Part) -> Iterator[Block]:
+def _read_part(encode: SegmentEncoder, number: int, part: Segment) -> Iterator[Block]:
     """Yield the encoded rows of one part, with keys that sort them back into order."""
     rows = np.concatenate(list(encode(part)))
     yield {"rows": rows, "order": (number << 40) + np.arange(len(rows))}

@@ -6,7 +6,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 import torch
-from pandas.api.types import infer_dtype
 from sklearn.utils import Tags
 
 from ..learn.labels import GivenLabels, Labels, read_labeled_table
@@ -15,6 +14,7 @@ from ..learn.settings import Settings, StudentSettings
 from ..model.fine_tuned import FineTunedEncoder, PredictionFeatures
 from ..model.model import Model
 from ..model.targets.classes import Classes
+from ..model.targets.labels import is_quantity
 from ..model.targets.quantity import Quantity
 from ..model.targets.target import Target
 from ..pretrain.cache import computed_once
@@ -24,6 +24,7 @@ from ..support.deadline import Deadline
 from ..support.parameters import check_parameters, with_python_scalars
 from ..support.types import Vector
 from ..tables.hashing import table_digest
+from ..tables.labels import find_unlabeled_marks
 from ..tables.table import Table, read_table
 from ..tables.text_budget import WHY_AN_ENCODER_IS_LATE
 from ..tables.unlabeled import PoolLike
@@ -90,8 +91,10 @@ class PretextTransformer(PretrainingTransformer):
 
     def _pretrain(self, table: Table) -> None:
         encoder, encoded = pretrain(table, self._pretraining_settings(table))
-        if self.passthrough == "auto" and table.y is not None:
-            judged = rows_to_judge(table)
+        # The next step may be one of scikit-learn's, for which -1 marks an unlabelled row.
+        known = np.flatnonzero([] if table.y is None else ~find_unlabeled_marks(table.y))
+        if self.passthrough == "auto" and table.y is not None and len(known):
+            judged = known[rows_to_judge(table.with_rows(known))]
             features = encoder.features_of(encoded.labeled.values[judged])
             scales = best_feature_scales(features, table.y.iloc[judged])
             encoder = encoder.with_scaled_features(scales)
@@ -99,16 +102,7 @@ class PretextTransformer(PretrainingTransformer):
 
     def _read_target(self, y: Vector, given: GivenLabels) -> Target:
         kind, name = self.fine_tune, type(self).__name__
-        if not isinstance(kind, str):
-            # This looks at y as it was passed, since dropping missing labels may leave integers.
-            is_float = infer_dtype(np.asarray(y, object).ravel()) in (
-                "floating",
-                "mixed-integer-float",
-                "decimal",
-            )
-            is_time = given.y.dtype.kind in "mM"  # which `Quantity` refuses with the remedy
-            kind = "regression" if is_float or is_time else "classification"
-        if kind == "regression":
+        if kind == "regression" or (kind != "classification" and is_quantity(y, given.y)):
             return Quantity.read(given.y, None, given.weights, name)
         return Classes.read(given.y, None, given.all_labels, name, "fine_tune='regression'")
 

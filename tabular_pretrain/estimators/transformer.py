@@ -108,7 +108,7 @@ class PretrainingTransformer(TransformerMixin, Estimator, TrainingParameters):
         verbose : bool
             Whether to show a progress bar.
         """
-        files = ParquetFiles.of(source)
+        files = ParquetFiles.from_pool(source)
         write_features(self._fitted, type(self).__name__, files, destination, keep, verbose)
 
     def get_feature_names_out(self, input_features: Iterable[object] | None = None) -> np.ndarray:

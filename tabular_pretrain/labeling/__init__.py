@@ -3,7 +3,7 @@
 from .accepting import auto_label
 from .choosing import rows_to_label
 from .counting import estimate_mean
+from .positions import take_rows
 from .reviewing import labels_to_review
-from .sources import take_rows
 
 __all__ = ["auto_label", "estimate_mean", "labels_to_review", "rows_to_label", "take_rows"]

@@ -9,11 +9,11 @@ from ..model.targets.statistics import effective_rows
 from ..support.parameters import LEVEL, check_parameters
 from ..support.types import FilePath, Vector
 from ..support.warning import warn_the_caller
+from ..tables.source import Source, open_source
 from ..tables.unlabeled import PoolLike
 from .evidence import Evidence, gather
 from .fairness import REMEDY
 from .models import Model, as_model
-from .scanning import Scan, open_scan
 from .thresholds import Cuts, fewest_labels, lost_by_copying
 
 
@@ -88,7 +88,7 @@ def auto_label(
             f"auto_label needs a classifier, but got a {model.name}. For a quantity, use "
             "predict_interval."
         )
-    scan = open_scan(X, model.columns)
+    scan = open_source(X, model.columns)
     evidence = gather(model, scan, y, "auto_label", only_like=True)
     cuts, known = _cuts(evidence), evidence.known
     if cuts.n_rows[-1] + 1e-6 < (n_needed := fewest_labels(accuracy, confidence)):
@@ -116,7 +116,7 @@ def _cuts(evidence: Evidence) -> Cuts:
     return Cuts.of(predicted.sureness, is_wrong, sample.weights, worth)
 
 
-def _predictions(model: Model, scan: Scan, only_like: bool) -> tuple[np.ndarray, np.ndarray]:
+def _predictions(model: Model, scan: Source, only_like: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each row's class, and its sureness, which is NaN for a row that may not be accepted."""
     picks, sureness = np.empty(len(scan), np.int32), np.empty(len(scan))
     for positions, rows in scan.blocks():

@@ -1,4 +1,4 @@
-"""What makes a row worth a label: lying in a gap, being a close call, or a costly error."""
+"""What makes a row worth a label: being far from any, a close call, or a costly error."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,75 +6,117 @@ from typing import cast
 
 import numpy as np
 
+from ..learn.budget import make_budget
 from ..learn.ensemble import fit_teachers, with_best_scale
 from ..learn.folds import random_folds
+from ..learn.settings import Settings
 from ..learn.teachers import TEACHERS
 from ..learn.teachers.gaussian_process import GaussianProcessTeacher
-from ..learn.training_set import TrainingSet
+from ..learn.training_set import FeatureRows, TrainingSet, make_training_set
 from ..model.targets.classes import Classes, one_hot
 from ..model.targets.quantity import Quantity
 from ..model.targets.target import Target
+from ..pretrain.encoding import EncodedTable
+from ..pretrain.settings import PretrainingSettings
 from ..support.deadline import Deadline
-from .candidates import Candidates
+from ..tables.table import Table
+from .candidates import CALLER, Candidates
 from .design import Aim, Covariance
 
-_N_CONSIDERED, _N_CLOSE_CALLS = 2500, 400  # a pick costs their square; later ones are not close
-_NOISE_OF_COVER, _NOISE_OF_A_DOUBT = 0.1, 0.3  # a label in a doubtful place settles less
-_REACH_OF_COVER, _REACH_OF_A_DOUBT = 0.35, 0.6  # where all rows have a variance of 1
+_N_CONSIDERED = 2500  # candidates for one pick, which costs their square
+_N_CLOSE_CALLS = 400  # later ones are no longer close
+_NOISE_OF_COVER = 0.1  # the variance of a label, where that of the process is 1
+_NOISE_OF_A_CLOSE_CALL = 0.3  # a label near a border between classes settles less
+_LENGTH_SCALE_OF_COVER = 0.35  # short, so that a small cluster gets a label of its own
+_LENGTH_SCALE_OF_A_CLOSE_CALL = 0.6  # longer, since a border is smooth
 _FAVOR_TO_RARE_CLASSES = 0.5  # as a power of their count, so that their borders are searched
-_LEAST_TOTAL_FACTOR = 0.1  # of the teachers in the blend
+_LEAST_TOTAL_FACTOR = 0.1  # of the teachers in the blend, so that it always ranks the rows
 _MOST_MARGIN_OF_A_LABEL = 0.7  # so that a labelled row still settles its neighbours
-_LIMITS_OF_A_STAKE = 0.2, 10.0  # where the mean row has 1; or a long tail would take every pick
-_N_FOLDS, _MANY_LABELS = 3, 1500  # with more labels, one of those folds weighs the teachers
+# The limits of a row's stake, where the mean is 1. Without them a long tail would take every pick.
+_LIMITS_OF_A_STAKE = 0.2, 10.0
+_N_FOLDS = 3  # they only weigh the teachers, and a round should be quick
+_MANY_LABELS = 1500  # with more, one fold is enough for that
 QUICK_TEACHERS = ["linear", "gaussian_process", "boosting", "forest"]
-_DENSITIES, _FEWEST_FOR_A_DENSITY = ["discriminant", "mixture"], 5
+_DENSITY_TEACHERS = ["discriminant", "mixture"]
+# The density of a class with fewer labels would swallow rows that are not its own.
+_FEWEST_LABELS_FOR_A_DENSITY = 5
 
 
 def cover(candidates: Candidates) -> Aim:
-    """The rows that best stand for those which no labelled row is near. It needs no labels."""
-    kernel, everyone = _matern(candidates.points, _REACH_OF_COVER), np.arange(len(candidates))
+    """Aim for the rows that best stand for those far from any labelled row. No label is read."""
+    kernel = _matern(candidates.points, _LENGTH_SCALE_OF_COVER)
+    everyone = np.arange(len(candidates))
     return Aim(kernel, _NOISE_OF_COVER, candidates.counts, everyone, _N_CONSIDERED)
 
 
 def close_calls(
     candidates: Candidates, classes: np.ndarray, teachers: str | Sequence[object], seed: int
 ) -> Aim:
-    """Among the closest calls of the teachers' blend, those that best settle the others."""
-    data = _training_set(candidates, Classes.numbered(classes), seed)
+    """Fit teachers on the labelled rows' class numbers, and aim for their blend's close calls.
+
+    `teachers` is the estimator's parameter of that name.
+    """
     # A user's own teacher may take minutes, and a loaded model has only its name.
-    names = [each for each in teachers if isinstance(each, str) and each in TEACHERS]
-    if not names:  # the density of a class with few labels would swallow rows that are not its own
-        names = QUICK_TEACHERS + _DENSITIES * int(
-            np.bincount(classes).min() >= _FEWEST_FOR_A_DENSITY
-        )
+    asked = [] if isinstance(teachers, str) else teachers
+    names = [each for each in asked if isinstance(each, str) and each in TEACHERS]
+    if not names:
+        has_enough = np.bincount(classes).min() >= _FEWEST_LABELS_FOR_A_DENSITY
+        names = QUICK_TEACHERS + (_DENSITY_TEACHERS if has_enough else [])
+    data, rows = _training_set(candidates, Classes.numbered(classes), seed)
     ensemble = fit_teachers(data, names)
     # Held-out close calls can make every teacher look useless, and a blend of none ranks nothing.
     factors = ensemble.blend.factors + _LEAST_TOTAL_FACTOR / len(ensemble.teachers)
     ensemble = replace(ensemble, blend=replace(ensemble.blend, factors=factors))
-    leaning = ensemble.soft_labels(candidates.rows, Deadline(None))
-    leaning /= np.bincount(classes) ** _FAVOR_TO_RARE_CLASSES
+    probabilities = ensemble.soft_labels(rows, Deadline(None))
+    probabilities /= np.bincount(classes) ** _FAVOR_TO_RARE_CLASSES
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
     process = ensemble.teachers.get("gaussian_process")
     if not isinstance(process, GaussianProcessTeacher):
         process = _fitted_process(data)
-    kernel = _kernel_of(process, candidates)
-    return _settling(
-        candidates, leaning / leaning.sum(axis=1, keepdims=True), kernel, process.noise
+    return _settle_close_calls(candidates, probabilities, _kernel_of(process, rows), process.noise)
+
+
+def close_calls_of_model(candidates: Candidates, probabilities: np.ndarray) -> Aim:
+    """Aim for a fitted classifier's close calls, when no labels are given to learn a kernel from.
+
+    `probabilities` are those of `candidates.rows`, of shape (n_rows, n_classes).
+    """
+    kernel = _matern(candidates.points, _LENGTH_SCALE_OF_A_CLOSE_CALL)
+    return _settle_close_calls(candidates, probabilities, kernel, _NOISE_OF_A_CLOSE_CALL)
+
+
+def costly_errors(candidates: Candidates, values: np.ndarray, seed: int) -> Aim:
+    """Aim for the rows that most cut the uncertainty of a quantity, in its own unit."""
+    data, rows = _training_set(candidates, Quantity.of(values), seed)
+    data = with_best_scale(data)
+    process = _fitted_process(data)
+    # On a logarithmic scale, the same error costs more where the quantity is large.
+    slopes = cast(Quantity, data.target).scale.slope(process.model(rows[: len(candidates)]))
+    stakes = candidates.counts * (slopes / slopes.mean()).clip(*_LIMITS_OF_A_STAKE)
+    everyone = np.arange(len(candidates))
+    return Aim(_kernel_of(process, rows), process.noise, stakes, everyone, _N_CONSIDERED)
+
+
+def open_questions(probabilities: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """Return the direction among the classes' scores that each row's label would measure.
+
+    The result has the shape of `probabilities`. The direction runs between the two likeliest
+    classes. Its square is 4p(1 - p) if there are only those two, as in Laplace's approximation, so
+    a label that is nearly certain measures little.
+    """
+    second, first = (
+        one_hot(each, probabilities.shape[1]) for each in probabilities.argsort().T[-2:]
     )
+    return (first - second) * np.sqrt((1 - margins[:, None] ** 2).clip(0) / 2, dtype=np.float32)
 
 
-def own_doubts(candidates: Candidates, probabilities: np.ndarray) -> Aim:
-    """The same from a fitted classifier's probabilities, with no labels to learn a kernel from."""
-    kernel = _matern(candidates.points, _REACH_OF_A_DOUBT)
-    return _settling(candidates, probabilities, kernel, _NOISE_OF_A_DOUBT)
-
-
-def _settling(
+def _settle_close_calls(
     candidates: Candidates, probabilities: np.ndarray, kernel: Covariance, noise: float
 ) -> Aim:
-    """`probabilities` are those of `candidates.rows`."""
+    """Aim for those among the closest calls whose labels would best settle the others."""
     n_free = len(candidates)
     margins = np.diff(np.sort(probabilities)[:, -2:])[:, 0]
-    # The teachers are surer of a row whose label they have seen than that label deserves.
+    # The teachers are more confident of a row whose label they have seen than that label deserves.
     margins[n_free:] = margins[n_free:].clip(max=_MOST_MARGIN_OF_A_LABEL)
     questions = open_questions(probabilities, margins)
 
@@ -85,50 +127,48 @@ def _settling(
     return Aim(covariance, noise, stakes, margins[:n_free].argsort(kind="stable"), _N_CLOSE_CALLS)
 
 
-def open_questions(probabilities: np.ndarray, margins: np.ndarray) -> np.ndarray:
-    """(n, n_classes): the direction, among the classes' scores, that a row's label would measure.
+def _training_set(
+    candidates: Candidates, target: Target, seed: int
+) -> tuple[TrainingSet, FeatureRows]:
+    """Run the steps of `learn` that come before its teachers, with the candidates as the pool.
 
-    It runs between the two likeliest classes. Its square is 4p(1 - p) if there are only those
-    two, as in Laplace's approximation, so a label that is nearly certain measures little.
+    Return what the teachers learn from, and `candidates.rows` imputed in the same way.
     """
-    second, first = (
-        one_hot(each, probabilities.shape[1]) for each in probabilities.argsort().T[-2:]
+    rows, labeled, pool = candidates.rows, candidates.labeled, candidates.unlabeled
+    encoder, is_labeled = rows.encoder, np.ones(len(labeled), bool)
+    table = Table(CALLER, encoder.schema, labeled.frame, None, pool.frame, is_labeled)
+    encoded = EncodedTable(table, encoder.front_end, labeled, pool, rows.values)
+    pretraining = PretrainingSettings(encoder.net, start=encoder)
+    settings = Settings(
+        pretraining=pretraining, cv=_N_FOLDS, teachers="auto", student=None, seed=seed
     )
-    return (first - second) * np.sqrt((1 - margins[:, None] ** 2).clip(0) / 2, dtype=np.float32)
-
-
-def costly_errors(candidates: Candidates, values: np.ndarray, seed: int) -> Aim:
-    """The rows that most cut the uncertainty of the quantity itself, whatever its scale."""
-    data = with_best_scale(_training_set(candidates, Quantity.of(values), seed))
-    process = _fitted_process(data)
-    slopes = cast(Quantity, data.target).scale.slope(process.model(candidates.unlabeled))
-    stakes = candidates.counts * (slopes / slopes.mean()).clip(*_LIMITS_OF_A_STAKE)
-    everyone = np.arange(len(candidates))
-    return Aim(_kernel_of(process, candidates), process.noise, stakes, everyone, _N_CONSIDERED)
+    folds = random_folds(_N_FOLDS, target, seed)
+    if len(target) > _MANY_LABELS:
+        folds = replace(folds, drawn=folds.drawn[:1])
+    data = make_training_set(encoder, encoded, folds, settings, make_budget(table, settings))
+    if data.imputer is not None and rows.missing.any():
+        rows = FeatureRows.from_rows(data.imputer.impute(rows), encoder).precomputed()
+    return data, rows
 
 
 def _fitted_process(data: TrainingSet) -> GaussianProcessTeacher:
+    """Return the Gaussian process teacher, fitted on all labels without cross-validation."""
     process = GaussianProcessTeacher(replace(data, folds=replace(data.folds, drawn=[])))
     process.fit()
     return process
 
 
-def _kernel_of(process: GaussianProcessTeacher, candidates: Candidates) -> Covariance:
-    return lambda left, right: process.covariance(candidates.rows[left], candidates.rows[right])
+def _kernel_of(process: GaussianProcessTeacher, rows: FeatureRows) -> Covariance:
+    return lambda left, right: process.covariance(rows[left], rows[right])
 
 
-def _training_set(candidates: Candidates, target: Target, seed: int) -> TrainingSet:
-    folds = random_folds(_N_FOLDS, target, seed)
-    if len(target) > _MANY_LABELS:
-        folds = replace(folds, drawn=folds.drawn[:1])
-    return TrainingSet(candidates.labeled, candidates.unlabeled, target, folds, seed)
+def _matern(points: np.ndarray, length_scale: float) -> Covariance:
+    """Return the Matérn 3/2 kernel on `points`."""
 
-
-def _matern(points: np.ndarray, reach: float) -> Covariance:
     def covariance(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         a, b = points[left], points[right]
         squares = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T
-        distances = np.sqrt(squares.clip(0)) / np.float32(reach)
+        distances = np.sqrt(squares.clip(0)) / np.float32(length_scale)
         return (1 + distances) * np.exp(-distances)
 
     return covariance

@@ -1,33 +1,54 @@
-"""Which rows to label next."""
+"""`rows_to_label`, which chooses the rows to label next."""
 
 import math
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
-from sklearn.utils import check_random_state
+from sklearn.base import clone, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import check_random_state, get_tags
 
+from ..estimators import MCLTransformer
+from ..estimators.mixup_classifier import ContrastiveMixupClassifier
+from ..estimators.parameters import TrainingParameters
 from ..estimators.predictor import Predictor
+from ..estimators.pretrained_predictor import make_transformer
 from ..model.label_support import LabelSupport
-from ..model.targets.labels import as_quantities, encode_classes, warn_of_typos
+from ..model.sample_test import N_ROWS_COMPARED, SampleProfile, row_counters, variables_of_rows
+from ..model.targets.labels import (
+    as_quantities,
+    check_class_names,
+    encode_classes,
+    refuse_new_minus_one,
+)
+from ..pretrain.encoder import FittedEncoder
+from ..pretrain.pretraining import pretrain
 from ..support.parameters import COUNT, RULES, check_parameters
 from ..support.types import FilePath, Seed, Vector
 from ..support.warning import warn_the_caller
-from ..tables.labels import class_codes
-from ..tables.layout import Layout
+from ..tables.frames import Schema
+from ..tables.labels import class_codes, refuse_unlabeled_marks
+from ..tables.source import MemorySource, Source, open_source
+from ..tables.table import read_table
 from ..tables.unlabeled import PoolLike
-from .aims import close_calls, costly_errors, cover, own_doubts
-from .candidates import Candidates
+from .aims import close_calls, close_calls_of_model, costly_errors, cover
+from .candidates import CALLER, Candidates, draw_candidates, random_rows
 from .design import Aim
-from .encoder import brief_pretraining, fitted_encoder
-from .sources import OWNER, excluded_rows, known_labels, open_source
+from .positions import excluded_rows, known_labels
 
-_SHARE_OF_COVER = 0.15  # enough to find a class that has no label yet
+_SHARE_OF_COVER = 0.15  # of a batch, which is enough to find a class that has no label yet
 _MAX_ROWS_AT_ONCE = 125  # a third of the close calls that are considered
-_FEWEST_TO_FIT = 10  # labels
-_ENOUGH_TO_SHOW_RARITY = 20  # labels that are all alike
+_FEWEST_LABELS_TO_FIT = 10  # fewer show neither a trend nor which part of the table they miss
+_ENOUGH_TO_SHOW_RARITY = 20  # if this many labels are all alike, any other class is rare
 _MOST_CLASSES_PER_LABEL = 0.9  # a good first batch meets a new class with almost every row
+# Choosing needs only a rough encoder, and may need a new one in each round.
+_N_PRETRAINING_STEPS = 250
+_MAX_PRETRAINING_ROWS = 20_000  # about as many as those steps can use
+_MAX_PRETRAINING_CELLS = 2**23  # bounds the memory
+# In Contrastive Mixup, these parameters are for the stage that uses labels.
+_NOT_FOR_PRETRAINING = {"learning_rate", "max_steps", "max_time"}
 
 
 def rows_to_label(
@@ -53,9 +74,10 @@ def rows_to_label(
     X : DataFrame, array, UnlabeledRows, or the path of a Parquet file or folder
         The labelled and the unlabelled rows. Of a large table, a sample of 10,000 is considered.
     y : array of shape (n_samples,), or None
-        The labels so far; a missing one marks an unlabelled row. Unless X has an index of its
-        own, it may be a Series of the known labels alone, indexed by position. Given none, a
-        fitted classifier goes by its own probabilities.
+        The labels so far; a missing one marks an unlabelled row. It may also be a Series of the
+        known labels alone, indexed by position. If X has an index of its own, in memory or in its
+        files, that of y must then be named "position". Given no labels, a fitted classifier goes
+        by its own probabilities.
     n_rows : int
         How many rows to choose. If X has fewer to offer, those are returned with a warning.
     exclude : array of int or of bool, or None
@@ -102,20 +124,24 @@ def rows_to_label(
         )
     settings = {"n_rows": n_rows, "random_state": random_state}
     check_parameters(rows_to_label, settings, RULES | {"n_rows": COUNT})
-    check_parameters(estimator, estimator.get_params(deep=False) | {"cv": None})
-    encoder = fitted_encoder(estimator)
-    source = open_source(X, encoder.schema if encoder else None)
+    # No fold of `cv` is used, and a loaded model has only the names of the user's own teachers.
+    unchecked = {"cv", "teachers"} if estimator._is_fitted else {"cv"}
+    parameters = estimator.get_params(deep=False).items()
+    check_parameters(estimator, {name: x for name, x in parameters if name not in unchecked})
+
+    encoder = _fitted_encoder(estimator)
+    source = open_source(X, encoder.schema.names if encoder and encoder.schema.is_named else None)
     labels, excluded = known_labels(y, source), excluded_rows(exclude, source)
+    values = _read_labels(labels, estimator)
     if len(labels) == len(source):
         raise ValueError(
-            "Every row of X has a label. Mark an unlabelled row with None or NaN in y; -1 is a "
-            "class, and a numpy array of strings turns NaN into text."
+            "Every row of X has a label. Mark an unlabelled row with None or NaN in y, and not "
+            "with -1. A numpy array of strings turns NaN into text."
         )
-    values = _as_target(labels, is_classifier(estimator))
     first_seed = int(check_random_state(random_state).randint(2**31))
-    encoder = encoder or brief_pretraining(estimator, source, first_seed)
+    encoder = encoder or _pretrain_briefly(estimator, source, first_seed)
     seed = (first_seed + len(labels)) % 2**31  # so that each round looks at other rows
-    candidates = Candidates.draw(source, labels.index.to_numpy(), encoder, n_rows, seed, excluded)
+    candidates = draw_candidates(source, labels, excluded, encoder, n_rows, seed)
     if len(candidates) < n_rows:
         warn_the_caller(
             f"n_rows is {n_rows}, but only {len(candidates)} rows were found that are "
@@ -123,68 +149,116 @@ def rows_to_label(
         )
     if len(candidates) < 2:
         return candidates.positions
-    aim = _aim(estimator, candidates, values, seed)
-    is_beyond = _beyond_the_labels(estimator, candidates, encoder.layout)
-    return candidates.positions[_batch(candidates, aim, is_beyond, n_rows)]
+    aim = _choose_aim(estimator, candidates, values, seed)
+    is_outside = _outside_label_support(candidates, len(source))
+    return candidates.positions[_pick_batch(candidates, aim, is_outside, n_rows)]
 
 
-def _as_target(labels: pd.Series, has_classes: bool) -> np.ndarray:
-    """Class numbers or floats. Unlike `fit`, this takes one class, or many with few rows each."""
+def _read_labels(labels: pd.Series, estimator: Predictor) -> np.ndarray:
+    """Return class numbers or floats. Unlike `fit`, this takes one class, or many rare ones."""
     if not len(labels):
         return np.empty(0)
-    if not has_classes:
-        return as_quantities(labels, "y", OWNER)
+    if not is_classifier(estimator):
+        return as_quantities(labels, "y", CALLER)
+    if estimator._is_fitted:
+        refuse_new_minus_one(labels, pd.Series(estimator.classes_), "y")
+    elif labels.nunique() > 1:  # a first batch may well hold only the class -1
+        refuse_unlabeled_marks(labels)
     classes, codes = class_codes(labels)
     is_fractional = classes.dtype.kind == "f" and not all(map(float.is_integer, classes))
     if is_fractional or len(classes) > max(_MOST_CLASSES_PER_LABEL * len(codes), 1):
-        encode_classes(labels, OWNER)  # refuses a quantity in the words of `fit`
+        encode_classes(labels, CALLER)  # refuses a quantity in the words of `fit`
     else:
-        warn_of_typos(classes, codes)
+        check_class_names(classes, codes)
     return codes
 
 
-def _aim(estimator: Predictor, candidates: Candidates, values: np.ndarray, seed: int) -> Aim | None:
-    """None if the labels say nothing yet about where more are needed."""
+def _fitted_encoder(estimator: Predictor) -> FittedEncoder | None:
+    """Return the encoder of a fitted estimator, or of a frozen transformer among its parameters."""
+    if estimator._is_fitted:
+        return estimator._fitted.encoder
+    given = getattr(estimator, "transformer", None) or getattr(estimator, "pretrained", None)
+    given = getattr(given, "pretrained", None) or given
+    return given.estimator._fitted if isinstance(given, FrozenEstimator) else None
+
+
+def _pretrain_briefly(estimator: Predictor, source: Source, seed: int) -> FittedEncoder:
+    """Pretrain without labels, and always on the same rows, so that `memory` serves every round."""
+    schema = Schema.of(source.rows if isinstance(source, MemorySource) else source.take(np.r_[0]))
+    is_mixup = isinstance(estimator, ContrastiveMixupClassifier)
+    transformer = estimator if is_mixup else make_transformer(estimator, len(schema.names))
+    if get_tags(transformer).target_tags.required:  # only its first stage can do without labels
+        shared = TrainingParameters().get_params().keys() - _NOT_FOR_PRETRAINING
+        settings = {name: getattr(transformer, name) for name in shared}
+        n_steps = transformer.pretraining_steps or 1
+        transformer = clone(MCLTransformer(**settings, max_steps=n_steps))
+    transformer.set_params(checkpoint=None, passthrough="auto")
+    if transformer.max_steps == "auto":
+        transformer.set_params(max_steps=_N_PRETRAINING_STEPS)
+    if not isinstance(transformer.random_state, Integral):
+        transformer.set_params(random_state=seed, memory=None)
+    n_rows = min(_MAX_PRETRAINING_ROWS, _MAX_PRETRAINING_CELLS // len(schema.names))
+    table = read_table(random_rows(source, schema, n_rows, seed=0), None, None, CALLER, schema)
+    return pretrain(table, transformer._pretraining_settings(table))[0]
+
+
+def _choose_aim(
+    estimator: Predictor, candidates: Candidates, values: np.ndarray, seed: int
+) -> Aim | None:
+    """Return what to pick most rows for, or None if the labels do not yet say where to look."""
     varies = len(np.unique(values)) > 1
     if not is_classifier(estimator):
-        is_enough = varies and len(values) >= _FEWEST_TO_FIT
+        is_enough = varies and len(values) >= _FEWEST_LABELS_TO_FIT
         return costly_errors(candidates, values, seed) if is_enough else None
     if varies:
         return close_calls(candidates, values, getattr(estimator, "teachers", "auto"), seed)
-    if hasattr(estimator, "classes_"):
-        return own_doubts(candidates, estimator._fitted.predict(candidates.rows).values)
+    if estimator._is_fitted:
+        return close_calls_of_model(candidates, estimator._fitted.predict(candidates.rows).values)
     return None
 
 
-def _beyond_the_labels(estimator: Predictor, candidates: Candidates, layout: Layout) -> np.ndarray:
-    """Which candidates a fit would warn of. Before one, every column is taken to matter."""
-    labeled, free = candidates.labeled.values, candidates.unlabeled.values
-    if len(labeled) >= _FEWEST_TO_FIT:
-        fitted = estimator._fitted.support if estimator._is_fitted else None
-        columns = fitted.columns if fitted else layout.columns
-        reach = LabelSupport(labeled, free, layout, list(columns), list(columns))
-        if reach.discriminator is not None:
-            return reach.novelty(free)[:, 0] > 0
-    return np.zeros(len(free), bool)
+def _outside_label_support(candidates: Candidates, n_rows_of_table: int) -> np.ndarray:
+    """Return which candidates lie in a part of the table that has no labels, as a fit finds it."""
+    labeled, pool = candidates.labeled, candidates.unlabeled
+    front_end, compared = labeled.encoder.front_end, pool[:N_ROWS_COMPARED]
+    nowhere = np.zeros(len(pool), bool)
+    if len(labeled) < _FEWEST_LABELS_TO_FIT:
+        return nowhere
+    counters = row_counters([labeled.frame, pool.frame], n_rows_of_table)
+    # Predictions are left out of the test, since chosen rows are close calls on purpose.
+    profile = SampleProfile.fit(
+        variables_of_rows(labeled, front_end),
+        np.empty((len(labeled), 0)),
+        np.ones(len(labeled)),
+        exempt=counters,
+    )
+    verdict = profile.compare(variables_of_rows(compared, front_end), np.empty((len(compared), 0)))
+    if verdict.is_fair:
+        return nowhere
+    columns = [name for name in front_end.layout.columns if name not in counters]
+    support = LabelSupport(labeled.values, pool.values, front_end.layout, columns, verdict.columns)
+    return nowhere if support.discriminator is None else support.novelty(pool.values)[:, 0] > 0
 
 
-def _batch(
-    candidates: Candidates, aim: Aim | None, is_beyond: np.ndarray, n_rows: int
+def _pick_batch(
+    candidates: Candidates, aim: Aim | None, is_outside: np.ndarray, n_rows: int
 ) -> np.ndarray:
-    """Positions among the candidates. Junk is taken only once nothing else is left."""
+    """Return the best `n_rows` positions among the candidates. Junk comes after all others."""
     covering, is_free = cover(candidates), ~candidates.is_junk
     known = np.arange(len(candidates), len(candidates.rows))
     n_labeled, n_left = len(known), min(n_rows, int(is_free.sum()))
-    is_beyond = is_beyond & is_free
+    is_outside = is_outside & is_free
     # A part of the table that the labels miss gets its share of a batch, since no model knows it.
-    if n_beyond := min(round(is_beyond.mean() * min(n_left, _MAX_ROWS_AT_ONCE)), is_beyond.sum()):
-        known = np.r_[known, picked := covering.balance(is_beyond, known[:0], n_beyond)]
-        is_free[picked], n_left = False, n_left - n_beyond
+    n_outside = min(round(is_outside.mean() * min(n_left, _MAX_ROWS_AT_ONCE)), is_outside.sum())
+    if n_outside:
+        known = np.r_[known, picked := covering.balance(is_outside, known[:0], n_outside)]
+        is_free[picked], n_left = False, n_left - n_outside
     while n_left:
         n_now = min(n_left, _MAX_ROWS_AT_ONCE)
-        if aim:  # without rows from everywhere, a model that is sure and wrong is never found out
+        # Each way of picking fills the batch up to its share.
+        if aim:  # without rows from everywhere, a confident and wrong model is never found out
             shares = [(aim.pick, 1 - _SHARE_OF_COVER), (covering.pick, 1.0)]
-        elif n_labeled >= _ENOUGH_TO_SHOW_RARITY:  # all alike, and what is rare is often unusual
+        elif n_labeled >= _ENOUGH_TO_SHOW_RARITY:  # a rare class often lies in unusual rows
             shares = [(covering.explore, 1 - _SHARE_OF_COVER), (covering.pick, 1.0)]
         else:
             shares = [(covering.pick, 0.5), (covering.balance, 1.0)]

@@ -11,12 +11,12 @@ from ..support.parameters import LEVEL, check_parameters
 from ..support.types import FilePath, Vector
 from ..support.warning import warn_the_caller
 from ..tables.hashing import level_hashes
+from ..tables.source import Source, open_source
 from ..tables.unlabeled import PoolLike
 from .evidence import Evidence, as_truths, gather, widened
 from .fairness import REMEDY
 from .intervals import Estimates, Unlabeled, estimates
 from .models import Model, OwnModel, as_model
-from .scanning import Scan, open_scan
 
 _FEWEST_LABELS = 3  # for a mean, a slope and a variance
 
@@ -84,7 +84,7 @@ def estimate_mean(
     """
     check_parameters(estimate_mean, {"confidence": confidence}, {"confidence": LEVEL})
     model = as_model(model)
-    scan = open_scan(X, model.columns)
+    scan = open_source(X, model.columns)
     codes, groups, column = _groups(by, scan)
     evidence = gather(model, scan, y, "estimate_mean")
     sample, known, classes = evidence.sample, evidence.known, evidence.classes
@@ -107,7 +107,7 @@ def estimate_mean(
     return pd.DataFrame(dict(zip(Estimates._fields, found, strict=True)), index)
 
 
-def _groups(by: Any, scan: Scan) -> tuple[np.ndarray, pd.Index, Hashable | None]:
+def _groups(by: Any, scan: Source) -> tuple[np.ndarray, pd.Index, Hashable | None]:
     """Each row's number among the sorted keys; those; and the column that they are, if any."""
     if by is None:
         return np.zeros(len(scan), np.int8), pd.RangeIndex(1), None
@@ -130,7 +130,7 @@ def _groups(by: Any, scan: Scan) -> tuple[np.ndarray, pd.Index, Hashable | None]
 
 
 def _unlabeled(
-    model: Model, scan: Scan, evidence: Evidence, codes: np.ndarray, n_groups: int
+    model: Model, scan: Source, evidence: Evidence, codes: np.ndarray, n_groups: int
 ) -> Unlabeled:
     is_free = np.ones(len(scan), bool)
     is_free[evidence.known.index] = False

@@ -11,10 +11,10 @@ from ..model.residuals import Sample
 from ..model.targets.classes import one_hot
 from ..support.types import Vector
 from ..tables.hashing import row_hashes
+from ..tables.source import Source
 from .fairness import REMEDY, check_fit, check_sample, check_table
 from .models import Model, OwnModel, Predicted
-from .scanning import Scan
-from .sources import known_labels
+from .positions import known_labels
 
 _SHARE_TO_FIND = 0.6  # of the fit's rows; chance gives up to 1 / e of them exactly one twin
 _LEAST_WEIGHT = 0.01  # of a row that was sure to be labelled, in rows of X
@@ -58,7 +58,7 @@ def rows_with_these_labels(model: Model, values: np.ndarray) -> np.ndarray | Non
     return np.arange(len(values)) if is_same and (theirs == values).mean() > 0.8 else None
 
 
-def _look_for_fitted_rows(model: Model, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+def _look_for_fitted_rows(model: Model, scan: Source) -> tuple[np.ndarray, np.ndarray]:
     """For each row of the fit its position in X, or -1; and for each of X whether it has a twin.
 
     Where rows repeat by nature, a twin is no proof. So a row is found only if X has it exactly as
@@ -92,7 +92,7 @@ def _known(model: Model, places: np.ndarray) -> pd.Series:
     return pd.Series(values[is_known], places[is_known]).sort_index()
 
 
-def _of_sample(model: Model, scan: Scan, y: Vector, estimator_name: str) -> Evidence:
+def _of_sample(model: Model, scan: Source, y: Vector, estimator_name: str) -> Evidence:
     labels = known_labels(y, scan)
     if not len(labels):
         raise ValueError(f"All of y is missing. {REMEDY}")
@@ -118,7 +118,7 @@ def _of_sample(model: Model, scan: Scan, y: Vector, estimator_name: str) -> Evid
     return Evidence(classes, sample, predicted, positions, known.sort_index(), None)
 
 
-def _of_fit(model: Model, scan: Scan, estimator_name: str, only_like: bool) -> Evidence:
+def _of_fit(model: Model, scan: Source, estimator_name: str, only_like: bool) -> Evidence:
     if not isinstance(model, OwnModel):
         raise ValueError(
             f"{estimator_name} needs y, since a {model.name} keeps no held-out rows. {REMEDY}"
@@ -147,7 +147,7 @@ def _of_fit(model: Model, scan: Scan, estimator_name: str, only_like: bool) -> E
 
 
 def gather(
-    model: Model, scan: Scan, y: Vector | None, estimator_name: str, *, only_like: bool = False
+    model: Model, scan: Source, y: Vector | None, estimator_name: str, *, only_like: bool = False
 ) -> Evidence:
     """With `only_like`, held-out rows need to stand only for the rows within the labels' reach."""
     return (

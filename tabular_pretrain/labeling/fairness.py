@@ -11,8 +11,8 @@ from ..model.evaluation import LabeledRecord
 from ..model.residuals import Sample
 from ..model.targets.statistics import moments
 from ..tables.hashing import missing_shares
+from ..tables.source import Source
 from .models import Model, OwnModel, Predicted
-from .scanning import Scan
 
 REMEDY = "Label a small random sample of X, such as 100 rows, and pass it as y."
 
@@ -62,13 +62,13 @@ def traits(ours: np.ndarray, theirs: np.ndarray) -> list[tuple[np.ndarray, np.nd
     return [(ours, theirs, _SLACK_OF_A_MEAN), (abs(ours), abs(theirs), _SLACK_OF_SURENESS)]
 
 
-def _others(scan: Scan, known: pd.Index) -> np.ndarray:
+def _others(scan: Source, known: pd.Index) -> np.ndarray:
     n_drawn = min(_N_COMPARED + len(known), len(scan))
     return np.setdiff1d(np.random.default_rng(0).choice(len(scan), n_drawn, replace=False), known)
 
 
 def check_sample(
-    model: Model, scan: Scan, sample: Sample, predicted: Predicted, known: pd.Index
+    model: Model, scan: Source, sample: Sample, predicted: Predicted, known: pd.Index
 ) -> None:
     """That the rows of y, for which the model `predicted` this, are like the others of X."""
     if min(len(drawn := _others(scan, known)), len(sample)) < _FEWEST_TO_COMPARE:
@@ -84,7 +84,7 @@ def check_sample(
 
 def check_table(
     model: OwnModel,
-    scan: Scan,
+    scan: Source,
     known: pd.Index,
     sample: Sample,
     gaps: np.ndarray,

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..estimators.predictor import Predictor
 from ..model.targets.classes import Classes, one_hot
-from ..model.targets.labels import as_quantities, class_positions, warn_of_typos
+from ..model.targets.labels import as_quantities, check_class_names, class_positions
 from ..model.targets.target import Target
 from ..tables.hashing import cell_hashes
 from ..tables.labels import class_codes
@@ -100,7 +100,7 @@ class Model:
             )
         places[places < 0] = len(self.classes) + np.arange(len(new))
         classes = pd.Index([*self.classes, *new.tolist()])
-        warn_of_typos(classes.to_numpy(), np.r_[places[codes], : len(classes)])
+        check_class_names(classes.to_numpy(), np.r_[places[codes], : len(classes)])
         return places[codes], classes
 
 

@@ -14,12 +14,12 @@ from ..model.targets.target import Target
 from ..support.parameters import COUNT, check_parameters
 from ..support.types import FilePath, Vector
 from ..tables.hashing import row_hashes
+from ..tables.source import Source, open_source
 from ..tables.unlabeled import PoolLike
 from .aims import QUICK_TEACHERS
 from .evidence import kept_rows, rows_with_these_labels, widened
 from .models import OwnModel
-from .scanning import Scan, open_scan
-from .sources import known_labels
+from .positions import known_labels
 
 _N_FOLDS, _FEWEST_TO_FOLD = 5, 10  # as in a fit; rows
 _TAILS = 3  # degrees of freedom of a usual miss
@@ -78,7 +78,7 @@ def labels_to_review(
             f"ContrastiveMixupClassifier, which keep held-out predictions. Got {model!r} instead."
         )
     own = OwnModel(model)
-    scan = open_scan(X, own.columns)
+    scan = open_source(X, own.columns)
     labels = known_labels(y, scan)
     if not len(labels):
         raise ValueError("labels_to_review needs labels, but all of y is missing.")
@@ -105,7 +105,11 @@ def _opinions(means: np.ndarray, values: np.ndarray, classes: pd.Index | None) -
 
 
 def _unbiased_opinions(
-    model: OwnModel, scan: Scan, positions: np.ndarray, values: np.ndarray, classes: pd.Index | None
+    model: OwnModel,
+    scan: Source,
+    positions: np.ndarray,
+    values: np.ndarray,
+    classes: pd.Index | None,
 ) -> np.ndarray:
     if (kept := kept_rows(model)) is None:
         raise ValueError(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 
+from ..model.targets.labels import refuse_new_minus_one
 from ..model.targets.target import Target
 from ..support.types import TableLike, Vector
 from ..tables.frames import Schema
@@ -86,8 +87,11 @@ def read_labeled_table(
 
     table = replace(table.with_rows(has_weight), X_val=frame_val)
     weights = np.r_[weights[has_weight], weights_val]
+    target = read_target(GivenLabels(table.y, labels_val, all_labels, weights))
+    if target.is_categorical and labels_val is not None:
+        refuse_new_minus_one(labels_val, all_labels, "y_val")
     return table, Labels(
-        target=read_target(GivenLabels(table.y, labels_val, all_labels, weights)),
+        target=target,
         weights=weights,
         is_used=is_used,
         has_weight=np.r_[has_weight, np.ones(len(weights_val), bool)],
@@ -140,13 +144,19 @@ def clip_weights(weights: np.ndarray, labels: pd.Series) -> np.ndarray:
 
 
 def _refuse_several_targets(y: Any, estimator_name: str) -> None:
-    shape = np.asarray(y, object).shape if isinstance(y, list) else getattr(y, "shape", ())
+    shape = np.asarray(y, object).shape if isinstance(y, list | tuple) else getattr(y, "shape", ())
     if len(shape) == 2 and shape[1] > 1:
-        raise ValueError(
-            f"y should be a 1d array, but has the shape {shape}. For a model of each column, wrap "
-            f"{estimator_name} in scikit-learn's MultiOutputClassifier or MultiOutputRegressor, "
-            "and call fit(X, y, X_unlabeled=UnlabeledRows(pool))."
+        message = (
+            f"y should be a 1d array, but has the shape {shape}. Fit a model for each column, as "
+            "in {name: clone(model).fit(X, column, X_unlabeled=pool) for name, column in "
+            "pd.DataFrame(y).items()}. Each column may then have missing labels of its own."
         )
+        if estimator_name.endswith(("Classifier", "Regressor")):
+            message += (
+                f" If no label is missing, you may instead wrap {estimator_name} in scikit-learn's "
+                "MultiOutputClassifier or MultiOutputRegressor."
+            )
+        raise ValueError(message)
     if len(shape) == 2:
         column_or_1d(np.empty(shape), warn=True)  # gives scikit-learn's usual warning
 

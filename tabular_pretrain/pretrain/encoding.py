@@ -16,9 +16,9 @@ from ..tables.frames import stack
 from ..tables.front_end import FrontEnd, fit_front_end, fit_own_front_end
 from ..tables.hashing import table_digest
 from ..tables.lost_columns import flat_columns, lost_columns, warn_of_unshared_columns
-from ..tables.parquet.pool import ParquetStream, PartEncoder
 from ..tables.parsing import ParsedTables
 from ..tables.rows import Rows, concatenate
+from ..tables.stream import ParquetStream, SegmentEncoder
 from ..tables.table import Table, is_used_alone
 from ..tables.text_budget import Embeddings, TextBudget
 from .cache import computed_once
@@ -59,7 +59,7 @@ class EncodedTable(NamedTuple):
         """Return the rows on disk, for a net that has trained through those in memory."""
         if (on_disk := self.table.on_disk) is None:
             return None
-        encode_part = PartEncoder(on_disk.columns, self.front_end)
+        encode_part = SegmentEncoder(on_disk.columns, self.front_end)
         return ParquetStream(on_disk, encode_part, len(self.pretraining_values))
 
 

@@ -12,7 +12,7 @@ from torch.nn.utils import parameters_to_vector
 
 from ..support.parameters import with_python_scalars
 from ..support.types import Cache, FilePath
-from ..tables.parquet.pool import ParquetStream
+from ..tables.stream import ParquetStream
 from .cache import computed_once
 from .health import check_health
 from .layers.devices import has_native_bfloat16, resolve_device

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from ..support.deadline import Deadline
-from ..tables.parquet.pool import ParquetStream
+from ..tables.stream import ParquetStream
 from ..tables.table import Table
 from ..tables.text_budget import TextBudget
 from .encoder import FittedEncoder

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array, hash_pandas_object
 
+# A CSV file turns bools and missing values into these words.
 _WORDS = {"true": 1.0, "false": 0.0, "": np.nan, "nan": np.nan}
 _LEADS_A_NUMBER = re.compile(r"[-+]?(\.?\d|inf)")
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -17,7 +18,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that no cell's hash is lost
 
 
 def _number_hashes(values: np.ndarray) -> np.ndarray:
-    """Text may change a fraction's last digit, so only whole numbers are taken exactly."""
+    """Hash whole numbers exactly, and fractions as float32, since text may alter a last digit."""
     with np.errstate(over="ignore", invalid="ignore"):
         rounded = np.where(values % 1 == 0, values, values.astype(np.float32))
     return hash_array(np.where(np.isnan(rounded), np.nan, rounded + 0.0), categorize=False)
@@ -30,7 +31,7 @@ def _time_hashes(times: pd.Series) -> np.ndarray:
 
 
 def _as_number(text: str) -> float | None:
-    """A time counts in microseconds."""
+    """Return the number that a text spells, or None. A time is its microseconds since 1970."""
     if not _LEADS_A_NUMBER.match(text):
         return _WORDS.get(text.lower())
     with suppress(ValueError):
@@ -50,7 +51,11 @@ def _text_hashes(texts: list[str]) -> np.ndarray:
 
 
 def cell_hashes(cells: pd.Series) -> np.ndarray:
-    """The same for 1, 1.0, "1" and True, for a date and its ISO text, and for all gaps."""
+    """Return a uint64 for each cell, which does not depend on how its value is typed.
+
+    It is the same for 1, 1.0, "1" and True, for a date and its ISO text, and for all missing
+    values. Saved files hold these hashes, so they must never change.
+    """
     if cells.dtype.kind in "biuf":
         return _number_hashes(cells.to_numpy(np.float64, na_value=np.nan))
     if isinstance(cells.dtype, pd.DatetimeTZDtype | np.dtypes.DateTime64DType):
@@ -63,7 +68,7 @@ def cell_hashes(cells: pd.Series) -> np.ndarray:
 
 
 def level_hashes(column: str, cells: pd.Series) -> np.ndarray:
-    """Of cells together with their column's name."""
+    """Return a uint64 for each cell, which also depends on the name of its column."""
     name = np.array([column.encode(errors="replace")], object)
     return hash_array(name) * _MIXER + cell_hashes(cells)
 
@@ -88,5 +93,5 @@ def table_digest(*tables: pd.DataFrame | pd.Series) -> str:
 
 
 def missing_shares(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
-    """For each row, the share of these cells that are missing."""
+    """Return, for each row, the share of its cells in these columns that are missing."""
     return frame.isna()[list(columns)].to_numpy().mean(axis=1)

@@ -81,6 +81,11 @@ class _ColumnPair:
         is_reliable = len(self.in_x) >= _MIN_ROWS_FOR_TAILS or is_recorded
         return self.is_recomputed or (is_reliable and self.distance > _DISTANCE_IF_SCALED)
 
+    @property
+    def is_disjoint(self) -> bool:
+        """Whether all the values of one table lie below all those of the other."""
+        return bool(self.in_x.max() < self.in_pool.min() or self.in_pool.max() < self.in_x.min())
+
     @cached_property
     def is_standardized(self) -> bool:
         """Whether X has a mean of exactly 0 or a standard deviation of exactly 1."""
@@ -131,6 +136,8 @@ def compare_forms(X: pd.DataFrame, pool: pd.DataFrame) -> None:
         far = [
             pair for pair in pairs if pair.distance > _DISTANCE_IF_RECOMPUTED and pair.is_recomputed
         ]
+    if transformed := [pair for pair in far if pair.is_recomputed and pair.is_disjoint]:
+        raise ValueError(f"X is transformed and X_unlabeled is not: {transformed[0]}{REMEDIES}")
     if far:
         warn_the_caller(
             f"X_unlabeled does not look like X in {len(far)} of {len(pairs)} numeric columns: "

@@ -9,19 +9,22 @@ import pandas as pd
 from scipy import sparse
 
 from ..support.types import TableLike, Vector
-from ..support.warning import warn_the_caller
-from .frames import ColumnMismatchError, Schema, stack
+from .frames import ColumnMismatchError, Schema, as_frame, stack
+from .hashing import cell_hashes
 from .labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels, read_groups
 from .parquet.files import ParquetFiles
-from .parquet.pool import ParquetPool
 from .pool_checks import REMEDIES, compare_forms
+from .source import ParquetSource
 from .unlabeled import PoolLike, UnlabeledRows
 
 # A pool with this many times the rows of X is used without them. Every fold of a search then
 # pretrains on the same rows, and `memory` can share the result.
 POOL_ALONE_RATIO = 3
+# A pool on disk is sampled down to the rows that a default fit uses, and to 128 MB as float64.
+MAX_SAMPLE_ROWS = 2**18
+MAX_SAMPLE_CELLS = 2**24
 _FEWEST_ROWS_TO_MATCH = 5  # in fewer, a column may equal the labels by chance
-_N_ROWS_TO_PROBE = 20  # of the pool, to see whether a column is empty there
+_N_ROWS_TO_PROBE = 20  # of the pool, which quickly rule out that a column is empty there
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Table:
         A number for each row of `X`. The rows of a group are held out together, and count once.
     X_val : DataFrame or None
         Labelled rows that are only ever held out.
-    on_disk : ParquetPool or None
+    on_disk : ParquetSource or None
         The files of which `pool` is a sample.
     n_unread_rows : int
         How many unlabelled rows there are besides those in `pool`.
@@ -58,7 +61,7 @@ class Table:
     is_labeled: np.ndarray
     groups: np.ndarray | None = None
     X_val: pd.DataFrame | None = None
-    on_disk: ParquetPool | None = None
+    on_disk: ParquetSource | None = None
     n_unread_rows: int = 0
 
     @property
@@ -111,9 +114,9 @@ def read_table(
     if groups is not None:
         numbers = read_groups(groups, RowOrder(X, len(table.is_labeled)))
         table = replace(table, groups=numbers[table.is_labeled])
-    if on_disk is None or on_disk.files.n_rows == len(sample):
+    if on_disk is None or len(on_disk) == len(sample):
         return table
-    return replace(table, on_disk=on_disk, n_unread_rows=on_disk.files.n_rows - len(sample))
+    return replace(table, on_disk=on_disk, n_unread_rows=len(on_disk) - len(sample))
 
 
 def sample_rows(frame: pd.DataFrame, n_rows: int) -> pd.DataFrame:
@@ -130,14 +133,20 @@ def is_used_alone(X: Sized, pool: Sized) -> bool:
 
 def _open_pool(
     pool: PoolLike | None, X: TableLike, schema: Schema | None
-) -> tuple[pd.DataFrame, ParquetPool | None]:
+) -> tuple[pd.DataFrame, ParquetSource | None]:
     """Return the rows of a pool in memory, or a sample of one on disk and its files."""
     if not isinstance(pool, UnlabeledRows):
         return pool, None
     if not pool.is_on_disk:
         return pool.rows, None
-    on_disk = ParquetPool(ParquetFiles.of(pool), schema, X)
-    return on_disk.sample(X), on_disk
+    files, like = ParquetFiles.from_pool(pool), None if X is None else as_frame(X, "X")[0]
+    source = ParquetSource(files, files.select(files.names_for(schema), like))
+    n_rows = min(MAX_SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(source.columns))
+    sample = source.take(source.draw(n_rows, seed=0))
+    # Parquet forgets that numbers were categories, so those of X are made so again.
+    for name in X.select_dtypes("category") if isinstance(X, pd.DataFrame) else ():
+        sample[str(name)] = sample[str(name)].astype("category")
+    return sample, source
 
 
 def _split(
@@ -162,7 +171,7 @@ def _split(
     is_missing = find_missing_labels(labels)
     if is_missing.any():
         frame, pool = frame[~is_missing], stack([frame[is_missing], pool])
-    _warn_of_label_column(frame, labels[~is_missing], pool)
+    refuse_label_column(frame, labels[~is_missing], pool)
     labels = drop_missing_labels(labels, is_missing)
     return Table(estimator_name, schema, frame, labels, pool, ~is_missing)
 
@@ -181,17 +190,28 @@ def _align_pool(
     return frame
 
 
-def _warn_of_label_column(X: pd.DataFrame, labels: pd.Series, pool: pd.DataFrame) -> None:
-    """Warn of a column that repeats the labels and is empty in the pool.
+def refuse_label_column(X: pd.DataFrame, labels: pd.Series, pool: pd.DataFrame) -> None:
+    """Refuse a column that gives away the labels of X, and is empty in the pool.
 
     That happens when labels are typed into a CSV file, and the column is not dropped afterwards.
     """
     if min(len(X), len(pool)) < _FEWEST_ROWS_TO_MATCH:
         return
     probe = pool.iloc[:: -(-len(pool) // _N_ROWS_TO_PROBE)].astype(object)
-    for name in probe.columns[probe.isna().all() | (probe == "").all()]:
-        if not find_missing_labels(X[name]).any() and X[name].tolist() == labels.tolist():
-            warn_the_caller(
-                f"Column {name!r} of X holds the labels themselves. Drop it, or the scores will be "
-                "perfect and the predictions useless."
+    for name in probe.columns[(probe.where(probe.notna(), "") == "").all()]:
+        if _repeats_labels(X[name], labels) and find_missing_labels(pool[name]).mean() > 0.5:
+            raise ValueError(
+                f"Column {name!r} of X holds the labels themselves, and is empty in the unlabelled "
+                "rows. The scores would be perfect and the predictions useless. Pass "
+                f"X.drop(columns={name!r})."
             )
+
+
+def _repeats_labels(column: pd.Series, labels: pd.Series) -> bool:
+    """Return whether a column equals the labels, or holds the same classes under other names."""
+    ours, theirs = cell_hashes(column), cell_hashes(labels)
+    codes, classes = pd.factorize(theirs)
+    are_classes = 1 < len(classes) <= len(labels) / _FEWEST_ROWS_TO_MATCH
+    return np.array_equal(ours, theirs) or (
+        are_classes and np.array_equal(pd.factorize(ours)[0], codes)
+    )

@@ -1,4 +1,4 @@
-"""Unlabelled pools in cross-validation."""
+"""Taking the pool out of a table, and passing it whole through cross-validation."""
 
 import os
 from collections.abc import Sequence
@@ -23,13 +23,13 @@ def split_unlabeled(X: TableLike, y: Vector, *, unlabeled: Any = None) -> tuple[
     y : array of shape (n_samples,)
         NaN, None, `pd.NA` and blank text mark a row as unlabelled.
     unlabeled : scalar, list or None
-        Further such marks, like scikit-learn's -1. Without it, -1 is a class like any other.
+        Further such marks, like scikit-learn's -1. Without it, -1 is kept as a label.
 
     Returns
     -------
     X : the labelled rows, in the type and with the index that they had
     y : Series if a pandas object was given, otherwise ndarray
-        Integers and bools that the gaps had turned into floats or objects are restored.
+        Integers and bools that the missing labels had turned into floats or objects are restored.
     pool : the other rows
 
     See Also
@@ -44,18 +44,18 @@ def split_unlabeled(X: TableLike, y: Vector, *, unlabeled: Any = None) -> tuple[
     ([1, 0], [1])
     """
     labels = as_labels(y, RowOrder(X, X.shape[0] if hasattr(X, "shape") else len(X)))
-    gaps = find_missing_labels(labels)
+    is_missing = find_missing_labels(labels)
     if unlabeled is not None:
         # Among text labels, -1 has usually become text too.
         marks = list(unlabeled) if pd.api.types.is_list_like(unlabeled) else [unlabeled]
-        gaps = gaps | labels.astype(object).isin([*marks, *map(str, marks)]).to_numpy()
-    if gaps.all():
+        is_missing = is_missing | labels.astype(object).isin([*marks, *map(str, marks)]).to_numpy()
+    if is_missing.all():
         raise ValueError(f"None of the {len(labels)} rows has a label in y.")
-    kept = drop_missing_labels(labels, gaps)
+    kept = drop_missing_labels(labels, is_missing)
     return (
-        _safe_indexing(X, np.flatnonzero(~gaps)),
+        _safe_indexing(X, np.flatnonzero(~is_missing)),
         kept if isinstance(y, pd.Series | pd.DataFrame) else kept.to_numpy(),
-        _safe_indexing(X, np.flatnonzero(gaps)),
+        _safe_indexing(X, np.flatnonzero(is_missing)),
     )
 
 
@@ -100,11 +100,12 @@ class UnlabeledRows:
 
     @property
     def is_on_disk(self) -> bool:
+        """Whether the pool is the path of Parquet files."""
         return isinstance(self.rows, str | os.PathLike)
 
     @property
     def __array_interface__(self) -> NoReturn:
-        """numpy asks for this. An `__array__` would make scikit-learn slice the pool by fold."""
+        """Refuse to become an array. With `__array__`, scikit-learn would slice the pool."""
         raise ValueError(
             f"{self!r} was given to a step that needs a table. A Pipeline does that if its "
             "transform_input names X_unlabeled. Either move the earlier steps inside, as in "

@@ -10,6 +10,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from tabular_pretrain.pretrain.cross_fitting import translate
 from torch import nn
 
 from tabular_pretrain import (
@@ -19,7 +20,6 @@ from tabular_pretrain import (
     split_unlabeled,
 )
 from tabular_pretrain.estimators import emphasis
-from tabular_pretrain.pretrain.cross_fitting import translate
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 

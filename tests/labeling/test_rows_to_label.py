@@ -14,6 +14,7 @@ from tabular_pretrain import (
     PretrainedClassifier,
     PretrainedRegressor,
     UnlabeledRows,
+    load,
     rows_to_label,
     take_rows,
 )
@@ -79,7 +80,7 @@ def test_close_calls_teach_more_than_random_rows(classifier, rng):
     assert chosen < 0.7 * random
 
 
-def test_a_fitted_classifier_without_y_goes_by_its_own_doubt(classifier, rng, pretrainings):
+def test_a_fitted_classifier_without_y_goes_by_its_own_close_calls(classifier, rng, pretrainings):
     X = rng.normal(size=(700, 2))
     classifier.fit(X[:100], X[:100, 0] > 0)
     assert np.median(np.abs(X[choose(classifier, X), 0])) < 0.3  # of all rows, 0.67
@@ -244,7 +245,7 @@ def test_a_frame_an_array_and_a_file_give_the_same_picks(classifier, rows, tmp_p
     expected = choose(classifier, frame, known.reindex(frame.index))
     for table in (frame, rows, tmp_path / "pool"):
         np.testing.assert_array_equal(choose(classifier, table, known), expected)
-        with pytest.warns(UserWarning, match="index of X in another order"):
+        with pytest.raises(ValueError, match="index of X in another order"):
             choose(classifier, table, known.reindex(frame.index)[::-1])
 
 
@@ -253,6 +254,45 @@ def test_a_label_for_every_row_of_a_file_goes_by_its_order(classifier, pool, tmp
     table.to_parquet(tmp_path / "pool")
     labels = table["job"].where(np.arange(len(table)) < 300)
     assert rows_to_label(classifier, tmp_path / "pool", labels, n_rows=30).min() >= 300
+
+
+def test_some_labels_are_not_paired_by_position_with_a_shuffled_table(classifier, pool, tmp_path):
+    table, path = pool.sample(frac=1, random_state=0), tmp_path / "pool"
+    table.to_parquet(path)
+    known = (table["age"] > 40)[:40]
+    for X in (table, path):
+        with pytest.raises(ValueError, match="an index of its own"):
+            choose(classifier, X, known)
+    by_index = known.reindex(pd.read_parquet(path, columns=[]).index)
+    by_position = known.reset_index(drop=True).rename_axis("position")
+    picked = choose(classifier, path, by_index)
+    assert picked.min() >= 40
+    np.testing.assert_array_equal(choose(classifier, path, by_position), picked)
+
+
+def test_a_loaded_model_that_had_a_teacher_of_the_users_chooses(classifier, rows, tmp_path):
+    y = only_first(rows[:, 0] > 0, 40)
+    classifier.set_params(teachers=[LogisticRegression(), "linear"]).fit(rows[:40], y[:40])
+    classifier.save(tmp_path / "model")
+    expected = choose(classifier, rows, y)
+    np.testing.assert_array_equal(choose(load(tmp_path / "model"), rows, y), expected)
+
+
+def test_a_missing_number_that_another_column_gives_away_is_no_close_call(classifier, rng):
+    X = rng.normal(size=(700, 1)) + 0.05 * rng.normal(size=(700, 6))
+    X[:, 3:] = rng.normal(size=(700, 3))
+    truth = X[:, 0].copy()
+    X[100::2, :2] = np.nan
+    picked = choose(classifier, X, only_first(truth > 0, 100), n_rows=30)
+    assert np.quantile(np.abs(truth[picked]), 0.75) < 0.4  # of all rows, 1.15
+
+
+def test_a_part_of_the_table_without_labels_gets_its_share(classifier, rng):
+    X = rng.normal(size=(800, 3))
+    X[400:, 1] += 8
+    X[400:, 0] += 4  # so none of its rows is a close call
+    picked = choose(classifier, X, only_first(X[:, 0] > 0, 80), n_rows=40)
+    assert np.mean(picked >= 400) >= 0.5
 
 
 @pytest.mark.parametrize("form", [np.flatnonzero, np.array, pd.Series])

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn.linear_model import Ridge
-
-from tabular_pretrain.learn.blending import fit_blend
-from tabular_pretrain.learn.ensemble import Ensemble
 from tabular_pretrain.learn.scaling import on_best_scale
 from tabular_pretrain.learn.teachers.choice import TEACHERS, make_teachers
 from tabular_pretrain.learn.teachers.linear_path import held_out_means
+
+from tabular_pretrain.learn.blending import fit_blend
+from tabular_pretrain.learn.ensemble import Ensemble
 from tabular_pretrain.model.targets.classes import Classes
 from tabular_pretrain.model.targets.quantity import Quantity
 from tabular_pretrain.model.targets.scale import QuantityScale

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
-
 from tabular_pretrain.learn.copies import groups_of_copies
+
 from tabular_pretrain.learn.folds import Folds
 from tabular_pretrain.model.targets.classes import Classes
 from tabular_pretrain.model.targets.quantity import Quantity

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
+from tabular_pretrain.learn.representation import raked
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
 from tabular_pretrain.learn import ensemble
 from tabular_pretrain.learn.blending import fit_blend, fit_blend_for_pool
 from tabular_pretrain.learn.pool_weights import held_out_weights
-from tabular_pretrain.learn.representation import raked
 from tabular_pretrain.model.targets.classes import Classes
 from tabular_pretrain.model.targets.quantity import Quantity
 

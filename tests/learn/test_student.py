@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-
 from tabular_pretrain.learn.cuts import find_cuts
-from tabular_pretrain.learn.student_net import StudentNet
 from tabular_pretrain.learn.transfer import donors
+
+from tabular_pretrain.learn.student_net import StudentNet
 from tabular_pretrain.model.targets.classes import Classes
 from tabular_pretrain.pretrain.layers.inputs import InputEncoding
 from tabular_pretrain.tables.layout import Layout

@@ -12,7 +12,8 @@ import torch
 from sklearn.base import clone
 
 from tabular_pretrain import MCLTransformer, UnlabeledRows
-from tabular_pretrain.tables.parquet import pool as pool_module
+from tabular_pretrain.tables import stream as stream_module
+from tabular_pretrain.tables import table as table_module
 from tabular_pretrain_ray import embed, pretrain, pretraining
 from tests.simulated_gpu import simulated_gpu
 
@@ -52,8 +53,8 @@ def test_a_damaged_file_is_named_and_leaves_no_features(local_ray, pool, quick, 
 def test_two_workers_train_one_net_and_survive_a_kill(
     local_ray, X, pool, quick, files, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(pool_module, "MAX_SAMPLE_ROWS", 200)
-    monkeypatch.setattr(pool_module, "WINDOW_CELLS", 1500)
+    monkeypatch.setattr(table_module, "MAX_SAMPLE_ROWS", 200)
+    monkeypatch.setattr(stream_module, "WINDOW_CELLS", 1500)
     (tmp_path / "fuse").touch()
     mcl = MCLTransformer(**quick | {"max_steps": 210}, encoder=spying_encoder(tmp_path))
     fitted = pretrain(

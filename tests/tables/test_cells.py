@@ -275,7 +275,10 @@ def test_numbers_in_too_many_units_are_not_left_out_in_silence(fit):
     table = pd.DataFrame({"c": texts, "other": range(50)})
     with pytest.warns(UserWarning, match="'c' holds numbers, but also '0 kg'.* left out"):
         fit(table)
-    assert fit(pd.concat([table] * 5), categories=["c"]).read_as == "category"
+    assert (
+        fit(pd.DataFrame({"c": texts * 5, "other": np.arange(250) / 2}), categories=["c"]).read_as
+        == "category"
+    )
 
 
 @pytest.mark.parametrize("header", [True, False])

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -67,7 +67,11 @@ def test_no_pool_merges_two_labeled_rows(fit, family, data, n_rows, n_pool):
         pd.DataFrame({"c": data.draw(st.sampled_from(family))(rng, n), "other": np.arange(n) == 0})
         for n in (n_rows, n_pool)
     )
-    fitted = fit(X, pool)
+    try:
+        fitted = fit(X, pool)
+    except ValueError as error:
+        assume("X is transformed" not in str(error))
+        raise
     alone, together = groups(fit(X).rows), groups(fitted.rows)
     # Where the pool has as many rare levels, those of a few rows may share a code.
     is_tail = pool["c"].dtype.kind == "O" and pool["c"].nunique() > 50
@@ -90,7 +94,7 @@ def test_small_levels_that_only_x_has_are_learned(quick):
     assert pipe[0].n_pretraining_rows_ == 40_400
 
 
-def test_gaps_that_only_x_has_get_a_flag(fit):
+def test_missing_values_that_only_x_has_get_a_flag(fit):
     assert fit([1, None, 3], pool=range(99)).front_end.layout.names == ("c", "c_missing")
 
 
@@ -117,10 +121,10 @@ def test_a_pool_of_one_row_repeated_is_blamed(X, quick):
 )
 @pytest.mark.parametrize("n_copies", [1, 50])
 def test_two_tables_that_spell_a_level_differently_share_it(fit, in_x, in_pool, n_copies):
-    fitted = fit(in_x * 4, in_pool * n_copies, categories=["c"])
+    fitted = fit(in_x * 5, in_pool * n_copies, categories=["c"])
     assert fitted.front_end.layout.width == 2
     np.testing.assert_array_equal(fitted(in_x), fitted(in_pool))
-    assert fit(in_x * 4, in_pool * n_copies).front_end.layout.width <= 2
+    assert fit(in_x * 5, in_pool * n_copies).front_end.layout.width <= 2
 
 
 def test_each_table_may_settle_what_the_other_leaves_open(fit):

@@ -9,13 +9,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
-from sklearn import config_context
-from sklearn.base import clone
 
 from tabular_pretrain import MCLTransformer
 from tabular_pretrain.tables.cells.rarity import is_common
 from tabular_pretrain.tables.drift import UsualValues
-from tabular_pretrain.tables.parsing import ParsedTables
 
 N_ROWS = 900
 SECRETS = {
@@ -72,21 +69,12 @@ def test_no_file_holds_what_four_rows_have(quick, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Column '")
 def test_five_rows_are_enough_unless_two_of_them_count_as_one(quick):
-    table, row_ids = table_with_secrets(5), np.r_[1, 1:N_ROWS]
-    preprocessor = MCLTransformer(**quick).fit(table).preprocessor_
-    for ids, is_held in ((None, True), (row_ids, False)):
-        parsed = ParsedTables.of(table, table[:0], None, row_ids=ids)
-        with config_context(enable_metadata_routing=True):
-            steps = clone(preprocessor).fit(table, row_ids=ids).named_transformers_
-        holders = {
-            "note": steps["texts"],
-            "shop": steps["counts"],
-            "city": UsualValues.from_levels([table["city"]], [ids]),
-            **{name: parsed.readings[name] for name in ("amount", "size", "day")},
-        }
-        for name, holder in holders.items():
-            kept = [each.notation for each in holder] if isinstance(holder, list) else holder
-            assert (SECRETS[name].encode() in pickle.dumps(kept)) == is_held, name
+    table = table_with_secrets(5)
+    for groups, is_held in ((None, True), (np.r_[1, 1:N_ROWS], False)):
+        model = MCLTransformer(**quick).fit(table, groups=groups)
+        pickled = pickle.dumps((model, UsualValues.from_levels([table["city"]], [groups])))
+        for name in ("note", "shop", "city", "amount", "size", "day"):
+            assert (SECRETS[name].split()[-1].encode() in pickled) == is_held, name
 
 
 def test_rows_are_counted_as_a_literal_count_does(rng):

@@ -1,1 +1,1 @@
-"""Tables that are larger than memory."""
+"""Reading Parquet files, which may be larger than memory."""

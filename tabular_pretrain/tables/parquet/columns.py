@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import types
 
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # how a folder's name spells a missing value
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # a code like 007 stays text
+# Arrow's type for each kind of column that pandas infers.
 _TYPES = {
     "integer": pa.int64(),
     "floating": pa.float64(),
@@ -23,13 +24,13 @@ _TYPES = {
 
 
 def partition_values(paths: Sequence[str], root: str) -> dict[str, dict[str, pa.Scalar]]:
-    """For each file, the columns that its folders' names hold, as in `year=2024/part.parquet`."""
+    """Return, for each file, the values that its folders' names hold, as in `year=2024/`."""
     texts = {}
     for path in paths:
         folders = PurePosixPath(path).relative_to(root).parts[:-1]
         pairs = [map(unquote, name.split("=", 1)) for name in folders if "=" in name]
         texts[path] = {key: None if text == _NULL_PARTITION else text for key, text in pairs}
-    worded = {
+    text_keys = {
         key
         for values in texts.values()
         for key, text in values.items()
@@ -37,7 +38,7 @@ def partition_values(paths: Sequence[str], root: str) -> dict[str, dict[str, pa.
     }
     return {
         path: {
-            key: pa.scalar(text, pa.string()).cast(pa.string() if key in worded else pa.int64())
+            key: pa.scalar(text, pa.string()).cast(pa.string() if key in text_keys else pa.int64())
             for key, text in values.items()
         }
         for path, values in texts.items()
@@ -47,7 +48,10 @@ def partition_values(paths: Sequence[str], root: str) -> dict[str, dict[str, pa.
 def typed_like(
     schema: pa.Schema, partitions: Collection[Mapping[str, pa.Scalar]], like: pd.DataFrame
 ) -> pa.Schema:
-    """`month=01` is the number 1 where `like` has numbers, and `paid=true` a bool beside bools."""
+    """Return the schema with the columns from folders' names in the types that `like` has.
+
+    So `month=01` is the number 1 where `like` has numbers, and `paid=true` is a bool beside bools.
+    """
     for position, field in enumerate(schema):
         is_folder = all(field.name in each for each in partitions)
         if is_folder and types.is_string(field.type) and field.name in like:
@@ -60,15 +64,18 @@ def typed_like(
 
 @dataclass(frozen=True)
 class FileColumns:
+    """The columns of one file."""
+
     schema: pa.Schema
     blank: frozenset[str]  # those without a value, whose types were their writer's guess
 
     def type_of(self, name: str) -> pa.DataType:
-        return pa.null() if name in self.blank else _workable(self.schema.field(name).type)
+        """Return a column's type, which is null if it holds no value."""
+        return pa.null() if name in self.blank else _readable_type(self.schema.field(name).type)
 
 
 def shared_names(files: Mapping[str, FileColumns]) -> list[str]:
-    """The columns of every file. One that differs from most of the others is blamed."""
+    """Return the columns that every file has, and refuse a file that differs from most others."""
     # pandas writes an index without a name to some files and not to others.
     names = {
         path: [name for name in file.schema.names if not name.startswith("__index_level_")]
@@ -91,7 +98,7 @@ def shared_names(files: Mapping[str, FileColumns]) -> list[str]:
 
 
 def shared_schema(files: Mapping[str, FileColumns], names: Sequence[str]) -> pa.Schema:
-    """The named columns, in types that hold every file's values."""
+    """Return the named columns, in types that hold every file's values."""
     for path, file in files.items():
         counts = Counter(file.schema.names)
         if lacking := [name for name in names if not counts[name]]:
@@ -107,7 +114,7 @@ def _shared_type(files: Mapping[str, FileColumns], name: str) -> pa.DataType:
     kinds = {path: file.type_of(name) for path, file in files.items()}
     filled = {path: kind for path, kind in kinds.items() if not types.is_null(kind)}
     if not filled:
-        return _workable(next(iter(files.values())).schema.field(name).type)
+        return _readable_type(next(iter(files.values())).schema.field(name).type)
     usual, *others = _commonest_first(filled)
     shared = filled[usual]
     for path in others:
@@ -125,10 +132,13 @@ def _commonest_first(values: Mapping[str, Hashable]) -> list[str]:
     return sorted(values, key=lambda path: -counts[values[path]])
 
 
-def _workable(kind: pa.DataType) -> pa.DataType:
-    """Arrow cannot pick rows from a string view, and many files' levels overflow a narrow code."""
+def _readable_type(kind: pa.DataType) -> pa.DataType:
+    """Return the type in which to read a column.
+
+    Arrow cannot pick rows from a string view, and the levels of many files overflow a narrow code.
+    """
     if types.is_dictionary(kind):
-        return pa.dictionary(pa.int32(), _workable(kind.value_type))
+        return pa.dictionary(pa.int32(), _readable_type(kind.value_type))
     return pa.large_string() if types.is_string_view(kind) else kind
 
 

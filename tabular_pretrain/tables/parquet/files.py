@@ -3,8 +3,9 @@
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Self
 
 import numpy as np
@@ -14,17 +15,19 @@ import pyarrow.parquet as pq
 from pyarrow import dataset, fs
 
 from ...support.types import FilePath
+from ..frames import Schema
 from ..unlabeled import UnlabeledRows
 from .columns import FileColumns, partition_values, shared_names, shared_schema, typed_like
-from .logged_tables import refuse_logged_tables
 
 _CELLS_PER_PIECE = 2**21  # 16 MB as float64, so that the front end's copies stay small
 _BYTES_AT_ONCE = 2**26  # of a file, as stored: few requests to a remote one, in bounded memory
 _EXACT = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # as floats they would round
+# The formats that keep a log of their files, by the name that gives each away.
+_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
 
 
 @contextmanager
-def blaming(path: str) -> Iterator[None]:
+def naming_the_file(path: str) -> Iterator[None]:
     """Put the file's name in front of whatever goes wrong with it."""
     try:
         yield
@@ -33,20 +36,28 @@ def blaming(path: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Part:
-    """Some row groups of one file, and which of their rows to read. It can be sent to a worker."""
+class Segment:
+    """Some row groups of one file, and which of their rows to read. It can be sent to a worker.
+
+    Attributes
+    ----------
+    partition : dict
+        The values that the names of the file's folders give to all its rows.
+    positions : array or None
+        The rows to read, sorted and counted from the first of these row groups. None is all.
+    """
 
     filesystem: fs.FileSystem
     path: str
     partition: dict[str, pa.Scalar]
     row_groups: list[int]
-    positions: np.ndarray | None = None  # sorted, counted from the first of these row groups
+    positions: np.ndarray | None = None
 
     def read(self, schema: pa.Schema, piece_rows: int | None = None) -> Iterator[pa.Table]:
         """Yield the rows in order, in pieces of about `piece_rows`."""
         piece_rows = piece_rows or max(_CELLS_PER_PIECE // len(schema), 1024)
         pending, start = schema.empty_table(), 0
-        with blaming(self.path), self.filesystem.open_input_file(self.path) as source:
+        with naming_the_file(self.path), self.filesystem.open_input_file(self.path) as source:
             for batch in _batches(source, self.row_groups, schema.names, piece_rows):
                 columns = [self._column(batch, field) for field in schema]
                 table = pa.table(columns, names=schema.names).cast(schema)
@@ -69,14 +80,14 @@ class Part:
 
 
 def _opened(source: pa.NativeFile, **options: object) -> pq.ParquetFile:
-    """Spark's old timestamps would overflow as nanoseconds in the year 9999."""
+    """Open a file. Spark's old timestamps are read as microseconds, which reach the year 9999."""
     return pq.ParquetFile(source, coerce_int96_timestamp_unit="us", **options)
 
 
 def _batches(
     source: pa.NativeFile, row_groups: list[int], names: list[str], n_rows: int
 ) -> Iterator[pa.RecordBatch]:
-    """In few reads, since each is a request to an object store.
+    """Yield batches of the row groups in few reads, since each may be a request to a server.
 
     `pre_buffer` fetches and keeps all that it is asked for, so it gets a few row groups at a time.
     One that is too large by itself is read through a buffer for each column.
@@ -100,14 +111,22 @@ def _batches(
 
 
 class ParquetFiles:
-    """The footers of a file, or of all under a folder whose names begin with neither _ nor a dot.
+    """A Parquet file, or all files under a folder whose names begin with neither _ nor a dot.
+
+    Making one reads only the files' footers.
 
     Attributes
     ----------
-    paths : of the files, in the order of their rows
-    names : `columns`, or else those that all files have, without an index of pandas
-    group_sizes : the rows of each row group, through all files
-    fingerprint : a hash of the footers
+    path : str
+        The file or folder as the user named it. `root` is the same on `filesystem`.
+    paths : list of str
+        The files, in the order of their rows.
+    names : list of str
+        `columns`, or else the columns that all files have, without an index that pandas stored.
+    group_sizes : array
+        The number of rows in each row group, through all files.
+    fingerprint : str
+        A hash of the footers, which changes when a file is added or rewritten.
     """
 
     root: str
@@ -127,12 +146,12 @@ class ParquetFiles:
             raise ValueError(f"There are no files in {self.path}.")
         root = self.root.replace(os.sep, "/")
         if self.paths != [root]:
-            refuse_logged_tables(self.filesystem, root)
+            _refuse_logged_tables(self.filesystem, root)
         self._partitions = partition_values(self.paths, root)
         self._sizes: dict[str, list[int]] = {}
         footers, described = hashlib.sha256(), {}
         for each in self.paths:
-            with blaming(each), self.filesystem.open_input_file(each) as source:
+            with naming_the_file(each), self.filesystem.open_input_file(each) as source:
                 file = _opened(source)
             footer = file.metadata
             self._sizes[each] = [footer.row_group(n).num_rows for n in range(footer.num_row_groups)]
@@ -151,25 +170,49 @@ class ParquetFiles:
         self.names = columns or [name for name in shared_names(self._columns) if name not in index]
 
     @classmethod
-    def of(cls, source: FilePath | UnlabeledRows) -> Self:
+    def from_pool(cls, source: FilePath | UnlabeledRows) -> Self:
+        """Return the files that a path or an `UnlabeledRows` names."""
         pool = UnlabeledRows(source)
         if not pool.is_on_disk:
             raise TypeError(f"A path is needed, but got a {type(pool.rows).__name__}.")
         return cls(pool.rows, pool.columns_to_read)
 
+    def names_for(self, schema: Schema | None) -> list[str]:
+        """Return the columns that a fit reads: by name if it has names, and otherwise all."""
+        return list(schema.names if schema and schema.is_named else self.names)
+
+    def read_index(self) -> pd.Index:
+        """Return the index that pandas stored in the files, or else the rows' positions."""
+        with suppress(pa.ArrowException):  # the files do not agree on one
+            stored = pq.read_table(
+                self.paths,
+                columns=[],
+                filesystem=self.filesystem,
+                partitioning=None,
+                use_pandas_metadata=True,
+            ).to_pandas()
+            if len(stored) == self.n_rows:
+                return stored.index
+        return pd.RangeIndex(self.n_rows)
+
     def select(self, names: Sequence[str], like: pd.DataFrame | None = None) -> pa.Schema:
-        """A folder's name has no type, so its column takes that of `like` where it can."""
+        """Return the named columns with their types, and refuse any that a file lacks.
+
+        A folder's name has no type, so its column takes the type that it has in `like`.
+        """
         schema = shared_schema(self._columns, names)
         if like is None:
             return schema
         return typed_like(schema, self._partitions.values(), like)
 
-    def parts(self, positions: np.ndarray | None = None, max_rows: float = np.inf) -> list[Part]:
-        """What to read for the rows at sorted `positions`, or for all.
+    def segments(
+        self, positions: np.ndarray | None = None, max_rows: float = np.inf
+    ) -> list[Segment]:
+        """Return what to read for the rows at sorted `positions`, or for all.
 
-        A part is a run of row groups, which ends with its file or once it has `max_rows`.
+        A segment is a run of row groups, which ends with its file or once it has `max_rows`.
         """
-        parts, start = [], 0
+        segments, start = [], 0
         for path, sizes in self._sizes.items():
             groups, offsets, n_rows = [], [], 0
             for group, size in enumerate(sizes):
@@ -182,14 +225,15 @@ class ParquetFiles:
                 start += size
                 if groups and (n_rows >= max_rows or group == len(sizes) - 1):
                     wanted = np.concatenate(offsets) if offsets else None
-                    parts.append(
-                        Part(self.filesystem, path, self._partitions[path], groups, wanted)
+                    segments.append(
+                        Segment(self.filesystem, path, self._partitions[path], groups, wanted)
                     )
                     groups, offsets, n_rows = [], [], 0
-        return parts
+        return segments
 
 
 def _columns_of(file: pq.ParquetFile, partition: dict[str, pa.Scalar]) -> FileColumns:
+    """Return the columns of a file and of its folders' names, and which of them are empty."""
     footer, schema = file.metadata, file.schema_arrow
     for name, value in partition.items():
         if name not in schema.names:
@@ -206,8 +250,30 @@ def _columns_of(file: pq.ParquetFile, partition: dict[str, pa.Scalar]) -> FileCo
     return FileColumns(schema, frozenset(blank))
 
 
-def as_frame(table: pa.Table) -> pd.DataFrame:
-    """Decimals and dates as numbers and times, not as slow Python objects."""
+def _refuse_logged_tables(filesystem: fs.FileSystem, root: str) -> None:
+    """Refuse a Delta, Hudi or Iceberg table, where a log says which of the files still count.
+
+    `root` may be such a table, hold one, or be its folder of data or one of its partitions.
+    """
+    table = PurePosixPath(root)
+    while "=" in table.name:
+        table = table.parent
+    selectors = [fs.FileSelector(root, recursive=True), fs.FileSelector(str(table))]
+    if table.name == "data":
+        selectors.append(fs.FileSelector(str(table.with_name("metadata")), allow_not_found=True))
+    for entry in (each for selector in selectors for each in filesystem.get_file_info(selector)):
+        for pattern, kind in _LOGS.items():
+            if PurePosixPath(entry.path).match(pattern):
+                raise ValueError(
+                    f"{entry.path} is the log of {kind} table, whose folder keeps files that the "
+                    "table has removed. Write its current rows to a new folder first. For Delta, "
+                    "that is pyarrow.dataset.write_dataset(deltalake.DeltaTable(path)"
+                    '.to_pyarrow_dataset(), folder, format="parquet").'
+                )
+
+
+def to_pandas(table: pa.Table) -> pd.DataFrame:
+    """Return the table as a frame, without slow Python objects for its decimals and dates."""
     for position, field in enumerate(table.schema):
         if pa.types.is_decimal(field.type):
             table = table.set_column(position, field.name, table[position].cast(pa.float64()))

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tabular_pretrain.tables.parquet import pool as pool_module
+from tabular_pretrain.tables import stream
+from tabular_pretrain.tables import table as table_module
 
 
 @pytest.fixture
@@ -20,5 +21,5 @@ def write(tmp_path):
 @pytest.fixture
 def little_memory(monkeypatch):
     """A sample of 200 rows, and windows of 1,000 cells."""
-    monkeypatch.setattr(pool_module, "MAX_SAMPLE_ROWS", 200)
-    monkeypatch.setattr(pool_module, "WINDOW_CELLS", 1000)
+    monkeypatch.setattr(table_module, "MAX_SAMPLE_ROWS", 200)
+    monkeypatch.setattr(stream, "WINDOW_CELLS", 1000)

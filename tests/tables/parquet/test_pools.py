@@ -18,7 +18,7 @@ from tabular_pretrain.pretrain.nets import loop
 from tabular_pretrain.pretrain.nets.checkpoint import Checkpoint
 from tabular_pretrain.pretrain.nets.mcl import MCLNet
 from tabular_pretrain.tables.parquet import files as files_module
-from tabular_pretrain.tables.parquet.sampling import draw_rows
+from tabular_pretrain.tables.source import draw_rows
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
@@ -186,7 +186,7 @@ def test_a_file_takes_few_reads_of_bounded_size(
     monkeypatch.setattr(files_module, "_BYTES_AT_ONCE", n_bytes)
     files = files_module.ParquetFiles(tmp_path / "pool")
     store = SimpleNamespace(open_input_file=lambda path: pa.PythonFile(Counted(path), "r"))
-    pieces = replace(*files.parts(), filesystem=store).read(files.select(files.names))
+    pieces = replace(*files.segments(), filesystem=store).read(files.select(files.names))
     pd.testing.assert_frame_equal(pa.concat_tables(pieces).to_pandas(), table)
     assert len(sizes) <= most_reads
     assert max(sizes) <= n_bytes

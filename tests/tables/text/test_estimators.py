@@ -13,7 +13,6 @@ from tabular_pretrain import (
     load,
     rows_to_label,
 )
-from tabular_pretrain.learn.ensemble import Ensemble
 from tabular_pretrain.learn.training_set import FeatureRows
 from tabular_pretrain.tables.text import ngrams, word_vectors
 
@@ -43,20 +42,19 @@ def test_the_pool_teaches_words_that_no_labeled_row_has(tickets, quick):
 
 
 @pytest.mark.parametrize("cls", [PretrainedClassifier, PretrainedRegressor])
-def test_the_student_follows_a_teacher_that_reads_the_words(cls, tickets, quick, monkeypatch):
+def test_the_student_follows_a_teacher_that_reads_the_words(
+    cls, tickets, quick, monkeypatch, ensembles
+):
     monkeypatch.setattr(ngrams, "N_COMPONENTS", 1)  # which cannot hold the answer
     monkeypatch.setattr(word_vectors, "N_DIMENSIONS", 1)
     X = tickets(500)[0]
-    y, ensembles, fit = X["body"].str.contains("urgent") * 1, [], Ensemble.fit
-    monkeypatch.setattr(Ensemble, "fit", lambda *args: ensembles.append(fit(*args)) or ensembles[0])
+    y = X["body"].str.contains("urgent") * 1
     settings = {"teachers": ["linear", "gaussian_process"], "max_steps": 150, "random_state": 0}
     model = cls(transformer=MCLTransformer(**quick), cv=3, **settings).fit(X[:150], y[:150])
     assert np.mean((model.predict(X[150:]) > 0.5) == y[150:]) > 0.95
 
-    batch, (ensemble,) = model.transformer_.fitted_encoder_.read(X[150:], "it"), ensembles
-    full, bare = (
-        FeatureRows(batch.rows, ensemble.data.rows.views, frame=x) for x in (batch.frame, None)
-    )
+    rows, (ensemble,) = model._front_end.read(X[150:], "it"), ensembles
+    full, bare = (FeatureRows.from_rows(rows, ensemble.data.encoder, x) for x in (True, False))
     scores = [
         ensemble.blend([x.model(rows) for x in ensemble.teachers.values()]) for rows in (full, bare)
     ]
