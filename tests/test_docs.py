@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from tabular_pretrain.learn import plan
+from tabular_pretrain.learn import budget
 from tabular_pretrain.pretrain.nets import pretraining
 from tabular_pretrain.pretrain.nets.contrastive_mixup import ContrastiveMixupNet
 from tabular_pretrain.pretrain.nets.encoder_net import EncoderNet
@@ -24,11 +24,11 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 pytestmark = pytest.mark.usefixtures("short_searches")
 SHORT_FITS = """
-from tabular_pretrain.nets import encoder_net, pretraining
-from tabular_pretrain.student import plan
+from tabular_pretrain.learn import budget
+from tabular_pretrain.pretrain.nets import encoder_net, pretraining
 
 encoder_net.EncoderNet.n_steps_for = lambda *args: 100
-pretraining._MOST_STRETCH, plan._MAX_ROWS = 1, 3000
+pretraining._MOST_STRETCH, budget._TRANSFER_ROWS = 1, 3000
 """
 
 
@@ -48,8 +48,8 @@ def shorten_fits(monkeypatch):
                 cls, "n_steps_for", lambda *args, full=cls.n_steps_for: min(full(*args), n_steps)
             )
         monkeypatch.setattr(pretraining, "_MOST_STRETCH", 1)
-        for name in ("_MAX_ROWS", "_MAX_ROWS_WHEN_WARM"):
-            monkeypatch.setattr(plan, name, 20 * n_steps)
+        for name in ("_TRANSFER_ROWS", "_TRANSFER_ROWS_WHEN_WARM"):
+            monkeypatch.setattr(budget, name, 20 * n_steps)
 
     return shorten
 
