@@ -8,15 +8,14 @@ except ImportError as error:
         '`autogluon`, as in `pip install ".[autogluon]"` from a clone.'
     ) from error
 
-from .derived_columns import keep_raw_text_names_unique
 from .features import MCLFeatureGenerator
 from .kept_pool import KeepPoolCallback
-from .models import AMCLModel, ContrastiveMixupModel, MCLModel
-from .pool_columns import match_pool_columns_by_name
-from .portfolio import register, with_pretraining
+from .models import MODELS, AMCLModel, ContrastiveMixupModel, MCLModel, register, with_pretraining
+from .patches import patch_data_validation, patch_raw_text_names
+from .pretraining_model import PretrainingModel
 
-match_pool_columns_by_name()
-keep_raw_text_names_unique()
+patch_data_validation((PretrainingModel, MCLFeatureGenerator, KeepPoolCallback), MODELS)
+patch_raw_text_names()
 
 __all__ = [
     "AMCLModel",

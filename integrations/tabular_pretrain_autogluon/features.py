@@ -1,4 +1,7 @@
-"""The embedding as columns for AutoGluon's other models."""
+"""Learned columns for AutoGluon's other models.
+
+AutoGluon's pickles name this module, so the generator must stay in it.
+"""
 
 from typing import Any
 
@@ -10,48 +13,78 @@ from autogluon.tabular.learner import DefaultLearner
 from sklearn.base import clone
 
 from tabular_pretrain import ContrastiveMixupTransformer, MCLTransformer
-from tabular_pretrain.estimators.transformer import PretrainingTransformer
+from tabular_pretrain.estimators.transformer import OutOfFoldFeatures, PretrainingTransformer
+from tabular_pretrain.learn.labels import GivenLabels, read_labeled_table
+from tabular_pretrain.model.targets.classes import Classes
+from tabular_pretrain.model.targets.quantity import Quantity
+from tabular_pretrain.model.targets.target import Target
 from tabular_pretrain.support.deadline import Deadline
+from tabular_pretrain.support.parameters import check_parameters
 from tabular_pretrain.support.slicing import row_blocks
 
-from .callers import locals_of
-from .derived_columns import reserved_names
-from .kept_pool import bounded
-from .packing import packed, unpacked
-from .resources import granted, limited_threads
-from .stack_levels import spare_discarded_folds
+from .context import limited_threads, locals_of, reserved_names, set_limits
+from .folder import sample_pool
+from .patches import patch_stack_levels
+from .pickling import pack, unpack
+from .splits import N_FOLDS, blocks_and_groups, splits_of_blocks
 
 _SHARE_OF_TIME = 0.3  # most of it is left to the models that use these columns
+_OWNER = "MCLFeatureGenerator"
 
 
-def _fit(
+def _fit_transformer(
     transformer: Any, X: pd.DataFrame, y: pd.Series | None, deadline: Deadline
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return the rows whose labels it has learned, and their cross-fitted features."""
+) -> OutOfFoldFeatures | None:
+    """Fit the transformer. If it learns labels, return the out-of-fold features of their rows."""
     if not transformer.fine_tune:
-        transformer.fit(bounded(X, deadline))
-        return np.empty(0, int), None
+        transformer.fit(sample_pool(X, deadline))
+        return None
     if y is None:
-        raise ValueError("With fine_tune, MCLFeatureGenerator needs y.")
-    # X is the training rows, then those of tuning_data, then the pool.
+        raise ValueError(f"With fine_tune, {_OWNER} needs y.")
+    if locals_of(DefaultLearner.general_data_processing):
+        _fine_tune_in_a_predictor(transformer, X, deadline)
+    else:
+        transformer.fit(X, pd.Series(y).array)
+    return transformer._out_of_fold
+
+
+def _fine_tune_in_a_predictor(transformer: Any, X: pd.DataFrame, deadline: Deadline) -> None:
+    """Fine-tune with the predictor's problem type, weights, and groups or time order.
+
+    X holds the training rows, then the validation rows, and then the pool. Only the labels of the
+    first are learned.
+    """
     call = locals_of(DefaultLearner.general_data_processing)
-    taught = np.flatnonzero(pd.Series(y).notna().iloc[: len(call.get("y", y))])
-    groups = call.get("groups")
-    if call:  # beside a pool's missing labels, classes have become floats
-        is_quantity = call["self"].problem_type in ("regression", "quantile")
-        transformer.set_params(fine_tune="regression" if is_quantity else "classification")
-        y = call["y"]
-    pool = X.iloc[np.setdiff1d(np.arange(len(X)), taught)]
-    return taught, transformer.fit_transform(
-        X.iloc[taught],
-        pd.Series(y).iloc[taught].array,
-        bounded(pool, deadline) if len(pool) else None,
-        groups=None if groups is None else groups.to_numpy()[taught],
+    y, weights = call["y"].to_numpy(), call["w"]
+    is_quantity = call["self"].problem_type in ("regression", "quantile")
+    transformer.set_params(fine_tune="regression" if is_quantity else "classification")
+    check_parameters(transformer, transformer.get_params(deep=False))
+
+    def read_target(given: GivenLabels) -> Target:
+        if is_quantity:
+            return Quantity.read(given.y, None, given.weights, _OWNER)
+        # These are AutoGluon's numbers for the classes, so they need none of a user's checks.
+        names, codes = np.unique(given.y, return_inverse=True)
+        if len(names) < 2:
+            raise ValueError(f"sample_weight leaves only 1 class, but {_OWNER} needs 2 or more.")
+        return Classes(codes, names)
+
+    blocks, groups = blocks_and_groups()
+    table, labels = read_labeled_table(
+        _OWNER,
+        read_target,
+        X.iloc[: len(y)],
+        y,
+        sample_pool(X.iloc[len(y) :], deadline),
+        sample_weight=None if weights is None else weights.to_numpy(),
+        groups=groups,
     )
+    cv = N_FOLDS if blocks is None else splits_of_blocks(blocks)
+    transformer._fine_tune(table, labels, Deadline(transformer.max_time), cv)
 
 
 class MCLFeatureGenerator(AbstractFeatureGenerator):
-    """Columns `mcl_*`, learned from every row of the fit, `unlabeled_data` included.
+    """A feature generator that learns columns `mcl_*` from all rows, `unlabeled_data` included.
 
     Pass it to `AutoMLPipelineFeatureGenerator(custom_feature_generators=[...])`. It keeps to the
     `num_cpus` and to `num_gpus=0` of the predictor's `fit`, and trains for at most 30% of its
@@ -66,7 +99,9 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
     fine_tune : bool, "classification" or "regression"
         Whether the transformer learns the label too, as it also does if its own `fine_tune` is set.
         Each training row's columns then come from models that never saw its label, and none sees
-        those of `tuning_data`.
+        those of `tuning_data`. Those models keep to the predictor's problem type, `sample_weight`,
+        `groups` and `validation_structure`. Folds that withhold further labels from each model, as
+        with `temporal_forward_only`, are refused.
     **kwargs
         Those of AutoGluon's `AbstractFeatureGenerator`.
 
@@ -120,26 +155,28 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
     ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
         fit = locals_of(DefaultLearner._fit)  # it hands a generator none of its limits
         if fit.get("X_unlabeled") is not None:
-            spare_discarded_folds()
+            patch_stack_levels()
         resources = fit["trainer_fit_kwargs"]["core_kwargs"]["total_resources"] if fit else {}
         n_threads = resources.get("num_cpus", "auto")
         deadline = Deadline(time_limit or fit.get("time_limit"))
         transformer = clone(self.transformer).set_output(transform="default")
         device = "cpu" if resources.get("num_gpus") == 0 else transformer.device
-        granted(transformer, device, deadline.share(_SHARE_OF_TIME))
+        set_limits(transformer, device, deadline.share(_SHARE_OF_TIME))
         with limited_threads(torch.get_num_threads() if n_threads == "auto" else n_threads):
-            is_taught, held_out = _fit(transformer, X, y, deadline)
+            out_of_fold = _fit_transformer(transformer, X, y, deadline)
             self.transformer_ = transformer
             learned = self.transformer_.get_feature_names_out()[self._is_learned]
             while not self._taken.isdisjoint(self._prefix + learned):
                 self._prefix += "_"
             columns = self._transform(X)
-        if held_out is not None:
-            columns.iloc[is_taught] = held_out[:, self._is_learned]
+        if out_of_fold is not None:
+            is_labeled, values = out_of_fold
+            columns.iloc[np.flatnonzero(is_labeled), -values.shape[1] :] = values
         return columns, {}
 
     @property
     def _is_learned(self) -> np.ndarray:
+        """Return which of the transformer's features are not input columns passed through."""
         encoder = self.transformer_._fitted
         is_learned = np.ones(len(encoder.feature_names()), bool)
         is_learned[: len(encoder.features.kinds)] = np.not_equal(encoder.features.kinds, "inputs")
@@ -154,13 +191,15 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
         return pd.DataFrame(values, X.index, names)
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the state for AutoGluon's pickle, with the transformers as `save` writes them."""
         names = {"transformer", "transformer_"} & set(vars(self))
-        return vars(self) | {name: packed(getattr(self, name)) for name in names}
+        return vars(self) | {name: pack(getattr(self, name)) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         names = {"transformer", "transformer_"} & set(state)
-        self.__dict__.update(state, **{name: unpacked(state[name]) for name in names})
+        self.__dict__.update(state, **{name: unpack(state[name]) for name in names})
 
     @staticmethod
     def get_default_infer_features_in_args() -> dict[str, Any]:
+        """Return which columns AutoGluon should pass in: all but images."""
         return {"invalid_special_types": ["image_path", "image_bytearray"]}

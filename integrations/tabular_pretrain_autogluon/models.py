@@ -1,8 +1,14 @@
-"""One model for each method."""
+"""A model for each method, and ways to add them to AutoGluon's own.
 
+AutoGluon's pickles name this module, so the models must stay in it.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from autogluon.common.space import Categorical, Real
+from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_config
+from autogluon.tabular.registry import ag_model_registry
 from sklearn.frozen import FrozenEstimator
 
 from tabular_pretrain import AMCLTransformer, ContrastiveMixupTransformer, MCLTransformer
@@ -11,6 +17,7 @@ from .pretraining_model import PretrainingModel
 
 
 def _masking_space() -> dict[str, Any]:
+    """Return the search space that all the models share."""
     return {
         "mask_probability": Real(0.1, 0.7, default=0.3),
         "corruption": Categorical("marginal", "cutmix", "zero"),
@@ -18,10 +25,10 @@ def _masking_space() -> dict[str, Any]:
 
 
 class MCLModel(PretrainingModel):
-    """`PretrainedClassifier` or `PretrainedRegressor` on an `MCLTransformer`.
+    """An AutoGluon model that fits `PretrainedClassifier` or `PretrainedRegressor` with MCL.
 
-    Its hyperparameters are the parameters of both. A name that they share sets both, unless it
-    follows `pretraining__` or `fine_tuning__`.
+    Its hyperparameters are the parameters of that predictor and of `MCLTransformer`. A name that
+    they share sets both, unless it follows `pretraining__` or `fine_tuning__`.
 
     See Also
     --------
@@ -31,10 +38,13 @@ class MCLModel(PretrainingModel):
 
     Notes
     -----
-    AutoGluon's validation rows weigh the teachers. A whole bag fine-tunes for at most as long as
-    three single fits. It needs about a second a fold, and one that AutoGluon would skip does not
-    pretrain. A refit has no time limit in AutoGluon, so it keeps to the first fit's limit and
-    steps. It also trains on `tuning_data`, whose rows get the mean weight if they have none.
+    The teachers are weighted on AutoGluon's validation rows. A whole bag fine-tunes for at most as
+    long as three single fits, and needs about a second for each fold. A bag that AutoGluon would
+    skip does not pretrain.
+
+    AutoGluon gives a refit no time limit, so it keeps to the first fit's limit and steps. It also
+    keeps to the predictor's groups or time order. It trains on `tuning_data` too, whose rows get
+    the mean weight if they have none.
 
     It trains on the CPU unless `fit(num_gpus=1)` or the hyperparameter `"ag.num_gpus"` grants it a
     GPU, which has never been run on a real one.
@@ -54,7 +64,7 @@ class MCLModel(PretrainingModel):
 
 
 class AMCLModel(PretrainingModel):
-    """As `MCLModel`, on an `AMCLTransformer`.
+    """An AutoGluon model like `MCLModel`, which pretrains with `AMCLTransformer`.
 
     See Also
     --------
@@ -76,9 +86,10 @@ class AMCLModel(PretrainingModel):
 
 
 class ContrastiveMixupModel(PretrainingModel):
-    """As `MCLModel`, with a `ContrastiveMixupTransformer` between its two stages. Classes only.
+    """An AutoGluon classifier like `MCLModel`, with Contrastive Mixup between its two stages.
 
-    That stage uses labels, so each fold of a bag has its own. Its prefix is `mixup__`.
+    That stage is a `ContrastiveMixupTransformer`, whose hyperparameters may follow `mixup__`. It
+    uses labels, so each fold of a bag has its own.
 
     See Also
     --------
@@ -111,3 +122,71 @@ class ContrastiveMixupModel(PretrainingModel):
 
     def _get_default_searchspace(self) -> dict[str, Any]:
         return _masking_space() | {"mixup_alpha": Real(0.0, 0.5, default=0.2)}
+
+
+MODELS = {model.ag_key: model for model in (MCLModel, AMCLModel, ContrastiveMixupModel)}
+
+
+def register() -> None:
+    """Make "MCL", "AMCL" and "CMIXUP" usable as keys of `hyperparameters`.
+
+    Calling it again does nothing.
+
+    See Also
+    --------
+    with_pretraining : Adds the models to one of AutoGluon's portfolios.
+
+    Notes
+    -----
+    Keys are registered in one process only. Where Ray runs dynamic stacking, as in the `good`,
+    `high` and `best` presets, use the classes or `with_pretraining`. With classes,
+    `included_model_types` and `excluded_model_types` must name the class too.
+
+    Examples
+    --------
+    >>> register()  # doctest: +SKIP
+    >>> TabularPredictor(label="y").fit(  # doctest: +SKIP
+    ...     labeled, unlabeled_data=pool, hyperparameters={"GBM": {}, "MCL": {}}
+    ... )
+    """
+    for model in MODELS.values():
+        if not ag_model_registry.exists(model):
+            ag_model_registry.add(model)
+
+
+def with_pretraining(
+    portfolio: str | Mapping[Any, Any] = "default", *, models: Sequence[Any] = ("MCL",)
+) -> dict[Any, Any]:
+    """Return `hyperparameters` that hold one of AutoGluon's portfolios, and our models.
+
+    Parameters
+    ----------
+    portfolio : str or dict
+        "default" is that of the `medium` preset, "light" that of `good`, and "zeroshot" that of
+        `high` and `best`.
+    models : list of "MCL", "AMCL", "CMIXUP" or model classes
+
+    See Also
+    --------
+    MCLModel : A model that pretrains on `unlabeled_data`.
+    register : Lets keys stand for the models' classes.
+
+    Examples
+    --------
+    >>> {"GBM", MCLModel} <= set(with_pretraining())
+    True
+    """
+    chosen: list[Any] = [MODELS.get(model, model) for model in models]
+    if not all(hasattr(model, "ag_key") for model in chosen):
+        raise ValueError(f"models must be a list of {list(MODELS)}. Got {models!r} instead.")
+    base = get_hyperparameter_config(portfolio) if isinstance(portfolio, str) else portfolio
+    if not any(isinstance(key, int) or key == "default" for key in base):
+        return _with_models(base, chosen)
+    first_level = 1 if 1 in base else "default"  # the portfolio is keyed by stack level
+    return {**base, first_level: _with_models(base.get(first_level, {}), chosen)}
+
+
+def _with_models(portfolio: Mapping[Any, Any], models: list[Any]) -> dict[Any, Any]:
+    """Return the portfolio with each model that it holds neither as a class nor as a key."""
+    added = [model for model in models if not {model, model.ag_key} & set(portfolio)]
+    return {**portfolio, **{model: {} for model in added}}

@@ -3,7 +3,7 @@
 import inspect
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -23,13 +23,12 @@ from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.support.types import Vector
 from tabular_pretrain.support.warning import warn_the_caller
 
-from .callers import locals_of
-from .derived_columns import columns_by_name, columns_by_type
-from .kept_pool import KeptPool, bounded, n_rows_to_use
-from .packing import packed, unpacked
-from .resources import granted, limited_threads
-from .stack_levels import spare_discarded_folds
-from .stages import make_stages
+from .arguments import CLASS_PREFIX, class_names, columns_to_read, make_stages, rename_class_weight
+from .context import limited_threads, locals_of, set_limits
+from .folder import HAS_STRUCTURE, PredictorFolder, n_rows_to_use, sample_pool
+from .patches import patch_stack_levels
+from .pickling import pack, unpack, upgrade_model_state
+from .splits import splits_for_refit
 
 logger = logging.getLogger("autogluon.tabular_pretrain")  # follows the predictor's verbosity
 
@@ -37,18 +36,18 @@ _FINE_TUNINGS_PER_BAG = 3  # its folds share that many steps, as their mean even
 _MIN_REFIT_SECONDS = 1.0  # AutoGluon drops a model whose time runs out before it starts
 _BYTES_FOR_TORCH = 300_000_000  # whatever the table
 _BYTES_PER_CELL = 32  # a few copies, as the frame is read and encoded
-_BYTES_PER_KERNEL_ENTRY, _MAX_KERNEL_ROWS = 24, 4000  # the Gaussian process's float64 matrices
-_CLASS = "class "
+_BYTES_PER_KERNEL_ENTRY = 24  # the Gaussian process has three float64 matrices
+_MAX_KERNEL_ROWS = 4000  # it is fitted on no more rows
 _NO_COPY = (
-    "the predictor's folder has no copy. To keep one, leave cache_data on, and give the first fit "
-    "a pretraining model or callbacks=[KeepPoolCallback()]."
+    "the predictor's folder has no copy. To keep one, import tabular_pretrain_autogluon before the "
+    "first fit, leave cache_data on, and do not call save_space."
 )
 _COPY_LACKS_COLUMNS = "the kept copy lacks this stack level's inputs. Use the model at level 1."
 
 
 @dataclass(frozen=True)
-class Pretraining:
-    """What the folds of a bag share."""
+class BagPretraining:
+    """The pretraining that the folds of a bag share."""
 
     transformer: PretrainingTransformer
     had_pool: bool
@@ -57,7 +56,7 @@ class Pretraining:
 
 
 class PretrainingModel(AbstractTorchModel):
-    """A subclass names the transformer that pretrains, and a search space."""
+    """The base of the models. A subclass names its transformers and its search space."""
 
     ag_priority = 75  # after LightGBM and the random forest
     seed_name = "random_state"
@@ -73,40 +72,43 @@ class PretrainingModel(AbstractTorchModel):
     }
     _transformer_classes: ClassVar[dict[str, type]]
 
-    _shared: Pretraining | None = None
-    _picks_columns_by_type = False  # in a model that an earlier release has pickled
+    _shared: BagPretraining | None = None
+    _columns: dict[str, str]  # those that are read, and the names that the estimator gets
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._picks_columns_by_type = True
-        spare_discarded_folds()
+        patch_stack_levels()
+
+    @property
+    def _folder(self) -> PredictorFolder | None:
+        return PredictorFolder.from_model_path(self.path)
 
     def _stages(self) -> dict[str, Any]:
+        """Return a new estimator for each stage of the fit."""
         is_quantity = self.problem_type == "regression"
         predictor = PretrainedRegressor if is_quantity else PretrainedClassifier
         classes = self._transformer_classes | {"fine_tuning": predictor}
         return make_stages(classes, self._get_model_params(), type(self).__name__)
 
+    def _preprocess_set_features(self, *args: Any, **kwargs: Any) -> None:
+        super()._preprocess_set_features(*args, **kwargs)
+        self._columns = columns_to_read(self.features, self.feature_metadata)
+
     def _preprocess(self, X: pd.DataFrame, **kwargs: Any) -> pd.DataFrame:
-        pick = columns_by_type if self._picks_columns_by_type else columns_by_name
-        names = pick(list(X), self.feature_metadata)
-        return X[list(names)].rename(columns=names)
+        return X[list(self._columns)].rename(columns=self._columns)
 
     def _find_pool(self, given: pd.DataFrame | None, deadline: Deadline) -> pd.DataFrame | None:
-        """The pool that was handed over, which is then kept; or else the kept one."""
-        kept = KeptPool.above(self.path)
-        pool = given
-        if kept and given is None:
-            pool = kept.load()
-        elif kept and given is not None:
-            kept.keep(given)
+        """Return the pool that AutoGluon has passed, or else the copy in the predictor's folder."""
+        folder, pool = self._folder, given
+        if folder and given is None:
+            pool = folder.load_pool()
         if pool is not None and set(self.features) <= set(pool):
-            return self.preprocess(bounded(pool, deadline)) if len(pool) else None
+            return self.preprocess(sample_pool(pool, deadline)) if len(pool) else None
         if self._shared and not self._shared.had_pool:
-            return None  # the template has said what there is to say
+            return None  # the bag's template has already warned, if it had to
         if pool is not None:
             self._warn_of_lost_pool(_COPY_LACKS_COLUMNS)
-        elif self._shared or (kept and kept.was_given()):
+        elif self._shared or (folder and folder.had_pool()):
             self._warn_of_lost_pool(_NO_COPY)
         return None
 
@@ -121,8 +123,11 @@ class PretrainingModel(AbstractTorchModel):
     def _pretrain(
         self, X: pd.DataFrame, pool: pd.DataFrame | None, device: str, deadline: Deadline
     ) -> PretrainingTransformer:
+        """Fit the stage that uses no labels, and log which rows it has seen."""
         share = deadline.share(PRETRAINING_SHARE)
-        transformer = granted(self._stages()["pretraining"], device, share).fit(X, X_unlabeled=pool)
+        transformer = set_limits(self._stages()["pretraining"], device, share).fit(
+            X, X_unlabeled=pool
+        )
         used = f"the {len(X):,} training rows, as there are no unlabelled ones"
         if pool is not None:
             used = f"{len(pool):,} unlabelled rows"
@@ -132,11 +137,15 @@ class PretrainingModel(AbstractTorchModel):
         return transformer
 
     def _transformer(self, stages: dict[str, Any], pretrained: FrozenEstimator) -> Any:
-        """What the predictor is given as its `transformer`."""
+        """Return what the predictor is given as its `transformer`."""
         return pretrained
 
     def validate_fit_resources(self, **kwargs: Any) -> None:
-        """A bag calls this on the template that its folds are copied from: the one shared step."""
+        """Pretrain once for a whole bag.
+
+        AutoGluon has no hook for work that folds share. A bag calls this method on the template
+        that its folds are copied from, with the rows, the pool and the time limit.
+        """
         super().validate_fit_resources(**kwargs)
         if self.is_initialized() or self._shared or "X" not in kwargs or self._is_untuned(kwargs):
             return
@@ -159,21 +168,22 @@ class PretrainingModel(AbstractTorchModel):
             transformer = model._pretrain(model.preprocess(X), pool, device, deadline)
         transformer.net_.move_to("cpu")
         n_folds = kwargs.get("k_fold") or 1
-        self._shared = Pretraining(transformer, pool is not None, n_folds, limits["time_limit"])
+        self._shared = BagPretraining(transformer, pool is not None, n_folds, limits["time_limit"])
 
     def _is_untuned(self, kwargs: dict[str, Any]) -> bool:
-        """Tuning calls the template once before its trials, which fill in the search space."""
+        """Return whether this is the call that tuning makes before it fills in the search space."""
         values = (
             self._get_default_searchspace() if "stack_name" in kwargs else {}
         ) | self._user_params
         return any(isinstance(value, Space) for value in values.values())
 
     def hyperparameter_tune(self, *args: Any, **kwargs: Any) -> Any:
+        """Tune as AutoGluon does, and warn if the trials will have no pool."""
         # Without bagging, the trainer holds the pool but leaves it out of this call.
         caller = getattr(inspect.currentframe(), "f_back", None)
         pool = kwargs.get("X_unlabeled", caller.f_locals.get("X_unlabeled") if caller else None)
-        kept = KeptPool.above(self.path)
-        if pool is not None and not (kept and kept.keep(pool)):
+        folder = self._folder
+        if pool is not None and not (folder and folder.keep_pool(pool)):
             self._warn_of_lost_pool(_NO_COPY)
         return super().hyperparameter_tune(*args, **kwargs)
 
@@ -198,11 +208,13 @@ class PretrainingModel(AbstractTorchModel):
             # A refit takes in the tuning rows, which may have no weights. The others' mean is 1.
             sample_weight = pd.Series(sample_weight).fillna(1.0).to_numpy()
         predictor = stages["fine_tuning"]
+        cv = predictor.cv
+        self._adapt_to_the_predictor(predictor)
         share_of_steps = 1.0
         if shared and predictor.max_steps == "auto":
             share_of_steps = min(1, _FINE_TUNINGS_PER_BAG / shared.n_folds)
             predictor.set_params(max_steps=round(share_of_steps * default_student_steps(len(X))))
-        with limited_threads(int(num_cpus)), self._telling_of_a_gap_once():
+        with limited_threads(int(num_cpus)), self._warning_of_bias_once():
             if shared and list(shared.transformer.feature_names_in_) == list(X):
                 pretrained = shared.transformer
                 pretrained.net_.move_to(device)
@@ -213,7 +225,7 @@ class PretrainingModel(AbstractTorchModel):
                     )
                 pretrained = self._pretrain(X, pool, device, deadline)
             predictor.set_params(transformer=self._transformer(stages, FrozenEstimator(pretrained)))
-            self.model = granted(predictor, device, deadline).fit(
+            self.model = set_limits(predictor, device, deadline).fit(
                 X,
                 self._target(y),
                 X_unlabeled=pool,
@@ -222,27 +234,41 @@ class PretrainingModel(AbstractTorchModel):
                 y_val=None if X_val is None else self._target(y_val),
                 sample_weight_val=None if X_val is None else sample_weight_val,
             )
+        predictor.set_params(cv=cv)  # a list of splits would save each row's fold with the model
         if time_limit is not None:
             whole_limit = (shared and shared.time_limit) or time_limit
             self._limit_the_refit(whole_limit, time_limit, pretrained.n_steps_, share_of_steps)
 
+    def _adapt_to_the_predictor(self, estimator: Any) -> None:
+        """Set the parameters that depend on the predictor's classes, groups or time order."""
+        if (folder := self._folder) is None:
+            return
+        learner = folder.load_learner()
+        if isinstance(weights := getattr(estimator, "class_weight", None), Mapping):
+            estimator.set_params(class_weight=rename_class_weight(weights, learner.label_cleaner))
+        if isinstance(estimator.cv, str | int):
+            splits = splits_for_refit(hasattr(learner, HAS_STRUCTURE))
+            estimator.set_params(cv=splits or estimator.cv)
+
     @contextmanager
-    def _telling_of_a_gap_once(self) -> Iterator[None]:
-        """For the whole predictor, whose folds and models would all find the same one."""
-        kept = KeptPool.above(self.path)
-        note = kept.note_of_a_gap if kept else None
+    def _warning_of_bias_once(self) -> Iterator[None]:
+        """Let only one of a predictor's folds and models warn that its labels are biased."""
+        folder = self._folder
         with warnings.catch_warnings():
-            if note and note.exists():
+            if folder and not folder.should_warn_of_bias():
                 warnings.simplefilter("ignore", LabelsUnlikePoolWarning)
             yield
-        if note and self.model._fitted.coverage.is_biased:
-            note.parent.mkdir(parents=True, exist_ok=True)
-            note.touch()
+        if folder and self.model._fitted.coverage.is_biased:
+            folder.note_warning_of_bias()
 
     def _limit_the_refit(
         self, whole_limit: float, own_limit: float, n_pretraining_steps: int, share_of_steps: float
     ) -> None:
-        """AutoGluon gives a refit no time limit, and steps bound neither teachers nor reading."""
+        """Record this fit's steps and time, which a refit then takes as its hyperparameters.
+
+        AutoGluon gives a refit no time limit, and steps alone bound neither the teachers nor the
+        reading of the table.
+        """
         seconds = max(own_limit / share_of_steps, _MIN_REFIT_SECONDS)
         asked = self._stages()["fine_tuning"].max_time
         self.params_trained |= {
@@ -253,8 +279,8 @@ class PretrainingModel(AbstractTorchModel):
         }
 
     def _target(self, y: pd.Series) -> pd.Series:
-        """Classes become words, or many of them with few rows each would look like a quantity."""
-        return y if self.problem_type == "regression" else _CLASS + y.astype(int).astype(str)
+        """Return the labels as the estimator takes them."""
+        return y if self.problem_type == "regression" else class_names(y)
 
     def _predict_proba(self, X: pd.DataFrame, **kwargs: Any) -> np.ndarray:
         X = self.preprocess(X, **kwargs)
@@ -262,7 +288,7 @@ class PretrainingModel(AbstractTorchModel):
             return self.model.predict(X)
         probabilities = np.zeros((len(X), self.num_classes))  # a fold may lack a class
         if len(X):
-            seen = [int(name.removeprefix(_CLASS)) for name in self.model.classes_]
+            seen = [int(name.removeprefix(CLASS_PREFIX)) for name in self.model.classes_]
             probabilities[:, seen] = self.model.predict_proba(X)
         return self._convert_proba_to_unified_form(probabilities)
 
@@ -274,20 +300,19 @@ class PretrainingModel(AbstractTorchModel):
         return _BYTES_FOR_TORCH + _BYTES_PER_CELL * n_rows * X.shape[1] + kernels
 
     def __getstate__(self) -> dict[str, Any]:
-        """AutoGluon pickles its models. Inside, ours keep their estimators as `save` would."""
-        state = dict(vars(self), model=packed(self.model))
+        """Return the state for AutoGluon's pickle, with the estimators as `save` writes them."""
+        state = dict(vars(self), model=pack(self.model))
         if self._shared:
-            state["_shared"] = vars(self._shared) | {
-                "transformer": packed(self._shared.transformer)
-            }
+            state["_shared"] = vars(self._shared) | {"transformer": pack(self._shared.transformer)}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, model=unpacked(state["model"]))
+        self.__dict__.update(upgrade_model_state(state), model=unpack(state["model"]))
         if shared := state.get("_shared"):
-            self._shared = Pretraining(**shared | {"transformer": unpacked(shared["transformer"])})
+            self._shared = BagPretraining(**shared | {"transformer": unpack(shared["transformer"])})
 
     def get_device(self) -> str:
+        """Return the device of the fitted net, as AutoGluon asks of a torch model."""
         return self.model.net_.device_
 
     def _set_device(self, device: str) -> None:

@@ -22,7 +22,7 @@ from ..pretrain.checkpoint_folder import draw_seed
 from ..pretrain.pretraining import pretrain
 from ..support.deadline import Deadline
 from ..support.parameters import check_parameters, with_python_scalars
-from ..support.types import Vector
+from ..support.types import Splitter, Vector
 from ..tables.hashing import table_digest
 from ..tables.table import Table, read_table
 from ..tables.text_budget import WHY_AN_ENCODER_IS_LATE
@@ -112,10 +112,13 @@ class PretextTransformer(PretrainingTransformer):
             return Quantity.read(given.y, None, given.weights, name)
         return Classes.read(given.y, None, given.all_labels, name, "fine_tune='regression'")
 
-    def _fine_tune(self, table: Table, labels: Labels, deadline: Deadline) -> None:
+    def _fine_tune(
+        self, table: Table, labels: Labels, deadline: Deadline, cv: Splitter = _N_FOLDS
+    ) -> None:
+        """Learn the labels. `cv` must hold out each of their rows once."""
         settings = Settings(
             pretraining=self._pretraining_settings(table),
-            cv=_N_FOLDS,
+            cv=cv,
             teachers="auto",
             student=StudentSettings(
                 precision=self.precision, device=self.device, checkpoint=self.checkpoint
@@ -135,9 +138,10 @@ class PretextTransformer(PretrainingTransformer):
         if memory is None or not (self.encoder is self.preprocessor is self.text_encoder is None):
             model, out_of_fold = learn_with_predictions()
         else:
-            key = self._cache_key(table, labels)
+            key = self._cache_key(table, labels), labels.weights, cv
             model, out_of_fold = computed_once(memory, key, learn_with_predictions)
         assert out_of_fold is not None
+        out_of_fold = out_of_fold[labels.has_weight]
 
         encoder, target = model.encoder, model.target
         is_for_trees = self.passthrough != "auto" and bool(self.passthrough)
@@ -155,7 +159,7 @@ class PretextTransformer(PretrainingTransformer):
             FineTunedEncoder(
                 encoder.front_end, encoder.net, encoder.features, encoder.n_rows, model, columns
             ),
-            OutOfFoldFeatures(table.is_labeled, columns(torch.tensor(out_of_fold)).numpy()),
+            OutOfFoldFeatures(labels.is_used, columns(torch.tensor(out_of_fold)).numpy()),
         )
 
     def _cache_key(self, table: Table, labels: Labels) -> object:

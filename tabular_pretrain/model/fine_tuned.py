@@ -1,7 +1,5 @@
 """The fitted state of a transformer with `fine_tune`, whose features end in a prediction."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -15,7 +13,6 @@ from ..pretrain.layers.inference import in_blocks
 from ..pretrain.layers.part import ModulePart
 from ..support.parts import Key
 from ..support.types import TableLike
-from ..tables.frames import made_unique
 from .model import Model
 from .network import Network
 
@@ -47,9 +44,7 @@ class PredictionFeatures(ModulePart, kind="prediction_features"):
         self.names = ["predicted"]
         if classes is not None:
             stems = ["predicted"] if is_for_trees else ["probability", "log_odds"]
-            # LightGBM and XGBoost refuse these characters in a column's name.
-            safe = [re.sub(r'[][{}<:,"]', "_", str(name)) for name in classes]
-            self.names = [f"{stem}_{name}" for stem in stems for name in safe]
+            self.names = [f"{stem}_{name}" for stem in stems for name in classes]
 
     def forward(self, predictions: Tensor) -> Tensor:
         if predictions.ndim == 1:
@@ -94,5 +89,5 @@ class FineTunedEncoder(FittedEncoder, kind="fine_tuned_encoder"):
         inputs = self.model.inputs(self.front_end.read(X, estimator_name))
         return in_blocks(self.around(self.model.network), inputs, "cpu")
 
-    def feature_names(self, input_features: Iterable[object] | None = None) -> list[str]:
-        return made_unique([*super().feature_names(input_features), *self.columns.names])
+    def _raw_names(self) -> list[str]:
+        return [*super()._raw_names(), *self.columns.names]

@@ -1,6 +1,7 @@
 """What pretraining leaves behind: a front end, a trained net, and the features that they give."""
 
 import copy
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
@@ -12,13 +13,35 @@ from torch import Tensor, nn
 
 from ..support.parts import Key, Part
 from ..support.types import TableLike
-from ..tables.frames import Schema, made_unique
+from ..tables.frames import Schema
 from ..tables.front_end import FrontEnd
 from ..tables.layout import Layout
 from .layers.encoder import RowEncoder
 from .layers.features import EmphasizedFeatures, Features, TwoStageFeatures
 from .layers.inference import in_blocks
 from .nets.pretraining import PretrainingNet
+
+# LightGBM refuses the characters of JSON in a column's name, and XGBoost refuses "[", "]" and "<".
+# A line break or another control character would corrupt LightGBM's saved model.
+_UNSAFE_CHARACTERS = re.compile(r'[][{}<:,"\x00-\x1f]')
+
+
+def safe_feature_names(names: Iterable[str]) -> list[str]:
+    """Return the names as LightGBM and XGBoost accept them, with a number after any repeat.
+
+    >>> safe_feature_names(["city_Paris, TX", "age_<30", "age_[30", "a b", "a_b"])
+    ['city_Paris_ TX', 'age__30', 'age__30.1', 'a b', 'a_b.1']
+    """
+    safe, taken = [], set()
+    for name in names:
+        stem = _UNSAFE_CHARACTERS.sub("_", name)
+        unique, number = stem, 0
+        while (key := unique.replace(" ", "_")) in taken:  # LightGBM does not tell those apart
+            number += 1
+            unique = f"{stem}.{number}"
+        taken.add(key)
+        safe.append(unique)
+    return safe
 
 
 class FeatureNetwork(nn.Module):
@@ -44,6 +67,9 @@ class FittedEncoder(Part, kind="fitted_encoder"):
         Makes the output columns from the encoder's layers. It is kept on the CPU.
     n_rows : int
         How many rows pretraining could draw on, in memory or on disk.
+    names : list of str
+        The names of the output columns. They are settled in the fit and saved, since the user's
+        next step is fitted on them.
     pseudo_labels : DataFrame or None
         Contrastive Mixup's "pseudo_label" and "confidence" for each row of the pool.
     """
@@ -52,10 +78,16 @@ class FittedEncoder(Part, kind="fitted_encoder"):
     net: Annotated[PretrainingNet, Key("net")]
     features: Annotated[Features | TwoStageFeatures | EmphasizedFeatures, Key("features")]
     n_rows: Annotated[int, Key("n_rows")]
+    names: Annotated[list[str], Key("names")] = field(init=False)
     pseudo_labels: Annotated[pd.DataFrame | None, Key(None)] = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "features", copy.deepcopy(self.features).cpu())
+        object.__setattr__(self, "names", safe_feature_names(self._raw_names()))
+
+    def _raw_names(self) -> list[str]:
+        """Return the names of the output columns, which may still hold any character of a level."""
+        return self.features.names
 
     @property
     def schema(self) -> Schema:
@@ -87,9 +119,9 @@ class FittedEncoder(Part, kind="fitted_encoder"):
 
     def feature_names(self, input_features: Iterable[object] | None = None) -> list[str]:
         """Return a name for each column of `transform`, as `get_feature_names_out` does."""
-        names, schema = self.features.names, self.schema
+        names, schema = list(self.names), self.schema
         if input_features is None:
-            return made_unique(names)
+            return names
         given = tuple(str(name) for name in input_features)
         if len(given) != len(schema.names):
             raise ValueError(
@@ -98,11 +130,11 @@ class FittedEncoder(Part, kind="fitted_encoder"):
             )
         if schema.has_text_names and given != schema.names:
             raise ValueError("input_features is not equal to feature_names_in_.")
-        if not schema.is_named:
-            renamed = dict(zip(schema.names, given, strict=True))
-            parts = (name.partition("_") for name in names)
-            names = [renamed.get(column, column) + bar + rest for column, bar, rest in parts]
-        return made_unique(names)
+        if schema.is_named or given == schema.names:
+            return names
+        renamed = dict(zip(schema.names, given, strict=True))
+        parts = (name.partition("_") for name in names)
+        return safe_feature_names(renamed.get(stem, stem) + bar + rest for stem, bar, rest in parts)
 
     def with_scaled_features(self, factors: np.ndarray) -> Self:
         """Return the encoder with each feature multiplied by its factor."""

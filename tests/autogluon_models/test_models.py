@@ -1,6 +1,9 @@
+import io
 import logging
+import pickle
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +16,7 @@ from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_
 from autogluon.tabular.testing import FitHelper
 
 from tabular_pretrain import ContrastiveMixupTransformer, MCLTransformer, PretrainedClassifier
-from tabular_pretrain.learn.teachers import choice
+from tabular_pretrain.learn import teachers
 from tabular_pretrain_autogluon import (
     AMCLModel,
     ContrastiveMixupModel,
@@ -149,6 +152,25 @@ def test_the_pickle_holds_the_estimator_as_data(fit):
     assert b"tabular_pretrain.estimators" not in content
 
 
+def test_the_pickle_holds_no_rare_level_and_no_record_of_the_rows(fit, labeled):
+    towns = ["Bonn"] * 26 + ["Lyon"] * 26 + ["Tiny"] * 4 + ["Wee"] * 4
+    table = labeled.assign(
+        city=towns, note=[f"a box from {town} came {n} days late" for n, town in enumerate(towns)]
+    )
+    predictor = fit(train_data=table, unlabeled_data=None)
+    model = pickle.loads(Path(predictor.path, "models", "MCL", "model.pkl").read_bytes())
+    with zipfile.ZipFile(io.BytesIO(model.__getstate__()["model"][0])) as file:
+        content = b"".join(map(file.read, file.namelist())).lower()
+    assert (b"lyon" in content, b"tiny" in content) == (True, False)
+    # AutoGluon has turned the towns into codes, and the two rare ones are read alike.
+    cities = predictor.transform_features(table)["city"]
+    rows = model.preprocess(predictor.transform_features(table[:1])).iloc[[0] * 60]
+    predicted = model.model.predict_proba(rows.assign(city=cities.array))[:, 0]
+    assert predicted[0] != predicted[26] != predicted[52] == predicted[56]
+    with pytest.raises(ValueError, match="held"):
+        model.model.held_out_predictions_  # noqa: B018
+
+
 def test_registered_keys(fit, brief):
     register()
     register()
@@ -177,7 +199,7 @@ def test_the_feature_generator_learns_from_every_row(fit, quick, labeled, pool):
 def test_the_fine_tuned_generator_learns_the_training_labels_alone(
     fit, quick, labeled, pool, ensembles, monkeypatch
 ):
-    monkeypatch.setattr(choice, "TEACHERS", {"forest": choice.TEACHERS["forest"]})
+    monkeypatch.setattr(teachers, "TEACHERS", {"forest": teachers.TEACHERS["forest"]})
     mcl = MCLTransformer(**quick, passthrough=True)
     generator = MCLFeatureGenerator(transformer=mcl, fine_tune=True)
     predictor = fit(
@@ -191,7 +213,7 @@ def test_the_fine_tuned_generator_learns_the_training_labels_alone(
 
 
 def test_the_fine_tuned_generator_returns_cross_fitted_columns(quick, X, rng, monkeypatch):
-    monkeypatch.setattr(choice, "TEACHERS", {"forest": choice.TEACHERS["forest"]})
+    monkeypatch.setattr(teachers, "TEACHERS", {"forest": teachers.TEACHERS["forest"]})
     mcl, y = MCLTransformer(**quick, passthrough=True, fine_tune=True), X["age"] + rng.random(60)
     columns = MCLFeatureGenerator(transformer=mcl).fit_transform(X, y)
     np.testing.assert_allclose(columns["mcl_predicted"], mcl.fit_transform(X, y)[:, -1], atol=1e-5)

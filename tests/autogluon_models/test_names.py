@@ -1,5 +1,7 @@
 """A user's column may have any name that we or AutoGluon derive."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,7 +47,8 @@ def test_a_model_of_an_earlier_release_keeps_the_columns_that_it_was_fitted_on(t
     X = table_of(["price", "price_raw_text", "__nlp__score"]).drop(columns="target")
     model = MCLModel(path=str(tmp_path), name="MCL", problem_type="binary", eval_metric="accuracy")
     model.initialize(X=X)
-    del model._picks_columns_by_type
+    del model._columns
+    model = pickle.loads(pickle.dumps(model))
     assert model.preprocess(X).equals(X["price_raw_text"].to_frame("price"))
 
 

@@ -15,7 +15,6 @@ from tabular_pretrain.learn.student_net import StudentNet
 from tabular_pretrain_autogluon import (
     AMCLModel,
     ContrastiveMixupModel,
-    KeepPoolCallback,
     MCLModel,
     with_pretraining,
 )
@@ -66,10 +65,12 @@ def test_a_bag_pretrains_once(cls, fit, brief, labeled, assert_pool_used, estima
     assert_pool_used(predictor, 1, "_FULL")
 
 
-def test_a_gap_in_the_labels_is_told_once_for_all_folds_and_refits(fit, pool):
+def test_biased_labels_draw_one_warning_for_all_folds_refits_and_trial_fits(fit, pool):
     labeled = pool[pool["job"] == "cook"].assign(target=lambda rows: rows["age"] > 40)
     with pytest.warns(LabelsUnlikePoolWarning) as told:
-        fit(train_data=labeled, num_bag_folds=2).refit_full()
+        trial = {"memory_safe_fits": False, "enable_ray_logging": False}
+        stacking = {"num_stack_levels": 1, "dynamic_stacking": True, "ds_args": trial}
+        fit(train_data=labeled, num_bag_folds=2, **stacking).refit_full()
     assert [each.category for each in told].count(LabelsUnlikePoolWarning) == 1
 
 
@@ -145,20 +146,19 @@ def test_fit_extra_on_a_copied_predictor(fit, brief, assert_pool_used, tmp_path)
 
 
 @pytest.mark.parametrize("n_folds", [0, 2])
-def test_fit_extra_after_other_models_needs_the_callback(fit, brief, n_folds, assert_pool_used):
-    predictor = fit(hyperparameters=FOREST, num_bag_folds=n_folds, callbacks=[KeepPoolCallback()])
-    assert_pool_used(predictor.fit_extra({MCLModel: brief}), n_folds or 1)
+def test_fit_extra_after_other_models_has_the_pool(fit, brief, n_folds, assert_pool_used, tmp_path):
     predictor = fit(hyperparameters=FOREST, num_bag_folds=n_folds)
+    assert_pool_used(predictor.fit_extra({MCLModel: brief}), n_folds or 1)
+    shutil.rmtree(tmp_path / "predictor" / "utils" / "attr" / "tabular_pretrain")
     with pytest.warns(UserWarning, match="WITHOUT unlabeled_data") as caught:
-        predictor.fit_extra({MCLModel: brief})
+        predictor.fit_extra({AMCLModel: brief})
     assert sum("WITHOUT" in str(each.message) for each in caught) == 1
 
 
-def test_fit_extra_warns_when_no_earlier_model_saw_the_pool(fit, brief):
+def test_fit_extra_has_the_pool_that_no_earlier_model_saw(fit, brief, assert_pool_used):
     models = {"GBM": {"num_boost_round": 3}}
     predictor = fit(hyperparameters=models, hyperparameter_tune_kwargs=TUNING)
-    with pytest.warns(UserWarning, match="WITHOUT unlabeled_data"):
-        predictor.fit_extra({MCLModel: brief}, fit_weighted_ensemble=False)
+    assert_pool_used(predictor.fit_extra({MCLModel: brief}, fit_weighted_ensemble=False), 1)
 
 
 def test_tuning_without_a_cache_warns(fit):

@@ -25,6 +25,7 @@ from ...model.typical_rows import N_SLICES, TypicalRows, level_mask
 from ...pretrain.encoder import FittedEncoder
 from ...pretrain.layers.part import ModulePart
 from ...support.parts import Key, NotRecorded, State
+from ...tables.frames import made_unique
 from . import front_end
 
 # These are left as dicts, for the part that held them to take apart.
@@ -71,11 +72,14 @@ def _not_recorded(what: str) -> Any:
 
 
 def _encoder(state: State) -> tuple[str, State]:
+    # The names were worked out at each call then. A user's next step may be fitted on them.
+    state["names"] = made_unique(state["features"].names)
     if (fine_tuned := state.pop("fine_tuned", None)) is None:
         return "fitted_encoder", state
     outcomes = fine_tuned["outcomes"]
     old = fine_tuned | {"classes" if isinstance(outcomes, np.ndarray) else "scale": outcomes}
     model = _model(old, FittedEncoder.from_state(dict(state)))
+    state["names"] = made_unique([*state["names"], *fine_tuned["columns"].names])
     return "fine_tuned_encoder", state | {"model": model, "columns": fine_tuned["columns"]}
 
 

@@ -1,0 +1,105 @@
+"""The three methods of AutoGluon that are wrapped, since no model or callback can reach them."""
+
+import functools
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from autogluon.common.utils.validation_structure import ValidationStructure
+from autogluon.features.generators import BulkFeatureGenerator
+from autogluon.tabular import TabularDataset, TabularPredictor
+from autogluon.tabular.trainer.abstract_trainer import AbstractTabularTrainer
+
+from .arguments import RAW_TEXT_SUFFIX
+from .context import locals_of, reserved_names
+from .folder import HAS_STRUCTURE, POOL_WAS_GIVEN, PredictorFolder
+from .splits import is_structured
+
+
+def patch_data_validation(classes: tuple[type, ...], keys: Collection[str]) -> None:
+    """Note what later fits must know, and match the columns of `unlabeled_data` by name.
+
+    AutoGluon's own check names no column, and turns a pool's weights into a feature. The columns
+    are matched only in a fit whose arguments hold one of our `classes`, or one of our models'
+    `keys`.
+    """
+    validate = TabularPredictor._validate_fit_data
+
+    def holds_ours(setting: object) -> bool:
+        if isinstance(setting, BulkFeatureGenerator):
+            return holds_ours(setting.generators)
+        if isinstance(setting, Mapping):
+            return any(key in setting for key in keys) or holds_ours(list(setting.items()))
+        if isinstance(setting, list | tuple):
+            return any(map(holds_ours, setting))
+        return issubclass(setting if isinstance(setting, type) else type(setting), classes)
+
+    @functools.wraps(validate)
+    def wrapped(predictor: Any, *args: Any, unlabeled_data: Any = None, **kwargs: Any) -> Any:
+        fit = locals_of(TabularPredictor.fit)
+        structure = ValidationStructure.from_input(
+            fit.get("kwargs", {}).get("validation_structure")
+        )
+        if is_structured(structure):
+            setattr(predictor._learner, HAS_STRUCTURE, True)
+        if unlabeled_data is not None:
+            setattr(predictor._learner, POOL_WAS_GIVEN, True)
+            patch_stack_levels()
+        settings = [fit.get(name) for name in ("hyperparameters", "callbacks", "kwargs")]
+        if not (isinstance(unlabeled_data, str | pd.DataFrame) and holds_ours(settings)):
+            return validate(predictor, *args, unlabeled_data=unlabeled_data, **kwargs)
+        pool = TabularDataset(unlabeled_data) if isinstance(unlabeled_data, str) else unlabeled_data
+        train, tuning, test, _ = validate(predictor, *args, **kwargs)
+        others = (predictor.label, predictor.sample_weight, predictor._learner.groups)
+        features = [column for column in train if column not in others]
+        if missing := [column for column in features if column not in pool]:
+            raise ValueError(f"unlabeled_data lacks the columns {missing} of train_data.")
+        if list(pool) != features:
+            pool = pool[features]
+        return train, tuning, test, pool if pool.index.is_unique else pool.reset_index(drop=True)
+
+    TabularPredictor._validate_fit_data = wrapped
+
+
+def patch_raw_text_names() -> None:
+    """Keep the names of AutoGluon's copies of text columns unique.
+
+    Our models make it copy `note` as `note_raw_text`, which crashes if that name is taken.
+    """
+    fit_stage = BulkFeatureGenerator._fit_transform_stage
+
+    @functools.wraps(fit_stage)
+    def wrapped(
+        bulk: Any, X: pd.DataFrame, generators: list[Any], feature_metadata_in: Any, **kwargs: Any
+    ) -> Any:
+        texts = feature_metadata_in.get_features(required_special_types=["text"])
+        for renamer in (each for generator in generators for each in generator._post_generators):
+            if getattr(renamer, "_name_suffix", None) == RAW_TEXT_SUFFIX:
+                taken = reserved_names(X)
+                while any(name + renamer._name_suffix in taken for name in texts):
+                    renamer._name_suffix += "_"
+        return fit_stage(bulk, X, generators, feature_metadata_in, **kwargs)
+
+    BulkFeatureGenerator._fit_transform_stage = wrapped
+
+
+@functools.cache
+def patch_stack_levels() -> None:
+    """Keep a copy of the pool, and withhold it from a stack level whose bases cannot predict it.
+
+    The `good` and `high` presets discard each fold's model, and would then crash on asking it
+    about the pool. Each of our classes calls this too, since a sub-fit may run in another process.
+    """
+    fit_level = AbstractTabularTrainer.stack_new_level_core
+
+    @functools.wraps(fit_level)
+    def wrapped(trainer: Any, *args: Any, **kwargs: Any) -> Any:
+        if (pool := kwargs.get("X_unlabeled")) is not None:
+            PredictorFolder(Path(trainer.path_root)).keep_pool(pool)
+            bases = kwargs.get("base_model_names") or ()
+            if not set(bases) <= set(trainer.get_model_names(can_infer=True)):
+                kwargs["X_unlabeled"] = None
+        return fit_level(trainer, *args, **kwargs)
+
+    AbstractTabularTrainer.stack_new_level_core = wrapped
