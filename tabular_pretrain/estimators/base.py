@@ -23,6 +23,7 @@ from ..support.types import FilePath, TableLike
 from ..tables.frames import as_frame
 from ..tables.front_end import FrontEnd
 
+# An exported graph computes the first of these that the estimator has.
 _OUTPUT_METHODS = ("transform", "predict_proba", "predict")
 
 
@@ -45,10 +46,12 @@ class Estimator(Part, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns of X in the fit."""
         return len(self._front_end.schema.names)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns of X in the fit, if they were all strings."""
         schema = self._front_end.schema
         if not schema.has_text_names:
             raise AttributeError(f"{type(self).__name__} was fitted without feature names.")
@@ -56,6 +59,7 @@ class Estimator(Part, BaseEstimator):
 
     @property
     def column_report_(self) -> pd.DataFrame:
+        """A table that says how each column is read."""
         return self._front_end.report
 
     def check_rows(self, X: TableLike) -> pd.DataFrame:
@@ -118,8 +122,8 @@ class Estimator(Part, BaseEstimator):
         ----------
         path : str or path
         levels_from : DataFrame or None
-            The rows of the fit. They are needed after `load` if a category has over 100 levels,
-            since a saved model holds only hashes of those beyond the most frequent.
+            The rows of the fit. They are needed only for a file that version 0.1 saved with a
+            category of over 100 levels, since it holds only hashes of the less frequent ones.
         output_classes : bool
             Whether a classifier gets a second output, `classes`, in the order of the
             probabilities. They are always in the metadata, but onnxruntime-web cannot read that.

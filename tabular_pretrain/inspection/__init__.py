@@ -1,4 +1,4 @@
-"""Whether pretraining helped, and plots, which need the extra `plot`."""
+"""A test of whether pretraining helped, and plots. The plots need the extra `plot`."""
 
 from .comparison import compare_pretraining
 from .comparison_result import PretrainingComparison

@@ -1,4 +1,4 @@
-"""What the displays share."""
+"""Helpers that the displays share: axes, short labels, and checks of the estimator."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -19,6 +19,7 @@ PLAIN_TEXT = {"parse_math": False, "usetex": False}
 
 
 def pyplot() -> Any:
+    """Return `matplotlib.pyplot`, or raise an error that says how to install it."""
     try:
         import matplotlib.pyplot
     except ImportError as error:
@@ -30,16 +31,18 @@ def pyplot() -> Any:
 
 
 def axes_or_new(ax: Any, **figure: Any) -> Any:
+    """Return `ax`, or if it is None the axes of a new figure with these settings."""
     return pyplot().subplots(layout="constrained", **figure)[1] if ax is None else ax
 
 
 def shortened(name: object) -> str:
+    """Return the name as text, cut to a length that leaves room for the plot."""
     text = str(name)
     return text if len(text) <= _MAX_LABEL_LENGTH else text[: _MAX_LABEL_LENGTH - 1] + "…"
 
 
 def short_labels(names: Iterable[object]) -> list[str]:
-    """Short, but never the same for different names: those keep the parts that differ.
+    """Return a short label for each name. Names that begin alike keep the parts that differ.
 
     >>> short_labels(f"How satisfied were you with the {x}?" for x in ("room", "food"))
     ['How satisfied…room?', 'How satisfied…food?']
@@ -58,7 +61,7 @@ def short_labels(names: Iterable[object]) -> list[str]:
 
 
 def _excerpts(text: str, similar: list[str]) -> str:
-    """The start of `text`, and the words at which it first differs from each similar one."""
+    """Return the start of `text`, and the words at which it differs from each similar one."""
     is_kept = np.arange(len(text)) < _CONTEXT
     for other in set(similar) - {text}:
         place = next(n for n, (a, b) in enumerate(zip_longest(text, other)) if a != b)
@@ -73,7 +76,7 @@ def _excerpts(text: str, similar: list[str]) -> str:
 def largest_first(
     labels: list[str], values: np.ndarray, max_columns: int
 ) -> tuple[list[str], np.ndarray]:
-    """By size, and then the sum of those beyond `max_columns`."""
+    """Sort the labels and values by size, and sum those beyond `max_columns` into one."""
     check_scalar(max_columns, "max_columns", Integral, min_val=1)
     first, rest = np.split(np.argsort(-np.abs(values), kind="stable"), [max_columns])
     shown = [labels[position] for position in first]
@@ -84,7 +87,7 @@ def largest_first(
 
 
 def axes_for_bars(ax: Any, labels: list[str]) -> Any:
-    """With a line for each label, from the top down."""
+    """Return axes with a row for each label, from the top down."""
     ax = axes_or_new(ax, figsize=(7.5, 1.2 + 0.3 * len(labels)))
     ax.set_yticks(range(len(labels)), labels, **PLAIN_TEXT)
     ax.set_ylim(len(labels) - 0.4, -0.6)
@@ -92,6 +95,7 @@ def axes_for_bars(ax: Any, labels: list[str]) -> Any:
 
 
 def fitted_predictor(estimator: BaseEstimator) -> Any:
+    """Return the estimator, after checking that it is a fitted predictor of this library."""
     check_is_fitted(estimator)
     if not hasattr(estimator, "explain"):
         raise TypeError(
@@ -102,7 +106,7 @@ def fitted_predictor(estimator: BaseEstimator) -> Any:
 
 
 def fitted_transformer(estimator: BaseEstimator) -> Any:
-    """Return the transformer of a predictor; anything else as it is."""
+    """Return a fitted predictor's transformer, or the estimator itself if it transforms."""
     check_is_fitted(estimator)
     if isinstance(estimator, FrozenEstimator):
         estimator = estimator.estimator

@@ -1,4 +1,4 @@
-"""What people would use in our place."""
+"""The simpler models that `compare_pretraining` scores beside ours."""
 
 from typing import Any, Self
 
@@ -20,11 +20,14 @@ from ..tables.frames import Schema
 from ..tables.front_end import fit_front_end
 from ..tables.parsing import ParsedTables
 
-CONSTANT, LINEAR, BOOSTING = "constant guess", "linear model", "gradient boosting"
+# The names of the models in the result.
+CONSTANT = "constant guess"
+LINEAR = "linear model"
+BOOSTING = "gradient boosting"
 
 
 class PlainColumns(TransformerMixin, BaseEstimator):
-    """Scaled numbers, reduced text and one-hot levels, read as our own models read them."""
+    """A transformer to scaled numbers, reduced text and one-hot levels, without pretraining."""
 
     def __init__(
         self,
@@ -47,7 +50,7 @@ class PlainColumns(TransformerMixin, BaseEstimator):
 
 
 class TunedLogisticRegression(ClassifierMixin, BaseEstimator):
-    """Unlike LogisticRegressionCV, this takes a class of one row."""
+    """A tuned logistic regression that, unlike scikit-learn's, takes a class of one row."""
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -67,6 +70,7 @@ class TunedLogisticRegression(ClassifierMixin, BaseEstimator):
 def make_baselines(
     has_classes: bool, n_rows: int, ours: BaseEstimator, seed: int
 ) -> dict[str, Any]:
+    """Return the simpler models by name. They read the columns as `ours` does."""
     linear = TunedLogisticRegression() if has_classes else RidgeCV(np.logspace(-3, 4, 15))
     columns = PlainColumns(ours.categorical_features, ours.text_features)
     return {

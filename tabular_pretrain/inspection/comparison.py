@@ -1,4 +1,4 @@
-"""Did pretraining help on this table?"""
+"""`compare_pretraining`, which tells whether pretraining helps on a table."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -38,7 +38,8 @@ from .baselines import make_baselines
 from .comparison_result import WITH_POOL, WITHOUT_POOL, PretrainingComparison
 from .scoring import LOG_LOSS, is_quantity, named_scorer
 
-_N_FOLDS, _N_REPEATS = 5, 2  # ten paired scores, for twenty fits
+_N_FOLDS = 5  # as in scikit-learn
+_N_REPEATS = 2  # which gives ten paired scores, for twenty fits of our model
 _OWNER = "compare_pretraining"
 _LEAST_RANGE = 1e-30  # boosting keeps its gradients in float32
 
@@ -128,7 +129,7 @@ def compare_pretraining(
     ours, target = _our_model(estimator, table.y, scoring, seed), given.target
     has_classes = is_classifier(ours)
     values = target.y
-    labels = _for_scikit_learn(table.y, ours) if has_classes else values
+    labels = _labels_for_scikit_learn(table.y, ours) if has_classes else values
     if not has_classes and 0 < np.ptp(values) < _LEAST_RANGE:
         raise ValueError(
             f"y spans only {np.ptp(values):.3g}, which is too little for the simpler models and "
@@ -137,8 +138,8 @@ def compare_pretraining(
     name, scorer = named_scorer(scoring, np.unique(labels).tolist() if has_classes else [])
     if name == LOG_LOSS and has_classes:
         ours.set_params(class_weight=None)  # it would only distort our probabilities
-    splits = _splits(cv, table, given, seed)
-    sizes = _sizes(n_labels, min(len(train) for train, _ in splits))
+    splits = _make_splits(cv, table, given, seed)
+    sizes = _check_n_labels(n_labels, min(len(train) for train, _ in splits))
     n_train = round(float(np.mean([len(train) for train, _ in splits])))
 
     def baselines(n_rows: int) -> dict[str, Any]:
@@ -146,7 +147,7 @@ def compare_pretraining(
 
     _check_others(others, [*baselines(n_train), WITHOUT_POOL, WITH_POOL])
     if has_classes and isinstance(scoring, str):
-        splits = _scorable(splits, labels, scorer, name)
+        splits = _scorable_splits(splits, labels, scorer, name)
     rows = _safe_indexing(
         X if hasattr(X, "shape") else np.array(X, object), np.flatnonzero(given.is_used)
     )
@@ -162,11 +163,16 @@ def compare_pretraining(
     is_shared = len(pool) >= POOL_ALONE_RATIO * len(rows)
     models = {
         **(others or {}),
-        WITHOUT_POOL: _unfrozen(ours),
+        WITHOUT_POOL: _without_frozen_transformer(ours),
         WITH_POOL: _pretrained_once(ours, whole, pool.shape[1], verbose) if is_shared else ours,
     }
     cases = [
-        ((size or n_train, fold, model_name), model, _fewer(train, target, size, seed + fold), test)
+        (
+            (size or n_train, fold, model_name),
+            model,
+            _subsample(train, target, size, seed + fold),
+            test,
+        )
         for size in [None, *sizes]
         for fold, (train, test) in enumerate(splits)
         for model_name, model in (baselines(size or n_train) | models).items()
@@ -188,7 +194,9 @@ def compare_pretraining(
     results = Parallel(n_jobs, return_as="generator")(jobs)
     progress = tqdm(results, desc="comparing", total=len(cases), unit="fit", disable=not verbose)
     keys = pd.MultiIndex.from_tuples([case[0] for case in cases], names=["n_labels", "fold", None])
-    table = _defined(pd.Series(list(progress), keys).unstack()[keys.unique(2)], n_train, name)
+    table = _drop_undefined_folds(
+        pd.Series(list(progress), keys).unstack()[keys.unique(2)], n_train, name
+    )
     return PretrainingComparison(
         fold_scores=table.loc[n_train],
         n_labels=len(labels),
@@ -199,6 +207,7 @@ def compare_pretraining(
 
 
 def _our_model(estimator: BaseEstimator, labels: pd.Series, scoring: Any, seed: int) -> Any:
+    """Return a seeded clone of `estimator`, or the default predictor for these labels."""
     if estimator is None:
         estimator = (
             PretrainedRegressor() if is_quantity(labels, scoring) else PretrainedClassifier()
@@ -218,8 +227,11 @@ def _our_model(estimator: BaseEstimator, labels: pd.Series, scoring: Any, seed: 
     return ours if ours.random_state is not None else ours.set_params(random_state=seed)
 
 
-def _for_scikit_learn(labels: pd.Series, ours: PretrainedClassifier) -> np.ndarray:
-    """It takes no classes such as intervals or Decimals, so those are numbered in their order."""
+def _labels_for_scikit_learn(labels: pd.Series, ours: PretrainedClassifier) -> np.ndarray:
+    """Return the labels, numbered in their order if scikit-learn cannot take their type.
+
+    It refuses classes such as intervals and Decimals. `ours.class_weight` is renumbered too.
+    """
     classes, codes = class_codes(labels)
     if classes.dtype.kind in "biuf" or isinstance(classes[0], str):
         return classes[codes]
@@ -229,8 +241,13 @@ def _for_scikit_learn(labels: pd.Series, ours: PretrainedClassifier) -> np.ndarr
     return codes
 
 
-def _scorable(splits: list[Split], labels: np.ndarray, scorer: Any, name: str) -> list[Split]:
-    """Try the score on a constant guess, so that it cannot fail after minutes of fitting."""
+def _scorable_splits(
+    splits: list[Split], labels: np.ndarray, scorer: Any, name: str
+) -> list[Split]:
+    """Return the splits on which the score is defined.
+
+    It is tried on a constant guess, so that it cannot fail after minutes of fitting.
+    """
     kept, cause, rows = [], None, np.zeros((len(labels), 1))
     for train, test in splits:
         guess = DummyClassifier().fit(rows[train], labels[train])
@@ -252,8 +269,8 @@ def _scorable(splits: list[Split], labels: np.ndarray, scorer: Any, name: str) -
     return kept
 
 
-def _unfrozen(ours: PretrainedPredictor) -> Any:
-    """A frozen transformer has seen a pool."""
+def _without_frozen_transformer(ours: PretrainedPredictor) -> Any:
+    """Return the model with any frozen transformer unfitted, since that has seen a pool."""
     if isinstance(ours.transformer, FrozenEstimator):
         return clone(ours).set_params(transformer=clone(ours.transformer.estimator))
     return ours
@@ -262,7 +279,10 @@ def _unfrozen(ours: PretrainedPredictor) -> Any:
 def _pretrained_once(
     ours: PretrainedPredictor, arguments: tuple[Any, ...], n_columns: int, verbose: int
 ) -> Any:
-    """Where a large pool is used alone and no label is, every fold would pretrain alike."""
+    """Return the model with a fitted, frozen transformer, if every fold would pretrain alike.
+
+    That is so if a large pool is used alone and pretraining uses no labels.
+    """
     if isinstance(ours.transformer, FrozenEstimator) or ours.max_time is not None:
         return ours
     transformer = make_transformer(ours, n_columns)
@@ -273,6 +293,7 @@ def _pretrained_once(
 
 
 def _check_others(others: Any, taken: list[str]) -> None:
+    """Refuse an `others` that is no dict of estimators, or that uses a name in `taken`."""
     if others is None:
         return
     if not isinstance(others, Mapping) or not all(
@@ -283,7 +304,8 @@ def _check_others(others: Any, taken: list[str]) -> None:
         raise ValueError(f"others uses the names {clashes}, which the built-in models have.")
 
 
-def _splits(cv: Splitter, table: Table, labels: Labels, seed: int) -> list[Split]:
+def _make_splits(cv: Splitter, table: Table, labels: Labels, seed: int) -> list[Split]:
+    """Return the splits that `cv` asks for, without those whose training labels are all equal."""
     target = labels.target
     if isinstance(cv, str | Integral):
         n_folds = _N_FOLDS if isinstance(cv, str) else int(cv)
@@ -301,7 +323,8 @@ def _splits(cv: Splitter, table: Table, labels: Labels, seed: int) -> list[Split
     return usable
 
 
-def _sizes(n_labels: Any, most: int) -> list[int]:
+def _check_n_labels(n_labels: Any, most: int) -> list[int]:
+    """Return the distinct sizes in `n_labels`, without `most`, which is scored anyway."""
     if n_labels is None:
         return []
     if not np.iterable(n_labels) or not all(
@@ -314,8 +337,8 @@ def _sizes(n_labels: Any, most: int) -> list[int]:
     return sorted({int(size) for size in n_labels} - {most})
 
 
-def _fewer(train: np.ndarray, target: Target, size: int | None, seed: int) -> np.ndarray:
-    """`size` of the positions, in which each class comes once before any comes twice."""
+def _subsample(train: np.ndarray, target: Target, size: int | None, seed: int) -> np.ndarray:
+    """Return `size` of the positions, among which each class comes once before any comes twice."""
     if size is None:
         return train
     shuffled = np.random.default_rng(seed).permutation(train)
@@ -324,6 +347,7 @@ def _fewer(train: np.ndarray, target: Target, size: int | None, seed: int) -> np
 
 
 def _pool_keywords(model: BaseEstimator) -> list[str]:
+    """Return the keywords by which the model's `fit`, or its steps, take a pool."""
     if isinstance(model, Pipeline):
         return [f"{name}__{key}" for name, step in model.steps for key in _pool_keywords(step)]
     return ["X_unlabeled"] if has_fit_parameter(model, "X_unlabeled") else []
@@ -340,7 +364,10 @@ def _fit_and_score(
     scorer: Any,
     may_warn: bool,
 ) -> float:
-    """One fit `may_warn` that the labels are unlike the pool, which all would find."""
+    """Fit a clone of the model on one split, and return its held-out score.
+
+    Only one fit `may_warn` that the labels are unlike the pool, since all would find the same.
+    """
     train, test = split
     arguments = dict.fromkeys(_pool_keywords(model), pool)
     if isinstance(model, PretrainedPredictor) and groups is not None and np.ptp(groups[train]):
@@ -357,8 +384,8 @@ def _fit_and_score(
             raise
 
 
-def _defined(table: pd.DataFrame, n_train: int, scoring: str) -> pd.DataFrame:
-    """Drop the folds on which the score means nothing, as ROC AUC on one class."""
+def _drop_undefined_folds(table: pd.DataFrame, n_train: int, scoring: str) -> pd.DataFrame:
+    """Drop the folds on which the score means nothing, such as ROC AUC on one class."""
     is_defined = np.isfinite(table).all(axis=1)
     if is_defined.loc[n_train].sum() < 2:
         raise ValueError(f"{scoring} is undefined on nearly every fold. Use fewer, with cv=2.")

@@ -1,4 +1,4 @@
-"""Scores on shared folds, what they show, and their plot."""
+"""The result of `compare_pretraining`: its scores, its verdict and its plot."""
 
 from typing import Any
 
@@ -9,14 +9,18 @@ from scipy import stats
 from ._plotting import PLAIN_TEXT, axes_or_new, pyplot, short_labels
 from .baselines import CONSTANT
 
-WITHOUT_POOL, WITH_POOL = "ours without the pool", "ours with the pool"
+# The names of our two models in the result.
+WITHOUT_POOL = "ours without the pool"
+WITH_POOL = "ours with the pool"
 
-_WORTHWHILE = 0.05  # of what the model without the pool gains over a constant guess
-_MIN_LABELS, _MIN_FOLDS = 30, 5  # with fewer, no verdict of "no gain" is safe
+# A smaller gain counts as none. It is a share of the lead over a constant guess without the pool.
+_MIN_USEFUL_GAIN = 0.05
+_MIN_LABELS = 30  # with fewer, no verdict is safe
+_MIN_FOLDS = 5  # with fewer, the verdict says that more folds might settle it
 
 
 def paired_interval(differences: np.ndarray, test_to_train: float) -> tuple[float, float]:
-    """A 95% interval for the mean difference over folds.
+    """Return a 95% interval for the mean difference over folds.
 
     Folds share training rows, so the variance is widened as Nadeau and Bengio (2003) propose.
     """
@@ -80,6 +84,7 @@ class PretrainingComparison:
         self.verdict = self._judge(n_labels)
 
     def _judge(self, n_labels: int) -> str:
+        """Return the verdict in one line."""
         scores, without = self.scores, self.scores.loc[WITHOUT_POOL]
         skill = without.score - scores.score[CONSTANT]
         # A model may only be the better calibrated of two that have learned nothing.
@@ -92,7 +97,7 @@ class PretrainingComparison:
             finding = "No gain, even over a constant guess"
         elif without.lead_high < 0:
             finding = "No gain, but a loss"
-        elif has_skill and without.lead_high <= _WORTHWHILE * skill:
+        elif has_skill and without.lead_high <= _MIN_USEFUL_GAIN * skill:
             finding = "No gain"
         elif len(self.fold_scores) < _MIN_FOLDS:
             finding = "Too few labels to tell, or too few folds"
@@ -139,7 +144,7 @@ class PretrainingComparison:
         return self
 
     def _shown(self) -> pd.DataFrame:
-        """Far behind, the constant guess would squeeze the rest into a corner."""
+        """Return the scores to plot, without a constant guess that would squeeze the others."""
         others = self.scores.drop(CONSTANT)
         is_far = self.scores.lead[CONSTANT] > 1.5 * max(others.lead_high.max(), 0)
         return others if is_far else self.scores

@@ -1,4 +1,4 @@
-"""Why one row got its prediction."""
+"""A plot of why one row got its prediction."""
 
 from collections.abc import Hashable
 from typing import Any, Self
@@ -88,7 +88,9 @@ class ContributionDisplay:
         """Draw on `ax`, or on a new figure. Columns beyond `max_columns` share one bar."""
         labels = short_labels(self.contributions.index)
         if self.cells is not None:
-            labels = [f"{name} = {_text(x)}" for name, x in zip(labels, self.cells, strict=True)]
+            labels = [
+                f"{name} = {_format_cell(x)}" for name, x in zip(labels, self.cells, strict=True)
+            ]
         labels, parts = largest_first(labels, self.contributions.to_numpy(), max_columns)
         ax, places = axes_for_bars(ax, labels), np.arange(len(parts))
         ax.use_sticky_edges = False
@@ -97,21 +99,29 @@ class ContributionDisplay:
         self.bars_ = ax.barh(places, parts, left=ends - parts, color=colors)
         for place, part in enumerate(parts):
             ax.text(
-                1.01, place, _figure(part, "+"), transform=ax.get_yaxis_transform(), va="center"
+                1.01,
+                place,
+                _format_number(part, "+"),
+                transform=ax.get_yaxis_transform(),
+                va="center",
             )
-        ax.axvline(self.baseline, color="0.4", ls=":", label=f"baseline: {_figure(self.baseline)}")
-        ax.axvline(ends[-1], color="0.1", lw=1, label=f"this row: {_figure(ends[-1])}")
+        ax.axvline(
+            self.baseline, color="0.4", ls=":", label=f"baseline: {_format_number(self.baseline)}"
+        )
+        ax.axvline(ends[-1], color="0.1", lw=1, label=f"this row: {_format_number(ends[-1])}")
         ax.set_xlabel(self.output_name, **PLAIN_TEXT)
         ax.legend(loc="best")
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
 
-def _figure(value: float, sign: str = "") -> str:
+def _format_number(value: float, sign: str = "") -> str:
+    """Return the number with three digits, or rounded to a whole one from 100 on."""
     return f"{value:{sign},.0f}" if 100 <= abs(value) < 1e12 else f"{value:{sign}.3g}"
 
 
-def _text(cell: object) -> str:
+def _format_cell(cell: object) -> str:
+    """Return a cell as a short text on one line."""
     if pd.isna(cell):
         return "missing"
     return f"{cell:.7g}" if isinstance(cell, float) else shortened(" ".join(str(cell).split()))

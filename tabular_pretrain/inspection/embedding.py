@@ -1,4 +1,4 @@
-"""The embedding in two dimensions."""
+"""A plot of the embedding in two dimensions."""
 
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from ..support.types import Seed, TableLike, Vector
 from ..tables.labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels
 from ._plotting import PLAIN_TEXT, axes_or_new, fitted_transformer, pyplot, short_labels, shortened
 
-_MARKERS = "o^sDvP"
+_MARKERS = "o^sDvP"  # they tell classes apart once the colours repeat
 _N_COLORS = 10  # in matplotlib's cycle
 _MAX_NUMERIC_CLASSES = 30  # more read better on a colour bar than in a legend
 _MAX_COMPONENTS = 50  # t-SNE is slow on more, and they are mostly noise
@@ -74,7 +74,7 @@ class EmbeddingDisplay:
         X : DataFrame or array
             Rows that trained a supervised encoder look tidier than new ones will.
         y : array of shape (n_samples,), or None
-            Labels, which may have gaps.
+            The labels, some of which may be missing.
         method : {"tsne", "pca"}
         max_rows : int
             A longer X is sampled. Unlabelled rows take at most half, if there are others.
@@ -88,7 +88,7 @@ class EmbeddingDisplay:
             raise ValueError(f"A plot needs 3 rows, but X has {len(X)} and max_rows is {max_rows}.")
         pyplot()  # fail before the slow part
         labels = as_labels([None] * len(X) if y is None else y, RowOrder(X, len(X)))
-        shown = _sample(find_missing_labels(labels), max_rows, rng)
+        shown = _sample_rows(find_missing_labels(labels), max_rows, rng)
         features = np.asarray(transformer.transform(_safe_indexing(X, shown)))
         points = PCA(min(_MAX_COMPONENTS, *features.shape), random_state=rng).fit_transform(
             features
@@ -113,12 +113,12 @@ class EmbeddingDisplay:
             return self
 
         labels = as_labels(self.labels, RowOrder(self.points, len(self.points)))
-        gaps = find_missing_labels(labels)
-        known, points = drop_missing_labels(labels, gaps), self.points[~gaps]
+        is_missing = find_missing_labels(labels)
+        known, points = drop_missing_labels(labels, is_missing), self.points[~is_missing]
         title = "" if labels.name is None else shortened(labels.name)
         legend = []
-        if gaps.any():
-            legend.append((self._scatter(self.points[gaps], color="0.85"), "unlabelled"))
+        if is_missing.any():
+            legend.append((self._scatter(self.points[is_missing], color="0.85"), "unlabelled"))
         if _is_quantity(known):
             low, high = np.quantile(known, [0.01, 0.99])
             dots = self._scatter(points, c=known.to_numpy(float), vmin=low, vmax=high)
@@ -154,13 +154,17 @@ class EmbeddingDisplay:
             text.set(text=name, **PLAIN_TEXT)
 
 
-def _sample(gaps: np.ndarray, max_rows: int, rng: np.random.RandomState) -> np.ndarray:
-    labeled, unlabeled = (rng.permutation(np.flatnonzero(mask)) for mask in (~gaps, gaps))
+def _sample_rows(is_missing: np.ndarray, max_rows: int, rng: np.random.RandomState) -> np.ndarray:
+    """Return the positions to plot. Labelled rows get half of them, if there are that many."""
+    labeled, unlabeled = (
+        rng.permutation(np.flatnonzero(mask)) for mask in (~is_missing, is_missing)
+    )
     labeled = labeled[: max(max_rows // 2, max_rows - len(unlabeled))]
     return np.sort(np.r_[labeled, unlabeled[: max_rows - len(labeled)]])
 
 
 def _is_quantity(labels: pd.Series) -> bool:
+    """Return whether the labels read better on a colour bar than in a legend."""
     if labels.dtype.kind not in "iuf":
         return False
     return bool((labels % 1).any()) or labels.nunique() > _MAX_NUMERIC_CLASSES

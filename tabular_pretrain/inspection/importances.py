@@ -1,4 +1,4 @@
-"""Which columns a model leans on."""
+"""A plot of the columns that a model relies on."""
 
 from typing import Any, Self
 
@@ -37,7 +37,7 @@ class ImportanceDisplay:
     def from_estimator(
         cls, estimator: BaseEstimator, *, max_columns: int = 20, ax: Any = None
     ) -> Self:
-        """Plot those of a fitted classifier or regressor."""
+        """Plot the importances of a fitted classifier or regressor."""
         model = fitted_predictor(estimator)
         importances = pd.Series(model.feature_importances_, model.column_report_.index)
         return cls(importances=importances).plot(ax=ax, max_columns=max_columns)

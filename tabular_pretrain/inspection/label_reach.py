@@ -1,4 +1,4 @@
-"""Where the labelled rows lie in the pool."""
+"""A plot of where the labelled rows lie in the pool."""
 
 from numbers import Integral
 from typing import Any, Self
@@ -9,17 +9,20 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from ..learn.differences import telling_columns
+from ..model.model import Model
 from ..support.types import TableLike
 from ..tables.cells.distinct import Cells
 from ..tables.columns.dates import DateScaler
 from ..tables.columns.scaling import Scaler
 from ..tables.front_end import FrontEnd
+from ..tables.rows import Rows
 from ..tables.table import read_table, sample_rows
 from ..tables.unlabeled import PoolLike
 from ._plotting import PLAIN_TEXT, fitted_predictor, pyplot, short_labels
 
 _MAX_ROWS = 5000  # enough for a smooth histogram
-_N_BINS, _MOST_LEVELS = 25, 8  # what a small panel can show
+_N_BINS = 25  # as many as a small panel can show
+_MAX_LEVELS = 8  # more names would overlap in such a panel
 _COLORS = {"pool, like the labelled": "0.75", "pool, beyond the labels": "tab:orange"}
 
 
@@ -61,7 +64,7 @@ class LabelReachDisplay:
         max_columns: int = 3,
         ax: Any = None,
     ) -> Self:
-        """Plot for a fitted classifier or regressor, whose labelled rows were X."""
+        """Plot the labelled rows X of a fitted classifier or regressor against a pool."""
         check_scalar(max_columns, "max_columns", Integral, min_val=1)
         model = fitted_predictor(estimator)._fitted
         front_end = model.front_end
@@ -72,9 +75,8 @@ class LabelReachDisplay:
         labeled, pool = map(front_end.encode, frames)
         is_like = model.is_like_labeled(model.predict(pool))
         others = pool if is_like.all() else pool[~is_like]
-        columns = model.support.columns if model.support else list(front_end.layout.columns)
-        names = telling_columns(labeled.values, others.values, front_end.layout, columns).index
-        ours, theirs = (_as_read(each, front_end, list(names[:max_columns])) for each in frames)
+        names = _columns_that_differ(model, labeled, others)
+        ours, theirs = (_columns_as_read(each, front_end, names[:max_columns]) for each in frames)
         return cls(labeled=ours, pool=theirs, is_like_labeled=is_like).plot(ax=ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -97,12 +99,12 @@ class LabelReachDisplay:
         return self
 
     def _draw(self, ax: Any, labeled: pd.Series, pool: pd.Series) -> None:
-        """Bars for the pool and a line for the labelled rows, each as shares of its own rows."""
+        """Draw bars for the pool and a line for the labelled rows, each as shares of its rows."""
         both = pd.concat([labeled, pool], ignore_index=True)
-        if both.dtype.kind in "fM" and both.nunique() > _MOST_LEVELS:
-            values, edges = _on_an_axis(ax, both)
+        if both.dtype.kind in "fM" and both.nunique() > _MAX_LEVELS:
+            values, edges = _bin_values(ax, both)
         else:
-            values, edges = _as_levels(ax, both)
+            values, edges = _bin_levels(ax, both)
         ours, theirs = np.split(values, [len(labeled)])
         parts = [theirs[self.is_like_labeled], theirs[~self.is_like_labeled]]
         weights = [np.full(len(part), 1 / len(pool)) for part in parts]
@@ -114,8 +116,24 @@ class LabelReachDisplay:
         ax.set_ylabel("share of rows")
 
 
-def _on_an_axis(ax: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Values and the edges of bins. The outer ones take the farthest rows; gaps are not shown."""
+def _columns_that_differ(model: Model, labeled: Rows, others: Rows) -> list[str]:
+    """Return the columns that matter, beginning with those that best tell the rows apart.
+
+    A row can be unlike the labelled ones by its values or by its missing values, so both count.
+    """
+    layout = model.front_end.layout
+    checked = model.support.columns if model.support else list(layout.columns)
+    by_values = telling_columns(labeled.values, others.values, layout, checked)
+    by_missing = pd.Series(others.missing.mean(0) - labeled.missing.mean(0), layout.columns)
+    sizes = pd.concat([by_values, by_missing[by_missing > 0]], axis=1).max(axis=1)
+    return list(sizes.sort_values(ascending=False, kind="stable").index)
+
+
+def _bin_values(ax: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Set up an axis of numbers or dates, and return each row's place and the bins' edges.
+
+    The outer bins take the farthest rows. Missing values get a bin of their own on the right.
+    """
     from matplotlib import dates
 
     values = column.to_numpy()
@@ -130,13 +148,21 @@ def _on_an_axis(ax: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     if not np.nanmax(values % 1) and column.dtype.kind == "f":  # as many whole numbers in each bin
         width = np.ceil((high - low + 1) / _N_BINS)
         edges = np.arange(np.floor(low) - 0.5, high + width, width)
-    return np.nan_to_num(values.clip(edges[0], edges[-1]), nan=2 * abs(edges).max() + 1), edges
+    width = edges[1] - edges[0]
+    values = values.clip(edges[0], edges[-1] - width / 2)
+    if np.isnan(values).any():
+        edges = np.r_[edges, edges[-1] + width * np.array([2, 3])]
+        values = np.nan_to_num(values, nan=edges[-2:].mean())
+        ax.axvspan(edges[-2] - width, edges[-1] + width, color="0.95", zorder=0)
+        ax.text(edges[-2:].mean(), 1.01, "missing", ha="center", transform=ax.get_xaxis_transform())
+    return values, edges
 
 
-def _as_levels(ax: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+def _bin_levels(ax: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Set up an axis of the most frequent levels, and return each row's place and the edges."""
     cells = Cells.of(column, [])
     levels = pd.Series(cells.by_row(cells.texts, "missing"))
-    names = levels.value_counts().index[:_MOST_LEVELS]
+    names = levels.value_counts().index[:_MAX_LEVELS]
     if column.dtype.kind == "f":
         names = names[pd.to_numeric(names, errors="coerce").argsort()]
     places = names.get_indexer(levels)
@@ -145,8 +171,8 @@ def _as_levels(ax: Any, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     return np.where(places < 0, len(names), places), np.arange(len(labels) + 1) - 0.5
 
 
-def _as_read(frame: pd.DataFrame, front_end: FrontEnd, names: list[str]) -> pd.DataFrame:
-    """Numbers and dates as values, whatever their form. A text is shown by its length."""
+def _columns_as_read(frame: pd.DataFrame, front_end: FrontEnd, names: list[str]) -> pd.DataFrame:
+    """Return the columns with numbers and dates as values, and a text as its length."""
     columns: dict[str, Any] = {}
     if set(names) - set(frame):  # the outputs of a user's preprocessor
         columns |= zip(front_end.layout.names, front_end.encode(frame).values.T, strict=True)

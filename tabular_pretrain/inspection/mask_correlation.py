@@ -1,4 +1,4 @@
-"""AMCL's learned masks."""
+"""A plot of the masks that AMCL has learned."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -13,7 +13,7 @@ _MAX_COLUMNS = 30  # more names would overlap
 
 
 class MaskCorrelationDisplay:
-    """Correlation between the columns' masks. Blue pairs are seldom hidden together.
+    """The correlation between the columns' masks. Blue pairs are seldom hidden together.
 
     Parameters
     ----------

@@ -15,30 +15,34 @@ from ..tables.cells.distinct import distinct
 LOG_LOSS = "neg_log_loss"
 
 _MAX_NUMBERED_CLASSES = 20  # more whole numbers are most often a count
-_OF_QUANTITIES = re.compile(r"\br2|explained_variance|_error|_deviance|pinball|tweedie")
+# These parts of a scorer's name show that it scores a quantity.
+_REGRESSION_SCORES = re.compile(r"\br2|explained_variance|_error|_deviance|pinball|tweedie")
+# scikit-learn's scorers of these names fail unless one of two classes is 1.
 _WITH_A_POSITIVE_CLASS = ("average_precision", "f1", "jaccard", "precision", "recall")
+_MIN_PROBABILITY = 1e-4  # or one row of an unseen class would decide the log loss
 
 
 def is_quantity(labels: pd.Series, scoring: Any) -> bool:
+    """Return whether the labels are a quantity, judging by their values and by `scoring`."""
     if isinstance(scoring, str):
         metrics.get_scorer(scoring)  # a misspelling must not decide
     texts = distinct(labels)[1]
     if isinstance(labels.dtype, pd.CategoricalDtype) or not all(is_number(t, ".") for t in texts):
         texts = []
-    if _OF_QUANTITIES.search(str(scoring)) and texts:
+    if _REGRESSION_SCORES.search(str(scoring)) and texts:
         return True
     has_many = len(texts) > _MAX_NUMBERED_CLASSES and not isinstance(scoring, str)
     return has_many or any("." in text for text in texts)
 
 
 def _neg_log_loss(model: BaseEstimator, X: TableLike, y: np.ndarray) -> float:
-    """Unlike scikit-learn's, this takes a fold that lacks a class, and has a floor of 1e-4."""
+    """Return minus the log loss. Unlike scikit-learn's, this takes a fold that lacks a class."""
     of_truth = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
-    return float(np.log(np.maximum(of_truth, 1e-4)).mean())
+    return float(np.log(np.maximum(of_truth, _MIN_PROBABILITY)).mean())
 
 
 def named_scorer(scoring: Any, classes: list[Any]) -> tuple[str, Any]:
-    """`classes` is empty for a quantity."""
+    """Return a name for the score, and its scorer. `classes` is empty for a quantity."""
     if scoring is None:
         scoring = LOG_LOSS if classes else "neg_root_mean_squared_error"
     if scoring == LOG_LOSS:

@@ -1,4 +1,4 @@
-"""Losses over the course of training."""
+"""A plot of the losses over the course of training."""
 
 from collections.abc import Sequence
 from typing import Any, Self

@@ -1,4 +1,4 @@
-"""The file: a zip of a version, a JSON tree, and the bytes of its arrays."""
+"""The file that `save` writes: a zip of a header, a JSON tree, and the bytes of its arrays."""
 
 import io
 import json
@@ -11,34 +11,36 @@ from .._version import __version__
 from ..support.files import replacing
 from ..support.limits import MAX_UNPACKED_BYTES, check_limit
 from ..support.parts import NewerFileError
-from .decoding import Decoder, UntrustedError
-from .encoding import Encoder
+from .decoding import TreeReader, UntrustedError
+from .encoding import TreeWriter
 from .migrations import format1, format2
 
 FORMAT_VERSION = 3
 
-_HEADER, _TREE = "tabular_pretrain.json", "estimator.json"
+_HEADER = "tabular_pretrain.json"  # it comes first, so the first bytes tell our files from others
+_TREE = "estimator.json"
 _NAME_OFFSET = 30  # where a zip has the name of its first member
 
 
 def write(estimator: Any, file: IO[bytes]) -> list[str]:
-    """Return the names of the types that a reader will have to trust."""
-    encoder = Encoder()
-    tree = encoder.encode(estimator)
-    header = {"format": FORMAT_VERSION, "release": __version__, "trust": sorted(encoder.foreign)}
-    members = {str(number): blob for number, blob in enumerate(encoder.blobs)}
+    """Write the estimator to an open file, and return the types that a reader must trust."""
+    writer = TreeWriter()
+    tree = writer.encode(estimator)
+    header = {"format": FORMAT_VERSION, "release": __version__, "trust": sorted(writer.foreign)}
+    members = {str(number): blob for number, blob in enumerate(writer.blobs)}
     text = json.dumps(tree)
-    size = len(text) + sum(map(len, encoder.blobs))
+    size = len(text) + sum(map(len, writer.blobs))
     check_limit(size, MAX_UNPACKED_BYTES, "The model takes {} bytes", "It could not be loaded.")
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header))
         archive.writestr(zipfile.ZipInfo(_TREE), text, zipfile.ZIP_DEFLATED)
         for name, blob in members.items():
             archive.writestr(zipfile.ZipInfo(name), blob)
-    return sorted(encoder.foreign)
+    return sorted(writer.foreign)
 
 
 def save(estimator: Any, path: str | os.PathLike[str]) -> None:
+    """Write the estimator to `path`, and replace an older file only once the new one is whole."""
     with replacing(path) as file:
         write(estimator, file)
 
@@ -52,6 +54,7 @@ def _damaged(name: str, error: Exception) -> ValueError:
 
 
 def read(file: IO[bytes], trusted: Iterable[Any], name: str) -> Any:
+    """Return the estimator in an open file. `name` stands for the file in error messages."""
     start, expected = file.read(_NAME_OFFSET + len(_HEADER)), _HEADER.encode()
     if not (b"PK\x03\x04".startswith(start[:4]) and expected.startswith(start[_NAME_OFFSET:])):
         raise ValueError(
@@ -84,11 +87,11 @@ def read(file: IO[bytes], trusted: Iterable[Any], name: str) -> Any:
         return content
 
     upgrade = format2.upgrade if header["format"] < 3 else lambda kind, state: (kind, state)
-    decoder = Decoder(blob, trusted, upgrade)
+    reader = TreeReader(blob, trusted, upgrade)
     try:
-        decoder.check_trust(header["trust"])  # to name them all at once; each use is checked too
+        reader.check_trust(header["trust"])  # to name them all at once; each use is checked too
         tree = json.loads(archive.read(_TREE))
-        return decoder.decode(format1.converted(tree) if header["format"] == 1 else tree)
+        return reader.decode(format1.converted(tree) if header["format"] == 1 else tree)
     except NewerFileError as error:
         raise ValueError(
             f"{name} holds {error}, which tabular_pretrain {__version__} does not know. It was "

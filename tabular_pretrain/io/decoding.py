@@ -1,4 +1,4 @@
-"""From the JSON tree back to an estimator, by calling nothing that the file chooses."""
+"""Turning the JSON tree back into an estimator, without calling anything that the file chooses."""
 
 import datetime
 import pkgutil
@@ -13,15 +13,19 @@ from sklearn.frozen import FrozenEstimator
 from torch import nn
 
 from ..support.parts import KINDS, NewerFileError, Part, State
-from .types import dotted_name, is_harmless, torch_layer
+from .trust import dotted_name, is_harmless, torch_layer
 
 
 class UntrustedError(ValueError):
-    """A file holds types that the caller has not named."""
+    """The error for a file that holds types which the caller has not named as trusted."""
 
 
-class Decoder:
-    """Each type of node has a method `_read_<type>`."""
+class TreeReader:
+    """The state of one load. Each type of node has a method `_read_<type>`.
+
+    `blob` returns the bytes of a member of the zip by its number. `upgrade` brings the kind and the
+    state of a part up to today's format.
+    """
 
     def __init__(
         self,
@@ -34,6 +38,7 @@ class Decoder:
         self._shared: dict[int, Any] = {}
 
     def check_trust(self, names: Iterable[str]) -> None:
+        """Raise `UntrustedError` unless the caller has named all of these types."""
         if unknown := [name for name in names if name not in self._trusted]:
             raise UntrustedError(
                 f"The file holds types from outside the library: {unknown}. Their code would run. "
@@ -41,6 +46,7 @@ class Decoder:
             )
 
     def decode(self, node: Any) -> Any:
+        """Return the value that a node stands for."""
         return getattr(self, f"_read_{node[0]}")(*node[1:]) if isinstance(node, list) else node
 
     def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
@@ -84,9 +90,9 @@ class Decoder:
     def _read_series(self, values: Any, index: Any, name: Any) -> pd.Series:
         return pd.Series(self.decode(values), list(self.decode(index)), name=self.decode(name))
 
-    def _read_tensor(self, array: Any, is_parameter: bool, learns: bool) -> torch.Tensor:
+    def _read_tensor(self, array: Any, is_parameter: bool, requires_grad: bool) -> torch.Tensor:
         tensor = torch.from_numpy(self.decode(array)).clone()
-        return nn.Parameter(tensor, learns) if is_parameter else tensor
+        return nn.Parameter(tensor, requires_grad) if is_parameter else tensor
 
     def _read_module(self, name: str, training: bool, *parts: dict[str, Any]) -> nn.Module:
         cls: Any = torch_layer(name) or self._trusted_class(name)

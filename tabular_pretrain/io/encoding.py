@@ -1,4 +1,4 @@
-"""From an estimator to a JSON tree and a list of byte strings.
+"""Turning an estimator into a JSON tree and a list of byte strings.
 
 A node is a JSON scalar, or a list that begins with its type. See docs/format.md.
 """
@@ -19,12 +19,14 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrize import is_parametrized
 
 from ..support.parts import KINDS, Part, StandIn
-from .types import dotted_name, is_harmless, torch_layer
+from .trust import dotted_name, is_harmless, torch_layer
 
-_OF_EVERY_MODULE = set(vars(nn.Module()))
+_BASE_MODULE_ATTRIBUTES = set(vars(nn.Module()))  # torch's own bookkeeping, which is not saved
 
 
-class Encoder:
+class TreeWriter:
+    """The state of one save: the bytes of the arrays so far, and the types that need trust."""
+
     def __init__(self) -> None:
         self.blobs: list[bytes] = []
         self.foreign: set[str] = set()  # the types that a reader must trust
@@ -32,6 +34,7 @@ class Encoder:
         self._shared: dict[int, tuple[int, Any]] = {}  # holds each object, so its id stays its own
 
     def encode(self, value: Any) -> Any:
+        """Return the node for `value`. An object that comes again is written only once."""
         if isinstance(value, np.generic):
             return ["scalar", self._array(np.asarray(value))]
         if value is None or type(value) in (bool, int, float, str):
@@ -63,6 +66,7 @@ class Encoder:
         return ["first", number, self._object(value)]
 
     def _blob(self, content: bytes) -> int:
+        """Keep the bytes as a member of the zip, and return its number."""
         self.blobs.append(content)
         return len(self.blobs) - 1
 
@@ -77,6 +81,7 @@ class Encoder:
         return {name: self.encode(each) for name, each in fields.items()}
 
     def _object(self, value: Any) -> list[Any]:
+        """Return the node for anything that is neither a plain value nor a container."""
         cls = type(value)
         if isinstance(value, nn.Module) and (
             value._forward_hooks or value._forward_pre_hooks or is_parametrized(value)
@@ -110,6 +115,7 @@ class Encoder:
         return ["part", kind, self._fields(part.to_state())]
 
     def _foreign(self, cls: type) -> str:
+        """Note that a reader must trust the class, and return its name."""
         self.foreign.add(dotted_name(cls))
         return dotted_name(cls)
 
@@ -118,12 +124,15 @@ class Encoder:
         if torch_layer(name) is not type(module):
             name = self._foreign(type(module))
         fields = {
-            key: each for key, each in module.__getstate__().items() if key not in _OF_EVERY_MODULE
+            key: each
+            for key, each in module.__getstate__().items()
+            if key not in _BASE_MODULE_ATTRIBUTES
         }
         parts = fields, module._parameters, module._buffers, module._modules
         return ["module", name, module.training, *map(self._fields, parts)]
 
     def _by_skops(self, value: Any) -> list[Any]:
+        """Return the node for another library's object, after checking that it can be loaded."""
         import skops.io  # slow, and seldom needed
 
         try:

@@ -67,11 +67,11 @@ def test_a_bag_pretrains_once(cls, fit, brief, labeled, assert_pool_used, estima
 
 def test_biased_labels_draw_one_warning_for_all_folds_refits_and_trial_fits(fit, pool):
     labeled = pool[pool["job"] == "cook"].assign(target=lambda rows: rows["age"] > 40)
-    with pytest.warns(LabelsUnlikePoolWarning) as told:
-        trial = {"memory_safe_fits": False, "enable_ray_logging": False}
-        stacking = {"num_stack_levels": 1, "dynamic_stacking": True, "ds_args": trial}
+    trial = {"memory_safe_fits": False, "enable_ray_logging": False}
+    stacking = {"num_stack_levels": 1, "dynamic_stacking": True, "ds_args": trial}
+    with pytest.warns(LabelsUnlikePoolWarning) as caught:
         fit(train_data=labeled, num_bag_folds=2, **stacking).refit_full()
-    assert [each.category for each in told].count(LabelsUnlikePoolWarning) == 1
+    assert [each.category for each in caught].count(LabelsUnlikePoolWarning) == 1
 
 
 def test_refit_of_a_bag_with_tuning_data(fit, labeled, assert_pool_used):

@@ -3,8 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tabular_pretrain import MCLTransformer
-from tabular_pretrain.inspection import ContributionDisplay, ImportanceDisplay
+from tabular_pretrain import MCLTransformer, PretrainedRegressor
+from tabular_pretrain.inspection import ContributionDisplay, ImportanceDisplay, LabelReachDisplay
 
 TEX = r"$\nonsense{$"
 
@@ -52,6 +52,20 @@ def test_importances_are_drawn_by_size_on_the_given_axes(model, X):
     expected = pd.Series(model.feature_importances_, X.columns).sort_values(ascending=False)
     assert [bar.get_width() for bar in ax.patches] == pytest.approx(expected.tolist())
     assert labels_of(display) == expected.index.tolist()
+
+
+def test_every_panel_shows_the_rows_that_are_not_like_the_labeled(able, rng):
+    X, pool = (pd.DataFrame(rng.normal(size=(n, 3)), columns=list("abc")) for n in (200, 400))
+    model = PretrainedRegressor(**able).fit(X, 3 * X["b"] + X["a"])
+    pool.loc[:99, "b"], pool.loc[100:119, "a"] = np.nan, 50
+    is_like = model.is_like_labeled(pool)
+    assert not is_like[:120].any()
+    display = LabelReachDisplay.from_estimator(model, X, pool)
+    np.testing.assert_array_equal(display.is_like_labeled, is_like)
+    assert display.axes_[0].get_title() == "b"
+    for ax in display.axes_:
+        shares = [sum(bar.get_height() for bar in bars) for bars in ax.containers]
+        assert shares == pytest.approx([is_like.mean(), 1 - is_like.mean()])
 
 
 def test_what_cannot_be_drawn_is_named(model, X, quick):

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.io.onnx.classes import add_classes_output
+from tabular_pretrain.io.onnx.export import add_classes_output
 from tabular_pretrain.io.onnx.graph import Graph, table_info
 
 
 def test_the_classes_are_a_second_output(subject_named, X, tmp_path):
     X = X.rename(columns={"age": "classes", "income": "classes.1"})
     model = subject_named("PretrainedClassifier").make().fit(X, X["job"])
-    assert model._gap_filler.decoder is not None  # so that older runtimes are tried on it
+    assert model._fitted.imputer.corrector is not None  # so that older runtimes are tried on it
     model.to_onnx(path := tmp_path / "model.onnx", output_classes=True)
     onnx.checker.check_model(path, full_check=True)
     session = onnxruntime.InferenceSession(path)

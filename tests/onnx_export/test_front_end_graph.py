@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabular_pretrain import MCLTransformer, load
-from tabular_pretrain.io.onnx.export import front_end_graph
+from tabular_pretrain.io.onnx.front_end import front_end_graph
 from tabular_pretrain.io.onnx.graph import table_info
+from tabular_pretrain.model.network import NetworkInputs
 from tests.saving.write_files import orders
 
 RELEASED = Path(__file__).parents[1] / "saving" / "format1_every_kind"
@@ -24,7 +25,7 @@ def fitted(table, **parameters):
 
 
 def reader(estimator, levels_from=None):
-    graph, numbers = front_end_graph(estimator._served(), levels_from)
+    graph, numbers = front_end_graph(NetworkInputs(estimator._front_end), levels_from)
     model = graph.model(table_info(numbers, np.dtype(np.float32), [None]))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -37,7 +38,7 @@ def assert_reads_alike(estimator, rows, levels_from=None):
     np.testing.assert_allclose(read, estimator.preprocessor_.transform(rows), atol=1e-6)
 
 
-def test_every_kind_of_column_with_gaps_and_unseen_levels():
+def test_every_kind_of_column_with_missing_values_and_unseen_levels():
     def table(n_rows, seed):
         rows = orders(n_rows, seed)
         times = pd.Timestamp("1960-01-01", tz="CET") + pd.to_timedelta(rows["price"] * 1e7, "s")
@@ -59,7 +60,7 @@ def test_a_released_file():
     assert_reads_alike(load(RELEASED / "DAETransformer.model"), rows, pool)
 
 
-def test_infinity_is_a_gap_and_text_is_no_number(X):
+def test_infinity_is_missing_and_text_is_no_number(X):
     read = reader(fitted(X[["income"]]))
     rows = read({"income": [[np.nan], [np.inf], [-np.inf]]})
     assert rows.tolist() == [[0, 1]] * 3

@@ -14,6 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 from tabular_pretrain import LabelsUnlikePoolWarning, MCLTransformer
+from tabular_pretrain.io.onnx.export import _module_to_export
+from tabular_pretrain.io.onnx.inputs import network_inputs
 from tests.saving.write_files import orders
 
 pytestmark = pytest.mark.usefixtures("short_searches")
@@ -40,9 +42,10 @@ def global_state():
 def test_the_network_that_is_exported_is_the_estimators_own(subject):
     X, rows = orders(60, seed=0), orders(4, seed=1)
     estimator = subject.make().fit(X, X["items"] % 2)
-    model = estimator._served()
-    output = model(model.numbers(model.front_end.read(rows, "test")))
-    np.testing.assert_allclose(output.squeeze(), subject.output(estimator, rows), atol=1e-5)
+    module, _ = _module_to_export(estimator._fitted)
+    inputs = network_inputs(estimator._fitted)(estimator._front_end.read(rows, "test"))
+    output = module(torch.tensor(inputs))
+    np.testing.assert_allclose(output, subject.output(estimator, rows), atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -66,15 +69,25 @@ def test_a_classifier(name, parameters, subject_named, path):
     assert b"site-packages" not in path.read_bytes()
 
 
-def test_a_classifier_with_cuts_and_doubts(subject_named, path):
+def test_a_classifier_with_thresholds_and_novel_rows(subject_named, path):
     pool = orders(600, seed=2).drop(columns="note")
     X = pool[pool["shop"] == "Bonn"]
     model = subject_named("PretrainedClassifier").make(max_steps=30, teachers=["boosting"])
     with pytest.warns(LabelsUnlikePoolWarning):
         model.fit(X, X["items"] > 20, X_unlabeled=pool)
-    assert model.net_.heads_["student"].cuts is not None
+    assert model.net_.heads_["student"].thresholds is not None
     (output,) = session_of(model, path).run(None, model.onnx_inputs(pool))
     np.testing.assert_allclose(output, model.predict_proba(pool), atol=1e-5)
+
+
+def test_the_file_names_no_level_of_fewer_than_five_rows(subject_named, rng, path):
+    common = [f"common{n}" for n in range(120) for _ in range(5)]
+    rare = [f"secret{n}" for n in range(40) for _ in range(1 + n % 4)]
+    X = pd.DataFrame({"email": common + rare, "age": rng.normal(size=700)})
+    model = subject_named("PretrainedClassifier").make()
+    model.set_params(transformer__categorical_features=["email"]).fit(X, X["age"] > 0)
+    model.to_onnx(path, levels_from=X)
+    assert (b"common119" in path.read_bytes(), b"secret" in path.read_bytes()) == (True, False)
 
 
 def test_a_regressor_with_awkward_names_and_a_refused_row(subject_named, X, path):

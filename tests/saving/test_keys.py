@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from tabular_pretrain import io as saving
 from tabular_pretrain import load
-from tabular_pretrain.io.encoding import Encoder
+from tabular_pretrain.io.encoding import TreeWriter
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.tables.text.embeddings import Embedding
 from tabular_pretrain.tables.text.language_model import LanguageModel
@@ -40,7 +40,7 @@ def written():
             keys[kind] |= set(state)
             assert state.get("attributes", ["dict"]) == ["dict"], "state without a key"
     embedding = Embedding("note", CountVectorizer(), ["an", "it"], Deadline(None), "cpu", False)
-    for kind, state in parts_in(Encoder().encode([embedding, LanguageModel("name", "commit")])):
+    for kind, state in parts_in(TreeWriter().encode([embedding, LanguageModel("name", "commit")])):
         keys[kind] |= set(state)
     return keys
 

@@ -10,6 +10,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from joblib.externals import cloudpickle
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
@@ -88,7 +89,9 @@ def test_a_round_trip_changes_no_bit_and_can_be_fitted_again(subject, X, y, pool
     pd.testing.assert_frame_equal(loaded.column_report_, estimator.column_report_)
     loaded.save(path)
     refitted = clone(loaded).fit(X, y, X_unlabeled=pool)
-    for each in (loaded, load(path), pickle.loads(pickle.dumps(loaded)), refitted):
+    # The manual tells users of MLflow to save with cloudpickle.
+    copies = [pickle.loads(each.dumps(estimator)) for each in (pickle, cloudpickle)]
+    for each in (loaded, load(path), *copies, pickle.loads(pickle.dumps(loaded)), refitted):
         np.testing.assert_array_equal(subject.output(each, pool), expected)
     assert not hasattr(loaded, "pseudo_labels_")
 

@@ -1,1 +1,1 @@
-"""A fitted estimator as a front end and one torch module, and that as an ONNX file."""
+"""Export to ONNX: a graph of the front end, followed by the torch module that Python runs."""

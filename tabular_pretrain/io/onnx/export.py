@@ -1,33 +1,33 @@
-"""One ONNX model: the front end, written here, and then the network as torch exports it."""
+"""Joining the graph of the front end and the exported torch module into one ONNX model."""
 
+import json
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 
 import numpy as np
 import onnx
 import pandas as pd
 import torch
+from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from ..._version import __version__
 from ...model.fine_tuned import FineTunedEncoder
 from ...model.model import Model
-from ...model.network import NetworkInputs
 from ...model.targets.classes import Classes
 from ...pretrain.encoder import FittedEncoder
 from ...pretrain.layers.devices import cpu_copy
 from ...pretrain.layers.encoder import MLP, RowEncoder
-from ...tables.columns.scaling import Scaler
 from ...tables.frames import made_unique
-from .classes import add_classes_metadata, add_classes_output
-from .graph import OPSET, Graph, table_info
-from .inputs import Form, input_forms, network_inputs
-from .levels import level_slots, lookup_of
-from .numbers import scaled_slots
+from .front_end import front_end_graph
+from .graph import OPSET, table_info
+from .inputs import network_inputs
 
-_DTYPES = {Form.LEVEL: object, Form.PREPARED: np.float32}
+# The types that every runtime has, JavaScript's included. Any other class goes as text.
+_CLASS_DTYPES = {"b": np.bool_, "i": np.int64, "f": np.float64}
 
 
 def onnx_model(
@@ -36,15 +36,15 @@ def onnx_model(
     """Return the front end's graph, followed by the torch module that Python runs."""
     inputs = network_inputs(fitted)
     graph, numbers = front_end_graph(inputs, levels_from)
-    (module, output_name), example = _module_of(fitted), torch.zeros(3, len(inputs.sources))
+    (module, output_name), example = _module_to_export(fitted), torch.zeros(3, len(inputs.sources))
     network = onnx.compose.add_prefix(_exported(module, example), f"{graph.prefix}network/")
     for node in network.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of the user's machine
     name = made_unique([*fitted.front_end.layout.columns, output_name])[-1]
     graph.nodes += [
-        onnx.helper.make_node("Identity", [numbers], [network.graph.input[0].name]),
+        helper.make_node("Identity", [numbers], [network.graph.input[0].name]),
         *network.graph.node,
-        onnx.helper.make_node("Identity", [network.graph.output[0].name], [name]),
+        helper.make_node("Identity", [network.graph.output[0].name], [name]),
     ]
     graph.constants += network.graph.initializer
     output = module(example).numpy()
@@ -54,13 +54,14 @@ def onnx_model(
     whole.opset_import.extend(each for each in network.opset_import if each.domain not in domains)
     whole.producer_name, whole.producer_version = "tabular_pretrain", __version__
     if isinstance(fitted, Model) and isinstance(fitted.target, Classes):
-        add_classes_metadata(whole, fitted.target.names)
+        classes = json.dumps(fitted.target.names.tolist(), default=str)
+        whole.metadata_props.add(key="classes", value=classes)
         if output_classes:
             add_classes_output(whole, fitted.target.names)
     return whole
 
 
-def _module_of(fitted: Model | FittedEncoder) -> tuple[nn.Module, str]:
+def _module_to_export(fitted: Model | FittedEncoder) -> tuple[nn.Module, str]:
     """Return a copy of the module to export, and the name of its output."""
     if isinstance(fitted, Model):
         return fitted.network.for_export(), fitted.target.output_name
@@ -69,36 +70,29 @@ def _module_of(fitted: Model | FittedEncoder) -> tuple[nn.Module, str]:
     return cpu_copy(fitted.feature_network), "features"
 
 
-def front_end_graph(inputs: NetworkInputs, levels_from: pd.DataFrame | None) -> tuple[Graph, str]:
-    """Return a graph of the network's inputs, and their name. A refused cell becomes NaN."""
-    front_end, forms = inputs.front_end, input_forms(inputs.front_end)
-    if "" in forms:
-        raise ValueError("An ONNX input needs a name, but a column is named ''. Rename it.")
-    graph, columns = Graph(forms), np.array(list(forms), object)[inputs.sources]
-    blocks, positions, marks_gaps = [], [], inputs.marks_missing
-    for name, form in forms.items():
-        own = np.flatnonzero(columns == name)
-        width = len(own) if form is Form.PREPARED else 1
-        graph.add_input(name, _DTYPES.get(form, np.float64), width, form)
-        if form is Form.PREPARED:
-            blocks.append(name)
-            positions.append(own)
-    if lookups := {
-        x: lookup_of(front_end, x, levels_from, marks_gaps) for x in forms if forms[x] is Form.LEVEL
-    }:
-        blocks.append(level_slots(graph, lookups))
-        positions += [np.flatnonzero(columns == name) for name in lookups]
-    for step in front_end.steps:
-        names = {name for name in step.forms if forms[name] is not Form.PREPARED}
-        if isinstance(step, Scaler) and names:
-            blocks.append(scaled_slots(graph, step, names, marks_gaps))
-            positions.append(np.flatnonzero([name in names for name in columns]))
-    order = np.concatenate(positions).argsort().astype(np.int64)
-    return graph, graph("Gather", graph("Concat", *blocks, axis=1), order, axis=1)
+def add_classes_output(model: onnx.ModelProto, classes: np.ndarray) -> None:
+    """Add the classes as a constant output, under a name that no input or output has."""
+    values, graph = _as_tensor_values(classes.tolist()), model.graph
+    taken = {each.name for each in (*graph.input, *graph.output)}
+    names = chain(["classes"], (f"classes.{number}" for number in count(1)))
+    name = next(each for each in names if each not in taken)
+    tensor = numpy_helper.from_array(values)
+    graph.node.append(helper.make_node("Constant", [], [name], value=tensor))
+    graph.output.append(helper.make_tensor_value_info(name, tensor.data_type, values.shape))
 
 
-class _Refusing(nn.Module):
-    """A row with NaN gives NaN, which the one-hot units would otherwise swallow."""
+def _as_tensor_values(classes: list[object]) -> np.ndarray:
+    """Return the classes in a type that holds them exactly, or else as text."""
+    values = np.array(classes)
+    if (
+        values.dtype.kind in _CLASS_DTYPES and values.tolist() == classes
+    ):  # a huge integer would round
+        return values.astype(_CLASS_DTYPES[values.dtype.kind])
+    return np.array([str(each) for each in classes], object)
+
+
+class _PassingOnNaN(nn.Module):
+    """A wrapper that gives NaN for a row with NaN, which the one-hot units would swallow."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
@@ -110,12 +104,13 @@ class _Refusing(nn.Module):
 
 
 def _exported(network: nn.Module, example: Tensor) -> onnx.ModelProto:
+    """Return the module as torch exports it, for any number of rows."""
     try:
         with _quietly():
             # Left to itself, the ONNX exporter may fall back on the path that one example takes.
             shapes = ({0: torch.export.Dim("n_rows", max=2**31 - 1)},)
             traced = torch.export.export(
-                _Refusing(network).eval(), (example,), dynamic_shapes=shapes, strict=False
+                _PassingOnNaN(network).eval(), (example,), dynamic_shapes=shapes, strict=False
             )
             program = torch.onnx.export(traced, dynamo=True, opset_version=OPSET, verbose=False)
     except Exception as error:  # torch's have no common base
@@ -132,7 +127,7 @@ def _exported(network: nn.Module, example: Tensor) -> onnx.ModelProto:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter warns of its own internals, and logs each optional package that it misses."""
+    """Silence the exporter, which warns of its own internals and logs each missing package."""
     before = logging.root.manager.disable
     logging.disable(max(before, logging.WARNING))
     try:

@@ -1,4 +1,4 @@
-"""Writing an ONNX graph a node at a time."""
+"""A small builder that writes an ONNX graph one node at a time."""
 
 from collections.abc import Iterable
 from functools import partial, reduce
@@ -14,7 +14,7 @@ Value = str | float | np.ndarray  # a node's output by its name, or a constant
 
 
 class Graph:
-    """Its own names begin with `prefix`, as none of the `reserved` ones does."""
+    """A graph under construction. Its own names begin with `prefix`, as no `reserved` one does."""
 
     def __init__(self, reserved: Iterable[str]) -> None:
         names = list(reserved)
@@ -25,6 +25,7 @@ class Graph:
         self.constants: list[onnx.TensorProto] = []
 
     def add_input(self, name: str, dtype: type, width: int, description: str) -> None:
+        """Add an input of shape (n_rows, width)."""
         self.inputs.append(table_info(name, np.dtype(dtype), [width], description))
 
     def __call__(self, operator: str, *inputs: Value, **attributes: object) -> str:
@@ -34,12 +35,15 @@ class Graph:
         return output
 
     def as_float32(self, value: str) -> str:
+        """Add a node that casts the value, and return the name of its output."""
         return self("Cast", value, to=onnx.TensorProto.FLOAT)
 
     def any(self, conditions: Iterable[str]) -> str:
+        """Add the nodes that join the conditions by "or", and return the name of the result."""
         return reduce(partial(self, "Or"), conditions)
 
     def _named(self, value: Value) -> str:
+        """Return the name of a value, after adding it as a constant if it has none."""
         if isinstance(value, str):
             return value
         name = f"{self.prefix}constant{len(self.constants)}"
@@ -47,6 +51,7 @@ class Graph:
         return name
 
     def model(self, output: onnx.ValueInfoProto) -> onnx.ModelProto:
+        """Return the finished graph as a model with this output."""
         graph = helper.make_graph(self.nodes, "model", self.inputs, [output], self.constants)
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", 2)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
@@ -55,5 +60,6 @@ class Graph:
 def table_info(
     name: str, dtype: np.dtype, row_shape: Iterable[int], description: str = ""
 ) -> onnx.ValueInfoProto:
+    """Return the declaration of an input or an output with any number of rows."""
     element = helper.np_dtype_to_tensor_dtype(dtype)
     return helper.make_tensor_value_info(name, element, ["n_rows", *row_shape], description)

@@ -1,4 +1,4 @@
-"""What a graph takes for each column."""
+"""What an exported graph takes for each column. This module does not need onnx itself."""
 
 from enum import StrEnum
 
@@ -20,6 +20,8 @@ SECONDS_PER_DAY = 86_400.0
 
 
 class Form(StrEnum):
+    """The form in which a column is passed. Its value is the description of that input."""
+
     NUMBER = "number"
     DATE = "seconds since 1970, UTC"
     LEVEL = "level"
@@ -27,7 +29,10 @@ class Form(StrEnum):
 
 
 def input_forms(front_end: FrontEnd) -> dict[str, Form]:
-    """Of the columns in use. One that is read in two ways has no single value to pass."""
+    """Return the form of each column in use.
+
+    A column that is read in two ways has no single value to pass, so Python must prepare it.
+    """
     if not front_end.is_built_in:
         raise ValueError(
             f"Your own preprocessor, {type(front_end.transformer).__name__}, cannot go inside an "

@@ -17,14 +17,14 @@ _LONGEST_PATTERN = 8000  # on much more, RE2 runs out of memory and logs that fo
 
 
 def loose_spellings(levels: Collection[str]) -> list[str]:
-    """All that may find one of `levels` once stripped and case-folded, but for `rare_spellings`."""
+    """Return each stripped, case-folded text that may match a level, but `rare_spellings`."""
     values = list(map(by_value, levels))
     others = [form for x in values for form in (x, f"{x}.0", f"{x}:00", x.partition("T")[0])]
     return sorted(set(map(loosely, [*levels, *others, *SYNONYMS, *SYNONYMS.values()])))
 
 
 def rare_spellings(levels: Iterable[str]) -> list[str]:
-    """Patterns for the endless other ways to write those of `levels` that are numbers or times."""
+    """Return patterns for the endless other ways to write levels that are numbers or times."""
     patterns = set()
     for value in map(by_value, levels):
         if ISO_DATE.fullmatch(value):
@@ -43,14 +43,20 @@ def rare_spellings(levels: Iterable[str]) -> list[str]:
 
 
 def any_of(patterns: list[str]) -> list[str]:
-    """In any case and between any blanks, as one expression or, if that is too long, several."""
+    """Join the patterns so that they match in any case and between any blanks.
+
+    The result is one expression, or several if one would be too long.
+    """
     numbers = np.cumsum(list(map(len, patterns))) // _LONGEST_PATTERN
     groups = np.split(np.array(patterns, object), np.flatnonzero(np.diff(numbers)) + 1)
     return [f"(?i){_BLANKS}(?:{'|'.join(group)}){_BLANKS}" for group in groups]
 
 
 def literal(loose: str) -> str:
-    """A pattern for what folds to this text: RE2 knows neither that ß is ss, nor accents' forms."""
+    """Return a pattern for every text that folds to this one.
+
+    RE2 knows neither that ß folds to ss, nor that an accent can be written in two ways.
+    """
     letters, unfolded = _unfoldings()
     parts = []
     for part in letters.findall(loose):
@@ -67,7 +73,7 @@ def _escaped(text: str) -> str:
 
 @cache
 def _unfoldings() -> tuple[re.Pattern[str], dict[str, list[str]]]:
-    """The characters that fold to several, and a pattern that cuts a text into such parts."""
+    """Return a pattern that cuts a text into letters, and the characters that fold to several."""
     unfolded = defaultdict(list)
     for character in map(chr, range(_LAST_LIGATURE + 1)):
         if len(folded := character.casefold()) > 1:

@@ -1,4 +1,4 @@
-"""Which of other libraries' types a file may name without being trusted."""
+"""The types of other libraries that a file may hold without the user having to trust them."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from torch import nn
 
 
 def torch_layer(name: str) -> type | None:
-    """One of torch's own layers, by a name such as "torch.nn.Linear"."""
+    """Return the layer of torch that has a name such as "torch.nn.Linear", or else None."""
     layer = vars(nn).get(name.removeprefix("torch.nn.")) if name.startswith("torch.nn.") else None
     if name == "torch.nn.NonDynamicallyQuantizableLinear":  # inside attention layers
         layer = nn.modules.linear.NonDynamicallyQuantizableLinear
@@ -15,11 +15,12 @@ def torch_layer(name: str) -> type | None:
 
 
 def dotted_name(thing: Any) -> str:
+    """Return the full name of a class or a function. A string is taken as such a name."""
     return thing if isinstance(thing, str) else f"{thing.__module__}.{thing.__qualname__}"
 
 
 def is_harmless(name: str) -> bool:
-    """Types that skops does not trust by itself, though they only hold settings."""
+    """Return whether a type only holds settings, though skops does not trust it by itself."""
     return name.startswith("sklearn.model_selection._split.") or name in {
         "numpy.dtype",
         "sklearn.compose._column_transformer._RemainderColsList",
