@@ -1,7 +1,6 @@
 """What the predictors share: they ask their `Model`, and shape its answers for the user."""
 
 from collections.abc import Hashable
-from itertools import compress
 from typing import Annotated, cast
 
 import numpy as np
@@ -134,11 +133,8 @@ class Predictor(Estimator):
 
     @property
     def informative_gaps_(self) -> list[str]:
-        layout, imputer = self._front_end.layout, self._fitted.imputer
-        if imputer is None:
-            return []
-        never_masked = compress(layout.columns, ~imputer.is_maskable.numpy())
-        return [name for name in never_masked if name not in layout.text_slots]
+        imputer = self._fitted.imputer
+        return [] if imputer is None else imputer.informative_columns(self._front_end.layout)
 
     @property
     def _is_fitted(self) -> bool:

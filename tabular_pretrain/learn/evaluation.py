@@ -20,6 +20,7 @@ from .ensemble import Ensemble
 from .folds import Folds, held_out_rows
 from .labels import Labels
 from .student import TrainedStudent
+from .training_set import FeatureRows
 
 _MOST_MASKED_ROWS = 3000
 _MOST_MASKED_CELLS = 600_000
@@ -73,6 +74,7 @@ def evaluate(
         ),
         residual_scale=residual_scale,
         limits=target.limits,
+        common_values=target.common_values(folds.weights, _groups_of(folds)),
         fidelity=measure_fidelity(*student_test, target) if student_test else None,
         record=_record_labeled_rows(ensemble, labels, rows, predictions),
     )
@@ -100,15 +102,23 @@ def measure_missing_cost(trained: TrainedStudent, ensemble: Ensemble) -> Missing
     errors = np.abs(out_of_fold - target.soft_labels[data.folds.held_out]).sum(axis=1)
     usual_error = max(float(errors.mean()), 1e-3) if len(errors) else 1.0
 
-    sample = concatenate([data.pool, data.labeled], with_frames=False)
+    parts = [data.pool[:_MOST_MASKED_ROWS], data.labeled[:_MOST_MASKED_ROWS]]
+    sample = concatenate(parts, with_frames=trained.word_effects is not None)
     n_rows, n_columns = sample.missing.shape
     n_masked = min(_MOST_MASKED_ROWS, _MOST_MASKED_CELLS // n_columns, _MOST_MASKS_PER_ROW * n_rows)
-    rows = sample[np.arange(n_masked) % n_rows]
+    positions = np.arange(n_masked) % n_rows
+    rows = sample[positions]
     masks = varied_masks(n_masked, n_columns, _MASK_PROBABILITY, np.random.default_rng(0))
     masks = imputer.masked(masks) & ~rows.missing
     with data.limited_threads():
         masked = imputer.impute(replace(rows, missing=rows.missing | masks))
-        after, before = (target.to_soft_labels(trained.scores(each)) for each in (masked, rows))
+        scores = [trained.scores(each) for each in (masked, rows)]
+        if (effects := trained.word_effects) is not None:  # a masked text loses its words too
+            of_sample = FeatureRows.from_rows(sample[:n_masked], data.encoder).words
+            words, texts = tuple(x[positions] for x in of_sample), data.encoder.layout.text_columns
+            for own, each in zip(scores, (masked, rows), strict=True):
+                own += effects(words, each.missing[:, texts])
+        after, before = map(target.to_soft_labels, scores)
         return MissingCost.fit(masks, np.abs(after - before).sum(axis=1) / usual_error)
 
 
@@ -151,7 +161,8 @@ def _add_unlearnable_rows(
     rows, kept = np.unique(np.r_[folds.held_out, others], return_index=True)
     groups = _groups_of(folds)[rows] if folds.groups is not None else np.arange(len(rows))
     n_copies = len(rows) / len(np.unique(groups)) if folds.are_copies else 1.0
-    return rows, scores[kept], ScoringRows(weights[kept], groups, models[kept], n_copies)
+    given = _first_split_of(folds)[rows] if folds.are_given else None
+    return rows, scores[kept], ScoringRows(weights[kept], groups, models[kept], n_copies, given)
 
 
 def _record_labeled_rows(
@@ -184,6 +195,14 @@ def _record_labeled_rows(
         levels=levels,
         residuals_by_level=residuals_by_level,
     )
+
+
+def _first_split_of(folds: Folds) -> np.ndarray:
+    """Return, for each labelled row, the number of the first split that holds it out, or -1."""
+    numbers = np.full(len(folds.target), -1)
+    for number, (_, test) in reversed(list(enumerate(folds.drawn))):
+        numbers[test] = number
+    return numbers
 
 
 def _groups_of(folds: Folds) -> np.ndarray:

@@ -48,7 +48,7 @@ def learn(table: Table, labels: Labels, settings: Settings) -> Model:
         encoder=encoder,
         imputer=data.imputer,
         student=trained.student,
-        word_effects=ensemble.word_effects,
+        word_effects=trained.word_effects,
         target=ensemble.target[:0],
         support=support,
         biased_prior=biased_prior,

@@ -24,6 +24,7 @@ from .transfer_set import Masking, make_transfer_set, mask_rows
 _N_THRESHOLDS = 64  # a few for each column that the trees split often
 _LEAST_SHARE_OF_TREES = 0.35  # in the blend; with less, its jumps are too small to be worth finding
 _MOST_ROWS_TO_SOLVE = 3000  # a few for each input of the output layer
+_MOST_TEXTS_TO_AVERAGE = 4000  # words are slow to count
 _FEWEST_USEFUL_STEPS = 20  # before these, the learning rate has hardly risen
 
 
@@ -58,8 +59,10 @@ class TrainedStudent:
 
     def scores_with_words(self, rows: FeatureRows) -> np.ndarray:
         """Return its raw scores as the model will give them, with the effects of single words."""
-        scores = self.scores(rows)
-        return scores + self.word_effects(rows.words) if self.word_effects and len(rows) else scores
+        if self.word_effects is None or not len(rows):
+            return self.scores(rows)
+        lacks_text = rows.missing[:, rows.encoder.layout.text_columns]
+        return self.scores(rows) + self.word_effects(rows.words, lacks_text)
 
 
 def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget) -> TrainedStudent:
@@ -112,7 +115,7 @@ def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget)
             ConvergenceWarning,
         )
     test_rows = transfer.test_rows[: len(test_labels)]
-    return TrainedStudent(net, imputer, ensemble.word_effects, test_rows, test_labels)
+    return TrainedStudent(net, imputer, _word_effects_of(ensemble), test_rows, test_labels)
 
 
 def keep_blend(ensemble: Ensemble) -> TrainedStudent:
@@ -121,6 +124,17 @@ def keep_blend(ensemble: Ensemble) -> TrainedStudent:
     heads = [teacher.as_head() for teacher in ensemble.teachers.values()]
     student = TeacherBlend(data.encoder, heads, blend.factors, blend.offset)
     return TrainedStudent(student, data.imputer, None)
+
+
+def _word_effects_of(ensemble: Ensemble) -> WordEffects | None:
+    """Return the blend's effects of single words, with the mean effect for a missing text."""
+    data, effects = ensemble.data, ensemble.word_effects
+    if effects is None or data.imputer is None:
+        return effects
+    rows = data.labeled[data.sample(data.train, _MOST_TEXTS_TO_AVERAGE)]
+    texts = data.encoder.layout.text_columns
+    is_maskable = data.imputer.is_maskable.numpy()[texts]
+    return effects.with_mean_for_missing(rows.words, rows.missing[:, texts], is_maskable)
 
 
 def _mask_of(missing: np.ndarray, imputer: Imputer | None) -> np.ndarray:

@@ -147,7 +147,11 @@ class StudentNet(EncoderNet, kind="student_net"):
                 inputs, half, is_wrong, masking.corruption, masking.noise_scale
             )
             corrupted = torch.cat([views, units[len(half) :]])
-        return target.student_loss(self._head(self.module_, units, mask, corrupted), soft_labels)
+        scores = self._head(self.module_, units, mask, corrupted)
+        if not training or self.masked_rows is None or len(batch) < 2:
+            return target.student_loss(scores, soft_labels)
+        of_masked = target.masked_loss(scores[::2], soft_labels[::2])
+        return (of_masked + target.student_loss(scores[1::2], soft_labels[1::2])) / 2
 
     @torch.no_grad()
     def solve_output_layer(self, X: np.ndarray, y: np.ndarray) -> None:

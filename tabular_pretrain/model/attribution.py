@@ -1,4 +1,8 @@
-"""What each column does to a model's output. A column's numbers always change together."""
+"""Attributing a model's predictions to the user's columns.
+
+A column may give the network several inputs, which always change together. Throughout, `rows` is an
+array of shape (n, n_inputs), and `sources`, of shape (n_inputs,), gives the column of each input.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -8,18 +12,19 @@ from ..support.slicing import row_blocks
 
 PredictFunction = Callable[[np.ndarray], np.ndarray]  # (n, n_inputs) -> (n, width)
 
-_MOST_ROWS, _MOST_CELLS = 1024, 2**22  # at once: what stays in the cache is quicker
+_MOST_ROWS_AT_ONCE = 1024  # a block that stays in the CPU's cache is quicker
+_MOST_CELLS_AT_ONCE = 2**22  # bounds the memory for a wide table
 
 
-def _blocks(n_rows: int, n_numbers: int) -> Iterator[slice]:
-    return row_blocks(n_rows, int(np.clip(_MOST_CELLS // n_numbers, 1, _MOST_ROWS)))
+def _blocks(n_rows: int, n_inputs: int) -> Iterator[slice]:
+    return row_blocks(n_rows, int(np.clip(_MOST_CELLS_AT_ONCE // n_inputs, 1, _MOST_ROWS_AT_ONCE)))
 
 
 def _differing(rows: np.ndarray, others: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """(n, n_columns)"""
+    """Return in which columns, (n, n_columns), each row differs from its counterpart."""
     differs = np.zeros((len(rows), sources.max() + 1), bool)
-    positions, numbers = np.nonzero(rows != others)
-    differs[positions, sources[numbers]] = True
+    positions, inputs = np.nonzero(rows != others)
+    differs[positions, sources[inputs]] = True
     return differs
 
 
@@ -30,10 +35,11 @@ def shapley_values(
     references: np.ndarray,
     sources: np.ndarray,
 ) -> np.ndarray:
-    """(n, n_columns), for the output of each row that `outputs` numbers.
+    """Return the Shapley values, (n, n_columns), of each row's prediction at position `outputs`.
 
-    Each reference turns into the row a column at a time, in a random order and in its reverse,
-    which is exact unless three columns interact. The steps add up whatever the order.
+    Each of the `references` is turned into the row a column at a time, in a random order and in its
+    reverse. That is exact unless three columns interact. In any case a row's values add up to its
+    prediction less the references' mean prediction.
     """
     rng, n_columns = np.random.default_rng(0), sources.max() + 1
     total = np.zeros((len(rows), n_columns))
@@ -56,7 +62,11 @@ def _steps(
     order: np.ndarray,
     sources: np.ndarray,
 ) -> np.ndarray:
-    """How far the output moves from `start` as each column in turn takes the row's value."""
+    """Return how far the prediction moves, (n, n_columns), as each column takes the row's value.
+
+    The columns change in the given `order`, which is also that of the result. `start` is the
+    prediction for the reference. A column that already has the row's value costs no prediction.
+    """
     turns = order.argsort()[sources]
     positions, turn = np.nonzero(_differing(rows, reference, sources)[:, order])
     reached = np.empty(len(positions))
@@ -71,7 +81,7 @@ def _steps(
 
 
 def sensitivities(model: PredictFunction, rows: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """(n_columns,): the mean distance that the outputs move if a column takes the next row's."""
+    """Return how far the predictions move on average if a column takes the next row's value."""
     others, before = np.roll(rows, -1, axis=0), model(rows)
     positions, columns = np.nonzero(_differing(rows, others, sources))
     distances = np.empty(len(positions))

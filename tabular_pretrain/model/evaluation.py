@@ -9,7 +9,7 @@ import pandas as pd
 from ..support.parts import Key, Part
 from .residuals import Sample, Tally
 from .sample_test import SampleProfile
-from .targets.conformal import ConformalScores
+from .targets.conformal import CommonValues, ConformalScores
 from .targets.residual_scale import ResidualScale
 from .targets.scores import COLUMNS
 from .targets.target import Target
@@ -66,6 +66,8 @@ class Evaluation(Part, kind="evaluation"):
         For a quantity, how large an error to expect of a row.
     limits : pair of floats
         The values that no interval crosses.
+    common_values : CommonValues or None
+        The values that no interval just misses.
     fidelity : Fidelity or None
         Given if the teachers' held-out predictions stand in for the student's.
     """
@@ -78,6 +80,7 @@ class Evaluation(Part, kind="evaluation"):
     limits: Annotated[tuple[float, float], Key("limits")]
     fidelity: Annotated[Fidelity | None, Key("fidelity")]
     record: Annotated[LabeledRecord, Key("record")]
+    common_values: Annotated[CommonValues | None, Key("common_values")] = None
     teacher_predictions: Annotated[np.ndarray | None, Key(None)] = None
 
     @property

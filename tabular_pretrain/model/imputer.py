@@ -1,6 +1,7 @@
 """Imputing the missing numbers of encoded rows."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Annotated
 
 import numpy as np
@@ -42,6 +43,8 @@ class ImputationCorrector(ModulePart, kind="gap_decoder"):
 class Imputer(ModulePart, kind="gap_filler"):
     """Estimates each missing number from the row's other cells. It always runs on the CPU.
 
+    A missing text becomes the mean text, which is no more like one text than another.
+
     A column's missingness is informative if it says something about the label. Only such columns
     keep their missing-value flags, since the others' would be noise to the teachers.
 
@@ -62,6 +65,8 @@ class Imputer(ModulePart, kind="gap_filler"):
     read_slots, inputs : the slots without the flags, and their expansion into the Gaussian's units
     unit_of_slot : (n_slots,)
         The position of each number among those units.
+    handles_texts : bool
+        Whether it is told of missing texts. Otherwise they reach it as empty ones.
     """
 
     indicator_slots: Annotated[Tensor, Key("telling_slots")]
@@ -75,6 +80,7 @@ class Imputer(ModulePart, kind="gap_filler"):
     unit_of_slot: Annotated[Tensor, Key("places")]
     gaussian: Annotated[GaussianImputer | None, Key("linear")]  # None if there are no numbers
     corrector: Annotated[ImputationCorrector | None, Key("decoder")]
+    handles_texts: Annotated[bool, Key("handles_texts")] = False
 
     def __init__(
         self, sample: Rows, layout: Layout, blanks: np.ndarray, is_informative: np.ndarray
@@ -82,12 +88,12 @@ class Imputer(ModulePart, kind="gap_filler"):
         """Fit the Gaussian on a shuffled sample. `blanks` are those of the front end."""
         super().__init__()
         sources, columns = np.array(layout.sources), np.arange(len(layout.columns))
-        is_text = np.isin(columns, sources[list(layout.texts)])
+        is_text = np.isin(columns, layout.text_columns)
         is_level = np.array([bool(each) for each in layout.levels])
         is_flag = ~is_level & (blanks == 1)
         is_number = ~is_level & ~is_flag & ~is_text[sources]
         # A frozen front end may have neither a flag nor a level with which to show missingness.
-        is_informative = is_informative & np.isin(columns, sources[is_flag | is_level])
+        is_informative = is_informative & (is_text | np.isin(columns, sources[is_flag | is_level]))
         # A category without a level for missing cells gives them code 0, its commonest level.
         # As an unseen level they would put the row outside the label support.
         has_no_level = [
@@ -95,6 +101,11 @@ class Imputer(ModulePart, kind="gap_filler"):
             for slot, levels in enumerate(layout.levels)
         ]
         is_zeroed = (is_flag | has_no_level) & ~is_informative[sources]
+        blanks = np.where(is_zeroed, np.float32(0), blanks)
+        # The zeros of an empty text lie far from every real one, so they stay only as a signal.
+        for slot in np.flatnonzero((is_text & ~is_informative)[sources] & ~is_level):
+            if len(known := sample.values[~sample.missing[:, sources[slot]], slot]):
+                blanks[slot] = known.mean()
 
         read_slots = np.flatnonzero(~is_flag)
         n_rows = min(_MOST_CELLS_TO_FIT // layout.width, _MOST_ROWS_TO_FIT)
@@ -105,14 +116,15 @@ class Imputer(ModulePart, kind="gap_filler"):
         for name, array in {
             "indicator_slots": layout.indicator_slots,
             "sources": sources,
-            "is_maskable": ~is_text & ~is_informative,
-            "blanks": np.where(is_zeroed, np.float32(0), blanks),
+            "is_maskable": ~is_informative,
+            "blanks": blanks,
             "is_number": is_number,
             "uses_gaussian": is_number,
             "read_slots": read_slots,
             "unit_of_slot": unit_of_slot,
         }.items():
             self.register_buffer(name, torch.tensor(array))
+        self.handles_texts = True
         self.gaussian = self.corrector = None
         if is_number.any():
             self._fit_gaussian(torch.tensor(values), torch.tensor(missing))
@@ -142,6 +154,12 @@ class Imputer(ModulePart, kind="gap_filler"):
             return rows
         values = self._impute(torch.tensor(rows.values), torch.tensor(rows.missing))
         return replace(rows, values=values.numpy())
+
+    def informative_columns(self, layout: Layout) -> list[str]:
+        """Return the names of the columns whose missingness says something about the label."""
+        is_informative = ~self.is_maskable.numpy()
+        is_informative[layout.text_columns] &= self.handles_texts
+        return list(compress(layout.columns, is_informative))
 
     def masked(self, missing: np.ndarray) -> np.ndarray:
         """Return those of the missing cells that say only that their value is unknown."""

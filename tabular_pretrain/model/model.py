@@ -62,7 +62,7 @@ class Model(Part, kind="model"):
     encoder : FittedEncoder
         The front end, and the encoder as it was before it learned the labels.
     imputer : Imputer or None
-        Estimates missing numbers. A user's own preprocessor has none.
+        Estimates missing values. A user's own preprocessor has none.
     student : Student
     word_effects : WordEffects or None
         What single words add to the student's raw scores.
@@ -126,7 +126,9 @@ class Model(Part, kind="model"):
 
     @property
     def inputs(self) -> NetworkInputs:
-        return NetworkInputs(self.front_end, self.word_effects, self.imputer is not None)
+        if self.imputer is None:
+            return NetworkInputs(self.front_end, self.word_effects)
+        return NetworkInputs(self.front_end, self.word_effects, True, self.imputer.handles_texts)
 
     # Predictions.
 
@@ -162,7 +164,8 @@ class Model(Part, kind="model"):
             intervals.append(
                 target.intervals(found.scores, scale, found.novelty, evaluation.conformal, coverage)
             )
-        return np.concatenate(intervals).clip(*evaluation.limits)
+        ends, common = np.concatenate(intervals).clip(*evaluation.limits), evaluation.common_values
+        return ends if common is None else common.include_in(ends)
 
     def _predict_in_blocks(self, rows: Rows) -> Iterator[tuple[Prediction, np.ndarray]]:
         """Yield the prediction for each block of rows, with the block's imputed values."""

@@ -24,32 +24,37 @@ class NetworkInputs:
     """The one float32 array that a network takes, and how it is made from encoded rows.
 
     It holds the encoded rows, and then what the words of each text column add to the raw scores.
-    With `marks_missing`, every slot of a missing cell holds `MISSING_MARK`.
+    With `marks_missing`, every slot of a missing cell holds `MISSING_MARK`. A missing text is
+    marked only with `marks_texts` as well.
     """
 
     front_end: FrontEnd
     word_effects: WordEffects | None = None
     marks_missing: bool = False
+    marks_texts: bool = True
 
     @property
     def sources(self) -> np.ndarray:
         """Return, for each input, the position of its column in `Layout.columns`."""
-        layout, reader = self.front_end.layout, self.front_end.text_reader
-        if self.word_effects is None or reader is None:
+        layout = self.front_end.layout
+        if self.word_effects is None:
             return np.array(layout.sources)
-        of_texts = [layout.columns.index(name) for name in reader.forms]
-        return np.r_[layout.sources, np.repeat(of_texts, len(self.word_effects.offset))]
+        return np.r_[layout.sources, np.repeat(layout.text_columns, len(self.word_effects.offset))]
 
     def __call__(self, rows: Rows) -> np.ndarray:
-        values, reader = rows.values, self.front_end.text_reader
+        values, layout, reader = rows.values, self.front_end.layout, self.front_end.text_reader
         if self.marks_missing and rows.missing.any():
-            is_missing = rows.missing[:, self.front_end.layout.sources]
-            values = np.where(is_missing, np.float32(MISSING_MARK), values)
+            is_marked = rows.missing.copy()
+            is_marked[:, layout.text_columns] &= self.marks_texts
+            values = np.where(is_marked[:, layout.sources], np.float32(MISSING_MARK), values)
         if self.word_effects is None or reader is None:
             return values
-        blocks = (reader.words(rows.frame.iloc[block]) for block in row_blocks(len(rows)))
-        effects = np.vstack([self.word_effects.by_column(words) for words in blocks])
-        return np.hstack([values, effects], dtype=np.float32)
+        lacks_text = rows.missing[:, layout.text_columns]
+        effects = [
+            self.word_effects.by_column(reader.words(rows.frame.iloc[block]), lacks_text[block])
+            for block in row_blocks(len(rows))
+        ]
+        return np.hstack([values, np.vstack(effects)], dtype=np.float32)
 
 
 class NetworkOutputs(NamedTuple):

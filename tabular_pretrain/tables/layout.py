@@ -63,10 +63,15 @@ class Layout(Part, kind="layout"):
         return slots
 
     @property
+    def text_columns(self) -> list[int]:
+        """The position in `columns` of each text column, in the order of their slots."""
+        return list(dict.fromkeys(self.sources[slot] for slot in self.texts))
+
+    @property
     def indicator_slots(self) -> np.ndarray:
         """For each column, the slot that shows whether it is missing: its code or first number.
 
-        A missing text is read as an empty one, so a text column never shows as missing.
+        A text that is also read as a category is missing if the text is.
         """
         is_text = np.isin(np.arange(len(self.names)), self.texts)
         order = np.lexsort(np.array([[not each for each in self.levels], ~is_text, self.sources]))

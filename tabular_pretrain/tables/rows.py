@@ -21,8 +21,8 @@ class Rows:
         Scaled numbers and category codes, which `Layout` describes. A missing number holds its
         column's median until it is imputed.
     missing : bool array of shape (n_rows, n_columns)
-        Which of `Layout.columns` are missing in each row. Text, and the output of a user's own
-        preprocessor, never count as missing.
+        Which of `Layout.columns` are missing in each row. An empty text counts as missing. The
+        output of a user's own preprocessor never does.
     """
 
     frame: pd.DataFrame

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectFromModel
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor, load
+from tabular_pretrain.io.migrations.format2 import _guess_typical_rows
 from tabular_pretrain.model.attribution import sensitivities, shapley_values
 from tabular_pretrain.model.typical_rows import TypicalRows
 from tabular_pretrain.tables.layout import Layout
@@ -48,7 +49,7 @@ def test_typical_rows_keep_means_shares_and_links_but_no_value():
     a, noise = rng.normal(size=(2, 1024))
     numbers = np.c_[np.exp(a), noise / 3 - a, rng.random(1024) < 0.25].astype(np.float32)
     names = ("a", "b", "c")
-    typical = TypicalRows.of(numbers, Layout(names, names, (0, 1, 2), ((), (), ("no", "yes"))))
+    typical = TypicalRows.fit(numbers, Layout(names, names, (0, 1, 2), ((), (), ("no", "yes"))))
     np.testing.assert_allclose(typical.rows(16).mean(axis=0)[:2], numbers.mean(axis=0)[:2], 1e-4)
     made_up = typical.rows(1000)
     assert np.bincount(made_up[:, 2].astype(int)) == pytest.approx([750, 250], abs=30)
@@ -56,7 +57,7 @@ def test_typical_rows_keep_means_shares_and_links_but_no_value():
     assert not np.isin(typical.slices[:, :2], numbers).any()
 
 
-def assert_adds_up(model, rows):
+def assert_adds_up(model, rows, atol=1e-12):
     parts = model.explain(rows)
     if not hasattr(model, "classes_"):
         total = parts.sum(axis=1) + model.baseline_prediction_
@@ -64,9 +65,9 @@ def assert_adds_up(model, rows):
     probabilities = model.predict_proba(rows)
     gains = probabilities - model.baseline_prediction_
     of_predicted = gains[np.arange(len(rows)), probabilities.argmax(axis=1)]
-    np.testing.assert_allclose(parts.sum(axis=1), of_predicted, atol=1e-12)
+    np.testing.assert_allclose(parts.sum(axis=1), of_predicted, atol=atol)
     of_first = model.explain(rows, target_class=model.classes_[0])
-    return np.testing.assert_allclose(of_first.sum(axis=1), gains[:, 0], atol=1e-12)
+    return np.testing.assert_allclose(of_first.sum(axis=1), gains[:, 0], atol=atol)
 
 
 @pytest.mark.parametrize(
@@ -93,14 +94,13 @@ def test_parts_add_up_by_the_users_columns_also_when_saved(name, subject_named, 
 @pytest.mark.parametrize("file", RELEASED, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_released_files_explain(file):
     model, rows = load(file), pd.read_csv(file.with_name("rows.csv"))
-    assert_adds_up(model, rows)
+    assert_adds_up(model, rows, atol=1e-6)  # some of them compute in float32
     assert model.feature_importances_.sum() == pytest.approx(1)
 
 
 def test_a_guessed_summary_has_the_means_of_the_fit(X, y, pool, brief):
-    encoder = PretrainedClassifier(**brief).fit(X, y, pool).transformer_.fitted_encoder_
-    rows = encoder.read(pool, "test").rows
-    guessed = TypicalRows.guessed(encoder.module.inputs, encoder.layout, rows.shape[1])
+    encoder = PretrainedClassifier(**brief).fit(X, y, pool)._model.encoder
+    rows, guessed = encoder.front_end.encode(pool).values, _guess_typical_rows(encoder, 0)
     np.testing.assert_allclose(guessed.rows(128).mean(axis=0), rows.mean(axis=0), atol=0.03)
 
 

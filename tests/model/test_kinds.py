@@ -35,7 +35,7 @@ def test_its_gradient_is_its_slope(target, rng):
     np.testing.assert_allclose(loss(scores)[1].ravel(), slopes, atol=1e-5)
 
 
-def test_labels_come_back_through_means_scores_and_the_link(target):
+def test_labels_come_back_through_soft_labels_scores_and_the_link(target):
     scores = target.to_scores(target.soft_labels, floor=1e-9)
     np.testing.assert_allclose(target.to_soft_labels(scores), target.soft_labels, atol=1e-6)
     expected = np.eye(3)[target.y] if target.is_categorical else target.y
@@ -55,19 +55,21 @@ def test_class_weights_multiply_the_odds():
 
 
 def test_a_set_holds_what_is_as_likely_as_the_truth_was_and_is_never_empty():
-    misses = ConformalScores.of(-np.linspace(0.01, 0.99, 99), np.ones(99))
+    conformal = ConformalScores.fit(-np.linspace(0.01, 0.99, 99), np.ones(99))
     chances, classes = np.array([[0.8, 0.11, 0.09]]), Classes.numbered(np.arange(3))
-    assert classes.sets(chances, np.zeros((1, 1)), misses, 0.9).tolist() == [[True, True, False]]
-    assert classes.sets(chances, np.zeros((1, 1)), misses, 0.05).tolist() == [[True, False, False]]
+    assert classes.sets(chances, np.zeros((1, 1)), conformal, 0.9).tolist() == [[True, True, False]]
+    assert classes.sets(chances, np.zeros((1, 1)), conformal, 0.05).tolist() == [
+        [True, False, False]
+    ]
 
 
-def test_doubt_forgets_biased_shares_and_moves_towards_even_odds():
+def test_novelty_forgets_biased_shares_and_moves_towards_even_odds():
     classes, bias = Classes.numbered(np.arange(2)), np.array([0.9, 0.1])
     scores = torch.tensor(np.log([[0.9, 0.1], [0.9, 0.1], [1e-9, 1]]))
-    doubts = torch.tensor([[0.0], [1], [1]])
-    chances = classes.link(classes.soften(scores, doubts, bias))
+    novelty = torch.tensor([[0.0], [1], [1]])
+    chances = classes.link(classes.soften(scores, novelty, bias))
     np.testing.assert_allclose(chances, [[0.9, 0.1], [0.5, 0.5], [0.075, 0.925]], atol=1e-6)
-    assert 0.5 < classes.link(classes.soften(scores, doubts, None))[1, 0] < 0.85
+    assert 0.5 < classes.link(classes.soften(scores, novelty, None))[1, 0] < 0.85
 
 
 def test_shares_that_class_weight_undoes_are_not_undone_twice():
@@ -77,24 +79,27 @@ def test_shares_that_class_weight_undoes_are_not_undone_twice():
     np.testing.assert_allclose(classes.link(scores), [[0.5, 0.5]])
 
 
-def test_doubt_widens_sets_and_intervals():
-    doubts, misses = np.array([[0.0], [1]]), ConformalScores.of(np.linspace(-1, 1, 99), np.ones(99))
+def test_novelty_widens_sets_and_intervals():
+    novelty, conformal = (
+        np.array([[0.0], [1]]),
+        ConformalScores.fit(np.linspace(-1, 1, 99), np.ones(99)),
+    )
     quantity = Quantity.of(np.array([-1.0, 1]))
-    ends = quantity.intervals(np.full((2, 1), 2.0), np.ones(2), doubts, misses, 0.9)
-    own = misses.bounds(0.9)[1]
+    ends = quantity.intervals(np.full((2, 1), 2.0), np.ones(2), novelty, conformal, 0.9)
+    own = conformal.bounds(0.9)[1]
     np.testing.assert_allclose(ends - 2, np.outer([own, 2 * own + 3], [-1, 1]))
-    misses, chances = (
-        ConformalScores.of(np.full(99, -0.8), np.ones(99)),
+    conformal, chances = (
+        ConformalScores.fit(np.full(99, -0.8), np.ones(99)),
         np.array([[0.95, 0.05]] * 2),
     )
-    sets = Classes.numbered(np.arange(2)).sets(chances, doubts, misses, 0.9)
+    sets = Classes.numbered(np.arange(2)).sets(chances, novelty, conformal, 0.9)
     assert sets.tolist() == [[True, False], [True, True]]
 
 
-def test_intervals_allow_for_what_a_copy_loses():
+def test_intervals_allow_for_what_the_student_loses():
     metrics = {"accuracy": np.array([0.9, 0.85, 0.95, 0.5]), "log_loss": np.array([3, 2, 4, 7.0])}
-    means, scores = np.tile([0.6, 0.4], (9, 1)), np.log(np.tile([0.4, 0.6], (9, 1)))
-    found = Classes.numbered(np.arange(2)).widen_for_student(metrics, means, scores)
+    soft_labels, scores = np.tile([0.6, 0.4], (9, 1)), np.log(np.tile([0.4, 0.6], (9, 1)))
+    found = Classes.numbered(np.arange(2)).widen_for_student(metrics, soft_labels, scores)
     np.testing.assert_allclose(found["accuracy"], [0.9, 0.65, 0.95, 0.5])
     np.testing.assert_allclose(found["log_loss"], [3, 2, 4 + 0.2 * np.log(1.5), 7])
     metrics = dict.fromkeys(["mae", "rmse", "r2"], np.array([2, 1, 3, 8.0]))

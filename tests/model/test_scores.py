@@ -2,9 +2,11 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, t
 from sklearn import metrics
+from sklearn.model_selection import TimeSeriesSplit
 
+from tabular_pretrain import PretrainedRegressor
 from tabular_pretrain.model.targets.conformal import ConformalScores
 from tabular_pretrain.model.targets.residual_scale import ResidualScale
 from tabular_pretrain.model.targets.scores import (
@@ -29,7 +31,7 @@ def test_the_scores_of_classes_are_scikit_learns(n_classes):
         metrics.roc_auc_score(y, of_positive, multi_class="ovr", sample_weight=weights),
     ]
     scores, low, high, guess = np.array(
-        [*score_classes(chances, y, ScoringRows.of(weights)).values()]
+        [*score_classes(chances, y, ScoringRows.from_weights(weights)).values()]
     ).T
     np.testing.assert_allclose(scores, expected)
     assert ((low < scores) & (scores < high)).all()
@@ -38,28 +40,28 @@ def test_the_scores_of_classes_are_scikit_learns(n_classes):
 
 
 def test_the_scores_of_quantities_are_too_and_groups_widen_their_intervals():
-    y, guessed = np.random.default_rng(0).normal(5e3, 1e3, (2, 40)).repeat(10, axis=1)
+    y, predicted = np.random.default_rng(0).normal(5e3, 1e3, (2, 40)).repeat(10, axis=1)
     expected = [metrics.mean_absolute_error, metrics.root_mean_squared_error, metrics.r2_score]
     alone, grouped = (
         np.array(
             [
                 *score_quantities(
-                    guessed, y, ScoringRows.of(np.ones(400))._replace(groups=groups)
+                    predicted, y, ScoringRows.from_weights(np.ones(400))._replace(groups=groups)
                 ).values()
             ]
         )
         for groups in (np.arange(400), np.arange(400) // 10)
     )
-    np.testing.assert_allclose(alone[:, 0], [metric(y, guessed) for metric in expected])
+    np.testing.assert_allclose(alone[:, 0], [metric(y, predicted) for metric in expected])
     np.testing.assert_allclose(alone[:, 3], [np.abs(y - np.median(y)).mean(), y.std(), 0])
-    width = 1.5 * 2 * 1.96 * np.abs(y - guessed).std() / 20
+    width = 1.5 * 2 * 1.96 * np.abs(y - predicted).std() / 20
     assert alone[0, 2] - alone[0, 1] == pytest.approx(width, rel=0.15)
     assert grouped[0, 2] - grouped[0, 1] == pytest.approx(10**0.5 * width, rel=0.2)
 
 
 def test_rows_that_are_all_right_leave_room_for_errors():
     classes = np.arange(100) % 2
-    scores = score_classes(np.eye(2)[classes], classes, ScoringRows.of(np.ones(100)))
+    scores = score_classes(np.eye(2)[classes], classes, ScoringRows.from_weights(np.ones(100)))
     assert scores["accuracy"][1] == pytest.approx(0.963, abs=1e-3)
     assert scores["log_loss"][:3].tolist() == [0, 0, 0.12]
 
@@ -70,31 +72,36 @@ def test_wilsons_interval_is_scipys():
 
 
 def test_a_bound_is_the_conformal_rank():
-    misses = ConformalScores.of(np.arange(99.0, 0, -1), np.full(99, 7.0))
-    assert (misses.bound(0.9), misses.bound(0.905), misses.bounds(0.9)) == (90, 91, (5, 95))
-    assert ConformalScores.of(np.arange(10.0), np.r_[50, np.ones(9)]).bound(0.7) == 0
-
-
-def test_a_rows_difficulty_does_not_see_its_own_miss():
-    rng = np.random.default_rng(0)
-    units, scores, misses = rng.normal(size=(80, 60)), rng.normal(size=(80, 1)), rng.normal(size=80)
-    difficulty, left_out = ResidualScale.fit(units, scores, misses)
-    seen, unseen = (
-        np.corrcoef(x, abs(misses))[0, 1] for x in (difficulty(units, scores), left_out)
+    residuals = ConformalScores.fit(np.arange(99.0, 0, -1), np.full(99, 7.0))
+    assert (residuals.bound(0.9), residuals.bound(0.905), residuals.bounds(0.9)) == (
+        90,
+        91,
+        (5, 95),
     )
+
+
+def test_a_rows_scale_does_not_see_its_own_residual():
+    rng = np.random.default_rng(0)
+    units, scores, residuals = (
+        rng.normal(size=(80, 60)),
+        rng.normal(size=(80, 1)),
+        rng.normal(size=80),
+    )
+    scale, left_out = ResidualScale.fit(units, scores, residuals)
+    seen, unseen = (np.corrcoef(x, abs(residuals))[0, 1] for x in (scale(units, scores), left_out))
     assert unseen < 0.1 < 0.4 < seen
 
 
-def test_an_area_compares_the_pairs_of_each_judge(rng):
-    scores, is_positive, judges = rng.integers([6, 2, 3], size=(40, 3)).T
+def test_an_area_compares_the_pairs_of_each_model(rng):
+    scores, is_positive, models = rng.integers([6, 2, 3], size=(40, 3)).T
     weights, is_positive = rng.random(40), is_positive > 0
     pairs = [
         (weights[a] * weights[b], (1 + np.sign(scores[a] - scores[b])) / 2)
         for a, b in product(np.flatnonzero(is_positive), np.flatnonzero(~is_positive))
-        if judges[a] == judges[b]
+        if models[a] == models[b]
     ]
     shares, wins = np.transpose(pairs)
-    area = area_under_roc(scores, is_positive, judges)(weights[None])
+    area = area_under_roc(scores, is_positive, models)(weights[None])
     assert area == pytest.approx(np.average(wins, weights=shares))
 
 
@@ -104,3 +111,47 @@ def test_newcombes_interval_holds_the_true_area_with_three_positives(rng, shift)
     areas = (rng.normal(shift, 1, (300, 3, 1)) > rng.normal(size=(300, 1, 40))).mean(axis=(1, 2))
     low, high = np.array([newcombe(area, np.array([[3, 40]])) for area in areas]).T
     assert 0.93 < ((low <= truth) & (truth <= high)).mean() < 0.995
+
+
+def in_folds(n_rows, n_folds):
+    folds = np.arange(n_rows) * n_folds // n_rows
+    return ScoringRows.from_weights(np.ones(n_rows))._replace(folds=folds)
+
+
+def test_folds_that_differ_give_students_interval_for_one_more_fold(rng):
+    rows, truth = in_folds(500, 5), rng.normal(size=500)
+    errors = rng.uniform(0.5, 1.5, 500) * np.array([10, 14, 11, 17, 13])[rows.folds]
+    by_fold = errors.reshape(5, 100).mean(axis=1)
+    expected = t(4, by_fold.mean(), by_fold.std(ddof=1) * 1.2**0.5).interval(0.95)
+    np.testing.assert_allclose(score_quantities(truth + errors, truth, rows)["mae"][1:3], expected)
+
+
+def test_folds_that_differ_widen_the_scores_of_classes(rng):
+    rows, classes = in_folds(1000, 5), np.arange(1000) % 2
+    is_wrong = rng.random(1000) < np.array([0.02, 0.05, 0.1, 0.2, 0.3])[rows.folds]
+    chances = 0.1 + 0.8 * np.eye(2)[classes ^ is_wrong]
+    alike, differing = (
+        score_classes(chances, classes, x) for x in (rows._replace(folds=None), rows)
+    )
+    assert differing["accuracy"][1] < 0.7 < 0.8 < alike["accuracy"][1]
+    assert differing["roc_auc"][1] < 0.7 < 0.8 < alike["roc_auc"][1]
+
+
+@pytest.mark.parametrize(("n_folds", "group_size"), [(1, 1), (5, 1), (100, 1), (5, 10), (5, 20)])
+def test_random_folds_widen_nothing(rng, n_folds, group_size):
+    groups, n_widened = np.arange(100) // group_size, 0
+    rows = in_folds(100, n_folds)._replace(groups=groups)
+    for _ in range(10):
+        truth, predicted = rng.lognormal(size=(2, 100))[:, groups]
+        given, drawn = (
+            score_quantities(predicted, truth, x) for x in (rows, rows._replace(folds=None))
+        )
+        n_widened += (given["mae"] != drawn["mae"]).any()
+    assert n_widened <= 1
+
+
+def test_a_fit_by_time_allows_for_its_worst_period(brief, rng):
+    X = rng.normal(size=(300, 2))
+    y = X[:, 0] + rng.normal(size=300) * np.repeat([1, 1, 3, 1, 6, 1], 50)
+    model = PretrainedRegressor(**brief, cv=TimeSeriesSplit()).fit(X, y)
+    assert model.held_out_scores_.loc["mae", "high"] > 6 * (2 / np.pi) ** 0.5

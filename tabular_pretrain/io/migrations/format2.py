@@ -5,6 +5,7 @@ today's objects. In format 2 an estimator held the pieces of its model itself, a
 releases that wrote it added pieces which the earlier files lack.
 """
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -164,6 +165,7 @@ def _evaluation(held_out: State | None, target: Target) -> Evaluation:
             by_class = Classes(record.labels[rows], target.names).conformal_scores_by_class(
                 predictions[rows], record.weights[rows]
             )
+            by_class = [replace(each, new_weight=1.0) for each in by_class]  # as it was then
     return Evaluation(
         predictions=predictions,
         scores=held_out["scores"],

@@ -1,1 +1,1 @@
-"""All that depends on the kind of target."""
+"""Everything that depends on the kind of target: classes, or a quantity. Start from `Target`."""

@@ -1,4 +1,4 @@
-"""A quantity, and the scale on which it is learned."""
+"""The target of a regressor."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,26 +12,37 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...support.parts import Key
-from .conformal import ConformalScores
+from .conformal import CommonValues, ConformalScores
 from .labels import as_quantities
 from .residual_scale import ResidualScale, with_missing_values
 from .scale import QuantityScale
-from .scores import ScoringRows, at_most, score_quantities
+from .scores import ScoringRows, score_quantities, upper_bound_of_mean
 from .statistics import unit_of
-from .target import Loss, Target
+from .target import PROBABILITY_FLOOR, Loss, Target
 
 _HUBER = 0.1  # of a deviation; beyond it the student's error counts as absolute, as the MAE does
-_NATS_PER_MISS = 1.5  # puts the blend's loss on the scale of its penalties
-# With both signs a compressed scale blows up at both ends, so it must win by this over n rows.
+_HUBER_IF_MASKED = 2.0  # deviations; beyond them, an outlier would take over its batch
+_NATS_PER_USUAL_ERROR = 1.5  # puts the blend's loss on the scale of its penalties
+# If the labels have both signs, a compressed scale can blow up at both ends. So its log cost must
+# be lower than the plain scale's by this much, divided by the number of rows.
 _MARGIN_WITH_BOTH_SIGNS = 8.0
 
 
 @dataclass(frozen=True)
 class Quantity(Target, kind="quantity"):
-    """`y` is in the user's own unit."""
+    """Labels that are numbers. The soft labels and the raw scores are both the scaled quantity.
+
+    Attributes
+    ----------
+    y : float array of shape (n,)
+        The labels, in the user's own unit.
+    scale : QuantityScale
+        Converts between that unit and raw scores.
+    sign : 1 or -1
+        The sign of the labels' mean. It gives y and -y the same folds, and so mirrored models.
+    """
 
     scale: Annotated[QuantityScale, Key("scale")]
-    # The sign of the labels' mean. It gives y and -y the same folds, so that their models mirror.
     sign: Annotated[float, Key(None)] = 1.0
 
     is_categorical = False
@@ -40,7 +51,7 @@ class Quantity(Target, kind="quantity"):
 
     @classmethod
     def of(cls, y: np.ndarray, weights: np.ndarray | None = None) -> Self:
-        """On the plain scale."""
+        """Return a target for these numbers, standardised but not compressed."""
         weights = np.ones(len(y)) if weights is None else weights
         unscaled = cls(y, QuantityScale(None, 0.0, 1.0), -1.0 if weights @ y < 0 else 1.0)
         return unscaled.candidate_scales(len(y), weights)[0]
@@ -49,6 +60,7 @@ class Quantity(Target, kind="quantity"):
     def read(
         cls, y: pd.Series, y_val: pd.Series | None, weights: np.ndarray, estimator_name: str
     ) -> Self:
+        """Check the user's labels, and return them as a target."""
         values = as_quantities(y, "y", estimator_name)
         if len(values) < 2:
             raise ValueError(
@@ -71,6 +83,7 @@ class Quantity(Target, kind="quantity"):
         return self.soft_labels[:, 0]
 
     def strata(self, n_folds: int) -> np.ndarray:
+        """Return runs of neighbouring labels, which give each fold two rows."""
         return (self.sign * self.y).argsort().argsort() // (2 * n_folds)
 
     def error_indicator(self, scores: np.ndarray) -> np.ndarray:
@@ -79,7 +92,7 @@ class Quantity(Target, kind="quantity"):
     def predict_soft_labels(self, estimator: Any, X: Any) -> np.ndarray:
         return estimator.predict(X)[:, None]
 
-    def to_scores(self, soft_labels: np.ndarray, floor: float = 0.02) -> np.ndarray:
+    def to_scores(self, soft_labels: np.ndarray, floor: float = PROBABILITY_FLOOR) -> np.ndarray:
         return soft_labels
 
     def to_soft_labels(self, scores: np.ndarray) -> np.ndarray:
@@ -95,9 +108,9 @@ class Quantity(Target, kind="quantity"):
         return np.square(self.losses(soft_labels))
 
     def blend_loss(self, weights: np.ndarray, start: np.ndarray) -> Loss:
-        """Squared error within the usual miss and absolute beyond, so that no one row decides."""
+        """Return a loss that is squared up to the usual error, and absolute for outliers."""
         usual = float(np.average(self.losses(start), weights=weights)) + 1e-6
-        weights = _NATS_PER_MISS * weights
+        weights = _NATS_PER_USUAL_ERROR * weights
 
         def pseudo_huber(scores: np.ndarray) -> tuple[float, np.ndarray]:
             errors = (scores - self.soft_labels) / usual
@@ -109,13 +122,17 @@ class Quantity(Target, kind="quantity"):
     def student_loss(self, scores: Tensor, soft_labels: Tensor) -> Tensor:
         return F.smooth_l1_loss(scores, soft_labels, beta=_HUBER)
 
+    def masked_loss(self, scores: Tensor, soft_labels: Tensor) -> Tensor:
+        """Return the squared error. An absolute one would pick one of two likely values."""
+        return 2 * F.huber_loss(scores, soft_labels, delta=_HUBER_IF_MASKED)
+
     def candidate_scales(self, n_train: int, weights: np.ndarray) -> list[Self]:
         unit = self.sign * unit_of(self.y)
         scales = QuantityScale.candidate_scales(self.y[:n_train] / unit, weights[:n_train])
         return [replace(self, scale=scale.times(unit)) for scale in scales]
 
     def cost(self, scores: np.ndarray, weights: np.ndarray) -> float:
-        """MAE times RMSE, of the quantity itself."""
+        """Return the MAE times the RMSE, both measured on the quantity itself."""
         predicted = self.scale.calibrated(scores, self.y, weights).inverse(scores)
         errors = np.abs(predicted - self.y) / unit_of(self.y)
         cost = (weights @ errors) * (weights @ errors**2) ** 0.5
@@ -126,33 +143,40 @@ class Quantity(Target, kind="quantity"):
     def calibrated(self, rows: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Self:
         return replace(self, scale=self.scale.calibrated(scores, self.y[rows], weights))
 
-    def metrics(self, predictions: np.ndarray, evidence: ScoringRows) -> dict[str, np.ndarray]:
-        return score_quantities(predictions, self.y, evidence)
+    def metrics(self, predictions: np.ndarray, rows: ScoringRows) -> dict[str, np.ndarray]:
+        return score_quantities(predictions, self.y, rows)
 
     def widen_for_student(
         self, metrics: dict[str, np.ndarray], soft_labels: np.ndarray, scores: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """The copy's errors are taken to be independent of the teachers'."""
+        """Add the student's errors of copying, as if they were independent of the teachers'."""
         unit = unit_of(self.y)
-        gaps = np.abs(self.predictions(scores) - self.predictions(soft_labels)) / unit
+        errors = np.abs(self.predictions(scores) - self.predictions(soft_labels)) / unit
         mae, rmse, r2 = (metrics[name].copy() for name in ("mae", "rmse", "r2"))
-        root = unit * at_most(gaps**2) ** 0.5
-        mae[2], rmse[2] = np.hypot(mae[2], unit * at_most(gaps)), np.hypot(rmse[2], root)
-        r2[1] -= (root / rmse[3]) ** 2 if rmse[3] else 0
+        root_mean_square = unit * upper_bound_of_mean(errors**2) ** 0.5
+        mae[2], rmse[2] = (
+            np.hypot(mae[2], unit * upper_bound_of_mean(errors)),
+            np.hypot(rmse[2], root_mean_square),
+        )
+        r2[1] -= (root_mean_square / rmse[3]) ** 2 if rmse[3] else 0
         return {"mae": mae, "rmse": rmse, "r2": r2}
 
     def conformal_scores(
         self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
     ) -> tuple[ConformalScores, ResidualScale]:
-        misses = (self.soft_labels - scores)[:, 0]
-        difficulty, left_out = ResidualScale.fit(units, scores, misses / widening)
-        return ConformalScores.of(
-            misses / with_missing_values(left_out, widening), weights
-        ), difficulty
+        """Score each row by its signed residual, over the size that was to be expected of it."""
+        residuals = (self.soft_labels - scores)[:, 0]
+        residual_scale, left_out = ResidualScale.fit(units, scores, residuals / widening)
+        normalized = residuals / with_missing_values(left_out, widening)
+        return ConformalScores.fit(normalized, weights), residual_scale
 
     @property
     def limits(self) -> tuple[float, float]:
+        """Return 0 as a limit if no label lies beyond it."""
         return 0.0 if (self.y >= 0).all() else -np.inf, 0.0 if (self.y <= 0).all() else np.inf
+
+    def common_values(self, weights: np.ndarray, groups: np.ndarray) -> CommonValues | None:
+        return CommonValues.fit(self.y, weights, groups)
 
     def r2(
         self,
@@ -161,6 +185,7 @@ class Quantity(Target, kind="quantity"):
         weights: np.ndarray | None,
         estimator_name: str,
     ) -> float:
+        """Return the R² of `predicted` for the user's labels, however large or small they are."""
         truth = as_quantities(labels, "y", estimator_name)
         unit = unit_of(truth)
         return r2_score(truth / unit, predicted / unit, sample_weight=weights)
@@ -168,16 +193,19 @@ class Quantity(Target, kind="quantity"):
     def intervals(
         self,
         scores: np.ndarray,
-        difficulties: np.ndarray,
+        residual_scales: np.ndarray,
         novelty: np.ndarray,
-        misses: ConformalScores,
+        conformal: ConformalScores,
         coverage: float,
     ) -> np.ndarray:
-        """In full doubt twice as wide; and wider again by the labels' deviation, and by as far as
-        the score has moved from their mean, since that move may stop short or be wrong.
+        """Return conformal prediction intervals, (n, 2), in the user's unit.
+
+        `residual_scales`, (n,), is how large an error to expect of each row. At a novelty of 1 an
+        interval is twice as wide. Each end then also moves out by the labels' deviation, and by the
+        score's distance from their mean, since an extrapolation may stop short or be wrong.
         """
-        misses.check(coverage, n_sides=2)
+        conformal.check(coverage, n_sides=2)
         scores = scores.clip(*self.scale.limits)
-        reach = np.outer(difficulties, misses.bounds(coverage)) * (1 + novelty)
+        offsets = np.outer(residual_scales, conformal.bounds(coverage)) * (1 + novelty)
         beyond = novelty * (1 + np.abs(scores)) * ndtri((1 + coverage) / 2) / ndtri(0.95)
-        return np.sort(self.scale.backward(scores + reach + beyond * [-1, 1]), axis=1)
+        return np.sort(self.scale.backward(scores + offsets + beyond * [-1, 1]), axis=1)

@@ -12,6 +12,7 @@ from ...support.parts import Key
 from ..cells.complaints import Complaint
 from ..cells.distinct import Cells, Notation, is_missing_mark
 from ..cells.levels import MAX_LEVELS
+from ..layout import MISSING_MARK
 from ..text.embeddings import Embedding
 from ..text.ngrams import Ngrams, in_blocks
 from ..text.word_vectors import WordVectors
@@ -60,7 +61,7 @@ class TextReader(Step, kind="texts_step"):
     """The step that encodes text.
 
     Each column gives the main components of its n-grams, its mean word vector, its embedding if
-    there is a `text_encoder`, and its length.
+    there is a `text_encoder`, and its length. An empty text counts as missing, and gives zeros.
     """
 
     label = "texts"
@@ -157,7 +158,9 @@ class TextReader(Step, kind="texts_step"):
         if self.embeddings and name in self.embeddings:
             parts.append(self.embeddings[name](texts.values))
         parts.append(_LENGTH_SCALE * np.log1p(texts.lengths)[:, None])
-        return np.hstack(parts, dtype=np.float32)[texts.positions]
+        slots = np.hstack(parts, dtype=np.float32)
+        slots[texts.lengths == 0] = MISSING_MARK
+        return slots[texts.positions]
 
     def encode(self, columns: Iterable[pd.Series], complaints: list[Complaint]) -> np.ndarray:
         every = (Texts.of(column, complaints) for column in columns)
