@@ -1,4 +1,4 @@
-"""Synthetic tables."""
+"""Synthetic tables for trying out the methods."""
 
 from numbers import Integral, Real
 
@@ -23,20 +23,22 @@ def make_cube(
     Parameters
     ----------
     n_samples : int
-        Number of rows.
+        The number of rows.
     n_bits : int
-        Number of hidden bits, the thesis's N.
+        The number of hidden bits, which the thesis calls N.
     n_copies : int
-        Number of adjacent columns that show each bit, the thesis's M.
+        The number of adjacent columns that show each bit, which the thesis calls M.
     noise_variance : float
-        Variance of the Gaussian noise added to every cell.
+        The variance of the Gaussian noise that is added to every cell.
     random_state : int, RandomState or None
-        Seed of the bits and the noise.
+        The seed of the bits and the noise.
 
     Returns
     -------
     X : ndarray of shape (n_samples, n_bits * n_copies)
+        The noisy copies of the bits.
     y : ndarray of shape (n_samples,)
+        1 if an odd number of the bits is set, and otherwise 0.
 
     See Also
     --------

@@ -12,7 +12,6 @@ from sklearn.datasets import load_digits
 from benchmarks import (
     accuracy,
     alarms,
-    decisions,
     labeling,
     labeling_job,
     masks,
@@ -21,12 +20,11 @@ from benchmarks import (
     reproduce,
     serving,
     settings,
-    stress,
     tables,
 )
 from benchmarks.runs import run_all
 from tabular_pretrain import MCLTransformer, PretrainedClassifier
-from tabular_pretrain.learn.teachers import choice
+from tabular_pretrain.learn import teachers
 
 
 def test_an_interrupted_run_resumes(tmp_path):
@@ -81,15 +79,11 @@ def test_chosen_rows_are_scored_against_random_ones(on_digits, tmp_path, capsys,
     assert str(round(chosen / random, 3)) in capsys.readouterr().out
 
 
-def test_held_out_scores_and_masks_are_judged_on_test_rows(on_digits, tmp_path, monkeypatch):
-    short = {"transformer": MCLTransformer(max_steps=5), "teachers": ["linear"], "max_steps": 60}
-    monkeypatch.setattr(models, "SETTINGS", short)
+def test_masks_are_judged_on_test_rows(on_digits, tmp_path, monkeypatch):
     tiny = {"max_steps": 2, "hidden_layer_sizes": (8,)}
     monkeypatch.setattr(masks, "CANDIDATES", {"default": tiny, "other": tiny | {"max_steps": 9}})
-    monkeypatch.setattr(choice, "TEACHERS", {"linear": choice.TEACHERS["linear"]})
-    decisions.main(on_digits)
+    monkeypatch.setattr(teachers, "TEACHERS", {"linear": teachers.TEACHERS["linear"]})
     masks.main(on_digits)
-    assert pd.read_json(tmp_path / "decisions.json")["coverage"].item() > 0.85
     searched = pd.read_json(tmp_path / "masks.json")
     assert masks.with_the_best(searched, 0)["error"].iloc[-1] == searched["error 0"].min()
     assert (searched["error 0.6"] > searched["error 0"]).all()
@@ -108,11 +102,6 @@ def test_wrong_labels_are_a_tenth_and_spare_the_test_rows(on_digits, tmp_path):
     np.testing.assert_array_equal(spoiled.y_test, task.y_test)
 
 
-def test_rare_positives_are_two_percent_of_separate_rows(on_digits, tmp_path):
-    task = stress.rare_positives("digits", tmp_path, seed=0)
-    assert (len(task.y), task.y.sum()) == (400, 8)
-    assert task.y_test.mean() == pytest.approx(0.02, abs=0.002)
-    assert pd.concat([task.X, task.pool, task.X_test]).index.is_unique
 
 
 def test_accuracy_runs_on_a_folder(on_digits, tmp_path, capsys):

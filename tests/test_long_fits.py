@@ -4,6 +4,7 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,10 +17,10 @@ from torch import nn
 
 from tabular_pretrain import MCLTransformer, UnlabeledRows, load
 from tabular_pretrain.learn.ensemble import Ensemble
+from tabular_pretrain.pretrain import encoding
 from tabular_pretrain.pretrain.cache import computed_once
 from tabular_pretrain.pretrain.nets import loop
 from tabular_pretrain.pretrain.nets.encoder_net import EncoderNet
-from tabular_pretrain.tables.front_end import FrontEnd
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
@@ -97,17 +98,19 @@ def test_a_checkpoint_resumes_on_a_machine_that_rounds_otherwise(
     def fit():
         return subject_named(name).fit_output(X, y, pool, checkpoint=tmp_path, max_steps=8)
 
-    def fit_front_end(*args, fit=FrontEnd.fit):
+    def fit_front_end(*args, fit=encoding.fit_front_end):
         front_end, rows = fit(*args)
-        return front_end, np.where(rows % 1, np.nextafter(rows, np.float32(9)), rows)
+        nudged = np.where(rows.values % 1, np.nextafter(rows.values, np.float32(9)), rows.values)
+        return front_end, replace(rows, values=nudged)
 
     expected, n_steps = fit(), steps["taken"]
     shutil.rmtree(tmp_path)
     steps.update(taken=0, limit=n_steps - 1)
     with pytest.raises(KeyboardInterrupt):
         fit()
-    monkeypatch.setattr(FrontEnd, "fit", fit_front_end)
-    monkeypatch.setattr(Ensemble, "label", lambda *args, label=Ensemble.label: label(*args) + 1e-3)
+    monkeypatch.setattr(encoding, "fit_front_end", fit_front_end)
+    soft_labels = Ensemble.soft_labels
+    monkeypatch.setattr(Ensemble, "soft_labels", lambda *args: soft_labels(*args) + 1e-3)
     steps.update(taken=0, limit=np.inf)
     np.testing.assert_allclose(fit(), expected, atol=0.02)
     assert steps["taken"] == 2
@@ -217,7 +220,7 @@ def test_a_tilde_is_the_home_folder_in_every_path(
     assert {each.name for each in home.iterdir()} == {"cache", "features", "model", "pool", "run"}
     assert list(tmp_path.iterdir()) == [home]
     stages = {each.stem for each in (home / "run").rglob("*.pt")}
-    assert stages == {"pretraining", "gaps", "fine_tuning"}
+    assert stages == {"pretraining", "imputer", "fine_tuning"}
 
 
 def test_a_failed_start_or_a_rebuilt_encoder_is_no_reason_to_refuse(quick, X, tmp_path):

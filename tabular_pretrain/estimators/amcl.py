@@ -1,4 +1,4 @@
-"""Adaptively-Masked Contrastive Learning."""
+"""The transformer that pretrains by Adaptively-Masked Contrastive Learning."""
 
 from dataclasses import dataclass
 
@@ -15,20 +15,20 @@ from .pretext_transformer import PretextTransformer
 class AMCLTransformer(PretextTransformer):
     """Features learned by Adaptively-Masked Contrastive Learning (Bishop, 2021).
 
-    As `MCLTransformer`, but it also learns which columns not to hide together.
+    It works as `MCLTransformer` does, but also learns which columns not to hide together.
 
     Parameters
     ----------
     mask_probability : float
-        The chance that a source column is hidden in a view. Learning never changes it.
+        The chance that a column is hidden in a view. Learning never changes it.
     relaxation_temperature : float
-        The first temperature of the soft masks. It halves after each quarter of the budget.
+        The starting temperature of the soft masks. It halves after each quarter of the training.
     straight_through : bool
         Whether the encoder sees hard masks, while gradients flow through the soft ones.
     mask_learning_rate : float
-        Peak learning rate of the masks' correlations. At 0 the masks stay independent.
+        The peak learning rate of the masks' correlations. At 0 the masks stay independent.
     mask_shrinkage : float
-        Share of independent noise in the masks, which keeps correlations away from 1 and -1.
+        The share of independent noise in the masks, which keeps correlations away from 1 and -1.
     {corruption}
     {contrast}
     {passthrough}
@@ -38,7 +38,7 @@ class AMCLTransformer(PretextTransformer):
     Attributes
     ----------
     mask_correlation_ : DataFrame of shape (n_columns, n_columns)
-        Correlation between the masks of the columns in use. Columns that stand in for each
+        The correlation between the masks of the columns in use. Columns that stand in for each
         other get a negative entry.
     {attributes}
 
@@ -78,6 +78,7 @@ class AMCLTransformer(PretextTransformer):
 
     @property
     def mask_correlation_(self) -> pd.DataFrame:
+        """The correlation between the learned masks of each two columns."""
         check_is_fitted(self)
         columns = list(self.layout_.columns)
         return pd.DataFrame(self.net_.mask_correlation_, index=columns, columns=columns)

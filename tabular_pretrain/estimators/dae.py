@@ -1,4 +1,4 @@
-"""The denoising autoencoder."""
+"""The transformer that pretrains as a denoising autoencoder."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ class DAETransformer(PretextTransformer):
     Parameters
     ----------
     mask_probability : float
-        The chance that a source column is hidden.
+        The chance that a column is hidden.
     {corruption}
     {passthrough}
     {fine_tune}
@@ -28,7 +28,7 @@ class DAETransformer(PretextTransformer):
     See Also
     --------
     MCLTransformer : The default method, as features for your own model.
-    VIMETransformer : Also marks the cells that changed.
+    VIMETransformer : Also learns to detect which cells were corrupted.
 
     Examples
     --------

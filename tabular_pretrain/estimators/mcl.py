@@ -1,4 +1,4 @@
-"""Masked Contrastive Learning."""
+"""The transformer that pretrains by Masked Contrastive Learning."""
 
 from dataclasses import dataclass
 
@@ -17,10 +17,10 @@ class MCLTransformer(PretextTransformer):
     Parameters
     ----------
     mask_probability : float
-        The chance that a source column is hidden in a view. Inert with complementary masking.
+        The chance that a column is hidden in a view. Complementary masking ignores it.
     masking : {"independent", "complementary", "latent"}
-        Draw each view's mask by itself; show each column in exactly one of the two views; or
-        hide units of the embedding instead of columns.
+        "independent" draws each view's mask by itself. "complementary" shows each column in
+        exactly one of the two views. "latent" hides parts of the embedding instead of columns.
     {corruption}
     {contrast}
     {passthrough}
@@ -39,14 +39,15 @@ class MCLTransformer(PretextTransformer):
 
     Notes
     -----
-    The decoder recovers at most 128 of the quantile bins, evenly spaced and weighted to stand for
-    all.
+    A number enters the network together with its quantile bins. The decoder reconstructs at most
+    128 of all those bins, which are evenly spaced and weighted to stand for the rest.
 
     Early stopping holds out a tenth of the rows, at most 1,024, and masks them the same way in each
     epoch. `precision="auto"` is bfloat16 on x86 CPUs with AVX512-BF16 or AMX, and on CUDA GPUs of
     compute capability 8 or more; `net_.precision_` says which was used.
 
-    torch cannot copy a lazy normalisation layer, so pass an `encoder` with one as a function.
+    torch cannot copy a lazy normalisation layer. If your `encoder` has one, pass a function that
+    builds the encoder.
 
     Examples
     --------

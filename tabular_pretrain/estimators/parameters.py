@@ -1,4 +1,7 @@
-"""Parameters that several estimators have."""
+"""The parameters that several estimators share, with their defaults.
+
+Their descriptions are in `docstrings.py`, and the values they accept in `support/parameters.py`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from ..support.types import Cache, Columns, FilePath, Seed
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TrainingParameters(BaseEstimator):
-    """Those of every transformer."""
+    """The parameters that every transformer has."""
 
     passthrough: bool | str = "auto"
     preprocessor: BaseEstimator | None = None
@@ -36,7 +39,7 @@ class TrainingParameters(BaseEstimator):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ContrastiveMixupParameters(TrainingParameters):
-    """Those of its transformer and its classifier."""
+    """The parameters of both `ContrastiveMixupTransformer` and `ContrastiveMixupClassifier`."""
 
     mixup_alpha: float = 0.2
     mixup_layer: int | str = "random"

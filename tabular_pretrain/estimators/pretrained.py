@@ -1,4 +1,4 @@
-"""The classifier and the regressor."""
+"""The two default predictors, `PretrainedClassifier` and `PretrainedRegressor`."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -27,13 +27,14 @@ class PretrainedClassifier(Classifier, PretrainedPredictor):
     Parameters
     ----------
     class_weight : dict, "balanced" or None
-        Multiplies each class's odds, which is what weighting its rows would aim at. The
+        A factor on each class's predicted odds, which has the effect of weighting its rows. The
         probabilities are then no longer calibrated to the classes' true shares.
     {fine_tuning}
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        The classes, in the order of the columns of `predict_proba`.
     {fine_tuned}
     {held_out}
     {explained}
@@ -47,7 +48,7 @@ class PretrainedClassifier(Classifier, PretrainedPredictor):
 
     Notes
     -----
-    `sample_weight` reaches every teacher and the blend, but not the pretraining. A row below a
+    Every teacher and the blend use `sample_weight`, but the pretraining does not. A row below a
     ten-thousandth of the typical weight is left out, and the three heaviest rows each count at most
     as much as all the lighter ones together. Folds and batches are random, so a weight of 2 is not
     exactly a repeated row. That is the one scikit-learn check that this estimator fails.
@@ -97,12 +98,13 @@ class PretrainedRegressor(RegressorMixin, PretrainedPredictor):
 
     Notes
     -----
-    The logarithmic scale is asinh(y / knee), so zeros and negative values are fine, and the unit
-    and the sign of y make no difference. The mean is recovered by Duan's smearing. With many zeros,
-    as in claims or spending, predictions are also scaled to the mean of the held-out rows, in which
-    no label counts as more than three times the next largest.
+    The logarithmic scale is asinh(y / c), with a constant c that is chosen from the labels. So
+    zeros and negative values are fine, and the unit and the sign of y make no difference. The mean
+    is recovered by Duan's smearing estimate. With many zeros, as in claims or spending, predictions
+    are also scaled to the mean of the held-out labels. In that mean, no label counts as more than
+    three times the next largest.
 
-    `sample_weight` reaches every teacher and the blend, but not the pretraining. A row below a
+    Every teacher and the blend use `sample_weight`, but the pretraining does not. A row below a
     ten-thousandth of the typical weight is left out, and the three heaviest rows each count at most
     as much as all the lighter ones together. Folds and batches are random, so a weight of 2 is not
     exactly a repeated row. That is the one scikit-learn check that this estimator fails.
@@ -120,21 +122,22 @@ class PretrainedRegressor(RegressorMixin, PretrainedPredictor):
         return Quantity.read(given.y, given.y_val, given.weights, type(self).__name__)
 
     def predict_interval(self, X: TableLike, *, coverage: float = 0.9) -> np.ndarray:
-        """Return a range for each row's target, by conformal prediction on held-out rows.
+        """Return an interval for each row's target, by conformal prediction on held-out rows.
 
         It is wider for rows with missing values, and for rows like those that had larger errors.
-        It leans as those errors did, and does not cross 0 if no label did. It widens for rows that
-        are not `is_like_labeled`, but promises nothing there.
+        It is as skewed as those errors were, and does not cross 0 if no label did. It also widens
+        for rows that are not `is_like_labeled`, but its coverage is not promised there.
 
         Parameters
         ----------
         X : DataFrame or array of shape (n_samples, n_features), a dict or a list of dicts
         coverage : float
-            The share of all rows whose range should hold their target.
+            The share of all rows whose interval should hold their target.
 
         Returns
         -------
-        ndarray of shape (n_samples, 2): the lower and the upper end
+        ndarray of shape (n_samples, 2)
+            The lower and the upper end of each interval.
         """
         return self._fitted.predict_interval(self._read(X), coverage)
 

@@ -1,4 +1,4 @@
-"""Value Imputation and Mask Estimation."""
+"""The transformer that pretrains by Value Imputation and Mask Estimation (VIME)."""
 
 from dataclasses import dataclass
 
@@ -17,9 +17,9 @@ class VIMETransformer(PretextTransformer):
     Parameters
     ----------
     mask_probability : float
-        The chance that a source column takes another row's value.
+        The chance that a cell takes another row's value.
     reconstruction_weight : float
-        Weight of recovering the values, beside that of detecting the changes.
+        The weight of the loss for recovering the values. That for detecting the changes is 1.
     {passthrough}
     {fine_tune}
     {training}

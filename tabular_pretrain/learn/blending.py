@@ -1,4 +1,4 @@
-"""Weighing the teachers by their scores for held-out rows."""
+"""Finding the weighted sum of the teachers' raw scores that predicts held-out rows best."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,33 +8,52 @@ from scipy.optimize import minimize, minimize_scalar
 
 from ..model.targets.target import Loss, Target
 
-# Priors, in nats against a loss that is summed over rows, so that they fade as labels come.
-_PULL_TO_EQUAL = 3.0  # a few dozen rows cannot rank the teachers
-_PULL_TO_ONE = 2.0  # of the weights' sum, which rows that are all right would blow up
-_PULL_OF_TEMPERATURE = 0.25  # weak, since some teachers are far too sure
-_LIMITS_OF_SHARPENING = 0.25, 4.0  # a few heavy rows may be all right, or all wrong
+# The penalties are in nats, against a loss that is summed over rows, so they fade as labels come.
+# This one pulls the weights toward each other, since a few dozen rows cannot rank the teachers.
+_PULL_TO_EQUAL = 3.0
+# This one pulls their sum toward 1. It would grow without bound if every row were predicted right.
+_PULL_TO_ONE = 2.0
+# This one pulls a teacher's temperature toward 1. It is weak, as some teachers are overconfident.
+_PULL_OF_TEMPERATURE = 0.25
+# The factor on a blend's scores is bounded, as a few heavy rows may be all right or all wrong.
+_LIMITS_OF_SHARPENING = 0.25, 4.0
 
 
 @dataclass(frozen=True)
 class Blend:
-    """A weighted sum of scores. For classes it is a product of tempered probabilities."""
+    """A weighted sum of raw scores. For classes, that is a product of tempered probabilities.
 
-    weights: np.ndarray  # (n_teachers,)
-    factors: np.ndarray  # the weights over the temperatures
-    offset: np.ndarray  # (width,)
+    Attributes
+    ----------
+    weights : array of shape (n_teachers,)
+        How much each teacher counts, once it has been calibrated by itself.
+    factors : array of shape (n_teachers,)
+        What multiplies each teacher's raw scores: its weight divided by its temperature.
+    offset : array of shape (width,)
+        What is added to the sum, so that the classes' shares count exactly once.
+    """
+
+    weights: np.ndarray
+    factors: np.ndarray
+    offset: np.ndarray
 
     def __call__(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        """Blend the teachers' raw scores, each of shape (n, width), into one such array."""
         return np.stack(scores, axis=-1) @ self.factors + self.offset
 
     @property
     def shares(self) -> np.ndarray:
+        """Return the weights, scaled to add up to 1."""
         return self.weights / (self.weights.sum() or 1)
 
 
-def _combine(
+def _fit_factors(
     scores: np.ndarray, loss: Loss, start: np.ndarray, penalty: np.ndarray, n_signed: int = 0
 ) -> np.ndarray:
-    """Minimise loss(scores @ w) + dᵀ penalty d, for d = w - start. Only the last w may be < 0."""
+    """Return the factors w that minimise loss(scores @ w) + dᵀ penalty d, where d = w - start.
+
+    `scores` has the shape (n, width, n_factors). Only the last `n_signed` factors may be negative.
+    """
 
     def objective(factors: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = loss(scores @ factors)
@@ -46,47 +65,61 @@ def _combine(
 
 
 def fit_blend(
-    held_out: Sequence[np.ndarray], target: Target, weights: np.ndarray, prior: np.ndarray
+    out_of_fold: Sequence[np.ndarray], target: Target, weights: np.ndarray, prior: np.ndarray
 ) -> Blend:
-    """`prior` is the mean of the training rows. With no rows, all weigh the same."""
-    scores, n_teachers = np.stack(held_out, axis=-1).astype(np.float64), len(held_out)
+    """Return the blend with the least loss on held-out rows. Without any, the weights are equal.
+
+    Parameters
+    ----------
+    out_of_fold : list of arrays of shape (n, width)
+        Each teacher's raw scores for those rows.
+    target : Target
+        Their labels.
+    weights : array of shape (n,)
+        Their weights, with a mean near 1.
+    prior : array of shape (width,)
+        The mean soft label of the training rows.
+    """
+    scores, n_teachers = np.stack(out_of_fold, axis=-1).astype(np.float64), len(out_of_fold)
     equal = np.full(n_teachers, 1 / n_teachers)
     if not len(target):
         return Blend(equal, equal, np.zeros(len(prior)))
     penalty = _PULL_TO_EQUAL * (np.eye(n_teachers) - 1 / n_teachers) + _PULL_TO_ONE
     loss = target.blend_loss(weights, scores @ equal)
     if not target.is_categorical:
-        shares = _combine(scores, loss, equal, penalty)
+        shares = _fit_factors(scores, loss, equal, penalty)
         return Blend(shares, shares, np.zeros(1))
 
-    # Each teacher is first calibrated alone. It gives the evidence beyond the classes' shares,
-    # which a temperature would otherwise distort.
+    # Each teacher is first calibrated by itself, with one factor on its scores and one on the log
+    # prior. Only what it says beyond the prior is then blended, so no temperature distorts that.
     log_prior = np.log(prior + 1e-6)
     priors = np.broadcast_to(log_prior[:, None], (*scores.shape[:2], 1))
     start, pull = np.array([1.0, 0.0]), _PULL_OF_TEMPERATURE * np.eye(2)
     pairs = [np.concatenate([scores[..., [k]], priors], axis=-1) for k in range(n_teachers)]
-    fits = np.array([_combine(pair, loss, start, pull, n_signed=1) for pair in pairs])
-    evidence = scores * fits[:, 0] + priors * (fits[:, 1] - 1)
-    shares = _combine(evidence, lambda sums: loss(sums + log_prior), equal, penalty)
+    fits = np.array([_fit_factors(pair, loss, start, pull, n_signed=1) for pair in pairs])
+    beyond_prior = scores * fits[:, 0] + priors * (fits[:, 1] - 1)
+    shares = _fit_factors(beyond_prior, lambda sums: loss(sums + log_prior), equal, penalty)
     return Blend(shares, shares * fits[:, 0], log_prior * (1 + shares @ (fits[:, 1] - 1)))
 
 
 def fit_blend_for_pool(
-    held_out: Sequence[np.ndarray], target: Target, weights: np.ndarray, prior: np.ndarray
+    out_of_fold: Sequence[np.ndarray], target: Target, weights: np.ndarray, prior: np.ndarray
 ) -> Blend:
-    """`fit_blend` for rows whose `weights` say how much of the pool they stand for.
+    """Return a blend for rows whose `weights` say how much of the pool each stands for.
 
-    A few rows carry most of those weights, too few to rank the teachers by. So the teachers are
-    judged on the weights' roots, and only one overall temperature on the weights in full.
+    The arguments are those of `fit_blend`. Most of such weights lie on a few rows, which are too
+    few to rank the teachers. So the teachers are weighted by the square roots of the weights, and
+    the full weights only set one temperature for the whole blend.
     """
     roots = np.sqrt(weights)
-    blend = fit_blend(held_out, target, roots / roots.mean(), prior)
+    blend = fit_blend(out_of_fold, target, roots / roots.mean(), prior)
     if not target.is_categorical:
         return blend
-    scores = blend(held_out)
+    scores = blend(out_of_fold)
     loss = target.blend_loss(weights, scores)
     found = minimize_scalar(
         lambda log: loss(np.exp(log) * scores)[0] + _PULL_TO_ONE * log**2,
         bounds=np.log(_LIMITS_OF_SHARPENING),
     )
-    return Blend(blend.weights, np.exp(found.x) * blend.factors, np.exp(found.x) * blend.offset)
+    sharpening = np.exp(found.x)
+    return Blend(blend.weights, sharpening * blend.factors, sharpening * blend.offset)

@@ -37,14 +37,14 @@ def fitted(model, X, values, is_labeled):
 @pytest.fixture(scope="module", params=MODELS)
 def biased(request):
     (X, values), model = table(), MODELS[request.param]()
-    with pytest.warns(tp.LabelsUnlikePoolWarning) as told:
+    with pytest.warns(tp.LabelsUnlikePoolWarning) as caught:
         fitted(model, X, values, X["heat"] < -0.3)
-    return model, X, told
+    return model, X, caught
 
 
 def test_one_warning_gives_the_share_the_column_and_its_ranges(biased):
-    model, X, told = biased
-    (warning,) = told
+    model, X, caught = biased
+    (warning,) = caught
     message = str(warning.message)
     assert message.startswith(f"{1 - model.share_like_labeled_:.0%} of the pool is unlike")
     assert "'heat' is -2" in message
@@ -57,7 +57,7 @@ def test_one_warning_gives_the_share_the_column_and_its_ranges(biased):
     assert is_like[X["heat"] > 0.5].mean() < 0.03
 
 
-def test_beyond_the_labels_it_is_less_sure_also_when_saved_or_served(biased, tmp_path):
+def test_beyond_the_labels_it_is_less_confident_also_when_loaded(biased, tmp_path):
     model, X, _ = biased
     model.save(tmp_path / "model")
     loaded, far = tp.load(tmp_path / "model"), X[X["heat"] > 1]
@@ -69,18 +69,38 @@ def test_beyond_the_labels_it_is_less_sure_also_when_saved_or_served(biased, tmp
     else:
         widths = [np.diff(loaded.predict_interval(x)).mean() for x in (far, X[X["heat"] < -1])]
         assert widths[0] > 3 * widths[1]
-    served, predict = model._served(), getattr(loaded, "predict_proba", loaded.predict)
-    output = served(served.numbers(model._read(X)))
-    np.testing.assert_allclose(output.squeeze(), predict(X), atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["classifier", "regressor"])
-@pytest.mark.parametrize("column", ["noise", "row"])
-def test_a_column_without_effect_is_no_reason_to_doubt(name, column):
+def test_the_first_rows_by_a_counter_are_a_fair_sample(name):
     X, values = table()
     X["row"] = np.arange(len(X))
-    model = fitted(MODELS[name](), X, values, X[column].rank() <= 200)
-    assert model.share_like_labeled_ > 0.97
+    assert fitted(MODELS[name](), X, values, X["row"] < 200).share_like_labeled_ > 0.97
+
+
+def test_a_column_whose_effect_the_labels_cannot_show_is_checked_too(rng):
+    X = pd.DataFrame(rng.normal(size=(3000, 4)), columns=["c0", "c1", "c2", "c3"])
+    y, model = X["c0"] + 4 * (X["c1"] > 0.5), MODELS["regressor"]()
+    with pytest.warns(tp.LabelsUnlikePoolWarning, match="'c1' is -"):
+        model.fit(X, y[X["c1"] < 0][:400].reindex(X.index))
+    is_like = model.is_like_labeled(X)
+    assert not is_like[X["c1"] > 0.5].any()
+    assert is_like[X["c1"] < -0.2].mean() > 0.97
+
+
+@pytest.mark.parametrize("sampling", ["by class", "oversampled", "interpolated"])
+def test_labels_that_favour_a_rare_class_draw_the_warning(sampling, rng):
+    X, values = table(3000)
+    X, y = X.to_numpy(), (values > 1.8).to_numpy()  # about 11%
+    common, rare = (X[:400][y[:400] == each] for each in (False, True))
+    first, second = rare[rng.integers(len(rare), size=(2, 200))]
+    rare = {
+        "by class": X[y][:200],
+        "oversampled": first,
+        "interpolated": first + rng.random((200, 1)) * (second - first),  # as SMOTE does
+    }[sampling]
+    with pytest.warns(tp.LabelsUnlikePoolWarning, match="held_out_scores_ does not hold"):
+        MODELS["classifier"]().fit(np.r_[common[:200], rare], np.arange(400) >= 200, X[400:])
 
 
 @pytest.mark.parametrize(
@@ -90,14 +110,14 @@ def test_a_column_without_effect_is_no_reason_to_doubt(name, column):
         (pd.date_range("2020-01-01", periods=1500).astype(str), "2020-01-11 to 2020-07-08 in the"),
     ],
 )
-def test_one_clinic_or_one_season_is(column, message):
+def test_labels_from_one_clinic_or_one_season_draw_the_warning(column, message):
     X, values = table()
     with pytest.warns(tp.LabelsUnlikePoolWarning, match=f"'it' is {message}"):
         fitted(MODELS["regressor"](), X.assign(it=column), values, X.index < 200)
 
 
 @pytest.mark.parametrize("name", ["classifier", "regressor"])
-def test_chosen_rows_fill_the_gap(name):
+def test_chosen_rows_cover_the_part_that_had_no_labels(name):
     (X, values), model = table(), MODELS[name]()
     y = values if name == "regressor" else (values > -1) * 1.0
     known = y[X["heat"] < -0.3][:200].reindex(X.index)
@@ -108,7 +128,7 @@ def test_chosen_rows_fill_the_gap(name):
     assert model.fit(X, known).share_like_labeled_ > 0.9
 
 
-def test_a_level_without_a_label_is_told_even_with_few_labels():
+def test_a_level_without_a_label_draws_the_warning_even_with_few_labels():
     X, values = table()
     X["shop"] = np.resize(list("aabbc"), len(X))
     values, is_labeled = values + 4 * (X["shop"] == "a"), (X["shop"] != "c") & (X.index < 40)

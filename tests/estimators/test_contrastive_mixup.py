@@ -18,8 +18,8 @@ from tabular_pretrain import (
     MCLTransformer,
     split_unlabeled,
 )
-from tabular_pretrain.estimators import emphasis
-from tabular_pretrain.pretrain.cross_fitting import translate
+from tabular_pretrain.estimators import feature_scaling
+from tabular_pretrain.pretrain.mixup import align_embedding
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
@@ -29,7 +29,7 @@ CROSS_FITTED = dict.fromkeys(
     ["check_transformer_general", "check_transformer_data_not_an_array"],
     "fit_transform differs from transform on purpose",
 )
-FULL_SEARCH = {name: getattr(emphasis, name) for name in ["_N_FOLDS", "_SHRINKAGES", "_GROWTHS"]}
+FULL_SEARCH = {name: getattr(feature_scaling, name) for name in ["_N_FOLDS", "_SHRINKAGES", "_GROWTHS"]}
 
 
 @pytest.fixture(params=CLASSES)
@@ -51,7 +51,7 @@ def test_estimator_checks(estimator, check, monkeypatch):
     if check.func.__name__ in CROSS_FITTED:
         # After a short search, the difference is within these checks' tolerance.
         for name, value in FULL_SEARCH.items():
-            monkeypatch.setattr(emphasis, name, value)
+            monkeypatch.setattr(feature_scaling, name, value)
     check(estimator)
 
 
@@ -84,10 +84,10 @@ def test_fit_transform_fits_the_same_model_and_differs_only_in_the_embedding(X, 
     ]
 
 
-def test_translation_undoes_a_change_of_coordinates(rows):
+def test_aligning_an_embedding_undoes_a_change_of_coordinates(rows):
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
     target = 3 * rows @ rotation + 1
-    np.testing.assert_allclose(translate(rows[:9], rows[9:], target[9:]), target[:9], atol=0.1)
+    np.testing.assert_allclose(align_embedding(rows[:9], rows[9:], target[9:]), target[:9], atol=0.1)
 
 
 def test_pseudo_labels_are_indexed_like_the_pool(estimator, X, pool):
@@ -99,11 +99,11 @@ def test_pseudo_labels_are_indexed_like_the_pool(estimator, X, pool):
     assert (estimator.pseudo_labels_ == pool["job"]).mean() > 0.9
 
 
-def test_a_row_that_no_label_reaches_has_no_pseudo_label(estimator, X, y, pool):
+def test_a_row_that_is_connected_to_no_label_has_no_pseudo_label(estimator, X, y, pool):
     estimator.set_params(n_neighbors=1).fit(X, y, X_unlabeled=pool)
-    unreached = estimator.pseudo_labels_.isna()
-    assert 0 < unreached.sum() < 600
-    assert (estimator.pseudo_label_confidence_[unreached] == 0).all()
+    is_isolated = estimator.pseudo_labels_.isna()
+    assert 0 < is_isolated.sum() < 600
+    assert (estimator.pseudo_label_confidence_[is_isolated] == 0).all()
 
 
 @pytest.mark.parametrize("cls", [*CLASSES, MCLTransformer])
@@ -120,10 +120,10 @@ def test_missing_labels_give_exactly_the_model_of_the_split(cls, pool, quick, ev
 
 
 def test_fit_transform_returns_rows_without_a_label_in_their_places(X, y, pool, quick):
-    mixup, gaps = ContrastiveMixupTransformer(**quick), np.arange(60) % 3 == 0
-    features = mixup.fit_transform(X, np.where(gaps, np.nan, y), X_unlabeled=pool)
-    np.testing.assert_allclose(features[gaps], mixup.transform(X)[gaps], atol=1e-6)
-    assert list(mixup.pseudo_labels_.index) == [*X.index[gaps], *pool.index]
+    mixup, is_missing = ContrastiveMixupTransformer(**quick), np.arange(60) % 3 == 0
+    features = mixup.fit_transform(X, np.where(is_missing, np.nan, y), X_unlabeled=pool)
+    np.testing.assert_allclose(features[is_missing], mixup.transform(X)[is_missing], atol=1e-6)
+    assert list(mixup.pseudo_labels_.index) == [*X.index[is_missing], *pool.index]
 
 
 @pytest.mark.parametrize("y", [[-1, 1], ["a"] * 9 + ["b"], [0] * 5 + [1] * 4 + [2]], ids=str)

@@ -34,7 +34,7 @@ def test_one_label_a_class_still_gives_decided_probabilities():
     assert log_loss(y, model.predict_proba(X)) < 0.3
 
 
-def test_score_takes_the_gaps_that_fit_takes(X, quick):
+def test_score_takes_the_missing_labels_that_fit_takes(X, quick):
     y = X["job"].where(X.index % 2 == 0)
     model = ContrastiveMixupClassifier(**quick).fit(X, y)
     assert model.score(X, y) == np.mean(model.predict(X[::2]) == X["job"][::2])

@@ -80,8 +80,8 @@ def test_mask_correlation_is_labelled_by_source_column(X, quick):
 
 
 def test_the_features_for_a_linear_head_can_be_turned_back_into_plain_columns(quick, pool):
-    encoder = MCLTransformer(**quick).fit(pool).fitted_encoder_
-    inputs, rows = encoder.module.inputs, encoder.front_end.encode(pool)
+    encoder = MCLTransformer(**quick).fit(pool)._fitted
+    inputs, rows = encoder.module.inputs, encoder.front_end.encode(pool).values
     plain = inputs(torch.tensor(rows))[:, ~inputs.is_bin].numpy()
     rotated = encoder.features_of(rows) * encoder.features.to_plain_columns(inputs)
     np.testing.assert_allclose(rotated @ rotated.T, plain @ plain.T, atol=1e-3)

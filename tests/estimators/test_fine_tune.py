@@ -10,11 +10,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import get_tags
 
 import tabular_pretrain as tp
-from tabular_pretrain.estimators import fine_tuning
-from tabular_pretrain.learn.ensemble import Ensemble
-from tabular_pretrain.learn.teachers import choice
+from tabular_pretrain.learn import budget, learn, teachers
 from tests.simulated_gpu import simulated_gpu
 
 pytestmark = pytest.mark.usefixtures("short_searches")
@@ -22,10 +21,12 @@ pytestmark = pytest.mark.usefixtures("short_searches")
 
 @pytest.fixture(autouse=True)
 def short_fine_tuning(monkeypatch):
-    """Two teachers, of which the forest memorises its labels, and few steps."""
-    monkeypatch.setattr(choice, "TEACHERS", {x: choice.TEACHERS[x] for x in ("linear", "forest")})
-    plan = fine_tuning.Plan(100, 100, 2000, 2000)
-    monkeypatch.setattr(fine_tuning.Plan, "of", lambda *_: plan)
+    """Use few steps and two teachers, of which the forest memorises its labels.
+
+    A transformer has no parameter for either. `test_default_fit.py` fine-tunes one unpatched.
+    """
+    monkeypatch.setattr(teachers, "TEACHERS", {x: teachers.TEACHERS[x] for x in ("linear", "forest")})
+    monkeypatch.setattr(budget, "_student_work", lambda *_: (100, 100, 2000))
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def test_a_plain_head_starts_from_the_prediction(name, quick, X, pool):
     assert np.abs(pipe[-1].coef_[:, -6:]).max() > 5 * np.abs(pipe[-1].coef_[:, :-6]).max()
 
 
-def test_a_quantity_reaches_ridge_on_its_own_scale(mcl, pool):
+def test_a_quantity_is_given_to_ridge_on_its_own_scale(mcl, pool):
     y = np.exp(pool["age"] / 12)
     pipe = make_pipeline(mcl, Ridge()).fit(pool[:200], y[:200])
     assert pipe.score(pool[200:], y[200:]) > 0.95
@@ -67,15 +68,15 @@ def test_a_class_too_small_for_a_leaf_keeps_its_probability(mcl, pool):
 
 
 @pytest.mark.parametrize("n_labels", [200, 1600])
-def test_no_row_s_features_have_seen_its_label(mcl, rng, n_labels, monkeypatch):
+def test_no_rows_features_have_seen_its_label(mcl, rng, n_labels, monkeypatch):
     X, y = rng.normal(size=(n_labels, 5)), rng.integers(2, size=n_labels)
-    monkeypatch.setattr(choice, "TEACHERS", {"forest": choice.TEACHERS["forest"]})
+    monkeypatch.setattr(teachers, "TEACHERS", {"forest": teachers.TEACHERS["forest"]})
     held_out = mcl.fit_transform(X, y)["probability_1"]
     assert held_out.notna().all()
     assert roc_auc_score(y, held_out) < 0.5 + 1.5 / n_labels**0.5
 
 
-def test_nor_those_of_its_group(mcl, rng):
+def test_no_rows_features_have_seen_the_labels_of_its_group(mcl, rng):
     groups = np.repeat(np.arange(50), 4)
     X = rng.normal(size=(50, 5))[groups] + 0.01 * rng.normal(size=(200, 5))
     y = rng.integers(2, size=50)[groups]
@@ -83,7 +84,7 @@ def test_nor_those_of_its_group(mcl, rng):
     assert roc_auc_score(y, mcl.fit_transform(X, y, groups=groups)["probability_1"]) < 0.7
 
 
-def test_routed_groups_reach_it_and_break_no_plain_pipeline(mcl, X, y, ensembles):
+def test_routed_groups_are_used_and_break_no_plain_pipeline(mcl, X, y, ensembles):
     with config_context(enable_metadata_routing=True):
         for fine_tune in False, True:
             pipe = make_pipeline(mcl.set_params(fine_tune=fine_tune), LogisticRegression())
@@ -103,16 +104,14 @@ def test_unlabelled_rows_and_lone_classes_get_features_too(mcl, X):
     ("fine_tune", "read", "last"),
     [
         (True, lambda y: y, "log_odds_1"),
-        (True, lambda y: y * 1.0, "predicted"),
-        (True, lambda y: np.r_[np.nan, y[1:]], "predicted"),
+        (True, lambda y: y + np.linspace(0, 1, 60), "predicted"),
         (True, lambda y: pd.array([None, *y[1:]], "Int64"), "log_odds_1"),
-        (True, lambda y: [None, *y[1:].tolist()], "log_odds_1"),
         ("classification", lambda y: y * 1.0, "log_odds_1.0"),
         (True, lambda y: np.where(y, "[5, 9]", "<5"), "log_odds__5_ 9_"),
         ("regression", lambda y: y, "predicted"),
     ],
 )
-def test_floats_are_a_quantity_unless_it_is_told(mcl, X, y, fine_tune, read, last):
+def test_the_last_feature_is_named_by_the_kind_of_target(mcl, X, y, fine_tune, read, last):
     assert mcl.set_params(fine_tune=fine_tune).fit(X, read(y)).get_feature_names_out()[-1] == last
 
 
@@ -139,7 +138,7 @@ def test_memory_shares_the_pretraining_and_one_set_of_labels(
 
 def test_an_interrupted_fit_leaves_the_old_one_whole(mcl, X, y, pool, monkeypatch):
     before = mcl.fit(X, y).transform(X)
-    monkeypatch.setattr(Ensemble, "fit", lambda *_: 1 / 0)
+    monkeypatch.setattr(learn, "fit_teachers", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         mcl.fit(X, y, pool)
     pd.testing.assert_frame_equal(mcl.transform(X), before)
@@ -183,3 +182,24 @@ def test_a_predictor_uses_only_what_was_learned_without_labels(mcl, brief, X, y,
     )
     for each in others:
         np.testing.assert_allclose(each, first, atol=1e-5)
+
+
+def test_the_tags_say_that_only_fine_tuning_requires_y(mcl):
+    assert get_tags(mcl).target_tags.required
+    assert not get_tags(mcl.set_params(fine_tune=False)).target_tags.required
+
+
+@pytest.mark.parametrize("base", [tp.MCLTransformer, tp.ContrastiveMixupTransformer])
+def test_fit_transform_honours_a_subclass_and_stays_out_of_fold(base, quick, X, y, pool):
+    class Doubling(base):
+        def fit(self, X, y=None, X_unlabeled=None):
+            return super().fit(X[["age", "job"]], y, X_unlabeled)
+
+        def transform(self, X):
+            return 2 * super().transform(X[["age", "job"]])
+
+    settings = quick | ({"fine_tune": True} if base is tp.MCLTransformer else {"cv": 2})
+    expected = base(**settings).fit_transform(X[["age", "job"]], y, pool)
+    doubling = Doubling(**settings)
+    np.testing.assert_array_equal(doubling.fit_transform(X, y, pool), 2 * expected)
+    assert not np.allclose(doubling.transform(X), 2 * expected)

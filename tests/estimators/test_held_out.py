@@ -65,7 +65,7 @@ def test_noise_scores_no_better_than_a_guess(able, quick, is_mixup):
     assert scores.loc["log_loss", "score"] > 0.95 * scores.loc["log_loss", "constant_guess"]
 
 
-def test_there_is_a_row_for_each_label_and_a_gap_where_none_was_held_out(brief, X):
+def test_there_is_a_row_for_each_label_and_nan_where_none_was_held_out(brief, X):
     y = X["age"].where(np.arange(60) >= 10)
 
     def is_held_out(cv="auto", **arguments):
@@ -110,7 +110,7 @@ def test_copies_and_groups_are_held_out_together_and_count_once(brief, quick, is
 
 
 @pytest.mark.parametrize("is_mixup", [False, True])
-def test_a_class_with_one_label_counts_as_a_miss(brief, quick, is_mixup):
+def test_a_class_with_one_label_counts_as_an_error(brief, quick, is_mixup):
     X, y = make_blobs(1000, 6, centers=60, random_state=0)
     model = ContrastiveMixupClassifier(**quick) if is_mixup else PretrainedClassifier(**brief)
     model.fit(X[:100], np.char.add("c", y[:100].astype(str)))

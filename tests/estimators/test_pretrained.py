@@ -24,6 +24,7 @@ from tabular_pretrain import (
     PretrainedRegressor,
     VIMETransformer,
 )
+from tabular_pretrain.learn import training_set
 from tabular_pretrain.support.parameters import HELD_OUT_RULES
 
 pytestmark = pytest.mark.usefixtures("short_searches")
@@ -129,13 +130,13 @@ def test_groups_are_held_out_whole(model, X, y, ensembles):
 def test_an_encoder_that_uses_labels_holds_out_the_same_blocks(
     brief, quick, X, y, cv, groups, monkeypatch
 ):
-    folds, cross_fit = [], ContrastiveMixupTransformer.cross_fit
+    folds, cross_fit = [], training_set.cross_fit
 
     def recorded(*args):
-        folds.extend(np.bincount(test // 10, minlength=6) for _, test in args[2])
+        folds.extend(np.bincount(test // 10, minlength=6) for test in args[4])
         return cross_fit(*args)
 
-    monkeypatch.setattr(ContrastiveMixupTransformer, "cross_fit", recorded)
+    monkeypatch.setattr(training_set, "cross_fit", recorded)
     model = PretrainedClassifier(**brief | {"transformer": ContrastiveMixupTransformer(**quick)})
     model.set_params(cv=cv).fit(X, y, groups=groups)
     assert [set(fold) for fold in folds] == [{0, 10}] * 3

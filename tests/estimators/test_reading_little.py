@@ -7,20 +7,19 @@ import numpy as np
 import pytest
 
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.estimators import transformer as pretraining
-from tabular_pretrain.tables.front_end import FrontEnd
+from tabular_pretrain.pretrain import encoding, pretraining
 
 
 @pytest.fixture
 def front_ends(monkeypatch):
-    """The number of rows of each that is fitted."""
-    seen, fit = [], FrontEnd.of_parsed
+    """Return a list that gets the number of rows of each front end that is fitted."""
+    seen, fit = [], encoding.fit_front_end
 
     def counted(frame, *args):
         seen.append(len(frame))
         return fit(frame, *args)
 
-    monkeypatch.setattr(FrontEnd, "of_parsed", counted)
+    monkeypatch.setattr(encoding, "fit_front_end", counted)
     return seen
 
 

@@ -59,7 +59,7 @@ def test_sparse_input_is_refused_by_name(quick):
         MCLTransformer(**quick).fit(sparse.eye(5, format="csr"))
 
 
-def test_unseen_levels_and_new_gaps_give_finite_features(X, quick):
+def test_unseen_levels_and_new_missing_values_give_finite_features(X, quick):
     row = pd.DataFrame({"age": [None], "job": ["poet"], "income": [1e300], "city": [np.nan]})
     assert np.isfinite(MCLTransformer(**quick).fit(X).transform(row)).all()
 

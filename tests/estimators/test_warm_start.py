@@ -71,7 +71,7 @@ def test_an_encoder_that_would_lose_a_column_is_pretrained_again(
         np.testing.assert_array_equal(model.fit(X, y).predict_proba(X), cold)
 
 
-def test_a_frozen_one_is_told(brief, quick, rng):
+def test_a_frozen_encoder_that_loses_a_column_draws_a_warning(brief, quick, rng):
     X = table(80, rng)
     frozen = FrozenEstimator(MCLTransformer(**quick).fit(X.assign(a=1)))
     with pytest.warns(UserWarning, match="'a'] hold values in X that the frozen"):

@@ -1,28 +1,33 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from tabular_pretrain.learn.folds import Folds
+from tabular_pretrain.learn.folds import random_folds
 from tabular_pretrain.learn.training_set import FeatureRows, TrainingSet
 from tabular_pretrain.pretrain.layers.inputs import InputEncoding
 from tabular_pretrain.tables.layout import Layout
+from tabular_pretrain.tables.rows import Rows
 
 
 @pytest.fixture
 def training_set():
-    """Without a network: the columns stand in for every block of features."""
+    """Return a function that makes a `TrainingSet` without a network, from arrays of numbers."""
 
     def make(X, target, pool=None, cv=5, **settings):
         X, pool = (np.asarray(each, np.float32) for each in (X, X[:0] if pool is None else pool))
-        every = np.ones(X.shape[1], bool)
-        views = SimpleNamespace(
-            inputs=InputEncoding(np.r_[X, pool], Layout.of_numbers(X.shape[1]), "auto"),
+        layout = Layout.of_numbers(X.shape[1])
+        encoder = SimpleNamespace(
             features_of=np.copy,
-            text_reader=None,
-            is_last_layer=every,
+            features=SimpleNamespace(kinds=["embedding"] * X.shape[1]),
+            front_end=SimpleNamespace(layout=layout, text_reader=None, steps=[]),
+            module=SimpleNamespace(inputs=InputEncoding(np.r_[X, pool], layout, "auto")),
         )
-        folds = Folds.random(cv, target, seed=0, **settings)
-        return TrainingSet(FeatureRows(X, views), target, folds, FeatureRows(pool, views), seed=0)
+        labeled, pool = (
+            FeatureRows.from_rows(Rows(pd.DataFrame(each), each, np.isnan(each)), encoder)
+            for each in (X, pool)
+        )
+        return TrainingSet(labeled, pool, target, random_folds(cv, target, 0, **settings), seed=0)
 
     return make

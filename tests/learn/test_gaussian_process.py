@@ -6,7 +6,7 @@ from sklearn.gaussian_process.kernels import Matern
 from tabular_pretrain.learn.teachers.gaussian_kernel import (
     Kernel,
     Points,
-    evidence_gradient,
+    likelihood_gradient,
     solve,
     tune,
 )
@@ -31,12 +31,12 @@ def test_the_kernel_is_a_matern_and_a_linear_one(kernel, points):
     np.testing.assert_allclose(kernel(points, points).detach(), expected, atol=1e-4)
 
 
-def test_the_evidence_gradient_is_that_of_the_normal_density(kernel, points, rows):
+def test_the_likelihood_gradient_is_that_of_the_normal_density(kernel, points, rows):
     covariance = kernel.covariance(points, torch.ones(80)).detach().double().requires_grad_()
     targets = torch.tensor(rows[-80:, :3]).double()
     normal = torch.distributions.MultivariateNormal(torch.zeros(80).double(), covariance)
     (-normal.log_prob(targets.T).sum()).backward()
-    torch.testing.assert_close(evidence_gradient(covariance.detach(), targets, 3), covariance.grad)
+    torch.testing.assert_close(likelihood_gradient(covariance.detach(), targets, 3), covariance.grad)
 
 
 def test_a_weight_of_two_is_a_repeated_row(kernel, points):

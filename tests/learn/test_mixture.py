@@ -5,7 +5,7 @@ from scipy.special import softmax
 from scipy.stats import multivariate_t
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from tabular_pretrain.learn.teachers.densities import fit_mixture, own_student_ts, shared_gaussians
+from tabular_pretrain.learn.teachers.densities import fit_mixture, fit_t_distributions, fit_shared_gaussians
 from tabular_pretrain.pretrain.layers.blocks import whitening_axes
 
 
@@ -16,10 +16,10 @@ def clouds(n_rows, seed=0):
     return torch.tensor(rows).float(), torch.eye(3)[classes], classes
 
 
-def test_shared_gaussians_are_linear_discriminant_analysis():
+def test_fit_shared_gaussians_are_linear_discriminant_analysis():
     rows, memberships, classes = clouds(3000)
     expected = LinearDiscriminantAnalysis().fit(rows.numpy(), classes).predict_proba(rows.numpy())
-    found = shared_gaussians(rows, memberships)(rows).softmax(1)
+    found = fit_shared_gaussians(rows, memberships)(rows).softmax(1)
     np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
@@ -27,11 +27,11 @@ def test_own_shapes_are_multivariate_ts():
     rows, memberships, classes = clouds(6000)
     parts = [rows[classes == each].numpy() for each in range(3)]
     logs = [multivariate_t(x.mean(0), np.cov(x.T), df=10).logpdf(rows) for x in parts]
-    found = own_student_ts(rows, memberships)(rows).softmax(1)
+    found = fit_t_distributions(rows, memberships)(rows).softmax(1)
     np.testing.assert_allclose(found, softmax(np.transpose(logs), axis=1), atol=2e-3)
 
 
-@pytest.mark.parametrize("estimate", [shared_gaussians, own_student_ts])
+@pytest.mark.parametrize("estimate", [fit_shared_gaussians, fit_t_distributions])
 def test_the_pool_corrects_what_few_labels_suggest(estimate):
     (labeled, memberships, _), (pool, _, classes) = clouds(9), clouds(900, seed=1)
     alone, helped = (

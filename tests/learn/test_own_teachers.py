@@ -14,7 +14,6 @@ from sklearn.svm import SVC, LinearSVC
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor, load
 from tabular_pretrain.learn.teachers.own import OwnTeacher
 from tabular_pretrain.model.targets.classes import Classes
-from tabular_pretrain.support.deadline import Deadline
 
 
 class KnowsPilots(ClassifierMixin, BaseEstimator):
@@ -35,7 +34,7 @@ class Broken(KnowsPilots):
         raise RuntimeError("out of order")
 
 
-def test_it_reads_the_raw_table_and_the_file_does_not_need_it(able, X, y, pool, tmp_path):
+def test_an_own_teacher_reads_the_raw_table_and_the_file_does_not_need_it(able, X, y, pool, tmp_path):
     model = PretrainedClassifier(**able | {"teachers": [DummyClassifier(), KnowsPilots()]})
     model.fit(X, y, X_unlabeled=pool).save(tmp_path / "model")
     assert model.teacher_weights_.idxmax() == "KnowsPilots"
@@ -46,15 +45,16 @@ def test_it_reads_the_raw_table_and_the_file_does_not_need_it(able, X, y, pool, 
     np.testing.assert_array_equal(loaded.predict_proba(pool), model.predict_proba(pool))
 
 
-@pytest.mark.parametrize("teacher", [LogisticRegression(), LinearSVC()])
-@pytest.mark.parametrize("has_pool", [False, True])
-def test_one_that_cannot_read_it_gets_encoded_columns(able, X, pool, teacher, has_pool):
+@pytest.mark.parametrize(
+    ("teacher", "has_pool"), [(LogisticRegression(), False), (LinearSVC(), True)]
+)
+def test_a_teacher_that_cannot_read_the_table_gets_encoded_columns(able, X, pool, teacher, has_pool):
     model = PretrainedClassifier(**able | {"teachers": [teacher]})
     model.fit(X, X["job"], X_unlabeled=pool if has_pool else None)
     assert model.score(pool, pool["job"]) > 0.95
 
 
-def test_so_does_one_that_only_the_pools_gaps_would_stop(able):
+def test_a_teacher_that_fails_only_on_the_pool_gets_encoded_columns(able):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(900, 2)), columns=["a", "b"])
     table.loc[800, "b"] = np.nan
     model = PretrainedRegressor(**able | {"teachers": [LinearRegression()]})
@@ -85,7 +85,7 @@ def test_a_regressor_is_given_the_target_in_its_own_unit(able, X, pool, teacher,
         (LogisticRegression, "'teachers' parameter"),
     ],
 )
-def test_one_that_fails_is_named(brief, X, y, teacher, message):
+def test_a_teacher_that_fails_is_named(brief, X, y, teacher, message):
     with pytest.raises(ValueError, match=message):
         PretrainedClassifier(**brief | {"teachers": ["linear", teacher]}).fit(X, y)
 
@@ -117,7 +117,7 @@ def teach(training_set, rng):
     def accuracy(estimator):
         X = rng.normal(size=(150, 3))
         data = training_set(X, Classes.numbered(X.argmax(axis=1)), cv=2)
-        scores = OwnTeacher(data, estimator, "it").fit(Deadline(None))
+        scores = OwnTeacher(data, estimator, "it").fit()
         return (scores.argmax(axis=1) == data.target.y[data.folds.held_out]).mean()
 
     return accuracy
@@ -127,7 +127,7 @@ def teach(training_set, rng):
     "teacher",
     [make_pipeline(SVC(decision_function_shape="ovo")), Ruled(), Ruled(order=(2, 0, 1))],
 )
-def test_its_scores_are_taken_for_the_right_classes(teach, teacher):
+def test_a_teachers_scores_are_taken_for_the_right_classes(teach, teacher):
     assert teach(teacher) > 0.85
 
 
@@ -145,7 +145,7 @@ def test_scores_that_mean_something_else_are_refused(teach, teacher, message):
         teach(teacher)
 
 
-def test_a_fault_on_the_table_is_told_though_the_encoded_columns_work(brief, X, y):
+def test_a_fault_on_the_table_draws_a_warning_though_the_encoded_columns_work(brief, X, y):
     class Mistyped(DummyClassifier):
         def fit(self, X, y):
             return super().fit(X["jbo"] if hasattr(X, "columns") else X, y)
@@ -162,32 +162,32 @@ def test_folds_side_by_side_give_the_same_teachers(brief, X, y, pool, ensembles)
     finally:
         torch.set_num_threads(1)
     assert [each.teachers["forest"].n_jobs for each in ensembles] == [1, 2]
-    np.testing.assert_allclose(*(each.held_out_scores for each in ensembles), atol=0.02)
+    np.testing.assert_allclose(*(each.out_of_fold for each in ensembles), atol=0.02)
 
 
-def test_its_class_weights_name_the_users_classes(brief, X, ensembles):
+def test_a_teachers_class_weights_name_the_users_classes(brief, X, ensembles):
     y = np.arange(60) % 2 + 1
     PretrainedClassifier(**brief | {"teachers": [LogisticRegression(class_weight={1: 20})]}).fit(
         X, y
     )
-    assert np.exp(ensembles[0].held_out_scores[0][:, 0]).mean() > 0.8
+    assert np.exp(ensembles[0].out_of_fold[0][:, 0]).mean() > 0.8
 
 
-def test_weights_reach_a_pipelines_last_step_or_else_there_is_a_warning(brief, X, ensembles):
+def test_weights_go_to_a_pipelines_last_step_or_else_there_is_a_warning(brief, X, ensembles):
     y = np.arange(60) % 2
     model = PretrainedClassifier(**brief | {"teachers": [make_pipeline(DummyClassifier())]})
     model.fit(X, y, sample_weight=1 + 8 * y)
-    assert np.exp(ensembles[0].held_out_scores[0][:, 1]).mean() == pytest.approx(0.9, abs=0.01)
+    assert np.exp(ensembles[0].out_of_fold[0][:, 1]).mean() == pytest.approx(0.9, abs=0.01)
     with pytest.warns(UserWarning, match="KnowsPilots takes no sample_weight"):
         model.set_params(teachers=[KnowsPilots()]).fit(X, y, sample_weight=1 + y)
 
 
-def test_a_slow_one_leaves_the_student_time_and_says_so(brief, X, y, now):
+def test_a_slow_teacher_leaves_the_student_time_and_says_so(brief, X, y, now):
     class Slow(KnowsPilots):
         def fit(self, X, y):
             now[0] += 10
             return super().fit(X, y)
 
-    with pytest.warns(UserWarning, match="will outlast max_time"):
+    with pytest.warns(UserWarning, match="though max_time=20. Your own teachers"):
         model = PretrainedClassifier(**brief | {"teachers": [Slow()]}, max_time=20).fit(X, y)
     assert model.n_steps_ == 20

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+import torch
 
-from tabular_pretrain.learn.cuts import find_cuts
-from tabular_pretrain.learn.student_net import StudentNet
-from tabular_pretrain.learn.transfer import donors
+from tabular_pretrain.learn.student_net import StudentNet, find_thresholds
+from tabular_pretrain.learn.transfer_set import draw_donors
 from tabular_pretrain.model.targets.classes import Classes
 from tabular_pretrain.pretrain.layers.inputs import InputEncoding
 from tabular_pretrain.tables.layout import Layout
@@ -13,17 +13,17 @@ def rule(rows):
     return ((rows[:, 0] < 0.43) & (rows[:, 2] > -0.81)).astype(int)
 
 
-def test_cuts_lie_at_the_jumps(rng):
+def test_thresholds_lie_at_the_jumps(rng):
     rows = rng.normal(size=(4000, 4)).astype(np.float32)
     inputs = InputEncoding(rows, Layout.of_numbers(4), "auto")
-    positions, thresholds = find_cuts(inputs, rows, 5.0 * rule(rows)[:, None] + rows[:, [1]], 8)
+    positions, thresholds = find_thresholds(inputs, rows, 5.0 * rule(rows)[:, None] + rows[:, [1]], 8)
     thresholds = thresholds + inputs.mean[positions].numpy()
     assert 1 not in positions
     for position, jump in [(0, 0.43), (2, -0.81)]:
         assert np.abs(thresholds[positions == position] - jump).min() < 0.005
 
 
-def test_with_them_the_student_copies_a_sharp_rule(rng):
+def test_with_thresholds_the_student_copies_a_sharp_rule(rng):
     rows = rng.normal(size=(24_000, 4)).astype(np.float32)
     target = Classes.numbered(rule(rows[:4000]))
 
@@ -31,12 +31,13 @@ def test_with_them_the_student_copies_a_sharp_rule(rng):
         net = StudentNet(target=target, hidden_layer_sizes=(32, 32), max_steps=150, random_state=0)
         wanted = np.c_[target.soft_labels, np.zeros((4000, 4))]
         net.set_params(n_cuts=n_cuts, precision="float32").fit(rows[:4000], wanted)
-        return (net.decision_function(rows).argmax(axis=1) != rule(rows)).mean()
+        scores = net.make_scorer()(torch.tensor(rows), torch.zeros(rows.shape))
+        return (scores.argmax(1).numpy() != rule(rows)).mean()
 
     assert error(8) < 0.002 < error(0)
 
 
-def test_an_invented_row_takes_a_fifth_of_its_cells_from_others(rng):
-    picks = donors(1000, 500, 40, rng)
+def test_a_synthetic_row_takes_a_fifth_of_its_cells_from_others(rng):
+    picks = draw_donors(1000, 500, 40, rng)
     own = np.median(picks, axis=1, keepdims=True)
     assert (picks != own).mean() == pytest.approx(0.2, abs=0.01)

@@ -38,7 +38,7 @@ def test_the_preprocessor_is_a_column_transformer_that_gives_what_the_net_sees(
         pytest.skip("this scikit-learn cannot select the columns of this polars")
     fitted = MCLTransformer(**quick).fit(X)
     fitted.save(tmp_path / "model")
-    seen = fitted.fitted_encoder_.read(X, "it").rows
+    seen = fitted._front_end.read(X, "it").values
     for each in (fitted, load(tmp_path / "model")):
         assert type(each.preprocessor_) is ColumnTransformer
         np.testing.assert_array_equal(each.preprocessor_.transform(X), seen, strict=True)

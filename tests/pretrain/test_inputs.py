@@ -59,7 +59,7 @@ def test_fewer_bins_are_some_of_all_and_weigh_as_much():
 
 @pytest.mark.parametrize("corruption", ["zero", "marginal", "cutmix", "gaussian"])
 @pytest.mark.parametrize("shortcut", [corrupted_inputs, softly_corrupted_inputs])
-def test_corrupting_compact_rows_equals_corrupting_their_inputs(shortcut, corruption):
+def test_corrupting_encoded_rows_equals_corrupting_their_inputs(shortcut, corruption):
     inputs, rows = InputEncoding(SAMPLE, LAYOUT, "piecewise"), torch.tensor(SAMPLE)
     hidden = torch.tensor([[1.0, 0], [0, 1], [1, 1], [0, 0]]).repeat(45, 1)
     with seeded(0, "cpu"):

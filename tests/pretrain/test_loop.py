@@ -73,7 +73,7 @@ def test_skorchs_early_stopping_is_not_taken_for_ctrl_c(net, rows):
     assert net.set_params(callbacks=[stopper], max_steps=900).fit(rows).n_steps_ == 200
 
 
-def test_skorch_callbacks_reach_weights_gradients_and_learning_rate(net, rows):
+def test_skorch_callbacks_can_change_weights_gradients_and_learning_rate(net, rows):
     callbacks = [
         Freezer("encoder.0.*"),
         GradientNormClipping(1.0),
@@ -163,7 +163,7 @@ def test_own_encoder_is_left_untouched(net, rows):
     assert not torch.equal(net.module_.encoder.weight, before)
 
 
-def test_an_encoder_of_the_wrong_width_is_told_the_right_one(net, rows):
+def test_an_encoder_of_the_wrong_width_is_refused_with_the_right_one(net, rows):
     with pytest.raises(ValueError, match=r"encoder must map a batch of shape \(n, 45\)"):
         net.set_params(encoder=nn.Linear(5, 3)).fit(rows)
 

@@ -49,7 +49,7 @@ def test_scores_match_the_closed_form(seed, alpha, balance):
     np.testing.assert_allclose(scores, expected, atol=1e-4, rtol=1e-3)
 
 
-def test_rows_that_no_label_reaches_stay_unlabelled():
+def test_rows_that_are_connected_to_no_label_stay_unlabelled():
     graph = sparse.csr_array(([1.0, 1, 1], ([0, 2, 4], [1, 3, 5])), shape=(7, 7))
     scores = propagate(graph, seed_scores(np.array([1, 0]), np.array([0, 2]), 7, False), 0.9)
     labels, confidence = PseudoLabels.from_scores(scores, np.arange(2))

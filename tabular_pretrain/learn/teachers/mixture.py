@@ -5,7 +5,7 @@ import torch
 
 from ...pretrain.layers.blocks import whitening_axes
 from ..training_set import FeatureRows
-from .densities import fit_mixture, own_student_ts, shared_gaussians
+from .densities import fit_mixture, fit_shared_gaussians, fit_t_distributions
 from .teacher import ScoreFunction, Teacher
 
 _MOST_POOL_ROWS = 4000  # enough for a covariance of 200 axes
@@ -57,7 +57,7 @@ class _DensityTeacher(Teacher):
         data, train = self.data, self.data.sample(train, _MOST_LABELED_ROWS)
         memberships = self.target.soft_labels[train] * data.weights[train, None]
         probabilities = fit_mixture(
-            own_student_ts if self.has_own_shapes else shared_gaussians,
+            fit_t_distributions if self.has_own_shapes else fit_shared_gaussians,
             self._whitened(data.labeled[train]),
             torch.from_numpy(memberships).float(),
             self.pool,

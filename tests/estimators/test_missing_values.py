@@ -6,7 +6,7 @@ import pytest
 from sklearn.frozen import FrozenEstimator
 
 from tabular_pretrain import MCLTransformer, PretrainedClassifier, PretrainedRegressor, load
-from tabular_pretrain.learn import reading
+from tabular_pretrain.learn import training_set
 from tabular_pretrain.learn.student_net import StudentNet
 
 pytestmark = pytest.mark.filterwarnings("ignore:These rows are unlike")
@@ -24,7 +24,7 @@ def sensors(n_rows, seed):
     return table, causes[:, 2] + 0.1 * rng.normal(size=n_rows)
 
 
-def with_gaps(table, share):
+def with_missing(table, share):
     return table.mask(np.random.default_rng(len(table)).random(table.shape) < share)
 
 
@@ -48,29 +48,29 @@ def test_lost_columns_are_made_up_for_by_related_ones(regressor):
 
 
 @pytest.mark.parametrize("share", [0.2, 0.6, 1.0])
-def test_intervals_widen_with_gaps_and_still_cover(regressor, share):
-    gappy = with_gaps(X_TEST, share)
-    low, high = regressor.predict_interval(gappy).T
+def test_intervals_widen_with_missing_values_and_still_cover(regressor, share):
+    incomplete = with_missing(X_TEST, share)
+    low, high = regressor.predict_interval(incomplete).T
     whole = np.ptp(regressor.predict_interval(X_TEST), axis=1)
     assert ((low <= Y_TEST) & (high >= Y_TEST)).mean() > 0.85
     assert (high - low).mean() > whole.mean() * (1 + 2 * share**3)
 
 
-def test_only_gaps_that_cost_make_a_row_unlike_the_labelled(regressor):
+def test_only_missing_values_that_cost_make_a_row_unlike_the_labelled(regressor):
     assert regressor.is_like_labeled(X_TEST.assign(noise=np.nan)).mean() > 0.95
     assert not regressor.is_like_labeled(X_TEST.assign(**dict.fromkeys("abcdefg", np.nan))).any()
 
 
-def test_a_row_with_gaps_is_answered_alone_as_in_a_batch_and_after_loading(regressor, tmp_path):
-    gappy = with_gaps(X_TEST[:20], 0.4)
+def test_a_row_with_missing_values_is_answered_alone_as_in_a_batch_and_after_loading(regressor, tmp_path):
+    incomplete = with_missing(X_TEST[:20], 0.4)
     regressor.save(tmp_path / "model")
-    alone = [load(tmp_path / "model").predict_interval(row)[0] for row in gappy.to_dict("records")]
-    np.testing.assert_allclose(alone, regressor.predict_interval(gappy), atol=1e-6)
+    alone = [load(tmp_path / "model").predict_interval(row)[0] for row in incomplete.to_dict("records")]
+    np.testing.assert_allclose(alone, regressor.predict_interval(incomplete), atol=1e-6)
 
 
-def test_explanations_add_up_with_gaps(regressor):
-    parts = regressor.explain(gappy := with_gaps(X_TEST[:20], 0.4))
-    gains = regressor.predict(gappy) - regressor.baseline_prediction_
+def test_explanations_add_up_with_missing(regressor):
+    parts = regressor.explain(incomplete := with_missing(X_TEST[:20], 0.4))
+    gains = regressor.predict(incomplete) - regressor.baseline_prediction_
     np.testing.assert_allclose(parts.sum(axis=1), gains, atol=1e-6)
     assert parts["noise"].abs().max() < 0.2
 
@@ -85,7 +85,7 @@ def colors(n_rows, seed):
     return pd.DataFrame(np.array(["red", "green", "blue", "gray"])[seen], columns=list("abc")), y
 
 
-def test_masked_views_teach_the_student_to_do_without_a_category():
+def test_masked_rows_teach_the_student_to_do_without_a_category():
     (table, y), (test, truth), losses = colors(200, 0), colors(1000, 1), []
     test = test.assign(a=None)
     for probability in 0, 0.3:
@@ -93,8 +93,8 @@ def test_masked_views_teach_the_student_to_do_without_a_category():
         model = PretrainedClassifier(transformer=mcl, **ABLE).fit(table, y, colors(1000, 2)[0])
         losses.append(-np.log(model.predict_proba(test)[np.arange(1000), truth]).mean())
     assert losses[1] < min(0.9 * losses[0], 0.75)
-    for gappy in test, test.assign(b=None, c=None):
-        assert model.predict_set(gappy)[np.arange(1000), truth].mean() > 0.86
+    for incomplete in test, test.assign(b=None, c=None):
+        assert model.predict_set(incomplete)[np.arange(1000), truth].mean() > 0.86
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_masked_views_teach_the_student_to_do_without_a_category():
         ({"masking": "latent"}, 0),
     ],
 )
-def test_the_views_follow_the_transformers_masks(monkeypatch, masks, share):
+def test_the_masked_rows_follow_the_transformers_masks(monkeypatch, masks, share):
     seen, loss = [], StudentNet.batch_loss
 
     def recorded(net, batch, training):
@@ -120,7 +120,7 @@ def test_the_views_follow_the_transformers_masks(monkeypatch, masks, share):
     assert np.mean(seen) == pytest.approx(share, abs=0.03)
 
 
-def test_on_a_wide_table_the_corruption_reaches_the_student(rng):
+def test_on_a_wide_table_the_student_uses_the_transformers_corruption(rng):
     table = rng.normal(size=(60, 130))
     frozen, outputs = FrozenEstimator(MCLTransformer(**SMALL).fit(table)), []
     for frozen.estimator.net_.corruption in "marginal", "zero":
@@ -130,11 +130,11 @@ def test_on_a_wide_table_the_corruption_reaches_the_student(rng):
 
 
 @pytest.mark.parametrize("column", ["noise", "shop"])
-def test_an_informative_gap_stays_so(column):
+def test_an_informative_missing_value_is_not_imputed_away(column):
     def spoiled(table):
-        gaps = np.random.default_rng(len(table)).random(len(table)) < 0.1
+        is_missing = np.random.default_rng(len(table)).random(len(table)) < 0.1
         table = table.assign(shop=np.where(table["noise"] > 0, "Bonn", "Lyon"))
-        return table.assign(**{column: table[column].mask(gaps)}), gaps
+        return table.assign(**{column: table[column].mask(is_missing)}), is_missing
 
     (table, y), (test, truth) = spoiled(X), spoiled(X_TEST)
     model = PretrainedClassifier(transformer=MCLTransformer(**SMALL), **ABLE)
@@ -144,23 +144,26 @@ def test_an_informative_gap_stays_so(column):
     assert model.informative_gaps_ == [column]
 
 
-def test_guesses_help_the_teachers(monkeypatch):
+def test_imputed_values_help_the_teachers(monkeypatch):
     def held_out_error():
         model = PretrainedRegressor(transformer=MCLTransformer(**SMALL), **ABLE)
-        return model.fit(with_gaps(X, 0.3), Y, with_gaps(POOL, 0.3)).held_out_scores_.score["mae"]
+        return model.fit(with_missing(X, 0.3), Y, with_missing(POOL, 0.3)).held_out_scores_.score["mae"]
 
-    with_guesses = held_out_error()
-    monkeypatch.setattr(reading, "fit_filler", lambda *_: None)
-    assert with_guesses < 0.5 * held_out_error()
+    with_imputer = held_out_error()
+    monkeypatch.setattr(training_set, "fit_imputer", lambda *_: None)
+    assert with_imputer < 0.5 * held_out_error()
 
 
-def test_the_decoder_guesses_what_no_line_can(rng):
+def test_the_corrector_imputes_what_no_linear_model_can(rng):
     x = rng.uniform(-2, 2, 3000)
     table = pd.DataFrame({"x": x, "wave": np.abs(x), "noise": rng.normal(size=3000)})
-    gappy = table.assign(wave=table["wave"].mask(rng.random(3000) < 0.3))
+    incomplete = table.assign(wave=table["wave"].mask(rng.random(3000) < 0.3))
     mcl = MCLTransformer(**SMALL | {"max_steps": 300}, batch_size=16, early_stopping=False)
     model = PretrainedRegressor(transformer=mcl, **ABLE | {"max_steps": 20})
-    model.fit(gappy[:100], rng.normal(size=100), gappy[100:])
+    model.fit(incomplete[:100], rng.normal(size=100), incomplete[100:])
     slot = model.transformer_.layout_.names.index("wave")
-    truth, guesses = (model._read(x).rows[:, slot] for x in (table, table.assign(wave=np.nan)))
-    assert np.abs(guesses - truth).mean() < 0.2 * np.abs(truth).mean()
+    truth, imputed = (
+        model._fitted.imputer.impute(model._read(each)).values[:, slot]
+        for each in (table, table.assign(wave=np.nan))
+    )
+    assert np.abs(imputed - truth).mean() < 0.2 * np.abs(truth).mean()

@@ -7,12 +7,12 @@ from tabular_pretrain.pretrain.layers.masks import varied_masks
 def test_the_widening_of_a_sum_of_independent_columns_has_a_closed_form(rng):
     slopes, hidden = np.array([3, 2, 2, 1, 1, 0]), varied_masks(30_000, 6, 0.35, rng)
     errors = np.abs((rng.normal(size=hidden.shape) * hidden) @ slopes) * (np.pi / 2) ** 0.5
-    gaps = np.r_[np.zeros((1, 6), bool), hidden[:200]]
-    widening = MissingCost.of(hidden, errors).widening(gaps)
-    np.testing.assert_allclose(widening, np.sqrt(1 + gaps @ slopes**2), rtol=0.15)
+    missing = np.r_[np.zeros((1, 6), bool), hidden[:200]]
+    widening = MissingCost.fit(hidden, errors).widening(missing)
+    np.testing.assert_allclose(widening, np.sqrt(1 + missing @ slopes**2), rtol=0.15)
     assert widening[0] == 1
 
 
-def test_gaps_cost_nothing_if_none_moves_the_model(rng):
+def test_missing_values_cost_nothing_if_none_moves_the_model(rng):
     hidden = varied_masks(100, 4, 0.35, rng)
-    assert (MissingCost.of(hidden, np.zeros(100)).widening(hidden) == 1).all()
+    assert (MissingCost.fit(hidden, np.zeros(100)).widening(hidden) == 1).all()
