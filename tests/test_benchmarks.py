@@ -102,8 +102,6 @@ def test_wrong_labels_are_a_tenth_and_spare_the_test_rows(on_digits, tmp_path):
     np.testing.assert_array_equal(spoiled.y_test, task.y_test)
 
 
-
-
 def test_accuracy_runs_on_a_folder(on_digits, tmp_path, capsys):
     accuracy.main([*on_digits, "--methods", "mcl-untrained"])
     assert "mcl-untrained" in capsys.readouterr().out

@@ -29,7 +29,9 @@ CROSS_FITTED = dict.fromkeys(
     ["check_transformer_general", "check_transformer_data_not_an_array"],
     "fit_transform differs from transform on purpose",
 )
-FULL_SEARCH = {name: getattr(feature_scaling, name) for name in ["_N_FOLDS", "_SHRINKAGES", "_GROWTHS"]}
+FULL_SEARCH = {
+    name: getattr(feature_scaling, name) for name in ["_N_FOLDS", "_SHRINKAGES", "_GROWTHS"]
+}
 
 
 @pytest.fixture(params=CLASSES)
@@ -87,7 +89,9 @@ def test_fit_transform_fits_the_same_model_and_differs_only_in_the_embedding(X, 
 def test_aligning_an_embedding_undoes_a_change_of_coordinates(rows):
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
     target = 3 * rows @ rotation + 1
-    np.testing.assert_allclose(align_embedding(rows[:9], rows[9:], target[9:]), target[:9], atol=0.1)
+    np.testing.assert_allclose(
+        align_embedding(rows[:9], rows[9:], target[9:]), target[:9], atol=0.1
+    )
 
 
 def test_pseudo_labels_are_indexed_like_the_pool(estimator, X, pool):

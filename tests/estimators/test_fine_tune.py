@@ -25,7 +25,9 @@ def short_fine_tuning(monkeypatch):
 
     A transformer has no parameter for either. `test_default_fit.py` fine-tunes one unpatched.
     """
-    monkeypatch.setattr(teachers, "TEACHERS", {x: teachers.TEACHERS[x] for x in ("linear", "forest")})
+    monkeypatch.setattr(
+        teachers, "TEACHERS", {x: teachers.TEACHERS[x] for x in ("linear", "forest")}
+    )
     monkeypatch.setattr(budget, "_student_work", lambda *_: (100, 100, 2000))
 
 

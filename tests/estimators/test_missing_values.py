@@ -61,10 +61,14 @@ def test_only_missing_values_that_cost_make_a_row_unlike_the_labelled(regressor)
     assert not regressor.is_like_labeled(X_TEST.assign(**dict.fromkeys("abcdefg", np.nan))).any()
 
 
-def test_a_row_with_missing_values_is_answered_alone_as_in_a_batch_and_after_loading(regressor, tmp_path):
+def test_a_row_with_missing_values_is_answered_alone_as_in_a_batch_and_after_loading(
+    regressor, tmp_path
+):
     incomplete = with_missing(X_TEST[:20], 0.4)
     regressor.save(tmp_path / "model")
-    alone = [load(tmp_path / "model").predict_interval(row)[0] for row in incomplete.to_dict("records")]
+    alone = [
+        load(tmp_path / "model").predict_interval(row)[0] for row in incomplete.to_dict("records")
+    ]
     np.testing.assert_allclose(alone, regressor.predict_interval(incomplete), atol=1e-6)
 
 
@@ -147,7 +151,9 @@ def test_an_informative_missing_value_is_not_imputed_away(column):
 def test_imputed_values_help_the_teachers(monkeypatch):
     def held_out_error():
         model = PretrainedRegressor(transformer=MCLTransformer(**SMALL), **ABLE)
-        return model.fit(with_missing(X, 0.3), Y, with_missing(POOL, 0.3)).held_out_scores_.score["mae"]
+        return model.fit(with_missing(X, 0.3), Y, with_missing(POOL, 0.3)).held_out_scores_.score[
+            "mae"
+        ]
 
     with_imputer = held_out_error()
     monkeypatch.setattr(training_set, "fit_imputer", lambda *_: None)

@@ -18,8 +18,6 @@ from tabular_pretrain.support.deadline import Deadline
 NEVER = Deadline(None)
 
 
-
-
 def test_the_blend_finds_the_mixture_and_rejects_a_harmful_teacher(rng):
     first, second, noise = rng.normal(size=(3, 5000, 1))
     target = Quantity((0.7 * first + 0.3 * second + 0.1 * noise)[:, 0], QuantityScale(None, 0, 1))

@@ -36,7 +36,9 @@ def test_the_likelihood_gradient_is_that_of_the_normal_density(kernel, points, r
     targets = torch.tensor(rows[-80:, :3]).double()
     normal = torch.distributions.MultivariateNormal(torch.zeros(80).double(), covariance)
     (-normal.log_prob(targets.T).sum()).backward()
-    torch.testing.assert_close(likelihood_gradient(covariance.detach(), targets, 3), covariance.grad)
+    torch.testing.assert_close(
+        likelihood_gradient(covariance.detach(), targets, 3), covariance.grad
+    )
 
 
 def test_a_weight_of_two_is_a_repeated_row(kernel, points):

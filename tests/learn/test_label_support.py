@@ -64,7 +64,3 @@ def test_groups_that_all_lie_on_one_side_are_a_bias(rng):
     rows = rng.normal(size=(2000, 3))
     support = support_of(rows[rows[:, 0] < 0][:300], rows, groups=np.arange(300) % 5)
     assert is_like(support, rows[rows[:, 0] > 0.5]).mean() < 0.1
-
-
-
-

@@ -5,7 +5,11 @@ from scipy.special import softmax
 from scipy.stats import multivariate_t
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from tabular_pretrain.learn.teachers.densities import fit_mixture, fit_t_distributions, fit_shared_gaussians
+from tabular_pretrain.learn.teachers.densities import (
+    fit_mixture,
+    fit_shared_gaussians,
+    fit_t_distributions,
+)
 from tabular_pretrain.pretrain.layers.blocks import whitening_axes
 
 

@@ -34,7 +34,9 @@ class Broken(KnowsPilots):
         raise RuntimeError("out of order")
 
 
-def test_an_own_teacher_reads_the_raw_table_and_the_file_does_not_need_it(able, X, y, pool, tmp_path):
+def test_an_own_teacher_reads_the_raw_table_and_the_file_does_not_need_it(
+    able, X, y, pool, tmp_path
+):
     model = PretrainedClassifier(**able | {"teachers": [DummyClassifier(), KnowsPilots()]})
     model.fit(X, y, X_unlabeled=pool).save(tmp_path / "model")
     assert model.teacher_weights_.idxmax() == "KnowsPilots"
@@ -48,7 +50,9 @@ def test_an_own_teacher_reads_the_raw_table_and_the_file_does_not_need_it(able, 
 @pytest.mark.parametrize(
     ("teacher", "has_pool"), [(LogisticRegression(), False), (LinearSVC(), True)]
 )
-def test_a_teacher_that_cannot_read_the_table_gets_encoded_columns(able, X, pool, teacher, has_pool):
+def test_a_teacher_that_cannot_read_the_table_gets_encoded_columns(
+    able, X, pool, teacher, has_pool
+):
     model = PretrainedClassifier(**able | {"teachers": [teacher]})
     model.fit(X, X["job"], X_unlabeled=pool if has_pool else None)
     assert model.score(pool, pool["job"]) > 0.95

@@ -16,7 +16,9 @@ def rule(rows):
 def test_thresholds_lie_at_the_jumps(rng):
     rows = rng.normal(size=(4000, 4)).astype(np.float32)
     inputs = InputEncoding(rows, Layout.of_numbers(4), "auto")
-    positions, thresholds = find_thresholds(inputs, rows, 5.0 * rule(rows)[:, None] + rows[:, [1]], 8)
+    positions, thresholds = find_thresholds(
+        inputs, rows, 5.0 * rule(rows)[:, None] + rows[:, [1]], 8
+    )
     thresholds = thresholds + inputs.mean[positions].numpy()
     assert 1 not in positions
     for position, jump in [(0, 0.43), (2, -0.81)]:
