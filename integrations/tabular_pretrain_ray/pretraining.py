@@ -135,7 +135,8 @@ def pretrain(
         return net
 
     fitted = clone(transformer)
-    table = read_table(X, y, X_unlabeled, type(fitted).__name__)
+    name, apart = type(fitted).__name__, fitted.training_only_features
+    table = read_table(X, y, X_unlabeled, name, training_only_features=apart)
     fitted._keep(pretraining.pretrain(table, fitted._pretraining_settings(table), trainer=train)[0])
     return fitted
 

@@ -89,6 +89,7 @@ cv : "auto", int, splitter or list of (train, test) positions
 categorical_features : list of names, positions or bools, or None
     Columns to read as categories whatever they hold. Ignored with a frozen transformer.
 {text}
+{training_only}
 learning_rate : float
     AdamW's peak learning rate in fine-tuning.
 batch_size : int
@@ -144,7 +145,10 @@ held_out_scores_ : DataFrame
     The `score` of those predictions by three metrics, from `low` to `high` with 95% confidence,
     beside that of a `constant_guess`. They hold for rows that are `is_like_labeled`.
 share_like_labeled_ : float
-    The share of such rows in a sample of the pool, or NaN without a pool.""",
+    The share of such rows in a sample of the pool, or NaN without a pool.
+training_only_gain_ : float
+    The held-out loss with the `training_only_features`, divided by that without them. Below 1,
+    they helped. It is 1 if there are none.""",
     "explained": """\
 feature_importances_ : ndarray of shape (n_features,)
     Each column's share of how far predictions move when one column takes another row's value.
@@ -190,6 +194,7 @@ preprocessor : transformer or None
 categorical_features : list of names, positions or bools, or None
     Columns to read as categories whatever they hold. Ignored with a `preprocessor`.
 {text}
+{training_only}
 numeric_encoding : {"auto", "standard", "piecewise"}
     "standard" gives the network one scaled value for a number. "piecewise" adds up to 8
     piecewise-linear quantile bins. "auto" adds fewer on wide tables, and none past 256 columns.
@@ -235,6 +240,11 @@ random_state : int, RandomState or None
     The seed of the weights, batches and masks. A fit on a GPU does not repeat exactly.
 verbose : int
     A value above 0 shows progress bars.""",
+    "training_only": """\
+training_only_features : list of names, positions or bools, or None
+    Columns that are known in training but not when predicting, such as an old rule's verdict.
+    The fit learns to estimate them from the other columns, on the unlabelled rows. Later calls
+    never need them, and ignore them if they are given. See docs/training_only.md.""",
     "attributes": """\
 preprocessor_ : ColumnTransformer, or a fitted clone of `preprocessor`
     The front end.

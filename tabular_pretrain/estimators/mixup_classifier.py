@@ -92,7 +92,8 @@ class ContrastiveMixupClassifier(Classifier, ContrastiveMixupParameters):
         self
         """
         check_parameters(self, self.get_params(deep=False))
-        deadline, name, last = Deadline(self.max_time), type(self).__name__, self._last_encoder(X)
+        deadline, name = Deadline(self.max_time), type(self).__name__
+        last = self._last_encoder(X, X_unlabeled)
         table, labels = read_labeled_table(
             name,
             self._read_target,
@@ -101,6 +102,7 @@ class ContrastiveMixupClassifier(Classifier, ContrastiveMixupParameters):
             X_unlabeled,
             groups=groups,
             schema=last.schema if last else None,
+            training_only_features=self.training_only_features,
         )
         shared = ContrastiveMixupParameters().get_params()
         transformer = ContrastiveMixupTransformer(**{each: getattr(self, each) for each in shared})

@@ -99,7 +99,9 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         """
         check_parameters(self, self.get_params(deep=False))
         deadline, name = Deadline(self.max_time), type(self).__name__
-        table = read_table(X, y, X_unlabeled, name)
+        table = read_table(
+            X, y, X_unlabeled, name, training_only_features=self.training_only_features
+        )
         if table.y is None and y is not None:
             raise ValueError(
                 f"{name} takes one column of classes, but y has the shape {np.asarray(y).shape}."

@@ -22,6 +22,7 @@ class TrainingParameters(BaseEstimator):
     categorical_features: Columns | None = None
     text_features: Columns | str | None = "auto"
     text_encoder: FilePath | BaseEstimator | None = None
+    training_only_features: Columns | None = None
     numeric_encoding: str = "auto"
     encoder: EncoderLike | None = None
     hidden_layer_sizes: Sequence[int] = (256, 256)

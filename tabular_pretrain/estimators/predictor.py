@@ -14,12 +14,14 @@ from ..model.targets.classes import Classes
 from ..pretrain.encoder import FittedEncoder
 from ..support.parameters import BOOL, check_parameters
 from ..support.parts import Key
-from ..support.types import TableLike, Vector
+from ..support.types import Columns, TableLike, Vector
 from ..support.warning import warn_the_caller
 from ..tables.frames import Schema, labeled_frame
 from ..tables.labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels
 from ..tables.lost_columns import lost_columns
 from ..tables.rows import Rows
+from ..tables.training_only import TrainingOnlyColumns
+from ..tables.unlabeled import PoolLike
 from .base import Estimator
 from .transformer import PretrainingTransformer
 
@@ -47,6 +49,7 @@ class Predictor(Estimator):
     """The base of the predictors. A subclass gives `fit`, which calls `learn` and then `_keep`."""
 
     warm_start: bool
+    training_only_features: Columns | None
     transformer_: Annotated[PretrainingTransformer, Key("transformer")]
     _model: Annotated[Model, Key("model")]
 
@@ -132,6 +135,10 @@ class Predictor(Estimator):
         return self._fitted.coverage.share_like_labeled
 
     @property
+    def training_only_gain_(self) -> float:
+        return self._fitted.training_only_gain
+
+    @property
     def informative_gaps_(self) -> list[str]:
         imputer = self._fitted.imputer
         return [] if imputer is None else imputer.informative_columns(self._front_end.layout)
@@ -144,6 +151,10 @@ class Predictor(Estimator):
     def _fitted(self) -> Model:
         check_is_fitted(self)
         return self._model
+
+    @property
+    def _training_only_features(self) -> Columns | None:
+        return self.training_only_features
 
     def _read(self, X: TableLike) -> Rows:
         return self._front_end.read(X, type(self).__name__)
@@ -161,11 +172,13 @@ class Predictor(Estimator):
             transformer._keep(model.encoder)
         self.transformer_, self._model = transformer, model
 
-    def _last_encoder(self, X: TableLike) -> FittedEncoder | None:
+    def _last_encoder(self, X: TableLike, pool: PoolLike | None) -> FittedEncoder | None:
         """Return the encoder of the last fit, if `warm_start` asks to keep it."""
         if not (self.warm_start and self._is_fitted):
             return None
         fitted, given = self._front_end.schema, Schema.of(X)
+        if apart := TrainingOnlyColumns.find(self._training_only_features, X, pool):
+            given = apart.schema(None)
         by_name = fitted.is_named and given.is_named
         if by_name and (new := [name for name in given.names if name not in fitted.names]):
             raise ValueError(

@@ -79,12 +79,13 @@ class PretextTransformer(PretrainingTransformer):
         """
         check_parameters(self, self.get_params(deep=False))
         deadline, name = Deadline(self.max_time), type(self).__name__
+        given = {"groups": groups, "training_only_features": self.training_only_features}
         if self.fine_tune:
             read_target = partial(self._read_target, y)
-            table, labels = read_labeled_table(name, read_target, X, y, X_unlabeled, groups=groups)
+            table, labels = read_labeled_table(name, read_target, X, y, X_unlabeled, **given)
             self._fine_tune(table, labels, deadline)
         else:
-            self._pretrain(read_table(X, y, X_unlabeled, name, groups=groups))
+            self._pretrain(read_table(X, y, X_unlabeled, name, **given))
         if self.text_encoder is not None:
             deadline.warn_if_missed(name, WHY_AN_ENCODER_IS_LATE)
         return self

@@ -46,6 +46,7 @@ _HANDED_DOWN = (
     "random_state",
     "text_encoder",
     "text_features",
+    "training_only_features",
     "verbose",
 )
 # From this many columns on, pretraining takes every step that it may, so only a larger batch
@@ -71,6 +72,7 @@ class PretrainedPredictor(Predictor):
     categorical_features: Columns | None = None
     text_features: Columns | str | None = "auto"
     text_encoder: FilePath | BaseEstimator | None = None
+    training_only_features: Columns | None = None
     learning_rate: float = StudentSettings.learning_rate
     batch_size: int = StudentSettings.batch_size
     max_steps: int | str = "auto"
@@ -119,7 +121,8 @@ class PretrainedPredictor(Predictor):
         """
         check_parameters(self, self.get_params(deep=False), HELD_OUT_RULES)
         check_kinds(own_teachers(self.teachers), is_classifier(self))
-        deadline, name, last = Deadline(self.max_time), type(self).__name__, self._last_encoder(X)
+        deadline, name = Deadline(self.max_time), type(self).__name__
+        last = self._last_encoder(X, X_unlabeled)
         fitted = self._frozen_encoder() or last
         table, labels = read_labeled_table(
             name,
@@ -133,6 +136,7 @@ class PretrainedPredictor(Predictor):
             y_val=y_val,
             sample_weight_val=sample_weight_val,
             schema=fitted.schema if fitted else None,
+            training_only_features=self._training_only_features,
         )
         claim_folder(self, table.X, table.pool, table.y)
         transformer, pretraining = self._choose_pretraining(table, last)
@@ -185,6 +189,15 @@ class PretrainedPredictor(Predictor):
 
     def _read_target(self, given: GivenLabels) -> Target:
         raise NotImplementedError
+
+    @property
+    def _training_only_features(self) -> Columns | None:
+        """Return the predictor's own, or else those of a transformer that it will fit."""
+        if self.training_only_features is None and isinstance(
+            self.transformer, PretrainingTransformer
+        ):
+            return self.transformer.training_only_features
+        return self.training_only_features
 
     def _frozen_encoder(self) -> FittedEncoder | None:
         inner = (

@@ -10,7 +10,7 @@ from sklearn.utils import check_array, column_or_1d
 
 from ..model.targets.labels import refuse_new_minus_one
 from ..model.targets.target import Target
-from ..support.types import TableLike, Vector
+from ..support.types import Columns, TableLike, Vector
 from ..tables.frames import Schema
 from ..tables.labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels
 from ..tables.table import Table, read_table
@@ -67,6 +67,7 @@ def read_labeled_table(
     y_val: Vector | None = None,
     sample_weight_val: Vector | None = None,
     schema: Schema | None = None,
+    training_only_features: Columns | None = None,
 ) -> tuple[Table, Labels]:
     """Check the arguments of a predictor's `fit`, and return them as `learn` takes them.
 
@@ -74,7 +75,7 @@ def read_labeled_table(
     the columns of an encoder that is already fitted.
     """
     _refuse_several_targets(y, estimator_name)
-    table = read_table(X, y, X_unlabeled, estimator_name, schema, groups)
+    table = read_table(X, y, X_unlabeled, estimator_name, schema, groups, training_only_features)
     if (all_labels := table.y) is None:
         raise ValueError(f"{estimator_name} requires y to be passed, but the target y is None.")
     if not len(all_labels):
@@ -86,6 +87,8 @@ def read_labeled_table(
     frame_val, labels_val, weights_val = _read_validation(X_val, y_val, sample_weight_val, table)
 
     table = replace(table.with_rows(has_weight), X_val=frame_val)
+    if table.training_only and frame_val is not None:
+        table = replace(table, training_only=table.training_only.apart_from(frame_val))
     weights = np.r_[weights[has_weight], weights_val]
     target = read_target(GivenLabels(table.y, labels_val, all_labels, weights))
     if target.is_categorical and labels_val is not None:

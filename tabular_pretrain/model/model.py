@@ -84,6 +84,8 @@ class Model(Part, kind="model"):
         Each teacher's share in the blend.
     n_pool_rows : int
         The size of the sample of the pool that the teachers and the student drew on.
+    training_only_gain : float
+        The held-out loss with the training-only columns, divided by that without them.
     """
 
     encoder: Annotated[FittedEncoder, Key("encoder")]
@@ -99,6 +101,7 @@ class Model(Part, kind="model"):
     typical_rows: Annotated[TypicalRows, Key("typical_rows")]
     teacher_weights: Annotated[pd.Series, Key("teacher_weights")]
     n_pool_rows: Annotated[int, Key("n_pool_rows")]
+    training_only_gain: Annotated[float, Key("training_only_gain")] = 1.0
 
     def __post_init__(self) -> None:
         self.network: Network  # made from the fields, so it is neither saved nor pickled

@@ -122,7 +122,7 @@ class FittedEncoder(Part, kind="fitted_encoder"):
         names, schema = list(self.names), self.schema
         if input_features is None:
             return names
-        given = tuple(str(name) for name in input_features)
+        given = tuple(schema.without_skipped(map(str, input_features)))
         if len(given) != len(schema.names):
             raise ValueError(
                 "input_features should have length equal to the number of features "

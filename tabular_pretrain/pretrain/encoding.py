@@ -70,6 +70,8 @@ def fit_and_encode(
     if settings.preprocessor is not None:
         return _with_own_preprocessor(table, settings)
     declared = settings.categorical_features, settings.text_features
+    if table.training_only:
+        declared = table.training_only.columns.declared(*declared)[0]
     ids = _row_ids(table, settings)
     parsed = ParsedTables.of(table.X, table.pool, *declared, row_ids=ids)
     embeddings = None

@@ -145,6 +145,7 @@ RULES = {
     "reconstruction_weight": WEIGHT,
     "temperature": POSITIVE,
     "tol": WEIGHT,
+    "training_only_features": NONE | _COLUMNS,
     "verbose": BOOL | _integer_from(0),
     "warm_start": BOOL,
     # The parameters of `tabular_pretrain_ray.pretrain`.

@@ -57,6 +57,19 @@ def identify_rows(X: pd.DataFrame, pool: pd.DataFrame, groups: np.ndarray | None
     return ids
 
 
+def is_copy_of(X: pd.DataFrame, pool: pd.DataFrame) -> np.ndarray:
+    """Return which rows of the pool may be a row of X or a copy of one, even if equal by chance.
+
+    A copy may have an identifier of its own, so those are ignored if the other columns suffice to
+    tell the rows of X apart.
+    """
+    columns = _without_identifiers(X)
+    share_repeated = pd.Index(row_hashes(X[columns])).duplicated().mean()
+    if share_repeated >= _LEAST_SHARE_OF_COPIES and find_copies(X, pool) is None:
+        columns = list(X.columns)
+    return np.isin(row_hashes(pool[columns]), row_hashes(X[columns]))
+
+
 def _without_identifiers(X: pd.DataFrame) -> list[str]:
     return [name for name, column in X.items() if not _is_identifier(column)]
 

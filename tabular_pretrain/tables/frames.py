@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Annotated, NoReturn
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.utils import check_array
 
 from ..support.limits import MAX_COLUMNS, check_limit
 from ..support.parts import Key, Part
-from ..support.types import TableLike
+from ..support.types import Columns, TableLike
 from .cells.distinct import without_surrogates
 from .separators import refuse_unsplit_header, refuse_unsplit_lines
 
@@ -149,15 +150,43 @@ def made_unique(names: list[str]) -> list[str]:
     return unique
 
 
+def listed_columns(
+    features: Columns | None, names: list[str], parameter: str, of_pool: Collection[str] = ()
+) -> set[str]:
+    """Return the names of the columns that a list of names, positions or booleans selects.
+
+    `names` are the columns of X. Those in `of_pool` can be selected too, but only by name.
+    """
+    listed = [] if features is None else list(features)
+    if listed and all(isinstance(item, bool | np.bool_) for item in listed):
+        if len(listed) != len(names):
+            raise ValueError(
+                f"{parameter} is a mask of {len(listed)}, but X has {len(names)} columns."
+            )
+        return {name for name, is_listed in zip(names, listed, strict=True) if is_listed}
+    selected = set()
+    for item in listed:
+        if str(item) in names or str(item) in of_pool:
+            selected.add(str(item))
+        elif isinstance(item, Integral) and 0 <= int(item) < len(names):
+            selected.add(names[int(item)])
+        else:
+            tables = "X or of X_unlabeled" if of_pool else "X"
+            raise ValueError(f"{parameter} holds {item!r}, which is not a column of {tables}.")
+    return selected
+
+
 @dataclass(frozen=True)
 class Schema(Part, kind="schema"):
-    """The columns of X. Later tables are matched by name where both have names."""
+    """The columns of X that are needed to predict. Tables with names are matched by name."""
 
     names: Annotated[tuple[str, ...], Key("names")]
     # Whether X came with column labels, as a frame does and an array does not.
     is_named: Annotated[bool, Key("is_named")]
     # Whether all those labels were strings, which scikit-learn requires of feature names.
     has_text_names: Annotated[bool, Key("has_text_names")]
+    # Where X had its training-only columns, so that an array may come with or without them.
+    skipped: Annotated[tuple[int, ...], Key("skipped")] = ()
 
     @classmethod
     def of(cls, X: TableLike) -> "Schema":
@@ -177,6 +206,12 @@ class Schema(Part, kind="schema"):
             else pd.Index(self.names).get_indexer(list(names)).tolist()
         )
 
+    def without_skipped(self, names: Iterable[str]) -> list[str]:
+        """Return a table's columns, without the training-only ones if it is as wide as X was."""
+        names = list(names)
+        is_whole = len(names) == len(self.names) + len(self.skipped)
+        return [name for n, name in enumerate(names) if not (is_whole and n in self.skipped)]
+
     def align(
         self, table: TableLike, name: str, estimator_name: str, optional: Collection[str] = ()
     ) -> pd.DataFrame:
@@ -186,6 +221,8 @@ class Schema(Part, kind="schema"):
             return table  # Serving a single record must be quick.
         frame, is_named = as_frame(table, name)
         if not (self.is_named and is_named):
+            if self.skipped:
+                frame = frame[self.without_skipped(frame.columns)]
             if frame.shape[1] != len(names):
                 refuse_unsplit_lines(frame, name)
                 raise ColumnMismatchError(

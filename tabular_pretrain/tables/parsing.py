@@ -1,7 +1,6 @@
 """Deciding how each column is read, from the labelled rows and the pool together."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from .columns.categories import Category, category_of, has_common_level
 from .columns.kinds import has_value_dtype, reading_from_cells, reading_from_dtype
 from .columns.reading import Hint, Identifier, Parsed, RareLevels, Reading, most_odd_rows
 from .columns.texts import Text, is_text
-from .frames import joined
+from .frames import joined, listed_columns
 from .separators import check_points, check_splitting
 
 
@@ -47,9 +46,9 @@ class ParsedTables:
         the same id count as one where rare levels, phrases and units are left out.
         """
         names = list(labeled.columns)
-        declared = _listed(categories, names, "categorical_features")
+        declared = listed_columns(categories, names, "categorical_features")
         finds_text = texts is None or isinstance(texts, str)
-        as_text = set() if finds_text else _listed(texts, names, "text_features")
+        as_text = set() if finds_text else listed_columns(texts, names, "text_features")
         if not declared:
             check_splitting(labeled if len(labeled) else pool)
         readings, of_labeled, of_pool, complaints = {}, {}, {}, list[Complaint]()
@@ -177,23 +176,3 @@ def _keeping_the_labeled_rows(
     else:
         merges = len(pd.unique(parsed[: len(labeled.positions)])) < len(set(labeled.positions))
     return [joint, levels] if merges else [joint]
-
-
-def _listed(features: Columns | None, names: list[str], parameter: str) -> set[str]:
-    """Return the names of the columns that a list of names, positions or booleans selects."""
-    listed = [] if features is None else list(features)
-    if listed and all(isinstance(item, bool | np.bool_) for item in listed):
-        if len(listed) != len(names):
-            raise ValueError(
-                f"{parameter} is a mask of {len(listed)}, but X has {len(names)} columns."
-            )
-        return {name for name, is_category in zip(names, listed, strict=True) if is_category}
-    declared = set()
-    for item in listed:
-        if str(item) in names:
-            declared.add(str(item))
-        elif isinstance(item, Integral) and 0 <= int(item) < len(names):
-            declared.add(names[int(item)])
-        else:
-            raise ValueError(f"{parameter} holds {item!r}, which is not a column of X.")
-    return declared

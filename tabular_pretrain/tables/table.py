@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..support.types import TableLike, Vector
+from ..support.types import Columns, TableLike, Vector
 from .frames import ColumnMismatchError, Schema, as_frame, stack
 from .hashing import cell_hashes
 from .labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels, read_groups
 from .parquet.files import ParquetFiles
 from .pool_checks import REMEDIES, compare_forms
 from .source import ParquetSource
+from .training_only import TrainingOnlyColumns, TrainingOnlyRows
 from .unlabeled import PoolLike, UnlabeledRows
 
 # A pool with this many times the rows of X is used without them. Every fold of a search then
@@ -51,6 +52,8 @@ class Table:
         The files of which `pool` is a sample.
     n_unread_rows : int
         How many unlabelled rows there are besides those in `pool`.
+    training_only : TrainingOnlyRows or None
+        What is known of the training-only columns, which the other frames lack.
     """
 
     estimator_name: str
@@ -63,6 +66,7 @@ class Table:
     X_val: pd.DataFrame | None = None
     on_disk: ParquetSource | None = None
     n_unread_rows: int = 0
+    training_only: TrainingOnlyRows | None = None
 
     @property
     def is_only_a_pool(self) -> bool:
@@ -97,26 +101,59 @@ def read_table(
     estimator_name: str,
     schema: Schema | None = None,
     groups: Vector | None = None,
+    training_only_features: Columns | None = None,
 ) -> Table:
     """Check the arguments of `fit`, and move the rows without a label to the pool.
 
     `schema` holds the columns of an encoder that is already fitted. A pool on disk is sampled.
     """
+    if isinstance(X, UnlabeledRows) and (y is not None or X_unlabeled is not None):
+        raise TypeError("X must be a table of labelled rows. A pool goes in X_unlabeled.")
+    if apart := TrainingOnlyColumns.find(training_only_features, X, X_unlabeled):
+        schema = apart.schema(schema)
     if isinstance(X, UnlabeledRows):
-        if y is not None or X_unlabeled is not None:
-            raise TypeError("X must be a table of labelled rows. A pool goes in X_unlabeled.")
-        sample, on_disk = _open_pool(X, None, None)
+        sample, on_disk = _open_pool(X, None, schema)
         table = _split(sample, None, None, estimator_name, schema or Schema.of(sample))
     else:
         schema = schema or Schema.of(X)
         sample, on_disk = _open_pool(X_unlabeled, X, schema)
         table = _split(X, y, sample, estimator_name, schema)
+    numbers = None
     if groups is not None:
         numbers = read_groups(groups, RowOrder(X, len(table.is_labeled)))
         table = replace(table, groups=numbers[table.is_labeled])
+    if apart:
+        read = None if on_disk is None else sample.index.to_numpy()
+        known = _training_only_rows(apart, table, X, X_unlabeled, read, numbers)
+        table = replace(table, training_only=known)
     if on_disk is None or len(on_disk) == len(sample):
         return table
     return replace(table, on_disk=on_disk, n_unread_rows=len(on_disk) - len(sample))
+
+
+def _training_only_rows(
+    columns: TrainingOnlyColumns,
+    table: Table,
+    X: PoolLike,
+    X_unlabeled: PoolLike | None,
+    read: np.ndarray | None,
+    groups: np.ndarray | None,
+) -> TrainingOnlyRows:
+    """Return the rows of the pool from which the training-only columns may be learned.
+
+    `read` has the positions that were read of a pool on disk, and `groups` covers all of X.
+    """
+    if table.is_only_a_pool:
+        cells = columns.cells(X, np.arange(len(table.X)) if read is None else read)
+        return TrainingOnlyRows.of(columns, table.X, [cells])
+    from_X = np.flatnonzero(~table.is_labeled)
+    from_pool = np.arange(len(table.pool) - len(from_X)) if read is None else read
+    parts = [columns.cells(X, from_X), columns.cells(X_unlabeled, from_pool)]
+    known = TrainingOnlyRows.of(columns, table.pool, parts).apart_from(table.X, table.groups)
+    if groups is None:
+        return known
+    in_labeled_groups = np.flatnonzero(np.isin(groups[from_X], groups[table.is_labeled]))
+    return known.apart_from(table.pool.iloc[in_labeled_groups])
 
 
 def sample_rows(frame: pd.DataFrame, n_rows: int) -> pd.DataFrame:
@@ -145,7 +182,8 @@ def _open_pool(
     sample = source.take(source.draw(n_rows, seed=0))
     # Parquet forgets that numbers were categories, so those of X are made so again.
     for name in X.select_dtypes("category") if isinstance(X, pd.DataFrame) else ():
-        sample[str(name)] = sample[str(name)].astype("category")
+        if str(name) in sample:
+            sample[str(name)] = sample[str(name)].astype("category")
     return sample, source
 
 

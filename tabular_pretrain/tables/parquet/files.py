@@ -179,7 +179,9 @@ class ParquetFiles:
 
     def names_for(self, schema: Schema | None) -> list[str]:
         """Return the columns that a fit reads: by name if it has names, and otherwise all."""
-        return list(schema.names if schema and schema.is_named else self.names)
+        if schema is None:
+            return list(self.names)
+        return list(schema.names) if schema.is_named else schema.without_skipped(self.names)
 
     def read_index(self) -> pd.Index:
         """Return the index that pandas stored in the files, or else the rows' positions."""
