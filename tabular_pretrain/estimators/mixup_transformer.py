@@ -28,6 +28,7 @@ from .docstrings import with_shared_docs
 from .feature_scaling import best_feature_scales, rows_to_judge
 from .parameters import ContrastiveMixupParameters
 from .pretext_transformer import PretextTransformer
+from .training_only import add_estimates, time_to_pretrain
 from .transformer import OutOfFoldFeatures, PretrainingTransformer
 
 _FAINT = 0.03  # as a factor on a block's variance, which a default penalty then all but ignores
@@ -113,9 +114,9 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
             )
         _, classes = encode_classes(table.y, name)
         settings = self._pretraining_settings(table)
-        encoder, encoded = pretrain(table, settings)
+        encoder, encoded = pretrain(table, settings, time_to_pretrain(table, deadline))
 
-        out_of_fold = None
+        features = None
         if self.cv is not None:
             labeled, pool = encoded.labeled.values, encoded.pool.values
             copies = find_copies(table.X, table.pool)
@@ -125,7 +126,11 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
             if self.passthrough == "auto":
                 scales = _best_block_scales(features, classes, encoder, table)
                 encoder, features = encoder.with_scaled_features(scales), features * scales
-            out_of_fold = OutOfFoldFeatures(table.is_labeled, features)
+        encoder, _ = add_estimates(encoder, table, settings, deadline)
+        out_of_fold = None
+        if features is not None:
+            estimates = encoder.features_of(encoded.labeled.values)[:, features.shape[1] :]
+            out_of_fold = OutOfFoldFeatures(table.is_labeled, np.c_[features, estimates])
         self._keep(encoder, out_of_fold)
         deadline.warn_if_missed(name, WHY_MIXUP_IS_LATE)
         return self

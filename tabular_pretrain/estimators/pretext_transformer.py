@@ -29,6 +29,7 @@ from ..tables.table import Table, read_table
 from ..tables.text_budget import WHY_AN_ENCODER_IS_LATE
 from ..tables.unlabeled import PoolLike
 from .feature_scaling import best_feature_scales, rows_to_judge
+from .training_only import add_estimates, time_to_pretrain
 from .transformer import OutOfFoldFeatures, PretrainingTransformer
 
 _N_FOLDS = 5  # all of them are run, since every labelled row needs its features
@@ -85,13 +86,15 @@ class PretextTransformer(PretrainingTransformer):
             table, labels = read_labeled_table(name, read_target, X, y, X_unlabeled, **given)
             self._fine_tune(table, labels, deadline)
         else:
-            self._pretrain(read_table(X, y, X_unlabeled, name, **given))
+            self._pretrain(read_table(X, y, X_unlabeled, name, **given), deadline)
         if self.text_encoder is not None:
             deadline.warn_if_missed(name, WHY_AN_ENCODER_IS_LATE)
         return self
 
-    def _pretrain(self, table: Table) -> None:
-        encoder, encoded = pretrain(table, self._pretraining_settings(table))
+    def _pretrain(self, table: Table, deadline: Deadline) -> None:
+        settings = self._pretraining_settings(table)
+        encoder, encoded = pretrain(table, settings, time_to_pretrain(table, deadline))
+        encoder, out_of_fold = add_estimates(encoder, table, settings, deadline)
         # The next step may be one of scikit-learn's, for which -1 marks an unlabelled row.
         known = np.flatnonzero([] if table.y is None else ~find_unlabeled_marks(table.y))
         if self.passthrough == "auto" and table.y is not None and len(known):
@@ -99,7 +102,7 @@ class PretextTransformer(PretrainingTransformer):
             features = encoder.features_of(encoded.labeled.values[judged])
             scales = best_feature_scales(features, table.y.iloc[judged])
             encoder = encoder.with_scaled_features(scales)
-        self._keep(encoder)
+        self._keep(encoder, out_of_fold)
 
     def _read_target(self, y: Vector, given: GivenLabels) -> Target:
         kind, name = self.fine_tune, type(self).__name__
@@ -162,7 +165,8 @@ class PretextTransformer(PretrainingTransformer):
         parameters = with_python_scalars(self.get_params(deep=False)) | {"verbose": None}
         on_disk = table.on_disk and table.on_disk.files.fingerprint
         kinds = repr((type(self), type(labels.target), sorted(parameters.items())))
-        return kinds, table_digest(table.X, table.pool, table.y), table.groups, on_disk
+        tables = table.X, table.pool, table.y, *table.training_only_frames
+        return kinds, table_digest(*tables), table.groups, on_disk
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -138,7 +138,7 @@ class PretrainedPredictor(Predictor):
             schema=fitted.schema if fitted else None,
             training_only_features=self._training_only_features,
         )
-        claim_folder(self, table.X, table.pool, table.y)
+        claim_folder(self, table.X, table.pool, table.y, *table.training_only_frames)
         transformer, pretraining = self._choose_pretraining(table, last)
         settings = Settings(
             pretraining=pretraining,

@@ -168,7 +168,9 @@ class PretrainingTransformer(TransformerMixin, Estimator, TrainingParameters):
     def _pretraining_settings(self, table: Table) -> PretrainingSettings:
         """Return the parameters as `pretrain` takes them, and claim any checkpoint folder."""
         uses_labels = get_tags(self).target_tags.required
-        claim_folder(self, table.X, table.pool, *[table.y] * uses_labels)
+        claim_folder(
+            self, table.X, table.pool, *[table.y] * uses_labels, *table.training_only_frames
+        )
         accepted = inspect.signature(self._net_class).parameters
         parameters = {name: getattr(self, name) for name in accepted if hasattr(self, name)}
         parameters["random_state"] = draw_seed(self)

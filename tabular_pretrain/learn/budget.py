@@ -14,6 +14,7 @@ from .settings import Settings, StudentSettings
 PRETRAINING_SHARE = 0.35
 _PRETRAINING_SHARE_WITHOUT_A_STUDENT = 0.8
 _IMPUTER_SHARE = 0.15
+_ESTIMATES_SHARE = 0.2
 _TEACHERS_SHARE = 0.5
 _LABELING_SHARE = 0.3
 _STUDENT_SHARE = 0.9  # the rest is for the evaluation
@@ -72,6 +73,9 @@ class Budget:
 
     def for_imputer(self) -> Deadline:
         return self.deadline.share(_IMPUTER_SHARE)
+
+    def for_estimates(self) -> Deadline:
+        return self.deadline.share(_ESTIMATES_SHARE)
 
     def for_teachers(self) -> Deadline:
         return self.deadline.share(_TEACHERS_SHARE if self.has_student else 1)

@@ -18,7 +18,7 @@ from ..support.slicing import row_blocks
 from ..support.threads import side_by_side
 from .blending import Blend, fit_blend, fit_blend_for_pool
 from .pool_weights import held_out_weights
-from .teachers import make_teachers
+from .teachers import TRAINING_ONLY, make_teachers
 from .teachers.linear import LinearTeacher
 from .teachers.teacher import OutOfTime, Teacher
 from .training_set import FeatureRows, TrainingSet
@@ -85,12 +85,24 @@ class Ensemble:
 
     def cross_fitted_scores(self) -> np.ndarray:
         """Return the raw scores of the held-out rows, each by a blend that was tuned on others."""
-        scores, blend_folds = self.blend(self.out_of_fold), self.data.folds.blend_folds
+        return self._cross_fit(self.out_of_fold)
+
+    def training_only_gain(self) -> float:
+        """Return the held-out loss, divided by that without the training-only columns' teacher."""
+        if TRAINING_ONLY not in self.teachers:
+            return 1.0
+        pairs = zip(self.teachers, self.out_of_fold, strict=True)
+        others = [scores for name, scores in pairs if name != TRAINING_ONLY]
+        without = self.loss_of(self._cross_fit(others))
+        return self.loss_of(self.cross_fitted_scores()) / without if without else 1.0
+
+    def _cross_fit(self, out_of_fold: list[np.ndarray]) -> np.ndarray:
+        scores, blend_folds = np.zeros(out_of_fold[0].shape), self.data.folds.blend_folds
         with self.data.limited_threads():
             for fold in np.unique(blend_folds):
                 is_own = blend_folds == fold
-                blend = _fit_blend(self.data, self.out_of_fold, self.held_out_weights, ~is_own)
-                scores[is_own] = blend([each[is_own] for each in self.out_of_fold])
+                blend = _fit_blend(self.data, out_of_fold, self.held_out_weights, ~is_own)
+                scores[is_own] = blend([each[is_own] for each in out_of_fold])
         return scores
 
     def scores(self, rows: FeatureRows) -> np.ndarray:

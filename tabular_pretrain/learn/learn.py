@@ -13,7 +13,7 @@ from .label_support import fit_label_support
 from .labels import Labels
 from .settings import Settings
 from .student import keep_blend, train_student
-from .training_set import make_training_set
+from .training_set import make_training_set, with_estimates
 
 
 def learn(table: Table, labels: Labels, settings: Settings) -> Model:
@@ -35,6 +35,7 @@ def learn(table: Table, labels: Labels, settings: Settings) -> Model:
 
     # The training set holds the labelled rows and a sample of the pool, with numbers imputed.
     data = make_training_set(encoder, encoded, folds, settings, budget)
+    data = with_estimates(data, table, settings, budget)
     ensemble = fit_teachers(replace(data, deadline=budget.for_teachers()), settings.teachers)
     if settings.student is None:
         trained = keep_blend(ensemble)
@@ -58,4 +59,5 @@ def learn(table: Table, labels: Labels, settings: Settings) -> Model:
         typical_rows=summarize_rows(ensemble),
         teacher_weights=ensemble.weights,
         n_pool_rows=len(data.pool),
+        training_only_gain=ensemble.training_only_gain(),
     )

@@ -3,7 +3,7 @@
 import copy
 import sys
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,13 +15,16 @@ from ..model.targets.target import Target
 from ..model.word_effects import Words
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.encoding import EncodedTable
+from ..pretrain.layers.estimates import Estimates
 from ..pretrain.layers.inputs import InputEncoding
 from ..pretrain.mixup import cross_fit
 from ..pretrain.nets.contrastive_mixup import ContrastiveMixupNet
+from ..pretrain.training_only import fit_estimates, make_examples
 from ..support.deadline import Deadline
 from ..support.slicing import shuffled
 from ..support.threads import at_most_threads
 from ..tables.rows import Rows, concatenate
+from ..tables.table import Table
 from .budget import Budget
 from .folds import Folds, random_folds
 from .imputation import fit_imputer
@@ -99,6 +102,8 @@ class TrainingSet:
         The labels of `labeled`.
     imputer : Imputer or None
         What has imputed the missing numbers of both.
+    estimates : Estimates or None
+        What estimates the training-only columns, if there are any that can be estimated.
     fold_nets : list of ContrastiveMixupNet
         If the encoder has learned the labels, the nets that were trained without each fold.
     row_counters : list of str
@@ -115,6 +120,7 @@ class TrainingSet:
     folds: Folds
     seed: int
     imputer: Imputer | None = None
+    estimates: Estimates | None = None
     fold_nets: list[ContrastiveMixupNet] = field(default_factory=list)
     row_counters: list[str] = field(default_factory=list)
     max_rows: int = sys.maxsize
@@ -201,6 +207,19 @@ def make_training_set(
         max_rows=budget.n_teacher_rows,
         verbose=settings.verbose,
     )
+
+
+def with_estimates(
+    data: TrainingSet, table: Table, settings: Settings, budget: Budget
+) -> TrainingSet:
+    """Learn to estimate any training-only columns, from rows that no fold holds out."""
+    if table.training_only is None or not data.folds.splits:  # only held-out rows can judge them
+        return data
+    deadline, impute = budget.for_estimates(), data.imputer.impute if data.imputer else None
+    examples = make_examples(
+        table.training_only, data.encoder, settings.pretraining, deadline, impute
+    )
+    return replace(data, estimates=fit_estimates(examples, deadline)[0])
 
 
 def _out_of_fold_features(

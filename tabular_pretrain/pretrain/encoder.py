@@ -17,7 +17,7 @@ from ..tables.frames import Schema
 from ..tables.front_end import FrontEnd
 from ..tables.layout import Layout
 from .layers.encoder import RowEncoder
-from .layers.features import EmphasizedFeatures, Features, TwoStageFeatures
+from .layers.features import AnyFeatures, EmphasizedFeatures, FeaturesWithEstimates
 from .layers.inference import in_blocks
 from .nets.pretraining import PretrainingNet
 
@@ -76,7 +76,7 @@ class FittedEncoder(Part, kind="fitted_encoder"):
 
     front_end: Annotated[FrontEnd, Key("front_end")]
     net: Annotated[PretrainingNet, Key("net")]
-    features: Annotated[Features | TwoStageFeatures | EmphasizedFeatures, Key("features")]
+    features: Annotated[AnyFeatures, Key("features")]
     n_rows: Annotated[int, Key("n_rows")]
     names: Annotated[list[str], Key("names")] = field(init=False)
     pseudo_labels: Annotated[pd.DataFrame | None, Key(None)] = field(default=None, kw_only=True)
@@ -136,6 +136,12 @@ class FittedEncoder(Part, kind="fitted_encoder"):
         parts = (name.partition("_") for name in names)
         return safe_feature_names(renamed.get(stem, stem) + bar + rest for stem, bar, rest in parts)
 
+    def for_arrays_like(self, schema: Schema) -> Self:
+        """Return the encoder so that it ignores the training-only columns of another fit's X."""
+        if schema.skipped == self.schema.skipped:
+            return self
+        return replace(self, front_end=replace(self.front_end, schema=schema))
+
     def with_scaled_features(self, factors: np.ndarray) -> Self:
         """Return the encoder with each feature multiplied by its factor."""
         if (factors == 1).all():
@@ -148,9 +154,12 @@ class FittedEncoder(Part, kind="fitted_encoder"):
         """Return the encoder with the features of `passthrough="auto"`, not scaled by any labels.
 
         If it was fitted to give other features, these are made on the encoded rows `sample`.
+        Estimates of training-only columns are left out, since they may have been learned from
+        rows that have a label by now.
         """
-        if "prototype" in self.features.kinds:
-            features = getattr(self.features, "plain", self.features)
-        else:
+        features = self.features
+        while isinstance(features, EmphasizedFeatures | FeaturesWithEstimates):
+            features = features.plain
+        if "prototype" not in features.kinds:
             features = self.net.make_features(sample, "auto")
         return FittedEncoder(self.front_end, self.net, features, self.n_rows)

@@ -52,7 +52,7 @@ def pretrain(
     if settings.mixup is not None:
         return train_mixup(encoded, replace(settings, net=net)), encoded
     if settings.start is not None:
-        return settings.start, encoded
+        return settings.start.for_arrays_like(table.schema), encoded
     values, stream = encoded.pretraining_values, encoded.stream()
     if trainer is None:
         net = fit_net(

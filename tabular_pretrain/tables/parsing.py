@@ -39,17 +39,19 @@ class ParsedTables:
         categories: Columns | None,
         texts: Columns | str | None = "auto",
         row_ids: np.ndarray | None = None,
+        is_whole_table: bool = True,
     ) -> Self:
         """Read both tables. `categories` and `texts` are the columns that the user declared.
 
         `row_ids` has an entry for each labelled row, and then for each row of the pool. Rows with
-        the same id count as one where rare levels, phrases and units are left out.
+        the same id count as one where rare levels, phrases and units are left out. Only a
+        whole table is checked for signs that its file was split at the wrong separator.
         """
         names = list(labeled.columns)
         declared = listed_columns(categories, names, "categorical_features")
         finds_text = texts is None or isinstance(texts, str)
         as_text = set() if finds_text else listed_columns(texts, names, "text_features")
-        if not declared:
+        if is_whole_table and not declared:
             check_splitting(labeled if len(labeled) else pool)
         readings, of_labeled, of_pool, complaints = {}, {}, {}, list[Complaint]()
         for (name, first), (_, rest) in zip(labeled.items(), pool.items(), strict=True):
@@ -65,7 +67,7 @@ class ParsedTables:
             of_labeled[name] = first.array if parsed is None else parsed[: len(first)]
             of_pool[name] = rest.array if parsed is None else parsed[len(first) :]
         raise_or_warn(complaints)
-        if any(each[0].form == "," for each in readings.values()):
+        if is_whole_table and any(each[0].form == "," for each in readings.values()):
             check_points(labeled if len(labeled) else pool)
         return cls(
             readings, pd.DataFrame(of_labeled, copy=False), pd.DataFrame(of_pool, copy=False)

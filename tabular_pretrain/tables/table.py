@@ -73,6 +73,11 @@ class Table:
         """Return whether the unlabelled rows were passed as X, as in `fit(pool)`."""
         return self.y is None and not len(self.pool)
 
+    @property
+    def training_only_frames(self) -> list[pd.DataFrame]:
+        """Return what else a fit depends on if it has training-only columns, for a digest."""
+        return [self.training_only.rows, self.training_only.cells] if self.training_only else []
+
     def sampled(self, n_rows: int) -> Self:
         """Return the table with a random sample of at most `n_rows` unlabelled rows."""
         frame = self.X if self.is_only_a_pool else self.pool

@@ -115,6 +115,7 @@ class TrainingOnlyRows:
     ----------
     rows, cells : DataFrame
         For the same rows, the columns that are needed to predict, and the training-only ones.
+        The index of `rows` has their positions among all the unlabelled rows.
     """
 
     columns: TrainingOnlyColumns
@@ -131,7 +132,11 @@ class TrainingOnlyRows:
         has_values = [part.notna().any(axis=1).to_numpy() for part in cells]
         kept = [part[has_value] for part, has_value in zip(cells, has_values, strict=True)]
         joined = stack(kept) if any(map(len, kept)) else kept[0]
-        return cls(columns, rows[np.concatenate(has_values)], joined)
+        return cls(columns, rows.reset_index(drop=True)[np.concatenate(has_values)], joined)
+
+    def has_value(self) -> dict[str, np.ndarray]:
+        """Return, for each training-only column, the rows in which it is known."""
+        return {str(name): column.notna().to_numpy() for name, column in self.cells.items()}
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, rows=self.rows.iloc[rows], cells=self.cells.iloc[rows])

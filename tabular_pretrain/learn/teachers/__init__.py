@@ -14,6 +14,7 @@ from .mixture import DiscriminantTeacher, MixtureTeacher
 from .own import OwnTeacher, is_estimator, names_of
 from .propagation import PropagationTeacher
 from .teacher import Teacher
+from .training_only import TrainingOnlyTeacher
 from .trees import BoostingTeacher, ForestTeacher
 
 # The most useful come first, since a short `max_time` drops teachers from the end.
@@ -26,6 +27,8 @@ TEACHERS: dict[str, type[Teacher]] = {
     "propagation": PropagationTeacher,
     "forest": ForestTeacher,
 }
+# This one is not chosen by `teachers`. It joins any others if there is something for it to read.
+TRAINING_ONLY = "training_only"
 
 _ONE = one_of(*TEACHERS) | Rule("a scikit-learn estimator", is_estimator)
 TEACHERS_RULE = AUTO | Rule(
@@ -58,4 +61,6 @@ def make_teachers(asked: str | Sequence[Any], data: TrainingSet) -> dict[str, Te
         raise ValueError(
             f"None of the teachers {list(asked)} suits this table and target. Add 'linear'."
         )
+    if data.estimates is not None:
+        teachers[TRAINING_ONLY] = TrainingOnlyTeacher(data)
     return teachers

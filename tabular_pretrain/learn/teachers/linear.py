@@ -32,7 +32,7 @@ class LinearTeacher(Teacher):
         final = data.sample(data.train, _MOST_ROWS)
         splits = [(data.sample(train, _MOST_ROWS), test) for train, test in data.folds.splits]
         used = np.unique(np.concatenate([final, *(np.r_[pair] for pair in splits)]))
-        features = data.labeled[used].features
+        features = self.features_of(data.labeled[used])
         splits = [(used.searchsorted(train), used.searchsorted(test)) for train, test in splits]
         deadline = data.deadline.share(_SEARCH_SHARE_OF_TIME)
         C, out_of_fold = best_penalty(features, target[used], splits, data.weights[used], deadline)
@@ -42,11 +42,15 @@ class LinearTeacher(Teacher):
         self.model = self._predict
         return target.to_scores(out_of_fold, _FLOOR)
 
+    def features_of(self, rows: FeatureRows) -> np.ndarray:
+        """Return what the model is linear in."""
+        return rows.features
+
     def as_head(self) -> nn.Module:
         return LogisticHead(self.estimator.coef_, self.estimator.intercept_, _FLOOR)
 
     def _predict(self, rows: FeatureRows) -> np.ndarray:
-        features = rows.features.astype(np.float64)
+        features = self.features_of(rows).astype(np.float64)
         return self.target.to_scores(
             self.target.predict_soft_labels(self.estimator, features), _FLOOR
         )

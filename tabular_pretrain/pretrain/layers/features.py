@@ -16,6 +16,7 @@ from .blocks import (
     PrototypesBlock,
 )
 from .encoder import RowEncoder
+from .estimates import Estimates
 from .inputs import InputEncoding
 from .part import ModulePart
 
@@ -202,13 +203,35 @@ class TwoStageFeatures(ModulePart, kind="two_stage_features"):
         return torch.cat([label_free, self.supervised(encoder, rows) * share**0.5], 1)
 
 
+class FeaturesWithEstimates(ModulePart, kind="features_with_estimates"):
+    """Another module's features, followed by the estimates of the training-only columns."""
+
+    plain: Annotated["AnyFeatures", Key("plain")]
+    estimates: Annotated[Estimates, Key("estimates")]
+
+    def __init__(self, plain: "AnyFeatures", estimates: Estimates) -> None:
+        super().__init__()
+        self.plain, self.estimates = plain, estimates
+
+    @property
+    def names(self) -> list[str]:
+        return self.plain.names + self.estimates.names
+
+    @property
+    def kinds(self) -> list[str]:
+        return self.plain.kinds + ["estimate"] * len(self.estimates.names)
+
+    def forward(self, encoder: RowEncoder, rows: Tensor) -> Tensor:
+        return torch.cat([self.plain(encoder, rows), self.estimates(rows)], dim=1)
+
+
 class EmphasizedFeatures(ModulePart, kind="emphasized_features"):
     """Another module's features, each multiplied by a factor that was chosen with the labels."""
 
-    plain: Annotated[Features | TwoStageFeatures, Key("plain")]
+    plain: Annotated["AnyFeatures", Key("plain")]
     factors: Annotated[Tensor, Key("factors")]
 
-    def __init__(self, plain: Features | TwoStageFeatures, factors: Tensor) -> None:
+    def __init__(self, plain: "AnyFeatures", factors: Tensor) -> None:
         super().__init__()
         self.plain = plain
         self.register_buffer("factors", factors)
@@ -223,3 +246,6 @@ class EmphasizedFeatures(ModulePart, kind="emphasized_features"):
 
     def forward(self, encoder: RowEncoder, rows: Tensor) -> Tensor:
         return self.plain(encoder, rows) * self.factors
+
+
+AnyFeatures = Features | TwoStageFeatures | FeaturesWithEstimates | EmphasizedFeatures

@@ -1,0 +1,212 @@
+"""Learning to estimate the training-only columns from the others, on unlabelled rows.
+
+This step follows `pretrain` and reads only its front end and input encoding. So one pretrained
+encoder serves any choice of training-only columns.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import Ridge
+
+from ..support.deadline import Deadline
+from ..support.slicing import shuffled
+from ..tables.frames import Schema
+from ..tables.front_end import fit_front_end
+from ..tables.parsing import ParsedTables
+from ..tables.rows import Rows
+from ..tables.training_only import TrainingOnlyRows
+from .encoder import FittedEncoder
+from .layers.estimates import BoostedTrees, Estimates
+from .layers.inputs import InputEncoding
+from .settings import PretrainingSettings
+
+_MOST_NUMBERS = 10  # that stand for all the columns together; each costs one booster
+_FEWEST_ROWS = 50  # with fewer, a booster can neither split nor tell whether it has learned
+# For each column. Wide tables get fewer rows, and so do those with text, which is slow to read.
+_MOST_ROWS = 20_000
+_MOST_ROWS_WITH_TEXT = 5000
+_MOST_CELLS = 4_000_000
+_ROWS_IN_A_HURRY = 1000
+_COST_OF_A_CELL = 5  # against reading it
+# The ridge penalty, over the inputs' total variance. It suits inputs that explain about a third.
+_PENALTY = 2.0
+
+
+class Goal(NamedTuple):
+    """One training-only column, as numbers to regress."""
+
+    column: str
+    rows: np.ndarray  # the positions among `Examples.values` at which it is known
+    numbers: np.ndarray  # (len(rows), k)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What the estimates are learned from.
+
+    Attributes
+    ----------
+    positions : array of shape (n_rows,)
+        Which of the `TrainingOnlyRows` these are.
+    values : array of shape (n_rows, n_slots)
+        Their other columns, encoded.
+    inputs : InputEncoding
+        The encoder's, on the CPU.
+    """
+
+    positions: np.ndarray
+    values: np.ndarray
+    goals: list[Goal]
+    inputs: InputEncoding
+    seed: int
+
+    def among(self, is_kept: np.ndarray) -> Self:
+        """Return the examples with the training-only columns known only in these rows."""
+        goals = [Goal(name, rows[is_kept[rows]], y[is_kept[rows]]) for name, rows, y in self.goals]
+        return replace(self, goals=goals)
+
+
+def make_examples(
+    known: TrainingOnlyRows,
+    encoder: FittedEncoder,
+    settings: PretrainingSettings,
+    deadline: Deadline,
+    impute: Callable[[Rows], Rows] | None = None,
+) -> Examples:
+    """Sample the rows in which each training-only column is known, and encode both sides."""
+    front_end, inputs = encoder.front_end, copy.deepcopy(encoder.module.inputs).cpu()
+    most = _MOST_ROWS_WITH_TEXT if front_end.text_reader else _MOST_ROWS
+    most = min(most, max(_MOST_CELLS // inputs.n_slots, _ROWS_IN_A_HURRY))
+    most = deadline.affordable_rows(_COST_OF_A_CELL * inputs.n_slots, _ROWS_IN_A_HURRY, most)
+    order = shuffled(len(known.rows), len(known.rows))
+    samples = {name: order[has[order]][:most] for name, has in known.has_value().items()}
+    positions = np.unique(np.concatenate(list(samples.values())))
+    rows = front_end.encode(known.rows.iloc[positions], complaints=[])
+    values = (impute(rows) if impute and len(rows) else rows).values
+
+    _, declared = known.columns.declared(settings.categorical_features, settings.text_features)
+    n_numbers, goals = max(_MOST_NUMBERS // len(samples), 1), []
+    for name, sample in samples.items():
+        is_read, numbers = _as_numbers(known.cells[[name]].iloc[sample], *declared)
+        if len(numbers) >= _FEWEST_ROWS and numbers.any():
+            own = positions.searchsorted(sample[is_read])
+            goals.append(Goal(name, own, _reduced(numbers, n_numbers, values[own], inputs)))
+    return Examples(positions, values, goals, inputs, encoder.net.seed_)
+
+
+def fit_estimates(examples: Examples, deadline: Deadline) -> tuple[Estimates | None, Examples]:
+    """Return the estimates, and the examples without the numbers that could not be estimated.
+
+    If the other columns say nothing about any training-only one, there are no estimates.
+    """
+    boosters, goals = [], []
+    for name, rows, numbers in examples.goals:
+        kept = []
+        for number, y in enumerate(numbers.T):
+            if boosters and deadline.has_passed:
+                break
+            booster = _fit_booster(examples.values[rows], y, examples.seed)
+            if booster.validation_score_[-1] > booster.validation_score_[0]:
+                boosters.append(booster)
+                kept.append(number)
+        if kept:
+            goals.append(Goal(name, rows, numbers[:, kept]))
+    examples = replace(examples, goals=goals)
+    return _with_linear_models(boosters, examples) if boosters else None, examples
+
+
+def cross_fit_estimates(estimates: Estimates, examples: Examples, folds: np.ndarray) -> np.ndarray:
+    """Return the estimates for `examples.values`, each by models that never saw its fold."""
+    outputs = np.zeros((len(folds), len(estimates.names)), np.float32)
+    for fold in np.unique(folds):
+        others = examples.among(folds != fold)
+        if min(len(goal.rows) for goal in others.goals) < _FEWEST_ROWS // 2:
+            continue  # these rows get the mean estimate
+        boosters = [
+            _fit_booster(others.values[rows], y, others.seed)
+            for _, rows, numbers in others.goals
+            for y in numbers.T
+        ]
+        own = _with_linear_models(boosters, others)
+        own.center, own.scale = estimates.center, estimates.scale
+        outputs[folds == fold] = own.of(examples.values[folds == fold])
+    return outputs
+
+
+def _as_numbers(
+    column: pd.DataFrame, categories: list[str] | None, texts: list[str] | str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return which cells of one column can be read, and those as centred numbers.
+
+    A front end of its own reads the column, and is then discarded. A category becomes one-hot, and
+    a text its components. The numbers have a total variance of 1, unless they are constant.
+    """
+    nothing = np.zeros(len(column), bool), np.empty((0, 0))
+    if len(column) < _FEWEST_ROWS:
+        return nothing
+    declared = [
+        [x for x in each if x in column] if isinstance(each, list) else each
+        for each in (categories, texts)
+    ]
+    parsed = ParsedTables.of(column[:0], column, *declared, is_whole_table=False)
+    if not any(reading.steps for each in parsed.readings.values() for reading in each):
+        return nothing
+    front_end, rows = fit_front_end(parsed.pool, parsed.readings, Schema.of(column))
+    if not (is_read := ~rows.missing[:, 0]).any():
+        return nothing
+    values = rows.values[is_read]
+    numbers = InputEncoding(values, front_end.layout, "standard")(torch.tensor(values)).numpy()
+    numbers = numbers[:, np.ptp(numbers, axis=0) > 0]
+    return is_read, numbers / (numbers.var(axis=0).sum() ** 0.5 or 1)
+
+
+def _reduced(
+    numbers: np.ndarray, n_most: int, values: np.ndarray, inputs: InputEncoding
+) -> np.ndarray:
+    """Return at most `n_most` combinations of the numbers, which a linear model predicts best."""
+    if numbers.shape[1] == 1:
+        return numbers
+    units = inputs(torch.tensor(values)).numpy()
+    fitted = (units - units.mean(axis=0)) @ _ridge_weights(units, numbers, inputs)
+    _, directions = np.linalg.eigh(np.cov(fitted.T))
+    combined = numbers @ directions[:, ::-1]
+    return combined[:, combined.var(axis=0) > 1e-6][:, :n_most]  # one-hot levels add up to 1
+
+
+def _fit_booster(values: np.ndarray, y: np.ndarray, seed: int) -> HistGradientBoostingRegressor:
+    return HistGradientBoostingRegressor(
+        learning_rate=0.12,
+        max_leaf_nodes=24,
+        max_depth=8,
+        max_features=0.5,
+        max_bins=63,
+        l2_regularization=10,
+        early_stopping=True,
+        n_iter_no_change=6,
+        random_state=seed,
+    ).fit(values, y)
+
+
+def _ridge_weights(units: np.ndarray, numbers: np.ndarray, inputs: InputEncoding) -> np.ndarray:
+    """Return the weights, (n_units, k), of a ridge regression of the numbers on the units."""
+    ridge = Ridge(_PENALTY * float(inputs.variance) * inputs.n_units)
+    return ridge.fit(units.astype(np.float64), numbers).coef_.reshape(-1, inputs.n_units).T
+
+
+def _with_linear_models(
+    boosters: list[HistGradientBoostingRegressor], examples: Examples
+) -> Estimates:
+    """Fit a linear model beside each booster, and return them all as one module."""
+    inputs, weights, columns = examples.inputs, [], []
+    for name, rows, numbers in examples.goals:
+        units = inputs(torch.tensor(examples.values[rows])).numpy()
+        weights.append(_ridge_weights(units, numbers, inputs))
+        columns += [name] * numbers.shape[1]
+    return Estimates(BoostedTrees(boosters), inputs, np.hstack(weights), columns)
