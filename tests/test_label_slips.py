@@ -115,7 +115,7 @@ def test_a_masked_label_is_a_missing_one(X, y, names):
 
 
 def test_rows_dropped_from_only_one_of_the_two_are_refused(X, y):
-    with pytest.raises(ValueError, match="other rows dropped.*row 2 with 1"):
+    with pytest.raises(ValueError, match=r"other rows dropped.*row 2 with 1"):
         split_unlabeled(X.drop(index=1), pd.Series(y).drop(index=58))
     with pytest.raises(ValueError, match="other rows dropped"):
         split_unlabeled(X.drop(index=1), pd.Series(y).drop(index=59))

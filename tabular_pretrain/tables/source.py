@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -85,9 +85,8 @@ class MemorySource(Source):
             table = frame
         elif not hasattr(table, "shape"):
             labeled_frame(table)  # refuses a LazyFrame, and names the remedy
-        self.rows: Any = table
-        if sparse.issparse(table):
-            self.rows = self.rows.tocsr()  # not every format can give rows
+        # Not every sparse format can give rows.
+        self.rows: Any = cast(Any, table).tocsr() if sparse.issparse(table) else table
         self.names = list(getattr(table, "columns", ()))
 
     def __len__(self) -> int:
