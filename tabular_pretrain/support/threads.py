@@ -20,11 +20,6 @@ def at_most_threads(n_threads: int | None) -> AbstractContextManager[object]:
     return _thread_pools().limit(limits=n_threads)
 
 
-def usable_threads() -> int:
-    """Return the number of threads that a fit may use, which is the number that torch has."""
-    return torch.get_num_threads()
-
-
 @contextmanager
 def one_torch_thread(is_enabled: bool = True) -> Iterator[None]:
     """Run torch on one thread for a block, if `is_enabled`, and then restore its thread count."""

@@ -4,13 +4,13 @@ import os
 import pickle
 import zipfile
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-import cloudpickle
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
