@@ -36,7 +36,7 @@ from ..tables.table import POOL_ALONE_RATIO, Table
 from ..tables.unlabeled import PoolLike
 from .baselines import make_baselines
 from .comparison_result import WITH_POOL, WITHOUT_POOL, PretrainingComparison
-from .scoring import LOG_LOSS, is_quantity, named_scorer
+from .scoring import LOG_LOSS, implies_regression, named_scorer
 
 _N_FOLDS = 5  # as in scikit-learn
 _N_REPEATS = 2  # which gives ten paired scores, for twenty fits of our model
@@ -210,7 +210,7 @@ def _our_model(estimator: BaseEstimator, labels: pd.Series, scoring: Any, seed: 
     """Return a seeded clone of `estimator`, or the default predictor for these labels."""
     if estimator is None:
         estimator = (
-            PretrainedRegressor() if is_quantity(labels, scoring) else PretrainedClassifier()
+            PretrainedRegressor() if implies_regression(labels, scoring) else PretrainedClassifier()
         )
     if not isinstance(estimator, PretrainedPredictor):
         raise ValueError(

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
-from ..learn.differences import telling_columns
+from ..learn.differences import difference_sizes
 from ..model.model import Model
 from ..support.types import TableLike
 from ..tables.cells.distinct import Cells
@@ -123,7 +123,7 @@ def _columns_that_differ(model: Model, labeled: Rows, others: Rows) -> list[str]
     """
     layout = model.front_end.layout
     checked = model.support.columns if model.support else list(layout.columns)
-    by_values = telling_columns(labeled.values, others.values, layout, checked)
+    by_values = difference_sizes(labeled.values, others.values, layout, checked)
     by_missing = pd.Series(others.missing.mean(0) - labeled.missing.mean(0), layout.columns)
     sizes = pd.concat([by_values, by_missing[by_missing > 0]], axis=1).max(axis=1)
     return list(sizes.sort_values(ascending=False, kind="stable").index)

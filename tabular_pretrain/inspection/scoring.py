@@ -22,7 +22,7 @@ _WITH_A_POSITIVE_CLASS = ("average_precision", "f1", "jaccard", "precision", "re
 _MIN_PROBABILITY = 1e-4  # or one row of an unseen class would decide the log loss
 
 
-def is_quantity(labels: pd.Series, scoring: Any) -> bool:
+def implies_regression(labels: pd.Series, scoring: Any) -> bool:
     """Return whether the labels are a quantity, judging by their values and by `scoring`."""
     if isinstance(scoring, str):
         metrics.get_scorer(scoring)  # a misspelling must not decide

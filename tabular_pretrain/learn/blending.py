@@ -10,11 +10,11 @@ from ..model.targets.target import Loss, Target
 
 # The penalties are in nats, against a loss that is summed over rows, so they fade as labels come.
 # This one pulls the weights toward each other, since a few dozen rows cannot rank the teachers.
-_PULL_TO_EQUAL = 3.0
+_PENALTY_ON_SPREAD = 3.0
 # This one pulls their sum toward 1. It would grow without bound if every row were predicted right.
-_PULL_TO_ONE = 2.0
+_PENALTY_ON_SUM = 2.0
 # This one pulls a teacher's temperature toward 1. It is weak, as some teachers are overconfident.
-_PULL_OF_TEMPERATURE = 0.25
+_PENALTY_ON_TEMPERATURE = 0.25
 # The factor on a blend's scores is bounded, as a few heavy rows may be all right or all wrong.
 _LIMITS_OF_SHARPENING = 0.25, 4.0
 
@@ -84,7 +84,7 @@ def fit_blend(
     equal = np.full(n_teachers, 1 / n_teachers)
     if not len(target):
         return Blend(equal, equal, np.zeros(len(prior)))
-    penalty = _PULL_TO_EQUAL * (np.eye(n_teachers) - 1 / n_teachers) + _PULL_TO_ONE
+    penalty = _PENALTY_ON_SPREAD * (np.eye(n_teachers) - 1 / n_teachers) + _PENALTY_ON_SUM
     loss = target.blend_loss(weights, scores @ equal)
     if not target.is_categorical:
         shares = _fit_factors(scores, loss, equal, penalty)
@@ -94,7 +94,7 @@ def fit_blend(
     # prior. Only what it says beyond the prior is then blended, so no temperature distorts that.
     log_prior = np.log(prior + 1e-6)
     priors = np.broadcast_to(log_prior[:, None], (*scores.shape[:2], 1))
-    start, pull = np.array([1.0, 0.0]), _PULL_OF_TEMPERATURE * np.eye(2)
+    start, pull = np.array([1.0, 0.0]), _PENALTY_ON_TEMPERATURE * np.eye(2)
     pairs = [np.concatenate([scores[..., [k]], priors], axis=-1) for k in range(n_teachers)]
     fits = np.array([_fit_factors(pair, loss, start, pull, n_signed=1) for pair in pairs])
     beyond_prior = scores * fits[:, 0] + priors * (fits[:, 1] - 1)
@@ -118,7 +118,7 @@ def fit_blend_for_pool(
     scores = blend(out_of_fold)
     loss = target.blend_loss(weights, scores)
     found = minimize_scalar(
-        lambda log: loss(np.exp(log) * scores)[0] + _PULL_TO_ONE * log**2,
+        lambda log: loss(np.exp(log) * scores)[0] + _PENALTY_ON_SUM * log**2,
         bounds=np.log(_LIMITS_OF_SHARPENING),
     )
     sharpening = np.exp(found.x)

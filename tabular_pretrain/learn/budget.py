@@ -35,7 +35,7 @@ _FEWEST_MASKED_ROWS = 500
 # A teacher is fitted several times, and is slower than the front end for each cell. On a narrow
 # table its time depends on the rows alone.
 _TEACHER_COST_OF_A_CELL = 20
-_NARROW = 20
+_FEWEST_COLUMNS_COUNTED = 20
 
 
 @dataclass(frozen=True)
@@ -100,13 +100,15 @@ def make_budget(table: Table, settings: Settings) -> Budget:
         min_steps = max_steps = 0
         n_transfer_rows, n_rows_to_read = _POOL_ROWS_WITHOUT_A_STUDENT, unlimited
     else:
-        min_steps, max_steps, n_rows = _student_work(student, n_labeled, settings.max_time)
+        min_steps, max_steps, n_rows = _student_steps_and_rows(
+            student, n_labeled, settings.max_time
+        )
         n_rows_to_read = deadline.affordable_rows(n_columns, _FEWEST_POOL_ROWS, unlimited)
         n_transfer_rows = max(min(n_rows, n_rows_to_read, _MOST_TRANSFER_CELLS // n_columns), 100)
     if settings.pretraining.is_done:  # then no stage uses more than the sample
         n_rows_to_read = min(n_rows_to_read, n_transfer_rows)
     n_masked_rows = min(2 * n_transfer_rows, _MOST_MASKED_CELLS // n_columns)
-    teacher_cells = _TEACHER_COST_OF_A_CELL * max(n_columns, _NARROW)
+    teacher_cells = _TEACHER_COST_OF_A_CELL * max(n_columns, _FEWEST_COLUMNS_COUNTED)
     return Budget(
         deadline=deadline,
         max_time=settings.max_time,
@@ -120,7 +122,7 @@ def make_budget(table: Table, settings: Settings) -> Budget:
     )
 
 
-def _student_work(
+def _student_steps_and_rows(
     student: StudentSettings, n_labeled: int, max_time: float | None
 ) -> tuple[int, int, int]:
     """Return the student's fewest and most steps, and the number of rows that suits them."""

@@ -15,7 +15,7 @@ _LEAST_CHANGE_IN_MISSING = 0.5  # in the share of missing cells, to name that in
 _RANGE = (0.05, 0.95)  # the quantiles that are quoted, so that no outlier is
 
 
-def telling_columns(
+def difference_sizes(
     labeled: np.ndarray, others: np.ndarray, layout: Layout, columns: list[str]
 ) -> pd.Series:
     """Return how much two sets of encoded rows differ in each of `columns`, the largest first.
@@ -38,7 +38,7 @@ def telling_columns(
 
 def describe_differences(labeled: Rows, outside: Rows, layout: Layout, columns: list[str]) -> str:
     """Return a phrase that names the columns, and the values, that tell the two sets apart."""
-    sizes = telling_columns(labeled.values, outside.values, layout, columns)
+    sizes = difference_sizes(labeled.values, outside.values, layout, columns)
     names = sizes.index[sizes >= _SHARE_OF_THE_LARGEST * sizes.max()][:_MOST_COLUMNS]
     return "; ".join(
         f"{name!r} {_describe_column(labeled, outside, layout, name)}" for name in names

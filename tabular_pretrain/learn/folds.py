@@ -95,7 +95,7 @@ class Folds:
         return len(self.splits) >= 3 and self._times_trained_on.min() >= 2 * len(self.splits) / 3
 
     @property
-    def names_a_population(self) -> bool:
+    def has_weights_or_validation(self) -> bool:
         """Return whether the user has said which rows matter, by weights or validation rows."""
         return bool(np.ptp(self.weights)) or len(self.weights) > self.n_train
 

@@ -23,7 +23,7 @@ _BANDWIDTH = 0.08  # over ranks from 0 to 1, which gives a smooth density for a 
 _N_PASSES = 3  # after which the weights for two variables have settled
 _MOST_WEIGHT = 10.0  # so that no few rows decide
 
-Variable = tuple[np.ndarray, np.ndarray]  # its values in the held-out rows, and in the pool
+RakingVariable = tuple[np.ndarray, np.ndarray]  # its values in the held-out rows, and in the pool
 
 
 def held_out_weights(data: TrainingSet, scores: np.ndarray, model: ScoreFunction) -> np.ndarray:
@@ -33,7 +33,7 @@ def held_out_weights(data: TrainingSet, scores: np.ndarray, model: ScoreFunction
     said which rows matter, by weights or validation rows.
     """
     folds, pool, target = data.folds, data.pool, data.target
-    if folds.names_a_population or not len(scores) or len(pool) < _FEWEST_POOL_ROWS:
+    if folds.has_weights_or_validation or not len(scores) or len(pool) < _FEWEST_POOL_ROWS:
         return folds.weights[folds.held_out]
     n_landmarks = min(_N_LANDMARKS, len(pool) // 3)
     landmarks, compared = pool[:n_landmarks], pool[n_landmarks : n_landmarks + _N_COMPARED]
@@ -89,7 +89,7 @@ def neighbor_distances(points: np.ndarray, others: np.ndarray, rank: int) -> np.
     return search.fit(others).kneighbors(points)[0][:, -1]
 
 
-def rake(variables: list[Variable]) -> np.ndarray:
+def rake(variables: list[RakingVariable]) -> np.ndarray:
     """Return weights with a mean of 1 that give each variable its distribution in the pool."""
     weights = np.ones(len(variables[0][0]))
     for ours, theirs in [_binned(*variable) for variable in variables] * _N_PASSES:
@@ -98,7 +98,7 @@ def rake(variables: list[Variable]) -> np.ndarray:
     return weights / weights.mean()
 
 
-def _binned(ours: np.ndarray, theirs: np.ndarray) -> Variable:
+def _binned(ours: np.ndarray, theirs: np.ndarray) -> RakingVariable:
     edges = np.quantile(theirs, np.arange(1, _N_BINS) / _N_BINS)
     return edges.searchsorted(ours), edges.searchsorted(theirs)
 

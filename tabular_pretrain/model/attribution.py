@@ -47,13 +47,13 @@ def shapley_values(
         forward = rng.permutation(n_columns)
         for block in _blocks(*rows.shape):
             for order in (forward, forward[::-1]):
-                total[block, order] += _steps(
+                total[block, order] += _marginal_contributions(
                     model, rows[block], outputs[block], reference, start, order, sources
                 )
     return total / (2 * len(references))
 
 
-def _steps(
+def _marginal_contributions(
     model: PredictFunction,
     rows: np.ndarray,
     outputs: np.ndarray,

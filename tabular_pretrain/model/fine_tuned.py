@@ -78,7 +78,7 @@ class FineTunedEncoder(FittedEncoder, kind="fine_tuned_encoder"):
     model: Annotated[Model, Key("model")]
     columns: Annotated[PredictionFeatures, Key("columns")]
 
-    def around(self, network: Network) -> FineTunedNetwork:
+    def make_network(self, network: Network) -> FineTunedNetwork:
         """Return the module that `transform` runs, given the model's network. It is on the CPU."""
         label_free = FeatureNetwork(self.module.eval(), self.features)
         if self.net.device_ != "cpu":
@@ -87,7 +87,7 @@ class FineTunedEncoder(FittedEncoder, kind="fine_tuned_encoder"):
 
     def transform(self, X: TableLike, estimator_name: str) -> np.ndarray:
         inputs = self.model.inputs(self.front_end.read(X, estimator_name))
-        return in_blocks(self.around(self.model.network), inputs, "cpu")
+        return in_blocks(self.make_network(self.model.network), inputs, "cpu")
 
     def _raw_names(self) -> list[str]:
         return [*super()._raw_names(), *self.columns.names]

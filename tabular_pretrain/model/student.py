@@ -107,7 +107,7 @@ class StudentHead(ModulePart, kind="student_head"):
             torch.full(block.shape[1:], wanted / max(_total_deviation(block), 1e-3))
             for block, wanted in zip(blocks, _BLOCK_DEVIATIONS, strict=True)
         ]
-        width = encoder.around_first_product()[0](units[:2]).shape[1]
+        width = encoder.split_after_first_linear()[0](units[:2]).shape[1]
         self.thresholds, self.mask_input = None, MaskInput(inputs, width)
         if thresholds is not None and len(thresholds[0]):
             self.thresholds = ThresholdFeatures(*thresholds, units, width)
@@ -130,7 +130,7 @@ class StudentHead(ModulePart, kind="student_head"):
         shown = units if corrupted is None else corrupted
         if self.mask_input is not None:
             shown = self.mask_input.without_levels(encoder.inputs, shown, mask)
-        first_layer, other_layers = encoder.around_first_product()
+        first_layer, other_layers = encoder.split_after_first_linear()
         hidden, jumps = first_layer(shown * encoder.inputs.spread(self.log_scales.exp())), []
         if self.thresholds is not None:
             jumps = [self.thresholds(shown)]

@@ -19,7 +19,7 @@ from .cells.times import is_like_a_date
 # This many rows show a column's scale, and are quick to check for any pool.
 _SAMPLE_SIZE = 2000
 # Fewer rows could have a mean of exactly 0 by chance.
-_MIN_ROWS_FOR_TRACES = 5
+_MIN_ROWS_TO_DETECT_SCALING = 5
 # Fewer rows say little about a spread.
 _MIN_ROWS_FOR_DISTANCE = 10
 # Fewer rows miss a heavy tail, and so misjudge the spread.
@@ -116,7 +116,7 @@ def compare_forms(X: pd.DataFrame, pool: pd.DataFrame) -> None:
         in_x, in_pool = _finite_numbers(X[name]), _finite_numbers(pool[name])
         if in_x is None or in_pool is None:
             _refuse_words_against_numbers(X[name], pool[name])
-        elif min(len(in_x), len(in_pool)) >= _MIN_ROWS_FOR_TRACES and in_x.std() > 0:
+        elif min(len(in_x), len(in_pool)) >= _MIN_ROWS_TO_DETECT_SCALING and in_x.std() > 0:
             pairs.append(_ColumnPair(name, in_x, in_pool))
 
     scaled = [pair for pair in pairs if pair.is_standardized]

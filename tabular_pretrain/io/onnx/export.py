@@ -66,7 +66,7 @@ def _module_to_export(fitted: Model | FittedEncoder) -> tuple[nn.Module, str]:
     if isinstance(fitted, Model):
         return fitted.network.for_export(), fitted.target.output_name
     if isinstance(fitted, FineTunedEncoder):
-        return cpu_copy(fitted.around(fitted.model.network.for_export())), "features"
+        return cpu_copy(fitted.make_network(fitted.model.network.for_export())), "features"
     return cpu_copy(fitted.feature_network), "features"
 
 

@@ -20,8 +20,10 @@ from .scores import ScoringRows, score_quantities, upper_bound_of_mean
 from .statistics import unit_of
 from .target import PROBABILITY_FLOOR, Loss, Target
 
-_HUBER = 0.1  # of a deviation; beyond it the student's error counts as absolute, as the MAE does
-_HUBER_IF_MASKED = 2.0  # deviations; beyond them, an outlier would take over its batch
+_HUBER_DELTA = (
+    0.1  # of a deviation; beyond it the student's error counts as absolute, as the MAE does
+)
+_HUBER_DELTA_IF_MASKED = 2.0  # deviations; beyond them, an outlier would take over its batch
 _NATS_PER_USUAL_ERROR = 1.5  # puts the blend's loss on the scale of its penalties
 # If the labels have both signs, a compressed scale can blow up at both ends. So its log cost must
 # be lower than the plain scale's by this much, divided by the number of rows.
@@ -120,11 +122,11 @@ class Quantity(Target, kind="quantity"):
         return pseudo_huber
 
     def student_loss(self, scores: Tensor, soft_labels: Tensor) -> Tensor:
-        return F.smooth_l1_loss(scores, soft_labels, beta=_HUBER)
+        return F.smooth_l1_loss(scores, soft_labels, beta=_HUBER_DELTA)
 
     def masked_loss(self, scores: Tensor, soft_labels: Tensor) -> Tensor:
         """Return the squared error. An absolute one would pick one of two likely values."""
-        return 2 * F.huber_loss(scores, soft_labels, delta=_HUBER_IF_MASKED)
+        return 2 * F.huber_loss(scores, soft_labels, delta=_HUBER_DELTA_IF_MASKED)
 
     def candidate_scales(self, n_train: int, weights: np.ndarray) -> list[Self]:
         unit = self.sign * unit_of(self.y)

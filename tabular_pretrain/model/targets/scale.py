@@ -11,14 +11,14 @@ from ...support.parts import Key, Part
 from .statistics import constant, moments, quantiles
 
 _N_RESIDUALS = 32  # so many quantiles stand for the residuals, which leaves out the wildest 3%
-_SHARE_OF_A_SPIKE = 0.05  # if this share of the labels is exactly zero, smearing is biased
-_MOST_BEYOND_THE_RUNNER_UP = 3.0  # or one giant label would multiply every prediction
+_ZERO_INFLATED_SHARE = 0.05  # if this share of the labels is exactly zero, smearing is biased
+_MOST_RATIO_TO_SECOND_LARGEST = 3.0  # or one giant label would multiply every prediction
 
 
-def _without_a_lone_giant(y: np.ndarray) -> np.ndarray:
+def _clip_largest(y: np.ndarray) -> np.ndarray:
     """Return the labels with the largest clipped to a few times the second largest."""
     sizes = np.sort(np.abs(y[y != 0]))
-    most = _MOST_BEYOND_THE_RUNNER_UP * sizes[-2] if len(sizes) > 1 else np.inf
+    most = _MOST_RATIO_TO_SECOND_LARGEST * sizes[-2] if len(sizes) > 1 else np.inf
     return y.clip(-most, most)
 
 
@@ -97,7 +97,7 @@ class QuantityScale(Part, kind="quantity_scale"):
         residuals = quantiles((self.forward(y) - scores)[:, 0], shares, weights)
         smeared = replace(self, residuals=residuals - residuals.mean())
         # Smearing takes all residuals to be alike, which a spike at zero rules out.
-        if np.average(y == 0, weights=weights) < _SHARE_OF_A_SPIKE:
+        if np.average(y == 0, weights=weights) < _ZERO_INFLATED_SHARE:
             return smeared
         predicted = smeared.inverse(scores)
         total, size = weights @ predicted, weights @ np.abs(predicted)
@@ -105,7 +105,7 @@ class QuantityScale(Part, kind="quantity_scale"):
             return smeared
         # Where gains and losses cancel, their total says little, so the correction fades out.
         trust = min(2 * abs(total) / size, 1.0) ** 2
-        ratio = max(weights @ _without_a_lone_giant(y) / total, 0.0)
+        ratio = max(weights @ _clip_largest(y) / total, 0.0)
         return replace(smeared, factor=float(1 + trust * (ratio - 1)))
 
     def link(self, scores: Tensor) -> Tensor:

@@ -77,7 +77,7 @@ class RowEncoder(ModulePart, kind="row_encoder"):
         layers = list(self.encoder)
         return [nn.Identity(), *layers] if isinstance(layers[0], nn.Sequential) else layers
 
-    def around_first_product(self) -> tuple[nn.Module, nn.Module]:
+    def split_after_first_linear(self) -> tuple[nn.Module, nn.Module]:
         """Return the encoder split in two after its first linear map, where more can be added.
 
         A user's encoder cannot be split, so it is the second part and an identity is the first.

@@ -54,7 +54,7 @@ def squash(values: np.ndarray, center: float, scale: float) -> np.ndarray:
     return scaled
 
 
-def _resolves(values: np.ndarray, scaling: tuple[float, float]) -> bool:
+def _keeps_values_apart(values: np.ndarray, scaling: tuple[float, float]) -> bool:
     """Return whether `scaling` keeps these values apart, with a spread that a model can use."""
     values = values[~np.isnan(values)]
     own = center_and_scale(values)
@@ -112,7 +112,7 @@ class Scaler(Step):
         """Add the slots of one measure. Return it with its scaling, and whether it has a flag."""
         slot, values, is_main = measure
         scaling, labeled = center_and_scale(values), values[: self.n_labeled]
-        if len(labeled) and is_main and not _resolves(labeled, scaling):
+        if len(labeled) and is_main and not _keeps_values_apart(labeled, scaling):
             scaling = center_and_scale(labeled)
         is_flagged = is_main and bool(np.isnan(values).any())
         self.slots_.append(replace(slot, is_derived=not is_main))
@@ -144,7 +144,7 @@ class Scaler(Step):
         known = zip(self._measures(labeled, []), self.scaling_, self.flagged_, strict=True)
         for (slot, values, is_main), scaling, is_flagged in known:
             is_newly_missing = not is_flagged and np.isnan(values).mean() > MATERIAL_SHARE
-            if is_main and (is_newly_missing or not _resolves(values, scaling)):
+            if is_main and (is_newly_missing or not _keeps_values_apart(values, scaling)):
                 yield slot.column
 
     @property

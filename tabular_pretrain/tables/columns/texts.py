@@ -14,7 +14,7 @@ from ..cells.distinct import Cells, Notation, is_missing_mark
 from ..cells.levels import MAX_LEVELS
 from ..layout import MISSING_MARK
 from ..text.embeddings import Embedding
-from ..text.ngrams import Ngrams, in_blocks
+from ..text.ngrams import Ngrams, text_blocks
 from ..text.word_vectors import WordVectors
 from ..text.words import MAX_CHARACTERS, are_sentences, have_words_in_common
 from .reading import MANY, Reading
@@ -149,7 +149,7 @@ class TextReader(Step, kind="texts_step"):
         rest = places if seen is None else np.setdiff1d(places, seen)
         blocks = [
             self._reduced(number, self.ngrams_[number].matrix(block))
-            for block in in_blocks([texts.values[place] for place in rest])
+            for block in text_blocks([texts.values[place] for place in rest])
             if block
         ]
         if seen is not None and of_seen is not None:
@@ -178,7 +178,7 @@ class TextReader(Step, kind="texts_step"):
         parts = []
         for name, ngrams in zip(self.forms, self.ngrams_, strict=True):
             texts = Texts.of(frame[name], [])
-            matrix = sparse.vstack([*map(ngrams.matrix, in_blocks(texts.values))], format="csr")
+            matrix = sparse.vstack([*map(ngrams.matrix, text_blocks(texts.values))], format="csr")
             parts.append(matrix[texts.positions])
         return tuple(parts)
 

@@ -77,7 +77,7 @@ def _commonest(
     return np.sort(order[: min(most, is_allowed.sum())])
 
 
-def in_blocks(texts: list[str]) -> Iterator[list[str]]:
+def text_blocks(texts: list[str]) -> Iterator[list[str]]:
     """Split texts into consecutive blocks with a bounded number of characters."""
     sizes = np.minimum([len(text) + 20 for text in texts], MAX_CHARACTERS)
     ends = np.flatnonzero(np.diff(np.cumsum(sizes) // _CHARACTERS_PER_BLOCK)) + 1
