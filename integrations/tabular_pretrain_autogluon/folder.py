@@ -12,7 +12,8 @@ from tabular_pretrain.tables.table import sample_rows
 
 _MAX_ROWS = 250_000  # about as many as pretraining reads at the defaults
 _MAX_CELLS = 50_000_000  # as floats, they take 400 MB
-_MIN_ROWS = 2000  # of a larger pool, however short the time is
+# At least this many rows of the pool are used, however short the time is.
+_MIN_ROWS = 2000
 # Two attributes that are set on AutoGluon's learner, and saved with it.
 POOL_WAS_GIVEN = "tabular_pretrain_saw_unlabeled_data"
 HAS_STRUCTURE = "tabular_pretrain_saw_groups_or_time"

@@ -37,7 +37,8 @@ _MIN_REFIT_SECONDS = 1.0  # AutoGluon drops a model whose time runs out before i
 _BYTES_FOR_TORCH = 300_000_000  # whatever the table
 _BYTES_PER_CELL = 32  # a few copies, as the frame is read and encoded
 _BYTES_PER_KERNEL_ENTRY = 24  # the Gaussian process has three float64 matrices
-_MAX_KERNEL_ROWS = 4000  # it is fitted on no more rows
+# This repeats the limit in the core's `learn/teachers/gaussian_process.py`.
+_MAX_KERNEL_ROWS = 4000
 _NO_COPY = (
     "the predictor's folder has no copy. To keep one, import tabular_pretrain_autogluon before the "
     "first fit, leave cache_data on, and do not call save_space."

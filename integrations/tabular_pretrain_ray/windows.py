@@ -14,7 +14,8 @@ from tabular_pretrain.tables.stream import ParquetStream, SegmentEncoder
 
 from .parts import ROWS_PER_TASK, Block, map_parts, plain_errors
 
-_MAX_PASSES = 4  # over the pool; random windows overlap, and by then hold 98% of its rows
+# Random windows overlap, but after this many passes they have covered 98% of the pool's rows.
+_MAX_PASSES = 4
 
 
 @dataclass(frozen=True)

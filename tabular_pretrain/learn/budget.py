@@ -32,9 +32,9 @@ _MOST_MASKED_CELLS = 6_000_000  # each masked row has to be imputed
 _FEWEST_POOL_ROWS = 2000
 _FEWEST_TEACHER_ROWS = 400
 _FEWEST_MASKED_ROWS = 500
-# A teacher is fitted several times, and is slower than the front end for each cell. On a narrow
-# table its time depends on the rows alone.
+# A teacher is fitted several times, so a cell costs it this many times what it costs the front end.
 _TEACHER_COST_OF_A_CELL = 20
+# On a narrower table than this, a teacher's time depends on the rows alone.
 _FEWEST_COLUMNS_COUNTED = 20
 
 

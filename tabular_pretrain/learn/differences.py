@@ -11,8 +11,10 @@ from ..tables.rows import Rows
 
 _MOST_COLUMNS = 3  # more would make a message hard to read
 _SHARE_OF_THE_LARGEST = 0.5  # a smaller difference is not worth naming
-_LEAST_CHANGE_IN_MISSING = 0.5  # in the share of missing cells, to name that in place of the ranges
-_RANGE = (0.05, 0.95)  # the quantiles that are quoted, so that no outlier is
+# If the shares of missing cells differ by more than this, they are quoted in place of the ranges.
+_LEAST_CHANGE_IN_MISSING = 0.5
+# A range is quoted between these quantiles, so that outliers do not stretch it.
+_RANGE = (0.05, 0.95)
 
 
 def difference_sizes(

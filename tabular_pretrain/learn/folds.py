@@ -17,7 +17,8 @@ from .labels import Labels
 Split = tuple[np.ndarray, np.ndarray]  # the positions to train on, and those that are held out
 
 _N_FOLDS = 5
-_ENOUGH_HELD_OUT = 1000  # rows, to weigh a few teachers; each further fold costs as much as one
+# This many held-out rows suffice to weigh a few teachers, so cv="auto" then fits no more folds.
+_ENOUGH_HELD_OUT = 1000
 _N_BLEND_FOLDS = 5  # each costs one fit of the blend
 
 

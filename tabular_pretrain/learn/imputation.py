@@ -35,7 +35,8 @@ _MOST_MASKED_ROWS = 48_000
 _MOST_MASKED_CELLS = 12_000_000
 _FEWEST_MASKED_ROWS = 256
 _MASK_PROBABILITY = 0.25
-_LEAST_ERROR = 0.01  # of the Gaussian, in a scaled column; a smaller one is only rounding
+# The Gaussian's errors are divided by their size, which is at least this. Less is only rounding.
+_LEAST_ERROR = 0.01
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

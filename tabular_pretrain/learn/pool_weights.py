@@ -14,13 +14,19 @@ from ..model.sample_test import SampleProfile, Verdict, variables_of_rows
 from .teachers.teacher import ScoreFunction
 from .training_set import TrainingSet
 
-_FEWEST_POOL_ROWS = 100  # to have a distribution
-_N_COMPARED = 1000  # rows of the pool, which is about twice the usual number of held-out ones
-_N_LANDMARKS = 500  # further rows of the pool, to which distances are measured
+# A smaller pool does not show its distribution, so the rows are not reweighted.
+_FEWEST_POOL_ROWS = 100
+# The held-out rows are compared with this many of the pool, about twice their usual number.
+_N_COMPARED = 1000
+# Distances are measured to this many further rows of the pool.
+_N_LANDMARKS = 500
 _N_NEIGHBORS = 5  # so that one stray row does not make a place seem near
-_N_BINS = 50  # of the pool's ranks
-_BANDWIDTH = 0.08  # over ranks from 0 to 1, which gives a smooth density for a few hundred rows
-_N_PASSES = 3  # after which the weights for two variables have settled
+# Each variable is cut into this many bins, at the pool's quantiles.
+_N_BINS = 50
+# The bins' counts are smoothed over this share of the ranks, which suits a few hundred rows.
+_BANDWIDTH = 0.08
+# Raking on two variables has converged after this many passes.
+_N_PASSES = 3
 _MOST_WEIGHT = 10.0  # so that no few rows decide
 
 RakingVariable = tuple[np.ndarray, np.ndarray]  # its values in the held-out rows, and in the pool

@@ -22,8 +22,10 @@ from .training_set import FeatureRows
 from .transfer_set import Masking, make_transfer_set, mask_rows
 
 _N_THRESHOLDS = 64  # a few for each column that the trees split often
-_LEAST_SHARE_OF_TREES = 0.35  # in the blend; with less, its jumps are too small to be worth finding
-_MOST_ROWS_TO_SOLVE = 3000  # a few for each input of the output layer
+# The student gets thresholds only if trees have this share of the blend. Else its jumps are small.
+_LEAST_SHARE_OF_TREES = 0.35
+# The output layer is solved on at most this many rows, which is a few for each of its inputs.
+_MOST_ROWS_TO_SOLVE = 3000
 _MOST_TEXTS_TO_AVERAGE = 4000  # words are slow to count
 _FEWEST_USEFUL_STEPS = 20  # before these, the learning rate has hardly risen
 
@@ -100,7 +102,8 @@ def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget)
         verbose=data.verbose,
     )
     X, y = transfer.rows.values, np.c_[soft_labels, _mask_of(transfer.rows.missing, imputer)]
-    # Another machine's teachers give slightly other labels, so a checkpoint goes by their inputs.
+    # The teachers' labels differ slightly between machines, so a checkpoint is identified by the
+    # teachers' inputs instead.
     given = data.labeled.values, data.target.soft_labels, data.weights, data.folds.held_out
     origin = *given, list(ensemble.teachers)
     net = fit_net(net, X, y, None, None, settings.checkpoint, "fine_tuning", origin)

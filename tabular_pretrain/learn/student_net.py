@@ -23,7 +23,8 @@ from ..support.types import TableLike
 from .transfer_set import Masking
 
 _COLUMN_SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
-_FEWEST_COLUMNS_TO_CORRUPT = 128  # in a narrower table, the others do not give a wrong cell away
+# Only a table this wide is corrupted. In a narrower one, other cells do not reveal a wrong one.
+_FEWEST_COLUMNS_TO_CORRUPT = 128
 _RIDGE_PER_ROW = 1e-3  # weak, since the teachers' answers hold no noise
 _N_ROWS_TO_SCALE = 5000  # on which the head's features are centred and scaled
 

@@ -12,8 +12,10 @@ from ..pretrain.nets.pretraining import PretrainingNet
 from ..tables.rows import Rows, concatenate
 from .training_set import FeatureRows, TrainingSet
 
-_SWAP_PROBABILITY = 0.2  # for each column of a synthetic row, which so stays near a real one
-_SHARE_NEAR_LABELS = 0.2  # of the transfer set; the teachers know most there
+# Each cell of a synthetic row is swapped with this probability, so the row stays near a real one.
+_SWAP_PROBABILITY = 0.2
+# This share of the transfer set is made around the labelled rows, where the teachers know most.
+_SHARE_NEAR_LABELS = 0.2
 _FEWEST_TEST_ROWS = 50
 _MOST_TEST_ROWS = 1000  # about as many as the labels that judge the teachers
 _FEWEST_ROWS_TO_MASK = 2000  # with fewer, the student would recognise each by a few of its cells

@@ -25,7 +25,8 @@ _TIMES_RARER = 12
 _MOST_LABELS_BEYOND = 10
 _MOST_SHARE_BEYOND = 0.025
 _FALSE_ALARM_RATE = 0.002
-_LEAST_SHARE = 0.05  # of the pool; a smaller region is left to the check of ranges
+# A region with a smaller share of the pool is left to the check of ranges in `LabelSupport`.
+_LEAST_SHARE = 0.05
 
 
 class Discriminator(ModulePart, kind="discriminator"):

@@ -20,7 +20,8 @@ from .network import Network
 _GAIN = 3.0
 _GAIN_OF_LOG_ODDS = 0.15
 _LEAST_PROBABILITY = 1e-3  # below it, the teachers and the student need not agree
-_FEWEST_FOR_A_LEAF = 30  # rows of a class; by default, boosters split off no fewer than 20
+# A class with fewer rows counts as rare, since a booster's leaf needs 20 rows by default.
+_FEWEST_FOR_A_LEAF = 30
 
 
 class PredictionFeatures(ModulePart, kind="prediction_features"):

@@ -12,10 +12,14 @@ from ..pretrain.layers.part import ModulePart
 from ..support.parts import Key
 
 _MAX_AXES = 128  # the others count as noise, so that a wide table costs no square of its width
-_N_ITERATIONS = 8  # of the solver, which is exact for so many missing numbers in a row
-_N_ROUNDS = 8  # of expectation-maximisation if every row is incomplete; more gain nothing
-_LEAST_DEVIATION = 0.1  # or a rare level would weigh as much as a column
-_LEAST_NOISE = 1e-4  # of a unit's variance, so that rounding cannot pass for an exact relation
+# Conjugate gradients take this many steps, which is exact for as many missing numbers in a row.
+_N_ITERATIONS = 8
+# Expectation-maximisation takes this many rounds if every row is incomplete. More gain nothing.
+_N_ROUNDS = 8
+# No unit is divided by less than this, or a rare level would weigh as much as a whole column.
+_LEAST_DEVIATION = 0.1
+# This is added to each variance, so that rounding cannot pass for an exact relation.
+_LEAST_NOISE = 1e-4
 
 
 class GaussianImputer(ModulePart, kind="linear_guess"):

@@ -14,14 +14,19 @@ from ..tables.layout import Layout
 from .discriminator import Discriminator
 from .targets.statistics import constant
 
-_MOST_ROWS = 2000  # of each side, which place the edge to about a hundredth of the pool
+# This many labelled rows, and as many of the pool, locate the boundary to about 1% of the pool.
+_MOST_ROWS = 2000
 _FEWEST_POOL_ROWS = 50  # to fit a discriminator
-_LEAST_MARGIN = 0.75  # beyond the labelled range, in deviations; one more gives a novelty of 1
+# Novelty starts at least this many deviations beyond the labelled range, and is 1 a deviation
+# later.
+_LEAST_MARGIN = 0.75
 # By chance, about this share of ordinary rows lies beyond the ranges of all columns together, and
 # at most the second share has a new level in any of the categories that are checked.
 _SHARE_BEYOND_BY_CHANCE = 0.01
 _SHARE_OF_NEW_LEVELS = 0.015
-_LOG_ODDS_TO_FULL_NOVELTY = 5.0  # beyond the edge; a steeper rise costs mildly biased labels
+# Novelty reaches 1 at these log odds beyond the discriminator's edge. A steeper rise would harm
+# predictions where the labels are only mildly biased.
+_LOG_ODDS_TO_FULL_NOVELTY = 5.0
 _NOVELTY_OF_A_NEW_LEVEL = 0.5  # not 1, since the other columns still say something
 
 

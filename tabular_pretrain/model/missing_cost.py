@@ -13,7 +13,8 @@ _KNOTS = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.95, 0.985)
 _NORMAL_TAIL = 2.06  # the 90% quantile of a normal error's size, over its mean size
 _MOST_COMBINATIONS = 12  # each costs one more ridge regression
 _N_TERMS_TO_EXTEND = 16  # the costliest ones, since a combination makes its parts look costly
-_LEAST_T_STATISTIC = 3.5  # of a new combination, which is the best of hundreds that were tried
+# A new combination needs a t statistic this high, since it is the best of hundreds that were tried.
+_LEAST_T_STATISTIC = 3.5
 
 
 @dataclass(frozen=True)

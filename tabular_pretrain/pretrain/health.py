@@ -6,7 +6,8 @@ from ..support.warning import warn_the_caller
 from .nets.encoder_net import EncoderNet
 
 _N_ROWS = 512  # enough to see an output vary
-_MAX_DEAD_SHARE = 0.9  # of the outputs that may be constant, since a healthy ReLU net has some
+# Up to this share of the outputs may be constant, since even a healthy ReLU net has dead units.
+_MAX_DEAD_SHARE = 0.9
 _MAX_OUTPUT = 1e6  # far beyond a healthy net, whose inputs are near 1
 
 

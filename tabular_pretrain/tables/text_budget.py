@@ -21,7 +21,8 @@ _PASSES = 4
 _PASSES_WITH_AN_ENCODER = 10
 _FEWEST_ROWS = 2000  # to learn a vocabulary from
 _FEWEST_ROWS_IN_A_HURRY = 32  # to train at all, when a `text_encoder` has used up the time
-_CHARACTERS_OF_A_SHORT_TEXT = 400  # of longer texts, fewer rows are read in proportion
+# If texts are longer than this, proportionally fewer rows are read.
+_CHARACTERS_OF_A_SHORT_TEXT = 400
 _CHARACTERS_PER_CELL = 5  # a word takes about as long to read as a cell of another column
 WHY_AN_ENCODER_IS_LATE = (
     "Loading or fitting text_encoder, and encoding the labelled rows, cannot be cut short. Use a "

@@ -12,7 +12,8 @@ from ...support.slicing import row_blocks
 
 _N_STEPS = 20  # half as many cost a regression up to 4%, and more overfit a few rows
 _LEARNING_RATE = 0.3  # high, since the steps are few and the parameters are logarithms
-_PRIOR_DEVIATION = 0.8  # of a column's log relevance, so that a few rows cannot silence it
+# A column's log relevance has a normal prior this wide, so that a few rows cannot switch it off.
+_PRIOR_DEVIATION = 0.8
 _LEAST_NOISE = 1e-3  # keeps the covariance invertible in float32
 _ENTRIES_PER_BLOCK = 2**20  # 4 MB, since a block that stays in the CPU's cache is twice as quick
 

@@ -14,11 +14,14 @@ from .teacher import ScoreFunction, Teacher
 
 _MOST_ROWS = 4000  # a solve costs their cube
 _MOST_ROWS_TO_TUNE = 900  # tuning takes many solves
-_FEWEST_TO_TUNE_ONCE = 700  # these give about as good a kernel as each fold would find for itself
-_TUNING_SHARE_OF_TIME = 0.08  # of what is left, for each fold
-_SOFTNESS = 0.1  # of the softplus that keeps a regressed probability above zero
-# The usual slope of its logarithm, times the root of the class's share. It turns the words'
-# effects on a probability into effects on the raw score, where they add up.
+# If all folds share this many rows, one kernel tuned on those is as good as one for each fold.
+_FEWEST_TO_TUNE_ONCE = 700
+# Each fold may tune its kernel for this share of the time that is left.
+_TUNING_SHARE_OF_TIME = 0.08
+# A softplus of this width keeps a regressed probability above zero.
+_SOFTNESS = 0.1
+# The logarithm of that softplus has a slope of about this, divided by the root of the class's
+# share. That slope turns the words' effects on a probability into effects on the raw score.
 _SLOPE = 1.2
 
 

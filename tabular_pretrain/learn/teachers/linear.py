@@ -17,10 +17,12 @@ from ..training_set import FeatureRows
 from .teacher import Teacher
 
 _MOST_ROWS = 5000  # more would hardly move a linear model
-_FLOOR = 1e-5  # of its probabilities; lower than other teachers', as its penalty keeps it modest
+# The floor of the probabilities is lower than other teachers', as the penalty limits confidence.
+_FLOOR = 1e-5
 # The values of C that are tried, from those that suit noisy labels to those that suit exact ones.
 _INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-_USUAL_INVERSE_PENALTY = 0.3  # is tried even if time has run out
+# This value of C is tried even if time has run out.
+_USUAL_INVERSE_PENALTY = 0.3
 _SEARCH_SHARE_OF_TIME = 0.25  # so that time is left for the other teachers
 
 

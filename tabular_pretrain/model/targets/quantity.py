@@ -20,10 +20,12 @@ from .scores import ScoringRows, score_quantities, upper_bound_of_mean
 from .statistics import unit_of
 from .target import PROBABILITY_FLOOR, Loss, Target
 
+# Beyond this many deviations, the student's error counts as absolute, as it does in the MAE.
 _HUBER_DELTA = (
     0.1  # of a deviation; beyond it the student's error counts as absolute, as the MAE does
 )
-_HUBER_DELTA_IF_MASKED = 2.0  # deviations; beyond them, an outlier would take over its batch
+# For masked rows the error is squared up to here. Further out, an outlier would dominate its batch.
+_HUBER_DELTA_IF_MASKED = 2.0
 _NATS_PER_USUAL_ERROR = 1.5  # puts the blend's loss on the scale of its penalties
 # If the labels have both signs, a compressed scale can blow up at both ends. So its log cost must
 # be lower than the plain scale's by this much, divided by the number of rows.

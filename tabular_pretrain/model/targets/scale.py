@@ -10,9 +10,11 @@ from torch import Tensor
 from ...support.parts import Key, Part
 from .statistics import constant, moments, quantiles
 
-_N_RESIDUALS = 32  # so many quantiles stand for the residuals, which leaves out the wildest 3%
+# The residuals are summarised by this many quantiles, which leaves out the most extreme 3%.
+_N_RESIDUALS = 32
 _ZERO_INFLATED_SHARE = 0.05  # if this share of the labels is exactly zero, smearing is biased
-_MOST_RATIO_TO_SECOND_LARGEST = 3.0  # or one giant label would multiply every prediction
+# The largest label is clipped at this ratio, or it alone could scale up every prediction.
+_MOST_RATIO_TO_SECOND_LARGEST = 3.0
 
 
 def _clip_largest(y: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from .statistics import effective_rows, quantiles, unit_of
 
 COLUMNS = ("score", "low", "high", "constant_guess")
 LEAST_PROBABILITY = 1e-4  # for a class that was ruled out, so that one row cannot decide
-_N_DRAWS = 300  # of the bootstrap; the ends then vary by a tenth of a deviation
+# With this many bootstrap samples, an interval's ends vary by a tenth of a deviation.
+_N_DRAWS = 300
 _N_DRAWS_AT_ONCE = 50  # bounds the memory
 _Z = 1.96  # for 95%
 _WIDENING = 1.5  # Nadeau and Bengio's correction, for five folds whose models share training rows
@@ -19,7 +20,8 @@ _WIDENING = 1.5  # Nadeau and Bengio's correction, for five folds whose models s
 # confident error costs about 4 nats.
 _NATS_OF_UNSEEN_ERRORS = 3 * 4.0
 
-_MOST_FOLDS = 10  # to compare; more are joined with their neighbours, or each would be too noisy
+# At most this many folds are compared. More would each be too noisy, so neighbours are joined.
+_MOST_FOLDS = 10
 _N_PERMUTATIONS = 200
 _FALSE_ALARM_RATE = 0.02  # how often folds that were drawn at random are taken to differ
 _FEWEST_DEGREES_OF_FREEDOM = 2  # with one, Student's t is 12.7 and the interval says nothing

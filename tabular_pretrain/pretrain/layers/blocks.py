@@ -23,7 +23,8 @@ _MAX_DEVIATIONS = 30.0  # where a component is clipped, far beyond any ordinary 
 _N_PROTOTYPES = 256  # as many as a default layer has outputs
 _PROTOTYPE_TEMPERATURE = 0.1  # low enough that a row belongs to only a few prototypes
 _N_CLUSTERS = 96  # with a few hundred labels, each cluster then has a few
-_CLUSTER_TEMPERATURE = 0.2  # of the mean squared distance, so that a row belongs to only a few
+# The temperature is this share of the mean squared distance, so a row belongs to few clusters.
+_CLUSTER_TEMPERATURE = 0.2
 _N_CLUSTERED_AXES = 40  # in more dimensions, noise would decide the distances
 _MAX_CLUSTERED_ROWS = 4000  # enough for that many clusters, and quick
 _ROWS_PER_CLUSTER = 20  # on average, so that a centre is a steady mean

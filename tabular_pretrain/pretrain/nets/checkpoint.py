@@ -20,7 +20,7 @@ from ..layers.devices import seeded
 from .callbacks import HeldOutStopping
 
 _STOPPING_STATE = ("best_loss_", "n_epochs_without_gain_", "best_weights_")
-# The number of random sums that stand for an array. A change can hardly leave so many alone.
+# An array is identified by this many random sums. A change to it will almost surely move one.
 _SKETCH_SIZE = 8
 # The relative change of a sketch that counts as rounding. Machines differ by less, data by more.
 _SKETCH_TOLERANCE = 1e-4

@@ -29,7 +29,8 @@ from .loop import TrainingLoop
 from .schedule import StepSchedule
 
 AUTO_MAX_STEPS = 1000  # for max_steps="auto"; they take a few seconds
-_AUTO_MAX_PASSES = 200  # over a small table, after which the net would only memorise it
+# After this many passes over a small table, the net would only memorise it.
+_AUTO_MAX_PASSES = 200
 
 
 def sample_of(rows: np.ndarray, n_rows: int = 10_000) -> np.ndarray:

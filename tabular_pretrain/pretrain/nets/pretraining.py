@@ -13,11 +13,11 @@ from .schedule import StepSchedule
 
 # While the held-out loss keeps falling, a fit may take this many times the usual steps.
 _MOST_STRETCH = 2
-# The same under `max_time`. It is only there so that a fit surely ends.
+# Under `max_time` it may take this many times as many. This limit only ensures that a fit ends.
 _MOST_STRETCH_WITH_TIME = 20
 # How much the held-out loss varies early on. The nearer `tol` is to it, the later it is applied.
 _NOISE_OF_A_GAIN = 0.48
-# Under `max_time`, the passes over the rows before a flat loss may leave time unused.
+# Under `max_time`, a flat loss ends the training early only after this many passes over the rows.
 _PASSES_WITH_TIME = 50
 # The parameters of a pretraining that can stop sooner, because labels go on to train the encoder.
 BEFORE_LABELS: dict[str, Any] = {"tol": 1.2, "reconstruction_weight": 5.0}
@@ -27,7 +27,7 @@ class PretrainingNet(EncoderNet):
     """A net that learns a pretext task. `DAENet` is the shortest example of a subclass."""
 
     def _adaptive_schedule(self, rows: np.ndarray, tol: float, loss_scale: float) -> StepSchedule:
-        """Return a schedule that goes on for as long as the held-out loss says that steps pay.
+        """Return a schedule that goes on for as long as the held-out loss keeps falling.
 
         `tol` is the gain below which training winds down, and `loss_scale` converts it to the units
         of the task's loss.

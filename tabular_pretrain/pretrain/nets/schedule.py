@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from time import monotonic
 
 STEPS_PER_EPOCH = 100  # enough that a checkpoint and a held-out loss after each cost little
-_WARM_UP_SHARE = 0.05  # of the steps, in which AdamW learns the sizes of the gradients
+# The learning rate rises over this share of the steps, while AdamW estimates the gradients' sizes.
+_WARM_UP_SHARE = 0.05
 _MAX_WARM_UP_STEPS = 50  # it has learned them by then, however long the fit
 
 
