@@ -53,7 +53,7 @@ class Budget:
     n_masked_rows : int
         How many masked copies of those rows the student learns on.
     min_steps, max_steps : int
-        The student's steps. Between the two, it stops once it no longer nears the teachers.
+        The student's steps. Between the two, it stops once its held-out loss stops falling.
     """
 
     deadline: Deadline
@@ -93,7 +93,7 @@ def default_student_steps(n_labeled: int) -> int:
 
 
 def make_budget(table: Table, settings: Settings) -> Budget:
-    """Start the clock, and size each stage by the table, the student's settings and `max_time`."""
+    """Start the clock, and return how many rows and steps each stage of `learn` may take."""
     deadline, (n_labeled, n_columns) = Deadline(settings.max_time), table.X.shape
     student, unlimited = settings.student, sys.maxsize
     if student is None:  # Contrastive Mixup, which gives every row of the pool a pseudo-label

@@ -172,7 +172,7 @@ def _threads_for(data: TrainingSet, *teachers: Teacher) -> AbstractContextManage
 def _fit_blend(
     data: TrainingSet, scores: list[np.ndarray], weights: np.ndarray, used: np.ndarray | slice
 ) -> Blend:
-    """Tune a blend on the `used` ones of the held-out rows."""
+    """Return a blend that is tuned on the held-out rows which `used` selects."""
     held_out, prior = data.folds.held_out, data.prior
     is_as_given = np.array_equal(weights, data.weights[held_out])
     fit = fit_blend if is_as_given or not len(weights[used]) else fit_blend_for_pool

@@ -29,13 +29,13 @@ class Folds:
     Attributes
     ----------
     drawn : list of splits
-        All of them. Models are fitted only on `splits`.
+        The splits as they were drawn or given. Models are fitted only on `splits`.
     weights : array
-        For each row, with a mean near 1.
+        The weight of each row. Their mean is near 1.
     n_train : int
         How many rows a final model is trained on. The others are those of X_val.
     groups : array or None
-        A number for each row. No split that the library draws parts a group.
+        The group of each row. The library's own splits keep each group on one side.
     are_copies : bool
         Whether the groups are sets of equal rows, which the library found by itself.
     are_given : bool
@@ -124,7 +124,7 @@ class Folds:
 
 
 def make_folds(table: Table, labels: Labels, cv: Splitter | None, seed: int) -> Folds:
-    """Return the folds that `cv` asks for. Validation rows take the place of any."""
+    """Return the folds that `cv` asks for, or one split that holds out `X_val` if it is given."""
     target, weights, n_train = labels.target, labels.weights, len(table.X)
     if table.X_val is not None:
         split = np.arange(n_train), np.arange(n_train, len(target))

@@ -41,7 +41,7 @@ _LEAST_ERROR = 0.01
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class CorrectorNet(EncoderNet, kind="corrector_net"):
-    """Learns the errors of the Gaussian's imputations. `y` holds them, and NaN elsewhere."""
+    """A net that learns the errors of the Gaussian imputer. `y` is NaN where none is known."""
 
     stage = "imputing"
 

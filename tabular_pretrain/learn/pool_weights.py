@@ -55,6 +55,7 @@ def held_out_weights(data: TrainingSet, scores: np.ndarray, model: ScoreFunction
         )
         variables.append((ours, theirs))
     labeled_share = folds.n_train / (folds.n_train + len(pool))
+    # The labelled rows are a part of the table too, and for that part they need no reweighting.
     return 1 + (1 - labeled_share) * (rake(variables) - 1)
 
 

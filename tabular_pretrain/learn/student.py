@@ -68,7 +68,11 @@ class TrainedStudent:
 
 
 def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget) -> TrainedStudent:
-    """Let the blend label the transfer set, and fine-tune a copy of the encoder on those labels."""
+    """Let the blend label the transfer set, and fine-tune a copy of the encoder on those labels.
+
+    The transfer set holds the labelled rows, the pool's sample and synthetic rows. Return the
+    fine-tuned net, with some further rows on which `evaluate` compares it with the blend.
+    """
     data = ensemble.data
     needs_frames = any(each.reads_frame for each in ensemble.teachers.values())
     transfer = make_transfer_set(data, budget.n_transfer_rows, needs_frames)

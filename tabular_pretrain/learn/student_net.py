@@ -38,7 +38,7 @@ _THRESHOLD_SHIFT = 2e-5
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class StudentNet(EncoderNet, kind="student_net"):
-    """Fine-tunes `encoder`. `y` holds the teachers' soft labels, and then each row's mask.
+    """A net that fine-tunes `encoder`. `y` holds the soft labels, and then each row's mask.
 
     Parameters
     ----------

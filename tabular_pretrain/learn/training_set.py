@@ -167,7 +167,10 @@ class TrainingSet:
 def make_training_set(
     encoder: FittedEncoder, encoded: EncodedTable, folds: Folds, settings: Settings, budget: Budget
 ) -> TrainingSet:
-    """Sample the pool, impute missing numbers, and compute the labelled rows' features."""
+    """Sample the pool, impute missing numbers, and compute the labelled rows' features.
+
+    `encoder` and `encoded` are what `pretrain` returned. The result is all that a teacher reads.
+    """
     table, front_end, labeled = encoded.table, encoded.front_end, encoded.labeled
     n_rows = len(table.X) + len(table.pool) + table.n_unread_rows
     pool = encoded.pool[shuffled(len(encoded.pool), budget.n_transfer_rows)]

@@ -43,7 +43,7 @@ class ImputationCorrector(ModulePart, kind="gap_decoder"):
 class Imputer(ModulePart, kind="gap_filler"):
     """Estimates each missing number from the row's other cells. It always runs on the CPU.
 
-    A missing text becomes the mean text, which is no more like one text than another.
+    A missing text gets the mean of the known texts' components.
 
     A column's missingness is informative if it says something about the label. Only such columns
     keep their missing-value flags, since the others' would be noise to the teachers.
@@ -66,7 +66,8 @@ class Imputer(ModulePart, kind="gap_filler"):
     unit_of_slot : (n_slots,)
         The position of each number among those units.
     handles_texts : bool
-        Whether it is told of missing texts. Otherwise they reach it as empty ones.
+        Whether missing texts are marked for it. In a model from an older file they are not, and
+        reach it as empty ones.
     """
 
     indicator_slots: Annotated[Tensor, Key("telling_slots")]
@@ -162,7 +163,7 @@ class Imputer(ModulePart, kind="gap_filler"):
         return list(compress(layout.columns, is_informative))
 
     def masked(self, missing: np.ndarray) -> np.ndarray:
-        """Return those of the missing cells that say only that their value is unknown."""
+        """Return the mask `missing` without the columns whose missingness is informative."""
         return missing & self.is_maskable.numpy()
 
     def _impute(self, values: Tensor, missing: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ _MOST_ROWS_TO_PROBE = 1024
 
 
 class Student(Protocol):
-    """What has learned the labels: a fine-tuned net, or else the blend of the teachers itself."""
+    """The part that has learned the labels, which is a fine-tuned net or the teachers' blend."""
 
     def make_scorer(self) -> nn.Module:
         """Return a copy on the CPU, as the `scorer` of a `Network`."""
@@ -126,6 +126,7 @@ class Model(Part, kind="model"):
 
     @property
     def inputs(self) -> NetworkInputs:
+        """Return the callable that turns `Rows` into the one array that `network` takes."""
         if self.imputer is None:
             return NetworkInputs(self.front_end, self.word_effects)
         return NetworkInputs(self.front_end, self.word_effects, True, self.imputer.handles_texts)
@@ -133,7 +134,7 @@ class Model(Part, kind="model"):
     # Predictions.
 
     def predict(self, rows: Rows) -> Prediction:
-        """Return the probabilities or the expected quantity of each row, and how sure that is."""
+        """Return each row's probabilities or quantity, with its raw scores and uncertainty."""
         blocks = [prediction for prediction, _ in self._predict_in_blocks(rows)]
         return Prediction(*map(np.concatenate, zip(*blocks, strict=True)))
 

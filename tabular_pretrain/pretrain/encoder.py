@@ -57,7 +57,7 @@ class FeatureNetwork(nn.Module):
 
 @dataclass(frozen=True)
 class FittedEncoder(Part, kind="fitted_encoder"):
-    """The fitted state of a transformer: table -> `front_end` -> `module` -> `features`.
+    """A fitted transformer passes a table through `front_end`, `module` and `features`.
 
     Attributes
     ----------

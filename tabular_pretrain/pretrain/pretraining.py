@@ -67,7 +67,7 @@ def pretrain(
 def _read(
     table: Table, settings: PretrainingSettings, net: PretrainingNet
 ) -> tuple[EncodedTable, float | None]:
-    """Fit the front end on as many rows as the net can use. Return them and the net's seconds.
+    """Fit the front end. Return the rows that the net can use, and its seconds for training.
 
     Only text counts against `max_time`, since other columns are quick to read.
     """

@@ -35,7 +35,7 @@ Readings = Mapping[str, list[Reading]]  # how each column is read
 
 @dataclass(frozen=True)
 class FrontEnd(Part, kind="front_end"):
-    """A step for each kind of column, or else a user's own preprocessor.
+    """The fitted preprocessing, which has a step for each kind of column or is the user's own.
 
     Attributes
     ----------

@@ -10,17 +10,17 @@ def test_every_scale_inverts_and_smears_as_a_literal_average(rng):
     y = np.r_[np.exp(rng.normal(size=50)), 0, -3]
     for scale in QuantityScale.candidate_scales(y, np.ones(len(y))):
         scores = scale.forward(y)
-        np.testing.assert_allclose(scale.inverse(scores), y, atol=1e-5)
+        np.testing.assert_allclose(scale.expected(scores), y, atol=1e-5)
         smeared = scale.calibrated(scores + 0.2 * rng.normal(size=scores.shape), y, np.ones(52))
         literal = np.mean([scale.backward(scores + shift) for shift in smeared.residuals], axis=0)
-        np.testing.assert_allclose(smeared.inverse(scores), literal[:, 0], atol=1e-5)
+        np.testing.assert_allclose(smeared.expected(scores), literal[:, 0], atol=1e-5)
 
 
 def mean_on_the_log_scale(X, y):
     weights = np.ones(len(y))
     scale = QuantityScale.candidate_scales(y, weights)[-1]
     scores = np.polyval(np.polyfit(X[:, 0], scale.forward(y)[:, 0], 3), X[:, :1])
-    return scale.calibrated(scores, y, weights).inverse(scores).mean()
+    return scale.calibrated(scores, y, weights).expected(scores).mean()
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -51,6 +51,6 @@ def test_a_target_of_mostly_zeros_keeps_its_mean(rng):
     y = (rng.random(4000) < expit(x - 2)) * rng.lognormal(7, 1.2, 4000)
     scale = QuantityScale.candidate_scales(y, np.ones(len(y)))[-1]
     scores = np.polyval(np.polyfit(x, scale.forward(y)[:, 0], 3), x)[:, None]
-    predicted = scale.calibrated(scores, y, np.ones(4000)).inverse(scores)
+    predicted = scale.calibrated(scores, y, np.ones(4000)).expected(scores)
     assert predicted.mean() == pytest.approx(y.mean())
-    assert scale.inverse(scores - 10).min() == pytest.approx(0)
+    assert scale.expected(scores - 10).min() == pytest.approx(0)

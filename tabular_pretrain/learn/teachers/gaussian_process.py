@@ -34,7 +34,9 @@ class _Examples(NamedTuple):
 
 
 class GaussianProcessTeacher(Teacher):
-    """Regresses the soft labels, so classes are one-hot. No kernel is tuned on rows that judge it.
+    """A teacher that fits a Gaussian process regression to the soft labels.
+
+    Classes are regressed as one-hot columns. A fold's kernel is never tuned on its held-out rows.
 
     Attributes
     ----------

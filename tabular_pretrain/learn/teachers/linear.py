@@ -27,7 +27,7 @@ _SEARCH_SHARE_OF_TIME = 0.25  # so that time is left for the other teachers
 
 
 class LinearTeacher(Teacher):
-    """A linear model whose penalty the held-out rows choose."""
+    """A teacher that fits a linear model, and chooses its penalty by cross-validation."""
 
     def fit(self) -> np.ndarray:
         data, target = self.data, self.target

@@ -14,20 +14,20 @@ _MOST_COLUMNS = 2000  # whitening costs their cube
 
 
 class _DensityTeacher(Teacher):
-    """Fits the densities by expectation-maximisation, on the whitened columns.
+    """A teacher that fits each class's density on the whitened columns, with help from the pool.
 
     Attributes
     ----------
     has_own_shapes : bool
         Whether each class has a covariance of its own.
     n_axes, damping : int and float
-        Those of the whitening. Covariances for each class need fewer axes.
+        The arguments of `whitening_axes`. A covariance for each class allows fewer axes.
     n_rounds : int
-        Of expectation-maximisation. More would drift away from the labels.
+        The rounds of expectation-maximisation. More would drift away from the labels.
     pool_to_labels : float
         The most that the pool weighs, as a multiple of the labelled rows.
     most_classes : int
-        With more, it would be too slow.
+        The most classes that it takes on, since more would be too slow.
     """
 
     has_own_shapes: bool

@@ -58,7 +58,7 @@ class MixupPredictorNet(EncoderNet, kind="mixup_classifier_net"):
 
 
 class MixupTeacher(Teacher):
-    """Learns from the labels and from pseudo-labels, which a net without the fold's labels gives.
+    """A teacher that learns from the labels, and from pseudo-labels made without the fold's.
 
     It needs a Contrastive Mixup encoder that was cross-fitted on the teachers' own folds.
     """

@@ -21,7 +21,7 @@ _ALPHA = 0.97  # a label travels some thirty edges, since few labels must cover 
 
 
 class PropagationTeacher(Teacher):
-    """One graph serves every fold, and each fold's own labels are withheld from it."""
+    """A teacher that propagates each fold's training labels over one graph that all folds share."""
 
     @property
     def is_suitable(self) -> bool:

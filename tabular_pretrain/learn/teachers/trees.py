@@ -42,7 +42,7 @@ def make_booster(n_rows: int, has_classes: bool, seed: int) -> Any:
 
 
 class _TreeTeacher(Teacher):
-    """Where the folds allow it, the mean of their small ensembles is the final model."""
+    """A teacher of trees, whose final model is the mean of the folds' models where possible."""
 
     has_jumps = True
 

@@ -137,7 +137,7 @@ class Quantity(Target, kind="quantity"):
 
     def cost(self, scores: np.ndarray, weights: np.ndarray) -> float:
         """Return the MAE times the RMSE, both measured on the quantity itself."""
-        predicted = self.scale.calibrated(scores, self.y, weights).inverse(scores)
+        predicted = self.scale.calibrated(scores, self.y, weights).expected(scores)
         errors = np.abs(predicted - self.y) / unit_of(self.y)
         cost = (weights @ errors) * (weights @ errors**2) ** 0.5
         if self.scale.knee is not None and self.y.min() < 0 < self.y.max():

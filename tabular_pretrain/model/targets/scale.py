@@ -79,7 +79,7 @@ class QuantityScale(Part, kind="quantity_scale"):
         return ((values - self.center) / (self.spread or 1)).astype(np.float32)[:, None]
 
     def backward(self, scores: np.ndarray) -> np.ndarray:
-        """Undo `forward` exactly. That is right for a quantile, while a mean needs `inverse`."""
+        """Undo `forward` exactly. That is right for a quantile, while a mean needs `expected`."""
         values = scores.astype(np.float64) * self.spread + self.center
         return values if self.knee is None else self.knee * np.sinh(values)
 
@@ -101,7 +101,7 @@ class QuantityScale(Part, kind="quantity_scale"):
         # Smearing takes all residuals to be alike, which a spike at zero rules out.
         if np.average(y == 0, weights=weights) < _ZERO_INFLATED_SHARE:
             return smeared
-        predicted = smeared.inverse(scores)
+        predicted = smeared.expected(scores)
         total, size = weights @ predicted, weights @ np.abs(predicted)
         if not total:
             return smeared
@@ -121,6 +121,6 @@ class QuantityScale(Part, kind="quantity_scale"):
         rising, falling = constant(half * np.exp([shifts, -shifts]).mean(axis=1))
         return rising * values.exp() - falling * (-values).exp()
 
-    def inverse(self, scores: np.ndarray) -> np.ndarray:
-        """Return `link` of an array."""
+    def expected(self, scores: np.ndarray) -> np.ndarray:
+        """Return the expected quantities for an array of raw scores, by `link`."""
         return self.link(torch.from_numpy(scores.astype(np.float64))).numpy()

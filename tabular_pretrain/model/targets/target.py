@@ -35,17 +35,19 @@ class Target(Part, ABC):
     Indexing a target selects rows. A fitted model keeps `target[:0]`, which has no labels. Methods
     that compare an array with the labels expect a row in it for each of them.
 
-    To add a kind of target, write one module in this folder, with `Quantity` as the example.
+    To add a kind of target, write a module in this folder, with `Quantity` as the example.
 
     1. Subclass this as a frozen dataclass with a `kind`, which is its name in saved files. Annotate
        each field that `link` needs with a `Key`, so that it is saved.
     2. Set the three class variables, and write the abstract methods. The defaults of the other
        methods suit a single number.
-    3. Give it a class method that checks the user's labels and builds it, as `Quantity.read` does,
-       and call that where an estimator reads its labels.
+    3. Give it a class method that checks the user's labels and builds it, as `Quantity.read` does.
+    4. In `estimators/`, subclass a predictor whose `_read_target` calls that method, and import it
+       in that folder's `__init__.py`, so that `load` finds it.
 
-    The folds, teachers, student, held-out scores, saving and ONNX export then work with it. A
-    subclass of `Classes` or `Quantity` also inherits their prediction sets or intervals.
+    The folds, teachers, student, held-out scores, saving and ONNX export then work with it. For
+    prediction intervals, subclass `Quantity` and `PretrainedRegressor`. For prediction sets,
+    subclass `Classes` and `PretrainedClassifier`.
 
     Attributes
     ----------
@@ -155,7 +157,7 @@ class Target(Part, ABC):
         """
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
-        """Return `link` of an array."""
+        """Return the predictions for an array of raw scores, by `link`."""
         return self.link(torch.from_numpy(scores.astype(np.float64))).numpy()
 
     def centered_scores(self, scores: np.ndarray) -> np.ndarray:

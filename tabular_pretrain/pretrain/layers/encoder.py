@@ -78,7 +78,7 @@ class RowEncoder(ModulePart, kind="row_encoder"):
         return [nn.Identity(), *layers] if isinstance(layers[0], nn.Sequential) else layers
 
     def split_after_first_linear(self) -> tuple[nn.Module, nn.Module]:
-        """Return the encoder split in two after its first linear map, where more can be added.
+        """Return the encoder's two halves, so that terms can be added to its first linear map.
 
         A user's encoder cannot be split, so it is the second part and an identity is the first.
         """

@@ -156,13 +156,13 @@ class InputEncoding(ModulePart, kind="input_encoding"):
         return fewer
 
     def spread(self, by_column: Tensor) -> Tensor:
-        """Give each unit its source column's entry: (n, n_columns) -> (n, n_units)."""
+        """Repeat each column's entry for all its units: (n, n_columns) -> (n, n_units)."""
         if self.is_one_unit_a_column:
             return by_column
         return by_column.index_select(1, self.sources)
 
     def spread_over_slots(self, by_column: Tensor) -> Tensor:
-        """Give each slot its source column's entry: (n, n_columns) -> (n, n_slots)."""
+        """Repeat each column's entry for all its slots: (n, n_columns) -> (n, n_slots)."""
         if self.is_one_slot_a_column:
             return by_column
         sources = self.sources.new_empty(self.n_slots).scatter_(0, self.slots, self.sources)

@@ -57,7 +57,7 @@ class Reading:
     # A remark for the column report. It is saved, so it must not quote a cell.
     note: str = ""
     warning: str = ""
-    # Why the column has two readings, if it has. The fit then raises an error.
+    # If the cells are ambiguous, the message of the error that the fit raises.
     refusal: str = ""
 
     @classmethod
@@ -77,7 +77,7 @@ class Reading:
         return None
 
     def without_rare_text(self, cells: Cells, row_ids: np.ndarray | None) -> Self:
-        """Return the reading to fit with, whose notation holds nothing from too few rows."""
+        """Return the reading without the phrases that are in too few rows to be saved."""
         if not (phrases := set(self.notation.phrases or ())):
             return self
         found = [text if text in phrases else None for text in map(str.strip, cells.texts)]
@@ -117,7 +117,7 @@ class Hint(Enum):
 
 
 class Empty(Reading):
-    """A column without values. The name of a column that is left out is the reason."""
+    """A column without values, which is left out. The report gives `name` as the reason."""
 
     name, holds_values = "all missing", False
 

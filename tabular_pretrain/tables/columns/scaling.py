@@ -77,7 +77,10 @@ class Measure(NamedTuple):
 
 
 class Scaler(Step):
-    """A step that scales numbers, imputes the median, and flags missing values if it saw any."""
+    """A step that scales numbers, imputes the median, and flags missing values if it saw any.
+
+    A subclass gives `measures_of`, a `label`, and a `kind` that no other saved class has.
+    """
 
     scaling_: Annotated[list[tuple[float, float]], Key("scaling")]
     flagged_: Annotated[list[bool], Key("flagged")]

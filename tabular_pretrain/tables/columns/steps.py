@@ -94,7 +94,7 @@ class Step(Part, TransformerMixin, BaseEstimator):
         return None
 
     def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
-        """Yield the columns in which this step loses what a fit on these rows would keep."""
+        """Yield the columns in which this fitted step cannot tell the rows `labeled` apart."""
         yield from ()
 
     @property

@@ -33,7 +33,7 @@ def association(is_present: sparse.csr_array) -> sparse.csr_array:
 
 @dataclass(frozen=True)
 class WordVectors(Part, kind="word_vectors"):
-    """The vectors of one column's words. Words that keep the same company get similar vectors."""
+    """The vectors of one column's words. Words in similar contexts get similar vectors."""
 
     # The positions of the words among the column's n-grams.
     positions: Annotated[np.ndarray, Key("positions")]
