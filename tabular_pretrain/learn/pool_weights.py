@@ -14,16 +14,22 @@ from ..model.sample_test import SampleProfile, Verdict, variables_of_rows
 from .teachers.teacher import ScoreFunction
 from .training_set import TrainingSet
 
-_FEWEST_POOL_ROWS = 100  # to have a distribution
-_N_COMPARED = 1000  # rows of the pool, which is about twice the usual number of held-out ones
-_N_LANDMARKS = 500  # further rows of the pool, to which distances are measured
+# A smaller pool does not show its distribution, so the rows are not reweighted.
+_FEWEST_POOL_ROWS = 100
+# The held-out rows are compared with this many of the pool, about twice their usual number.
+_N_COMPARED = 1000
+# Distances are measured to this many further rows of the pool.
+_N_LANDMARKS = 500
 _N_NEIGHBORS = 5  # so that one stray row does not make a place seem near
-_N_BINS = 50  # of the pool's ranks
-_BANDWIDTH = 0.08  # over ranks from 0 to 1, which gives a smooth density for a few hundred rows
-_N_PASSES = 3  # after which the weights for two variables have settled
+# Each variable is cut into this many bins, at the pool's quantiles.
+_N_BINS = 50
+# The bins' counts are smoothed over this share of the ranks, which suits a few hundred rows.
+_BANDWIDTH = 0.08
+# Raking on two variables has converged after this many passes.
+_N_PASSES = 3
 _MOST_WEIGHT = 10.0  # so that no few rows decide
 
-Variable = tuple[np.ndarray, np.ndarray]  # its values in the held-out rows, and in the pool
+RakingVariable = tuple[np.ndarray, np.ndarray]  # its values in the held-out rows, and in the pool
 
 
 def held_out_weights(data: TrainingSet, scores: np.ndarray, model: ScoreFunction) -> np.ndarray:
@@ -33,7 +39,7 @@ def held_out_weights(data: TrainingSet, scores: np.ndarray, model: ScoreFunction
     said which rows matter, by weights or validation rows.
     """
     folds, pool, target = data.folds, data.pool, data.target
-    if folds.names_a_population or not len(scores) or len(pool) < _FEWEST_POOL_ROWS:
+    if folds.has_weights_or_validation or not len(scores) or len(pool) < _FEWEST_POOL_ROWS:
         return folds.weights[folds.held_out]
     n_landmarks = min(_N_LANDMARKS, len(pool) // 3)
     landmarks, compared = pool[:n_landmarks], pool[n_landmarks : n_landmarks + _N_COMPARED]
@@ -49,6 +55,7 @@ def held_out_weights(data: TrainingSet, scores: np.ndarray, model: ScoreFunction
         )
         variables.append((ours, theirs))
     labeled_share = folds.n_train / (folds.n_train + len(pool))
+    # The labelled rows are a part of the table too, and for that part they need no reweighting.
     return 1 + (1 - labeled_share) * (rake(variables) - 1)
 
 
@@ -89,7 +96,7 @@ def neighbor_distances(points: np.ndarray, others: np.ndarray, rank: int) -> np.
     return search.fit(others).kneighbors(points)[0][:, -1]
 
 
-def rake(variables: list[Variable]) -> np.ndarray:
+def rake(variables: list[RakingVariable]) -> np.ndarray:
     """Return weights with a mean of 1 that give each variable its distribution in the pool."""
     weights = np.ones(len(variables[0][0]))
     for ours, theirs in [_binned(*variable) for variable in variables] * _N_PASSES:
@@ -98,7 +105,7 @@ def rake(variables: list[Variable]) -> np.ndarray:
     return weights / weights.mean()
 
 
-def _binned(ours: np.ndarray, theirs: np.ndarray) -> Variable:
+def _binned(ours: np.ndarray, theirs: np.ndarray) -> RakingVariable:
     edges = np.quantile(theirs, np.arange(1, _N_BINS) / _N_BINS)
     return edges.searchsorted(ours), edges.searchsorted(theirs)
 

@@ -10,15 +10,17 @@ from torch import Tensor
 from ...support.parts import Key, Part
 from .statistics import constant, moments, quantiles
 
-_N_RESIDUALS = 32  # so many quantiles stand for the residuals, which leaves out the wildest 3%
-_SHARE_OF_A_SPIKE = 0.05  # if this share of the labels is exactly zero, smearing is biased
-_MOST_BEYOND_THE_RUNNER_UP = 3.0  # or one giant label would multiply every prediction
+# The residuals are summarised by this many quantiles, which leaves out the most extreme 3%.
+_N_RESIDUALS = 32
+_ZERO_INFLATED_SHARE = 0.05  # if this share of the labels is exactly zero, smearing is biased
+# The largest label is clipped at this ratio, or it alone could scale up every prediction.
+_MOST_RATIO_TO_SECOND_LARGEST = 3.0
 
 
-def _without_a_lone_giant(y: np.ndarray) -> np.ndarray:
+def _clip_largest(y: np.ndarray) -> np.ndarray:
     """Return the labels with the largest clipped to a few times the second largest."""
     sizes = np.sort(np.abs(y[y != 0]))
-    most = _MOST_BEYOND_THE_RUNNER_UP * sizes[-2] if len(sizes) > 1 else np.inf
+    most = _MOST_RATIO_TO_SECOND_LARGEST * sizes[-2] if len(sizes) > 1 else np.inf
     return y.clip(-most, most)
 
 
@@ -77,7 +79,7 @@ class QuantityScale(Part, kind="quantity_scale"):
         return ((values - self.center) / (self.spread or 1)).astype(np.float32)[:, None]
 
     def backward(self, scores: np.ndarray) -> np.ndarray:
-        """Undo `forward` exactly. That is right for a quantile, while a mean needs `inverse`."""
+        """Undo `forward` exactly. That is right for a quantile, while a mean needs `expected`."""
         values = scores.astype(np.float64) * self.spread + self.center
         return values if self.knee is None else self.knee * np.sinh(values)
 
@@ -97,15 +99,15 @@ class QuantityScale(Part, kind="quantity_scale"):
         residuals = quantiles((self.forward(y) - scores)[:, 0], shares, weights)
         smeared = replace(self, residuals=residuals - residuals.mean())
         # Smearing takes all residuals to be alike, which a spike at zero rules out.
-        if np.average(y == 0, weights=weights) < _SHARE_OF_A_SPIKE:
+        if np.average(y == 0, weights=weights) < _ZERO_INFLATED_SHARE:
             return smeared
-        predicted = smeared.inverse(scores)
+        predicted = smeared.expected(scores)
         total, size = weights @ predicted, weights @ np.abs(predicted)
         if not total:
             return smeared
         # Where gains and losses cancel, their total says little, so the correction fades out.
         trust = min(2 * abs(total) / size, 1.0) ** 2
-        ratio = max(weights @ _without_a_lone_giant(y) / total, 0.0)
+        ratio = max(weights @ _clip_largest(y) / total, 0.0)
         return replace(smeared, factor=float(1 + trust * (ratio - 1)))
 
     def link(self, scores: Tensor) -> Tensor:
@@ -119,6 +121,6 @@ class QuantityScale(Part, kind="quantity_scale"):
         rising, falling = constant(half * np.exp([shifts, -shifts]).mean(axis=1))
         return rising * values.exp() - falling * (-values).exp()
 
-    def inverse(self, scores: np.ndarray) -> np.ndarray:
-        """Return `link` of an array."""
+    def expected(self, scores: np.ndarray) -> np.ndarray:
+        """Return the expected quantities for an array of raw scores, by `link`."""
         return self.link(torch.from_numpy(scores.astype(np.float64))).numpy()
