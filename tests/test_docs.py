@@ -113,6 +113,11 @@ def test_the_labeling_example_reads_its_text_and_gains_from_its_rounds(run_examp
     assert (by_model == truth[by_model.index]).mean() > 0.93
 
 
+def test_the_training_only_example_gains_from_its_noisy_labels(run_example):
+    losses = run_example("training_only")["losses"]
+    assert losses["with"] < 0.9 * losses["without"]
+
+
 def test_the_interval_example_covers_its_rows_and_serves_its_predictions(run_example):
     names = run_example("intervals_to_onnx")
     assert 0.8 < names["is_covered"].mean() < 1

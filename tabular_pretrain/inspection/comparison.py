@@ -33,6 +33,7 @@ from ..support.types import Seed, Splitter, TableLike, Vector
 from ..support.warning import warn_the_caller
 from ..tables.labels import class_codes
 from ..tables.table import POOL_ALONE_RATIO, Table
+from ..tables.training_only import TrainingOnlyRows
 from ..tables.unlabeled import PoolLike
 from .baselines import make_baselines
 from .comparison_result import WITH_POOL, WITHOUT_POOL, PretrainingComparison
@@ -121,7 +122,10 @@ def compare_pretraining(
     def read_target(given: GivenLabels) -> Target:
         return _our_model(estimator, given.y, scoring, seed)._read_target(given)
 
-    table, given = read_labeled_table(_OWNER, read_target, X, y, X_unlabeled, groups=groups)
+    apart = getattr(estimator, "_training_only_features", None)
+    table, given = read_labeled_table(
+        _OWNER, read_target, X, y, X_unlabeled, groups=groups, training_only_features=apart
+    )
     if not len(table.pool):
         raise ValueError(
             f"{_OWNER} needs unlabelled rows: pass X_unlabeled, or a y with missing labels."
@@ -152,18 +156,18 @@ def compare_pretraining(
         X if hasattr(X, "shape") else np.array(X, object), np.flatnonzero(given.is_used)
     )
     # Our frames have text for names, so the pool is given back the names of X.
-    pool = table.pool
-    pool = (
-        pool.set_axis(list(cast(pd.DataFrame, X).columns), axis=1)
-        if table.schema.is_named
-        else pool.to_numpy()
-    )
+    if table.training_only:
+        rows, pool = table.X, _pool_with_training_only_columns(table, ours)
+    elif table.schema.is_named:
+        pool = table.pool.set_axis(list(cast(pd.DataFrame, X).columns), axis=1)
+    else:
+        pool = table.pool.to_numpy()
     # The folds get the sample of a pool on disk, and only a shared pretraining reads the rest.
-    whole = (X, y, X_unlabeled) if table.on_disk else (rows, None, pool)
+    whole = (X, y, X_unlabeled) if table.on_disk and not table.training_only else (rows, None, pool)
     is_shared = len(pool) >= POOL_ALONE_RATIO * len(rows)
     models = {
         **(others or {}),
-        WITHOUT_POOL: _without_frozen_transformer(ours),
+        WITHOUT_POOL: _without_pool(ours),
         WITH_POOL: _pretrained_once(ours, whole, pool.shape[1], verbose) if is_shared else ours,
     }
     cases = [
@@ -269,10 +273,27 @@ def _scorable_splits(
     return kept
 
 
-def _without_frozen_transformer(ours: PretrainedPredictor) -> Any:
-    """Return the model with any frozen transformer unfitted, since that has seen a pool."""
+def _pool_with_training_only_columns(table: Table, ours: PretrainedPredictor) -> pd.DataFrame:
+    """Return the pool with those columns, which no model gets in the labelled rows.
+
+    The parameters of `ours` that select columns are changed to the names in these frames.
+    """
+    known = cast(TrainingOnlyRows, table.training_only)
+    (categories, texts), _ = known.columns.declared(ours.categorical_features, ours.text_features)
+    cells = known.cells.set_axis(known.rows.index)
+    if not table.schema.is_named:  # the other columns are numbered anew, so the names could clash
+        cells = cells.add_prefix("training_only_")
+    ours.set_params(
+        training_only_features=list(cells), categorical_features=categories, text_features=texts
+    )
+    return table.pool.reset_index(drop=True).join(cells)
+
+
+def _without_pool(ours: PretrainedPredictor) -> Any:
+    """Return the model without its training-only columns, and any frozen transformer unfitted."""
+    ours = clone(ours).set_params(training_only_features=[])
     if isinstance(ours.transformer, FrozenEstimator):
-        return clone(ours).set_params(transformer=clone(ours.transformer.estimator))
+        return ours.set_params(transformer=clone(ours.transformer.estimator))
     return ours
 
 

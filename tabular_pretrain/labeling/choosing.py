@@ -198,7 +198,10 @@ def _pretrain_briefly(estimator: Predictor, source: Source, seed: int) -> Fitted
     if not isinstance(transformer.random_state, Integral):
         transformer.set_params(random_state=seed, memory=None)
     n_rows = min(_MAX_PRETRAINING_ROWS, _MAX_PRETRAINING_CELLS // len(schema.names))
-    table = read_table(random_rows(source, schema, n_rows, seed=0), None, None, CALLER, schema)
+    rows, apart = random_rows(source, schema, n_rows, seed=0), estimator._training_only_features
+    if apart is not None:  # X need not have them
+        apart = [each for each in apart if not isinstance(each, str) or each in schema.names]
+    table = read_table(rows, None, None, CALLER, None if apart else schema, None, apart)
     return pretrain(table, transformer._pretraining_settings(table))[0]
 
 

@@ -101,6 +101,9 @@ def fitted():
     }
     taught = tp.DAETransformer(**models["DAETransformer"].get_params() | {"fine_tune": True})
     models["fine_tuned"] = taught.fit(X, classes, X_unlabeled=pool)
+    for name in ("DAETransformer", "ContrastiveMixupClassifier"):
+        hinted = clone(models[name]).set_params(training_only_features=["is_large"])
+        models[f"training_only_{name}"] = hinted.fit(X, classes, pool.eval("is_large = items > 30"))
     # Trees give the student cuts, and labels from one shop leave a gap.
     local = pool[pool["shop"] == "Bonn"]
     with warnings.catch_warnings(action="ignore"):
