@@ -19,6 +19,7 @@ from ..learn.student_net import StudentNet
 from ..learn.teachers import TEACHERS_RULE, own_teachers
 from ..learn.teachers.own import check_kinds, names_of
 from ..model.targets.target import Target
+from ..model.training_only import AidedStudent
 from ..pretrain.checkpoint_folder import claim_folder, draw_seed
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.nets.pretraining import BEFORE_LABELS
@@ -166,7 +167,8 @@ class PretrainedPredictor(Predictor):
 
     @property
     def net_(self) -> StudentNet:
-        return cast(StudentNet, self._fitted.student)
+        student = self._fitted.student
+        return cast(StudentNet, student.student if isinstance(student, AidedStudent) else student)
 
     @property
     def n_steps_(self) -> int:

@@ -46,5 +46,5 @@ def add_estimates(
     rows = known.rows.index[examples.positions]
     keys = row_hashes(examples.values) if table.groups is None else table.groups[rows]
     is_example = np.isin(np.arange(len(table.X)), rows)
-    out_of_fold = cross_fit_estimates(estimates, examples, keys % _N_FOLDS)
+    out_of_fold = cross_fit_estimates(estimates, examples, keys % _N_FOLDS, deadline)
     return encoder, OutOfFoldFeatures(is_example, out_of_fold)

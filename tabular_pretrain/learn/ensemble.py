@@ -12,6 +12,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from ..model.targets.target import Target
+from ..model.training_only import TrainingOnlyScores
 from ..model.word_effects import WordEffects
 from ..support.deadline import Deadline
 from ..support.slicing import row_blocks
@@ -72,6 +73,14 @@ class Ensemble:
             if teacher.word_effects and factor:  # only one teacher reads words
                 return teacher.word_effects.times(factor)
         return None
+
+    @property
+    def training_only_scores(self) -> TrainingOnlyScores | None:
+        """Return the part of the blend's scores that comes from training-only columns, if any."""
+        factor = dict(zip(self.teachers, self.blend.factors, strict=True)).get(TRAINING_ONLY)
+        if not factor:
+            return None
+        return TrainingOnlyScores(self.teachers[TRAINING_ONLY].as_head(), float(factor))
 
     @property
     def loss(self) -> float:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ..model.imputer import Imputer
 from ..model.model import Student
 from ..model.teacher_blend import TeacherBlend
+from ..model.training_only import AidedStudent
 from ..model.word_effects import WordEffects
 from ..pretrain.fitting import fit_net
 from ..pretrain.layers.inference import in_blocks
@@ -18,6 +19,7 @@ from .budget import Budget
 from .ensemble import Ensemble
 from .settings import StudentSettings
 from .student_net import StudentNet
+from .teachers import TRAINING_ONLY
 from .training_set import FeatureRows
 from .transfer_set import Masking, make_transfer_set, mask_rows
 
@@ -82,11 +84,17 @@ def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget)
     n_rows = len(soft_labels)  # fewer than were made, if time ran out
     transfer = transfer._replace(rows=transfer.rows[:n_rows], is_real=transfer.is_real[:n_rows])
 
-    # A masked row is given the soft label of the whole row, which teaches it to do without cells.
     masking, imputer, masked_rows = Masking.from_net(data.encoder.net), data.imputer, None
+    addition = ensemble.training_only_scores
+
+    def y_of(rows: Rows, labels: np.ndarray) -> np.ndarray:
+        added = [addition(rows.values)] if addition else []
+        return np.hstack([labels, _mask_of(rows.missing, imputer), *added])
+
+    # A masked row is given the soft label of the whole row, which teaches it to do without cells.
     if imputer is not None and masking.share_hidden and imputer.is_maskable.any():
         originals, masked = mask_rows(transfer, budget.n_masked_rows, masking, imputer)
-        masked_rows = np.c_[masked.values, soft_labels[originals], imputer.masked(masked.missing)]
+        masked_rows = np.c_[masked.values, y_of(masked, soft_labels[originals])]
 
     net = StudentNet(
         encoder=data.encoder.module,
@@ -105,7 +113,7 @@ def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget)
         random_state=data.seed,
         verbose=data.verbose,
     )
-    X, y = transfer.rows.values, np.c_[soft_labels, _mask_of(transfer.rows.missing, imputer)]
+    X, y = transfer.rows.values, y_of(transfer.rows, soft_labels)
     # The teachers' labels differ slightly between machines, so a checkpoint is identified by the
     # teachers' inputs instead.
     given = data.labeled.values, data.target.soft_labels, data.weights, data.folds.held_out
@@ -122,14 +130,18 @@ def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget)
             ConvergenceWarning,
         )
     test_rows = transfer.test_rows[: len(test_labels)]
-    return TrainedStudent(net, imputer, _word_effects_of(ensemble), test_rows, test_labels)
+    student: Student = AidedStudent(net, addition) if addition else net
+    return TrainedStudent(student, imputer, _word_effects_of(ensemble), test_rows, test_labels)
 
 
 def keep_blend(ensemble: Ensemble) -> TrainedStudent:
     """Return the blend itself in place of a student. Each of its teachers must have `as_head`."""
     data, blend = ensemble.data, ensemble.blend
-    heads = [teacher.as_head() for teacher in ensemble.teachers.values()]
-    student = TeacherBlend(data.encoder, heads, blend.factors, blend.offset)
+    heads = [each.as_head() for name, each in ensemble.teachers.items() if name != TRAINING_ONLY]
+    factors = blend.factors[np.not_equal(list(ensemble.teachers), TRAINING_ONLY)]
+    student: Student = TeacherBlend(data.encoder, heads, factors, blend.offset)
+    if addition := ensemble.training_only_scores:
+        student = AidedStudent(student, addition)
     return TrainedStudent(student, data.imputer, None)
 
 

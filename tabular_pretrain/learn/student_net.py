@@ -40,6 +40,8 @@ _THRESHOLD_SHIFT = 2e-5
 class StudentNet(EncoderNet, kind="student_net"):
     """A net that fine-tunes `encoder`. `y` holds the soft labels, and then each row's mask.
 
+    If the model will add something to the net's raw scores, `y` ends with that addition.
+
     Parameters
     ----------
     target : Target
@@ -79,6 +81,12 @@ class StudentNet(EncoderNet, kind="student_net"):
         """Return a copy on the CPU, as the `scorer` of a `Network`."""
         return StudentScorer(self.module_, self._head)
 
+    def _parts_of(self, y: Any) -> tuple[Any, Any, Any]:
+        """Split an array or a tensor into the soft labels, the mask, and the addition or 0."""
+        width = self._target.width
+        end = width + self.module_.inputs.n_columns
+        return y[:, :width], y[:, width:end], y[:, end:] if y.shape[1] > end else 0
+
     def holds_out(self, n_rows: int) -> bool:
         return self.least_steps is not None and n_rows >= MIN_ROWS_TO_HOLD_OUT
 
@@ -87,22 +95,23 @@ class StudentNet(EncoderNet, kind="student_net"):
         return StepSchedule(self.n_steps_for(rows, y), self.max_time, tol, self.least_steps or 0)
 
     def initialize(self, X: TableLike | None = None, y: np.ndarray | None = None) -> Self:
-        self._examples = np.asarray(X), np.asarray(y)[:, : self._target.width]  # for `make_heads`
-        self.mean_target_ = self._examples[1].mean(axis=0)
+        self._examples = np.asarray(X), np.asarray(y)  # for `make_heads`
+        self.mean_target_ = self._examples[1][:, : self._target.width].mean(axis=0)
         try:
             return super().initialize(X, y)
         finally:
             del self._examples
 
     def make_heads(self) -> nn.ModuleDict:
-        (values, soft_labels), target, thresholds = self._examples, self._target, None
+        (values, y), target, thresholds = self._examples, self._target, None
+        soft_labels, _, added = self._parts_of(y)
         if self.n_cuts and self.module_.inputs.n_values:
-            scores = target.centered_scores(target.to_scores(soft_labels))
+            scores = target.centered_scores(target.to_scores(soft_labels) - added)
             thresholds = find_thresholds(self.module_.inputs, values, scores, self.n_cuts)
         sample = torch.tensor(self._sample[:_N_ROWS_TO_SCALE])
         head = StudentHead(self.module_, sample, target.width, thresholds)
         prior = target.to_scores(self.mean_target_, floor=1e-6 * target.width)
-        head.output.bias.data.copy_(torch.tensor(prior))
+        head.output.bias.data.copy_(torch.tensor(prior - np.mean(np.atleast_2d(added), axis=0)))
         return nn.ModuleDict({"student": head})
 
     def parameter_groups(self) -> list[dict[str, Any]]:
@@ -135,7 +144,7 @@ class StudentNet(EncoderNet, kind="student_net"):
 
     def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
         inputs, n_slots, target = self.module_.inputs, self.n_features_in_, self._target
-        values, soft_labels, mask = batch.tensor_split([n_slots, n_slots + target.width], dim=1)
+        values, (soft_labels, mask, added) = batch[:, :n_slots], self._parts_of(batch[:, n_slots:])
         units, corrupted = inputs(values), None
         is_wide = target.is_categorical and inputs.n_columns >= _FEWEST_COLUMNS_TO_CORRUPT
         if training and is_wide and (masking := self.masks):
@@ -148,7 +157,7 @@ class StudentNet(EncoderNet, kind="student_net"):
                 inputs, half, is_wrong, masking.corruption, masking.noise_scale
             )
             corrupted = torch.cat([views, units[len(half) :]])
-        scores = self._head(self.module_, units, mask, corrupted)
+        scores = self._head(self.module_, units, mask, corrupted) + added
         if not training or self.masked_rows is None or len(batch) < 2:
             return target.student_loss(scores, soft_labels)
         of_masked = target.masked_loss(scores[::2], soft_labels[::2])
@@ -161,12 +170,12 @@ class StudentNet(EncoderNet, kind="student_net"):
         It takes as long as a few dozen steps, and copies a linear teacher as well as hundreds do.
         """
         head, encoder, target = self._head.eval(), self.module_.eval(), self._target
-        y, mask = y[:, : target.width], self._to_device(y[:, target.width :])
-        units, soft_labels = encoder.inputs(self._to_device(X)), self._to_device(y)
+        soft_labels, mask, added = self._parts_of(self._to_device(y))
+        units, (y, _, y_added) = encoder.inputs(self._to_device(X)), self._parts_of(y)
         features = ((head.features(encoder, units, mask) - head.center) * head.scale).cpu().numpy()
-        ridge = Ridge(_RIDGE_PER_ROW * len(X)).fit(features, target.to_scores(y))
-        solved = self._to_device(ridge.predict(features).reshape(y.shape))
-        reached = head(encoder, units, mask)
+        ridge = Ridge(_RIDGE_PER_ROW * len(X)).fit(features, target.to_scores(y) - y_added)
+        solved = self._to_device(ridge.predict(features).reshape(y.shape)) + added
+        reached = head(encoder, units, mask) + added
         if target.student_loss(solved, soft_labels) < target.student_loss(reached, soft_labels):
             head.output.weight.copy_(self._to_device(ridge.coef_))
             head.output.bias.copy_(self._to_device(np.ravel(ridge.intercept_)))

@@ -35,23 +35,6 @@ class LogisticHead(ModulePart, kind="logistic_head"):
         return (probabilities.double() + constant(self.floor / len(self.intercepts))).log()
 
 
-class EstimatesHead(ModulePart, kind="estimates_head"):
-    """A head that has features of its own, the estimates of the training-only columns.
-
-    Unlike the other heads, it is given the encoded rows.
-    """
-
-    features: Annotated[nn.Module, Key("features")]
-    head: Annotated[nn.Module, Key("head")]
-
-    def __init__(self, features: nn.Module, head: nn.Module) -> None:
-        super().__init__()
-        self.features, self.head = features, head
-
-    def forward(self, values: Tensor) -> Tensor:
-        return self.head(self.features(values))
-
-
 @dataclass(frozen=True)
 class TeacherBlend(Part, kind="teacher_blend"):
     """A weighted sum of the raw scores that `heads` give to the features of `encoder`."""
@@ -75,8 +58,5 @@ class _BlendScorer(nn.Module):
 
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
         features = self.features(values)
-        outputs = [
-            head(values if isinstance(head, EstimatesHead) else features) for head in self.heads
-        ]
-        scores = torch.stack([each.double() for each in outputs], dim=2)
+        scores = torch.stack([head(features).double() for head in self.heads], dim=2)
         return (scores * constant(self.factors)).sum(2) + constant(self.offset)

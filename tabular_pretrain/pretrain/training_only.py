@@ -18,20 +18,21 @@ from sklearn.linear_model import Ridge
 from ..support.deadline import Deadline
 from ..support.slicing import shuffled
 from ..tables.frames import Schema
-from ..tables.front_end import fit_front_end
+from ..tables.front_end import FrontEnd, fit_front_end
 from ..tables.parsing import ParsedTables
 from ..tables.rows import Rows
 from ..tables.training_only import TrainingOnlyRows
 from .encoder import FittedEncoder
-from .layers.estimates import BoostedTrees, Estimates
+from .layers.estimates import Bag, BoostedTrees, Estimates
 from .layers.inputs import InputEncoding
 from .settings import PretrainingSettings
 
-_MOST_NUMBERS = 10  # that stand for all the columns together; each costs one booster
+_MOST_BOOSTERS = 10  # for all the columns together, though each column gets at least one
+_MOST_IN_A_BAG = 3  # a booster stops early by a few rows, so the mean of several is steadier
 _FEWEST_ROWS = 50  # with fewer, a booster can neither split nor tell whether it has learned
-# For each column. Wide tables get fewer rows, and so do those with text, which is slow to read.
+# These limits are for each column. A character of text counts as a cell.
 _MOST_ROWS = 20_000
-_MOST_ROWS_WITH_TEXT = 5000
+_MOST_ROWS_FOR_A_TEXT_ENCODER = 5000
 _MOST_CELLS = 4_000_000
 _ROWS_IN_A_HURRY = 1000
 _COST_OF_A_CELL = 5  # against reading it
@@ -82,17 +83,15 @@ def make_examples(
 ) -> Examples:
     """Sample the rows in which each training-only column is known, and encode both sides."""
     front_end, inputs = encoder.front_end, copy.deepcopy(encoder.module.inputs).cpu()
-    most = _MOST_ROWS_WITH_TEXT if front_end.text_reader else _MOST_ROWS
-    most = min(most, max(_MOST_CELLS // inputs.n_slots, _ROWS_IN_A_HURRY))
-    most = deadline.affordable_rows(_COST_OF_A_CELL * inputs.n_slots, _ROWS_IN_A_HURRY, most)
     order = shuffled(len(known.rows), len(known.rows))
+    most = _n_rows_to_read(known.rows.iloc[order[:_FEWEST_ROWS]], front_end, deadline)
     samples = {name: order[has[order]][:most] for name, has in known.has_value().items()}
     positions = np.unique(np.concatenate(list(samples.values())))
     rows = front_end.encode(known.rows.iloc[positions], complaints=[])
     values = (impute(rows) if impute and len(rows) else rows).values
 
     _, declared = known.columns.declared(settings.categorical_features, settings.text_features)
-    n_numbers, goals = max(_MOST_NUMBERS // len(samples), 1), []
+    n_numbers, goals = max(_MOST_BOOSTERS // len(samples), 1), []
     for name, sample in samples.items():
         is_read, numbers = _as_numbers(known.cells[[name]].iloc[sample], *declared)
         if len(numbers) >= _FEWEST_ROWS and numbers.any():
@@ -106,38 +105,50 @@ def fit_estimates(examples: Examples, deadline: Deadline) -> tuple[Estimates | N
 
     If the other columns say nothing about any training-only one, there are no estimates.
     """
-    boosters, goals = [], []
+    bags: list[Bag] = []
+    goals = []
     for name, rows, numbers in examples.goals:
         kept = []
         for number, y in enumerate(numbers.T):
-            if boosters and deadline.has_passed:
+            if bags and deadline.has_passed:
                 break
-            booster = _fit_booster(examples.values[rows], y, examples.seed)
-            if booster.validation_score_[-1] > booster.validation_score_[0]:
-                boosters.append(booster)
+            bag = _fit_bag(examples, rows, y, deadline)
+            if sum(each.validation_score_[-1] - each.validation_score_[0] for each in bag) > 0:
+                bags.append(bag)
                 kept.append(number)
         if kept:
             goals.append(Goal(name, rows, numbers[:, kept]))
     examples = replace(examples, goals=goals)
-    return _with_linear_models(boosters, examples) if boosters else None, examples
+    return _with_linear_models(bags, examples) if bags else None, examples
 
 
-def cross_fit_estimates(estimates: Estimates, examples: Examples, folds: np.ndarray) -> np.ndarray:
+def cross_fit_estimates(
+    estimates: Estimates, examples: Examples, folds: np.ndarray, deadline: Deadline
+) -> np.ndarray:
     """Return the estimates for `examples.values`, each by models that never saw its fold."""
     outputs = np.zeros((len(folds), len(estimates.names)), np.float32)
     for fold in np.unique(folds):
         others = examples.among(folds != fold)
         if min(len(goal.rows) for goal in others.goals) < _FEWEST_ROWS // 2:
             continue  # these rows get the mean estimate
-        boosters = [
-            _fit_booster(others.values[rows], y, others.seed)
+        bags = [
+            _fit_bag(others, rows, y, deadline)
             for _, rows, numbers in others.goals
             for y in numbers.T
         ]
-        own = _with_linear_models(boosters, others)
+        own = _with_linear_models(bags, others)
         own.center, own.scale = estimates.center, estimates.scale
         outputs[folds == fold] = own.of(examples.values[folds == fold])
     return outputs
+
+
+def _n_rows_to_read(sample: pd.DataFrame, front_end: FrontEnd, deadline: Deadline) -> int:
+    texts, reader = sample[list(front_end.layout.text_slots)], front_end.text_reader
+    n_characters = sum(len(str(cell)) for cell in texts.to_numpy().flat) // max(len(sample), 1)
+    n_cells = len(front_end.layout.names) + n_characters
+    most = _MOST_ROWS_FOR_A_TEXT_ENCODER if reader and reader.embeddings else _MOST_ROWS
+    most = min(most, max(_MOST_CELLS // n_cells, _ROWS_IN_A_HURRY))
+    return deadline.affordable_rows(_COST_OF_A_CELL * n_cells, _ROWS_IN_A_HURRY, most)
 
 
 def _as_numbers(
@@ -180,18 +191,25 @@ def _reduced(
     return combined[:, combined.var(axis=0) > 1e-6][:, :n_most]  # one-hot levels add up to 1
 
 
-def _fit_booster(values: np.ndarray, y: np.ndarray, seed: int) -> HistGradientBoostingRegressor:
-    return HistGradientBoostingRegressor(
-        learning_rate=0.12,
-        max_leaf_nodes=24,
-        max_depth=8,
-        max_features=0.5,
-        max_bins=63,
-        l2_regularization=10,
-        early_stopping=True,
-        n_iter_no_change=6,
-        random_state=seed,
-    ).fit(values, y)
+def _fit_bag(examples: Examples, rows: np.ndarray, y: np.ndarray, deadline: Deadline) -> Bag:
+    """Fit boosters that differ in the rows on which they stop early."""
+    n_numbers, bag = sum(goal.numbers.shape[1] for goal in examples.goals), Bag()
+    for number in range(np.clip(_MOST_BOOSTERS // n_numbers, 1, _MOST_IN_A_BAG)):
+        booster = HistGradientBoostingRegressor(
+            learning_rate=0.12,
+            max_leaf_nodes=24,
+            max_depth=8,
+            max_features=0.5,
+            max_bins=63,
+            l2_regularization=10,
+            early_stopping=True,
+            n_iter_no_change=8,
+            random_state=examples.seed + number,
+        )
+        bag.append(booster.fit(examples.values[rows], y))
+        if deadline.has_passed:
+            break
+    return bag
 
 
 def _ridge_weights(units: np.ndarray, numbers: np.ndarray, inputs: InputEncoding) -> np.ndarray:
@@ -200,13 +218,11 @@ def _ridge_weights(units: np.ndarray, numbers: np.ndarray, inputs: InputEncoding
     return ridge.fit(units.astype(np.float64), numbers).coef_.reshape(-1, inputs.n_units).T
 
 
-def _with_linear_models(
-    boosters: list[HistGradientBoostingRegressor], examples: Examples
-) -> Estimates:
-    """Fit a linear model beside each booster, and return them all as one module."""
+def _with_linear_models(bags: list[Bag], examples: Examples) -> Estimates:
+    """Fit a linear model beside each bag, and return them all as one module."""
     inputs, weights, columns = examples.inputs, [], []
     for name, rows, numbers in examples.goals:
         units = inputs(torch.tensor(examples.values[rows])).numpy()
         weights.append(_ridge_weights(units, numbers, inputs))
         columns += [name] * numbers.shape[1]
-    return Estimates(BoostedTrees(boosters), inputs, np.hstack(weights), columns)
+    return Estimates(BoostedTrees(bags), inputs, np.hstack(weights), columns)

@@ -18,7 +18,7 @@ from .teacher import Teacher
 
 _MOST_ROWS = 5000  # more would hardly move a linear model
 # The floor of the probabilities is lower than other teachers', as the penalty limits confidence.
-_FLOOR = 1e-5
+FLOOR = 1e-5
 # The values of C that are tried, from those that suit noisy labels to those that suit exact ones.
 _INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 # This value of C is tried even if time has run out.
@@ -42,19 +42,19 @@ class LinearTeacher(Teacher):
             features[used.searchsorted(final)], target[final], data.weights[final], C
         )
         self.model = self._predict
-        return target.to_scores(out_of_fold, _FLOOR)
+        return target.to_scores(out_of_fold, FLOOR)
 
     def features_of(self, rows: FeatureRows) -> np.ndarray:
         """Return what the model is linear in."""
         return rows.features
 
     def as_head(self) -> nn.Module:
-        return LogisticHead(self.estimator.coef_, self.estimator.intercept_, _FLOOR)
+        return LogisticHead(self.estimator.coef_, self.estimator.intercept_, FLOOR)
 
     def _predict(self, rows: FeatureRows) -> np.ndarray:
         features = self.features_of(rows).astype(np.float64)
         return self.target.to_scores(
-            self.target.predict_soft_labels(self.estimator, features), _FLOOR
+            self.target.predict_soft_labels(self.estimator, features), FLOOR
         )
 
 

@@ -18,30 +18,33 @@ from .part import ModulePart
 # if an ONNX runtime rounds it differently.
 _MARGIN = 1e-5
 
+Bag = list[HistGradientBoostingRegressor]  # boosters of one target, whose mean is taken
+
 
 class BoostedTrees(ModulePart, kind="boosted_trees"):
     """Fitted scikit-learn boosters in torch, so that they can be saved and exported.
 
-    It maps rows, (n, n_slots), to each booster's prediction less its intercept, (n, n_boosters).
+    It maps rows, (n, n_slots), to each bag's prediction less its intercept, (n, n_bags).
     The nodes of all the trees are numbered through, and a leaf is its own child.
     """
 
     roots: Annotated[Tensor, Key("roots")]  # (n_trees,)
-    owners: Annotated[Tensor, Key("owners")]  # (n_trees, n_boosters), one-hot
+    owners: Annotated[Tensor, Key("owners")]  # (n_trees, n_bags): each tree's weight
     slots: Annotated[Tensor, Key("slots")]  # (n_nodes,)
     thresholds: Annotated[Tensor, Key("thresholds")]  # (n_nodes,)
     branches: Annotated[Tensor, Key("branches")]  # (2 * n_nodes,): the left and right children
     values: Annotated[Tensor, Key("values")]  # (n_nodes,)
     depth: Annotated[int, Key("depth")]
 
-    def __init__(self, boosters: Sequence[HistGradientBoostingRegressor]) -> None:
+    def __init__(self, bags: Sequence[Bag]) -> None:
         super().__init__()
-        trees = [tree.nodes for booster in boosters for (tree,) in booster._predictors]
+        trees = [tree.nodes for bag in bags for booster in bag for (tree,) in booster._predictors]
         nodes, sizes = np.concatenate(trees), [len(tree) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         children = np.c_[nodes["left"], nodes["right"]] + np.repeat(roots, sizes)[:, None]
         children = np.where(nodes["is_leaf"][:, None], np.arange(len(nodes))[:, None], children)
-        owners = np.eye(len(boosters)).repeat([each.n_iter_ for each in boosters], axis=0)
+        n_trees = [sum(booster.n_iter_ for booster in bag) for bag in bags]
+        owners = np.diag([1 / len(bag) for bag in bags]).repeat(n_trees, axis=0)
         self.depth = int(nodes["depth"].max())
         self.register_buffer("roots", torch.tensor(roots).long())
         self.register_buffer("owners", torch.tensor(owners).float())
