@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -80,7 +80,10 @@ class PretextTransformer(PretrainingTransformer):
         """
         check_parameters(self, self.get_params(deep=False))
         deadline, name = Deadline(self.max_time), type(self).__name__
-        given = {"groups": groups, "training_only_features": self.training_only_features}
+        given: dict[str, Any] = {
+            "groups": groups,
+            "training_only_features": self.training_only_features,
+        }
         if self.fine_tune:
             read_target = partial(self._read_target, y)
             table, labels = read_labeled_table(name, read_target, X, y, X_unlabeled, **given)

@@ -21,7 +21,7 @@ from ..tables.frames import Schema
 from ..tables.front_end import FrontEnd, fit_front_end
 from ..tables.parsing import ParsedTables
 from ..tables.rows import Rows
-from ..tables.training_only import TrainingOnlyRows
+from ..tables.training_only import Declared, TrainingOnlyRows
 from .encoder import FittedEncoder
 from .layers.estimates import Bag, BoostedTrees, Estimates
 from .layers.inputs import InputEncoding
@@ -93,7 +93,7 @@ def make_examples(
     _, declared = known.columns.declared(settings.categorical_features, settings.text_features)
     n_numbers, goals = max(_MOST_BOOSTERS // len(samples), 1), []
     for name, sample in samples.items():
-        is_read, numbers = _as_numbers(known.cells[[name]].iloc[sample], *declared)
+        is_read, numbers = _as_numbers(known.cells[[name]].iloc[sample], declared)
         if len(numbers) >= _FEWEST_ROWS and numbers.any():
             own = positions.searchsorted(sample[is_read])
             goals.append(Goal(name, own, _reduced(numbers, n_numbers, values[own], inputs)))
@@ -151,9 +151,7 @@ def _n_rows_to_read(sample: pd.DataFrame, front_end: FrontEnd, deadline: Deadlin
     return deadline.affordable_rows(_COST_OF_A_CELL * n_cells, _ROWS_IN_A_HURRY, most)
 
 
-def _as_numbers(
-    column: pd.DataFrame, categories: list[str] | None, texts: list[str] | str | None
-) -> tuple[np.ndarray, np.ndarray]:
+def _as_numbers(column: pd.DataFrame, declared: Declared) -> tuple[np.ndarray, np.ndarray]:
     """Return which cells of one column can be read, and those as centred numbers.
 
     A front end of its own reads the column, and is then discarded. A category becomes one-hot, and
@@ -162,11 +160,11 @@ def _as_numbers(
     nothing = np.zeros(len(column), bool), np.empty((0, 0))
     if len(column) < _FEWEST_ROWS:
         return nothing
-    declared = [
-        [x for x in each if x in column] if isinstance(each, list) else each
-        for each in (categories, texts)
-    ]
-    parsed = ParsedTables.of(column[:0], column, *declared, is_whole_table=False)
+    categories, texts = (
+        [name for name in each if name in column] if isinstance(each, list) else each
+        for each in declared
+    )
+    parsed = ParsedTables.of(column[:0], column, categories, texts, is_whole_table=False)
     if not any(reading.steps for each in parsed.readings.values() for reading in each):
         return nothing
     front_end, rows = fit_front_end(parsed.pool, parsed.readings, Schema.of(column))
