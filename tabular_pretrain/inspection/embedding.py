@@ -167,4 +167,6 @@ def _is_quantity(labels: pd.Series) -> bool:
     """Return whether the labels read better on a colour bar than in a legend."""
     if labels.dtype.kind not in "iuf":
         return False
-    return bool((labels % 1).any()) or labels.nunique() > _MAX_NUMERIC_CLASSES
+    return (
+        bool((labels.dropna().to_numpy(float) % 1).any()) or labels.nunique() > _MAX_NUMERIC_CLASSES
+    )

@@ -56,7 +56,7 @@ def _level_shares(*columns: np.ndarray) -> pd.DataFrame:
 def _describe_column(labeled: Rows, outside: Rows, layout: Layout, name: str) -> str:
     """Return a clause, to follow the column's name, on how its cells differ."""
     if name in layout.text_slots:
-        return "holds other words in those rows"
+        return "holds other words in the labelled rows than in the others"
     slot, sides = layout.sources.index(layout.columns.index(name)), (labeled, outside)
     # The outputs of a user's preprocessor need not be columns.
     columns = [x.frame[name] if name in x.frame else pd.Series(x.values[:, slot]) for x in sides]
@@ -67,20 +67,20 @@ def _describe_column(labeled: Rows, outside: Rows, layout: Layout, name: str) ->
         cells = [Cells.of(column, []) for column in columns]
         shares = _level_shares(*(each.by_row(map(shown, each.texts), "missing") for each in cells))
         level = (shares[1] - shares[0]).abs().idxmax()
-        return "is {} in {:.0%} of the labelled rows, but {:.0%} of those".format(
+        return "is {} in {:.0%} of the labelled rows, but {:.0%} of the others".format(
             level, *shares.loc[level]
         )
     missing = [missing_cells(column, True) for column in columns]
     change = abs(missing[0].mean() - missing[1].mean())
     if change > _LEAST_CHANGE_IN_MISSING or any(each.all() for each in missing):
-        return "is missing in {:.0%} of the labelled rows, but {:.0%} of those".format(
+        return "is missing in {:.0%} of the labelled rows, but {:.0%} of the others".format(
             *map(np.mean, missing)
         )
     ranges = (
         _describe_range(x[~is_missing], side.values[~is_missing, slot])
         for x, is_missing, side in zip(columns, missing, sides, strict=True)
     )
-    return "is {} in the labelled rows, but {} in those".format(*ranges)
+    return "is {} in the labelled rows, but {} in the others".format(*ranges)
 
 
 def _describe_range(cells: pd.Series, values: np.ndarray) -> str:

@@ -1,24 +1,25 @@
 """Comparing the labelled rows with the pool, and finding the part of it that they stand for."""
 
+from itertools import compress
+
 import numpy as np
 
 from ..model.evaluation import PoolCoverage
 from ..model.label_support import LabelSupport
 from ..model.missing_cost import MissingCost
 from ..model.sample_test import N_ROWS_COMPARED, Verdict
-from ..support.threads import at_most_threads
+from ..tables.front_end import FrontEnd
 from ..tables.rows import Rows
 from .differences import describe_differences
 from .ensemble import Ensemble
 from .pool_weights import compare_with_pool
-from .student import TrainedStudent
 
 _FEWEST_ROWS_OUTSIDE = 10  # to describe; fewer are outliers, and not a part of the pool
 _NOTICEABLE_WIDENING = 1.1  # as a factor on a row's error
 
 
 def fit_label_support(
-    trained: TrainedStudent, ensemble: Ensemble, missing_cost: MissingCost | None
+    ensemble: Ensemble, missing_cost: MissingCost | None
 ) -> tuple[LabelSupport | None, np.ndarray | None, PoolCoverage]:
     """Test whether the labelled rows are a fair sample of the pool, and find where they lie.
 
@@ -27,15 +28,15 @@ def fit_label_support(
     """
     data, target, layout = ensemble.data, ensemble.target, ensemble.data.encoder.layout
     labeled, pool = data.labeled, data.pool
-    with at_most_threads(1):
+    with data.limited_threads():
         of_held_out = target.expected(target.predictions(ensemble.blend(ensemble.out_of_fold)))
-        of_pool = target.expected(
-            target.predictions(trained.scores_with_words(pool[:N_ROWS_COMPARED]))
-        )
+        # The student is not asked, since its own errors would pass for a difference in the rows.
+        of_pool = target.expected(target.predictions(ensemble.scores(pool[:N_ROWS_COMPARED])))
         profile, verdict = compare_with_pool(data, of_held_out, of_pool)
 
         support, is_outside = None, np.zeros(len(pool), bool)
-        if columns := [name for name in layout.columns if name not in data.row_counters]:
+        exempt = {*data.row_counters, *_idle_dates(data.encoder.front_end, missing_cost, verdict)}
+        if columns := [name for name in layout.columns if name not in exempt]:
             # Where only the predictions differ, any column may hold the cause.
             differing = [] if verdict.is_fair else verdict.columns or columns
             support = LabelSupport(
@@ -58,6 +59,19 @@ def fit_label_support(
     return support, None if verdict.is_fair else data.prior, coverage
 
 
+def _idle_dates(front_end: FrontEnd, cost: MissingCost | None, verdict: Verdict) -> list[str]:
+    """Return the dates that the model does not need, and in which the pool is like the labels.
+
+    Every row that is served will be later than the labelled ones, which alone is no cause to doubt.
+    """
+    if cost is None or front_end.drift is None:
+        return []
+    columns = front_end.layout.columns
+    is_idle = cost.widening(np.eye(len(columns), dtype=bool)) < _NOTICEABLE_WIDENING
+    dates = set(front_end.drift.moving) - set(verdict.columns)
+    return [name for name in compress(columns, is_idle) if name in dates]
+
+
 def _describe(verdict: Verdict, labeled: Rows, others: Rows, ensemble: Ensemble) -> str:
     """Return a sentence on how the pool, or its part outside the label support, differs."""
     data = ensemble.data
@@ -65,5 +79,5 @@ def _describe(verdict: Verdict, labeled: Rows, others: Rows, ensemble: Ensemble)
         return f"The labelled rows are not a random sample of the pool: {verdict.reason}."
     details = describe_differences(labeled, others, data.encoder.layout, verdict.columns)
     if others is data.pool:
-        return f"The pool's rows are unlike the labelled ones: {details}."
+        return f"The labelled rows are not a random sample of the pool: {details}."
     return f"{len(others) / len(data.pool):.0%} of the pool is unlike the labelled rows: {details}."

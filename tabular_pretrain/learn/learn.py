@@ -43,13 +43,13 @@ def learn(table: Table, labels: Labels, settings: Settings) -> Model:
 
     # What remains measures where the model can be trusted, and how far.
     missing_cost = measure_missing_cost(trained, ensemble)
-    support, biased_prior, coverage = fit_label_support(trained, ensemble, missing_cost)
+    support, biased_prior, coverage = fit_label_support(ensemble, missing_cost)
     return Model(
         encoder=encoder,
         imputer=data.imputer,
         student=trained.student,
         word_effects=trained.word_effects,
-        target=ensemble.target[:0],
+        target=ensemble.target[:0],  # its classes or scale, and none of its labels
         support=support,
         biased_prior=biased_prior,
         missing_cost=missing_cost,

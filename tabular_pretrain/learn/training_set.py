@@ -177,7 +177,7 @@ def make_training_set(
     imputer = None
     if front_end.is_built_in:
         soft_labels = folds.target.soft_labels[: len(labeled)]
-        checkpoint = settings.student.checkpoint if settings.student else None
+        checkpoint = (settings.student or settings.pretraining).checkpoint
         imputer = fit_imputer(labeled, soft_labels, pool, encoder, budget, checkpoint)
     if table.X_val is not None:
         labeled = concatenate([labeled, front_end.encode(table.X_val)])

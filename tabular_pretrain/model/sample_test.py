@@ -29,8 +29,10 @@ N_ROWS_COMPARED = 4000  # of the table; more would hardly sharpen the test of a 
 _FALSE_ALARM_RATE = 0.005
 _QUANTILES = (0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 _MOST_LEVELS = 100  # of a column that no front end has read
-# A text's later components fit the rows that they were learned from better than any others.
-_N_TEXT_COMPONENTS = 4
+# A text's weaker components fit the rows that they were learned from better than any others. So
+# only the first few are tested, and one for every so many of those rows.
+_MOST_TEXT_COMPONENTS = 4
+_ROWS_PER_TEXT_COMPONENT = 500
 # Smaller differences do not count, however sure they are. Held-out predictions come from the
 # folds' models, which are a little less confident than the final one.
 _SLACK = 0.005
@@ -185,7 +187,9 @@ def variables_of_rows(rows: Rows, front_end: FrontEnd) -> list[Variable]:
     # A level's count, like a text's later components, is higher in the rows that it was fitted on.
     of_counts = [isinstance(step, LevelCounter) for step in front_end.steps for _ in step.slots_]
     skipped = set(np.flatnonzero(of_counts))
-    skipped.update(x for slots in layout.text_slots.values() for x in slots[_N_TEXT_COMPONENTS:-1])
+    n_fitted_rows = front_end.drift.n_rows if front_end.drift else 0
+    n_components = min(n_fitted_rows // _ROWS_PER_TEXT_COMPONENT, _MOST_TEXT_COMPONENTS)
+    skipped.update(x for slots in layout.text_slots.values() for x in slots[n_components:-1])
     for slot, (source, levels) in enumerate(zip(layout.sources, layout.levels, strict=True)):
         if slot not in skipped:
             values = rows.values[:, slot]

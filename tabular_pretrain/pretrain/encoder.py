@@ -82,7 +82,7 @@ class FittedEncoder(Part, kind="fitted_encoder"):
     pseudo_labels: Annotated[pd.DataFrame | None, Key(None)] = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "features", copy.deepcopy(self.features).cpu())
+        object.__setattr__(self, "features", copy.deepcopy(self.features).cpu().eval())
         object.__setattr__(self, "names", safe_feature_names(self._raw_names()))
 
     def _raw_names(self) -> list[str]:

@@ -44,7 +44,10 @@ class Part:
         """Register the class. A public one needs no `kind`, since its name never changes."""
         super().__init_subclass__(**keywords)
         if cls.__module__.startswith("tabular_pretrain."):
-            KINDS[kind or cls.__name__] = cls
+            taken = KINDS.get(kind := kind or cls.__name__, cls)
+            if (taken.__module__, taken.__name__) != (cls.__module__, cls.__name__):
+                raise TypeError(f"{cls.__name__} needs a kind of its own. {taken} has {kind!r}.")
+            KINDS[kind] = cls
 
     def to_state(self) -> State:
         """Return the values to save."""

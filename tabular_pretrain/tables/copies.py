@@ -63,7 +63,7 @@ def _without_identifiers(X: pd.DataFrame) -> list[str]:
 
 def _is_identifier(column: pd.Series) -> bool:
     """Return whether each row has a whole number of its own, or a code without spaces."""
-    if column.dtype.kind == "f" and (column % 1 != 0).any():
+    if column.dtype.kind == "f" and (column.to_numpy(float, na_value=np.nan) % 1 != 0).any():
         return False
     if column.dtype.kind in "bmM" or not pd.Index(cell_hashes(column)).is_unique:
         return False

@@ -87,10 +87,11 @@ def test_what_cannot_be_answered_says_why(brief, X):
         model.predict_interval(X, coverage=0.95)
     with pytest.raises(ValueError, match="between 0 and 1"):
         model.predict_interval(X, coverage=90)
-    released = load(Path(__file__).parents[1] / "saving/format1/PretrainedClassifier.model")
+    folder = Path(__file__).parents[1] / "saving/format1"
+    released = load(folder / "PretrainedClassifier.model")
     assert not hasattr(released, "held_out_scores_")
     with pytest.raises(ValueError, match="Fit it again"):
-        released.predict_set(X)
+        released.predict_set(pd.read_csv(folder / "rows.csv"))
 
 
 @pytest.mark.parametrize("is_mixup", [False, True])

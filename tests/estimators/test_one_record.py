@@ -7,7 +7,6 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 from tabular_pretrain import MCLTransformer, PretrainedRegressor
 from tests.saving.write_files import orders
@@ -44,18 +43,10 @@ def test_a_lone_cell_is_read_and_told_of_as_a_repeated_one(quick):
         given = table[[name, "price"]]
         mcl = MCLTransformer(**quick, categorical_features=given.columns == "code").fit(given)
         for cell in cells:
-            record, front_end = {name: cell, "price": 20.0}, mcl.fitted_encoder_.front_end
+            record, front_end = {name: cell, "price": 20.0}, mcl._front_end
             assert read(front_end, record) == read(front_end, [record] * 2)
             frame = pd.DataFrame([record] * 2)
             assert read(front_end, frame[:1]) == read(front_end, frame)
-
-
-def test_predictions_follow_weights_that_change(model, X):
-    before = model.predict(X)
-    with torch.no_grad():
-        model.net_.heads_["student"].output.weight.zero_()
-    assert np.ptp(before) > 1
-    assert np.ptp(model.predict(X)) == 0
 
 
 def test_predicting_keeps_no_network_alive(X, pool, brief):

@@ -98,9 +98,9 @@ def test_a_pool_that_missed_an_earlier_step_is_refused(
         make_pipeline(step, mcl).fit(X[columns], mcltransformer__X_unlabeled=pool[columns])
 
 
-def test_a_pool_far_from_x_is_warned_about(mcl, X, pool):
+def test_a_pool_far_from_x_is_refused(mcl, X, pool):
     pipe = make_pipeline(FunctionTransformer(np.log), mcl)
-    with pytest.warns(UserWarning, match="(?s)does not look like X.*transform_input"):
+    with pytest.raises(ValueError, match=r"(?s)X is transformed.*transform_input"):
         pipe.fit(X[NUMERIC], mcltransformer__X_unlabeled=pool[NUMERIC])
 
 
@@ -129,8 +129,8 @@ def test_a_scaler_is_noticed_even_where_it_moves_little(mcl, rows, step, n_rows)
         make_pipeline(step, mcl).fit(recorded[:n_rows], mcltransformer__X_unlabeled=recorded)
 
 
-def test_one_transformed_column_among_many_is_warned_about(mcl, X, pool):
-    with pytest.warns(UserWarning, match="in 1 of 2 numeric columns: column 'age'"):
+def test_one_transformed_column_among_many_is_refused(mcl, X, pool):
+    with pytest.raises(ValueError, match="X_unlabeled is not: column 'age'"):
         mcl.fit(X.assign(age=np.log(X["age"])), X_unlabeled=pool)
 
 

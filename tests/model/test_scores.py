@@ -19,6 +19,10 @@ from tabular_pretrain.model.targets.scores import (
 )
 
 
+def independent(weights):
+    return ScoringRows(weights, np.arange(len(weights)), np.zeros(len(weights), int))
+
+
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_the_scores_of_classes_are_scikit_learns(n_classes):
     rng = np.random.default_rng(0)
@@ -31,7 +35,7 @@ def test_the_scores_of_classes_are_scikit_learns(n_classes):
         metrics.roc_auc_score(y, of_positive, multi_class="ovr", sample_weight=weights),
     ]
     scores, low, high, guess = np.array(
-        [*score_classes(chances, y, ScoringRows.from_weights(weights)).values()]
+        [*score_classes(chances, y, independent(weights)).values()]
     ).T
     np.testing.assert_allclose(scores, expected)
     assert ((low < scores) & (scores < high)).all()
@@ -46,7 +50,7 @@ def test_the_scores_of_quantities_are_too_and_groups_widen_their_intervals():
         np.array(
             [
                 *score_quantities(
-                    predicted, y, ScoringRows.from_weights(np.ones(400))._replace(groups=groups)
+                    predicted, y, independent(np.ones(400))._replace(groups=groups)
                 ).values()
             ]
         )
@@ -61,7 +65,7 @@ def test_the_scores_of_quantities_are_too_and_groups_widen_their_intervals():
 
 def test_rows_that_are_all_right_leave_room_for_errors():
     classes = np.arange(100) % 2
-    scores = score_classes(np.eye(2)[classes], classes, ScoringRows.from_weights(np.ones(100)))
+    scores = score_classes(np.eye(2)[classes], classes, independent(np.ones(100)))
     assert scores["accuracy"][1] == pytest.approx(0.963, abs=1e-3)
     assert scores["log_loss"][:3].tolist() == [0, 0, 0.12]
 
@@ -115,7 +119,7 @@ def test_newcombes_interval_holds_the_true_area_with_three_positives(rng, shift)
 
 def in_folds(n_rows, n_folds):
     folds = np.arange(n_rows) * n_folds // n_rows
-    return ScoringRows.from_weights(np.ones(n_rows))._replace(folds=folds)
+    return independent(np.ones(n_rows))._replace(folds=folds)
 
 
 def test_folds_that_differ_give_students_interval_for_one_more_fold(rng):

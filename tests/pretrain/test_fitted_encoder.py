@@ -63,8 +63,7 @@ class Counting(TransformerMixin, BaseEstimator):
 def test_a_fit_encodes_each_row_once(subject, X, y, pool, n_pool, monkeypatch):
     monkeypatch.setattr(Counting, "seen", [])
     estimator = subject.make(preprocessor=Counting())
-    fit = getattr(estimator, "fit_transform", estimator.fit)
-    fit(X, y, X_unlabeled=pool[:n_pool].set_axis(range(60, 60 + n_pool)))
+    estimator.fit(X, y, X_unlabeled=pool[:n_pool].set_axis(range(60, 60 + n_pool)))
     assert sorted(Counting.seen) == list(range(60 + n_pool))
 
 

@@ -52,7 +52,7 @@ def is_quantity(y: Vector, labels: pd.Series) -> bool:
     kind = infer_dtype(entries)  # `labels` have had their integers restored
     has_few_values = len(counts) <= max(_FEW_VALUES, len(labels) / _ROWS_PER_CLASS)
     if kind in ("floating", "mixed-integer-float", "decimal"):
-        if len(entries) == len(labels) or not has_few_values or (labels % 1 != 0).any():
+        if len(entries) == len(labels) or not has_few_values or (labels.to_numpy(float) % 1).any():
             return True
         cause = f"{len(counts)} whole numbers, which its missing labels may have turned into floats"
     else:

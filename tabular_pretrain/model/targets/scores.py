@@ -1,7 +1,7 @@
 """The metrics of `held_out_scores_`, with their 95% intervals."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -51,11 +51,6 @@ class ScoringRows(NamedTuple):
     models: np.ndarray
     n_copies: float = 1.0
     folds: np.ndarray | None = None
-
-    @classmethod
-    def from_weights(cls, weights: np.ndarray) -> Self:
-        """Describe independent rows that one model predicted."""
-        return cls(weights, np.arange(len(weights)), np.zeros(len(weights), int))
 
     def n_effective(self, rows: np.ndarray | slice = slice(None)) -> float:
         """Return how many distinct rows of equal weight some of these rows are worth."""

@@ -134,6 +134,7 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
         with net._on_device("cpu"):
             NeuralNet.initialize(net)
         net.history = History(history)
+        net.module_.eval()
         return net
 
     def initialize_module(self) -> Self:
