@@ -32,7 +32,7 @@ _MOST_LEVELS = 100  # of a column that no front end has read
 # A text's weaker components fit the rows that they were learned from better than any others. So
 # only the first few are tested, and one for every so many of those rows.
 _MOST_TEXT_COMPONENTS = 4
-_ROWS_PER_TEXT_COMPONENT = 500
+_ROWS_PER_TEXT_COMPONENT = 250
 # Smaller differences do not count, however sure they are. Held-out predictions come from the
 # folds' models, which are a little less confident than the final one.
 _SLACK = 0.005

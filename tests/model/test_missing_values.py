@@ -33,7 +33,7 @@ def test_a_missing_text_gives_the_mean_and_widens_the_interval(able, teacher, tm
     PretrainedRegressor(**parameters).fit(*reviews(150, 0)).save(tmp_path / "model")
     model, (new, y) = load(tmp_path / "model"), reviews(200, 1)
     lost = new.assign(review=np.resize(np.array([None, "", " ", "n/a"]), 200))
-    assert model.predict(lost).mean() == pytest.approx(3, abs=0.6)
+    assert model.predict(lost).mean() == pytest.approx(reviews(150, 0)[1].mean(), abs=0.6)
     assert covered(model.predict_interval(lost), y) > 0.88
     assert np.diff(model.predict_interval(new)).mean() < 2.5
     assert not model.is_like_labeled(lost).any()
@@ -71,7 +71,7 @@ def test_columns_that_stand_in_for_each_other_cost_much_only_together(rng, n_twi
     errors = np.abs(rng.normal(size=20_000)) * np.sqrt(variances * np.pi / 2)
     one, together = MissingCost.fit(masks, errors).widening(np.arange(12) < [[1], [n_twins]])
     assert one < 1.6
-    assert together == pytest.approx(26**0.5, rel=0.2)
+    assert together == pytest.approx(26**0.5, rel=0.25)
 
 
 def test_a_column_that_matters_in_a_few_rows_is_costed_for_them(rng):

@@ -12,6 +12,7 @@ from ...support.parts import Key
 from ..cells.complaints import Complaint
 from ..cells.distinct import Cells, Notation, is_missing_mark
 from ..cells.levels import MAX_LEVELS
+from ..cells.rarity import MIN_ROWS
 from ..layout import MISSING_MARK
 from ..text.embeddings import Embedding
 from ..text.ngrams import Ngrams, text_blocks
@@ -192,7 +193,7 @@ class Text(Reading):
 def is_text(cells: Cells, n_labeled: int) -> bool:
     """Return whether the values are too many for a code each, and are made of recurring words."""
     n_present = int((cells.positions >= 0).sum())
-    if len(texts := cells.texts) <= min(MAX_LEVELS, n_present / 2):
+    if len(texts := cells.texts) <= min(MAX_LEVELS, n_present / MIN_ROWS):
         return False
     if len(texts) <= MAX_LEVELS and are_sentences(texts):
         return True

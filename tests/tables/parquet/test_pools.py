@@ -261,13 +261,13 @@ def test_wrong_paths_are_explained(X, pool, quick, write, tmp_path):
 
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=200), st.integers(1, 300))
 def test_drawn_rows_are_distinct_and_exist(sizes, n_rows):
-    positions = draw_rows(np.array(sizes), n_rows, n_to_scan=4 * n_rows, seed=0)
+    positions = draw_rows(np.array(sizes), n_rows, n_to_decode=4 * n_rows, seed=0)
     assert len(positions) <= n_rows
     assert (np.diff(np.r_[-1, positions, sum(sizes)]) > 0).all()
 
 
 def test_rows_of_small_and_large_groups_are_drawn_alike():
     sizes = np.tile([10, 90], 500)
-    drawn = np.concatenate([draw_rows(sizes, 200, n_to_scan=800, seed=n) for n in range(100)])
+    drawn = np.concatenate([draw_rows(sizes, 200, n_to_decode=800, seed=n) for n in range(100)])
     assert np.mean(drawn % 100 < 10) == pytest.approx(0.1, abs=0.02)
     np.testing.assert_allclose(np.bincount(drawn // 5000) / len(drawn), 0.1, atol=0.01)
