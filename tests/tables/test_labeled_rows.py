@@ -101,7 +101,7 @@ def test_missing_values_that_only_x_has_get_a_flag(fit):
 def test_a_narrow_range_of_x_keeps_its_spread(fit):
     rng = np.random.default_rng(0)
     with pytest.warns(UserWarning, match="does not look like X"):
-        assert 0.5 < fit(rng.random(60), pool=rng.random(600) * 1e4).rows.std() < 2
+        assert 0.5 < fit(rng.random(60), pool=np.r_[0.5, rng.random(599) * 1e4]).rows.std() < 2
 
 
 def test_a_pool_of_one_row_repeated_is_blamed(X, quick):

@@ -10,10 +10,10 @@ def front_end_of(table):
     return Fitted(table).front_end
 
 
-def test_a_missing_value_shows_in_every_kind_of_column_but_text(rng):
+def test_a_missing_value_shows_in_every_kind_of_column(rng):
     front_end, table = front_end_of(orders(600, seed=0)), orders(40, seed=1)
     table = table.mask(rng.random(table.shape) < 0.3)
-    expected = table[list(front_end.layout.columns)].isna().assign(note=False)
+    expected = table[list(front_end.layout.columns)].isna()
     rows = front_end.encode(table)
     np.testing.assert_array_equal(rows.missing, expected)
     np.testing.assert_array_equal(rows.values, front_end.transformer.transform(table))
