@@ -15,7 +15,7 @@ SIZES, N_BATCHES = (1, 5, 10, 25, 100, 1000), 40
 
 
 def warns(fitted, rows) -> bool:
-    front_end = fitted.fitted_encoder_.front_end
+    front_end = fitted._front_end
     with warnings.catch_warnings(record=True, action="always") as caught:
         front_end.read(rows, "it")
     return bool(caught)

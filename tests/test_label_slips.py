@@ -36,7 +36,7 @@ CALLS = {
     "y to choose by": lambda model, X, y, odd: rows_to_label(
         model.fit(X, y), X, odd.where(odd.index < 30), n_rows=2
     ),
-    "y to review": lambda model, X, y, odd: labels_to_review(model.fit(X, y), X, odd),
+    "y to review": lambda model, X, y, odd: labels_to_review(model.fit(X, y), X, odd, n_rows=2),
     "y to count by": lambda model, X, y, odd: estimate_mean(model.fit(X, y), X, odd),
 }
 
@@ -202,7 +202,8 @@ def test_a_minus_one_that_the_fit_lacks_is_refused_in_later_calls(classifier, X,
     for call in (
         classifier.score,
         partial(rows_to_label, classifier, n_rows=2),
-        *(partial(each, classifier) for each in (labels_to_review, estimate_mean, auto_label)),
+        partial(labels_to_review, classifier, n_rows=2),
+        *(partial(each, classifier) for each in (estimate_mean, auto_label)),
     ):
         with pytest.raises(ValueError, match="y holds -1 although the fit has no such class"):
             call(X, later)

@@ -150,10 +150,10 @@ def test_labels(subject, X, y, pool):
             estimator.fit(X, labels)
 
 
-def test_limits_on_classes_and_encoded_width(quick):
+def test_limits_on_classes_and_encoded_width(rng):
     with pytest.raises(ValueError, match="1,001 classes, but the limit is 1,000"):
         PretrainedClassifier().fit(np.eye(1001, 2), [f"c{n}" for n in range(1001)])
-    codes = np.tile(np.arange(100)[:, None], (5, 201))
+    codes = rng.permuted(np.tile(np.arange(100)[:, None], (5, 201)), axis=0)
     with pytest.raises(ValueError, match="20,100 numbers a row, but the limit is 20,000"):
         MCLTransformer(categorical_features=range(201)).fit(codes)
 

@@ -79,6 +79,8 @@ def as_labels(y: Vector, rows: RowOrder, name: str = "y") -> pd.Series:
     rows.check(y, name)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
+    if isinstance(y, pd.api.extensions.ExtensionArray):  # numpy would lose its type
+        y = pd.Series(y)
     if np.ma.isMaskedArray(y):
         y = np.where(np.ma.getmaskarray(y), np.array(np.nan, object), np.ma.getdata(y))
     if not isinstance(y, pd.Series):
