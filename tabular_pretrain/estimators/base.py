@@ -20,6 +20,7 @@ from ..pretrain.layers.encoder import RowEncoder, savable
 from ..support.files import replacing
 from ..support.parts import Key, Part, State, keys_of
 from ..support.types import FilePath, TableLike
+from ..support.warning import warn_the_caller
 from ..tables.frames import as_frame
 from ..tables.front_end import FrontEnd
 
@@ -108,6 +109,11 @@ class Estimator(Part, BaseEstimator):
         path : str or path
         """
         check_is_fitted(self)
+        if self._front_end.may_hold_rare_values:
+            warn_the_caller(
+                "An earlier release fitted this model, and it may have learned words or levels "
+                "from fewer than five rows. They stay in the file: only a new fit removes them."
+            )
         save(self, path)
 
     def to_onnx(

@@ -22,6 +22,7 @@ from ..support.parameters import check_parameters
 from ..support.parts import Key
 from ..support.types import TableLike, Vector
 from ..tables.copies import find_copies
+from ..tables.seen_rows import SeenRows
 from ..tables.table import Table, read_table
 from ..tables.unlabeled import PoolLike
 from .docstrings import with_shared_docs
@@ -79,6 +80,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
 
     _net_class = ContrastiveMixupNet
     classes_: Annotated[np.ndarray, Key("classes")]
+    _seen: Annotated[SeenRows | None, Key("seen")] = None
 
     def fit(
         self, X: TableLike, y: Vector | None = None, X_unlabeled: PoolLike | None = None
@@ -124,7 +126,9 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
                 scales = _best_block_scales(features, classes, encoder, table)
                 encoder, features = encoder.with_scaled_features(scales), features * scales
             out_of_fold = OutOfFoldFeatures(table.is_labeled, features)
+        seen = SeenRows.fit(table.X, encoder.front_end.unused_columns, len(table.X))
         self._keep(encoder, out_of_fold)
+        self._seen = seen
         deadline.warn_if_missed(name, WHY_MIXUP_IS_LATE)
         return self
 

@@ -121,7 +121,7 @@ class Predictor(Estimator):
 
     @property
     def held_out_predictions_(self) -> np.ndarray:
-        return self._fitted.evaluation.predictions.copy()
+        return self._fitted.evaluation.record.predictions.copy()
 
     @property
     def held_out_scores_(self) -> pd.DataFrame:

@@ -122,9 +122,9 @@ class PretextTransformer(PretrainingTransformer):
             verbose=self.verbose,
         )
 
-        def learn_with_predictions() -> tuple[Model, np.ndarray | None]:
+        def learn_with_predictions() -> tuple[Model, np.ndarray]:
             model = learn(table, labels, settings)
-            return model, model.evaluation.teacher_predictions
+            return model, model.evaluation.record.teacher_predictions
 
         # A search over the next step's parameters asks for the same fit again and again. The
         # user's own objects have no reliable key, so with those only the pretraining is shared.
@@ -134,7 +134,6 @@ class PretextTransformer(PretrainingTransformer):
         else:
             key = self._cache_key(table, labels), labels.weights, cv
             model, out_of_fold = computed_once(memory, key, learn_with_predictions)
-        assert out_of_fold is not None
         out_of_fold = out_of_fold[labels.has_weight]
 
         encoder, target = model.encoder, model.target

@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.targets.statistics import effective_rows
 from ..support.parameters import LEVEL, check_parameters
 from ..support.types import FilePath, Vector
 from ..support.warning import warn_the_caller
 from ..tables.source import Source, open_source
 from ..tables.unlabeled import PoolLike
-from .evidence import Evidence, gather
-from .fairness import REMEDY
-from .models import Model, as_model
+from .evidence import REMEDY, Evidence, fair_sample
+from .models import AnyModel, as_model
 from .thresholds import Cuts, fewest_labels, lost_by_copying
 
 
@@ -24,6 +22,8 @@ def auto_label(
     *,
     accuracy: float = 0.95,
     confidence: float = 0.9,
+    groups: Vector | None = None,
+    sample_weight: Vector | None = None,
 ) -> pd.Series:
     """Label as many rows as can be promised to have `accuracy`, and leave the rest to people.
 
@@ -46,6 +46,10 @@ def auto_label(
         Rows whose label is known do not count towards it.
     confidence : float
         The chance that they are.
+    groups : array aligned with y, or None
+        If whole groups were sampled, such as all the rows of some people, each row's group.
+    sample_weight : array aligned with y, or None
+        If rows were sampled with unequal chances, one over each row's chance.
 
     Returns
     -------
@@ -65,9 +69,8 @@ def auto_label(
 
     Notes
     -----
-    The confidence relies on errors growing commoner as the model grows less sure. If the labels
-    show no such trend, all rows are accepted or none. Where the accuracy of the surest rows lies
-    flat within a point below `accuracy`, the promise fails more often than stated, by that point.
+    The thresholds are tested by Learn then Test, so the promise holds for any model, however its
+    errors fall. docs/labeling.md shows how often.
 
     Examples
     --------
@@ -88,66 +91,55 @@ def auto_label(
             f"auto_label needs a classifier, but got a {model.name}. For a quantity, use "
             "predict_interval."
         )
-    scan = open_source(X, model.columns)
-    evidence = gather(model, scan, y, "auto_label", only_like=True)
-    cuts, known = _cuts(evidence), evidence.known
-    if cuts.n_rows[-1] + 1e-6 < (n_needed := fewest_labels(accuracy, confidence)):
-        n_labels, n_worth = len(evidence.sample), int(cuts.n_rows[-1] + 1e-6)
+    source = open_source(X, model.columns)
+    evidence = fair_sample(
+        model, source, y, "auto_label", groups=groups, sample_weight=sample_weight, only_like=True
+    )
+    cuts, known = Cuts.of(evidence.summary), evidence.known
+    n_labels = sum(len(each.members.scores) for each in evidence.summary.by_class)
+    if (n_worth := int(cuts.n_rows[-1] + 1e-6)) < (n_needed := fewest_labels(accuracy, confidence)):
         raise ValueError(
             f"accuracy={accuracy} with confidence={confidence} needs at least {n_needed} random "
             f"labels, even if the model is right about them all, but there are {n_labels}"
             f"{f', worth {n_worth} independent ones' * (n_worth < n_labels)}. Label more rows, or "
             "ask for less."
         )
-    picks, sureness = _predictions(model, scan, only_like=y is None)
-    unknown = np.delete(sureness, known.index)
-    threshold = _threshold(cuts, evidence, unknown[~np.isnan(unknown)], accuracy, confidence)
-    if np.isnan(sureness).all():
-        warn_the_caller(f"No row is accepted: all lie beyond the labels' reach. {REMEDY}")
-    picks[~(sureness >= threshold)] = -1
-    picks[known.index[picks[known.index] != known]] = -1
-    return pd.Series(pd.Categorical.from_codes(picks, model.classes), scan.index, name="label")
 
-
-def _cuts(evidence: Evidence) -> Cuts:
-    sample, predicted = evidence.sample, evidence.predicted
-    is_wrong = sample.truths[np.arange(len(sample)), predicted.picks] == 0
-    worth = sample.n_effective(is_wrong[:, None] * 1.0) / effective_rows(sample.weights)
-    return Cuts.of(predicted.sureness, is_wrong, sample.weights, worth)
-
-
-def _predictions(model: Model, scan: Source, only_like: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's class, and its sureness, which is NaN for a row that may not be accepted."""
-    picks, sureness = np.empty(len(scan), np.int32), np.empty(len(scan))
-    for positions, rows in scan.blocks():
-        predicted = model(rows)
-        picks[positions] = predicted.picks
-        sureness[positions] = np.where(
-            predicted.is_like | (not only_like), predicted.sureness, np.nan
+    picks, confidences = _predict(model, source, only_like=y is None)
+    promised = np.delete(confidences, known.index)
+    promised = np.sort(promised[~np.isnan(promised)])
+    n_accepted = len(promised) - promised.searchsorted(cuts.thresholds)
+    allowed, risk = _allowed_error_rates(cuts, evidence, accuracy), 1 - confidence
+    last = cuts.last_to_pass(cuts.p_values(allowed, n_accepted), accuracy, risk)
+    if np.isnan(confidences).all():
+        warn_the_caller(f"No row is accepted: none of them is_like_labeled. {REMEDY}")
+    elif last is None:
+        outlook = "The model errs too often even where it is surest, so fit it on more labels"
+        if growth := cuts.growth_needed(allowed, accuracy, risk):
+            n_enough = growth * n_labels
+            outlook = f"If it errs as it did on these, about {n_enough:,.0f} random ones would do"
+        warn_the_caller(
+            f"No row is accepted: {n_labels} labels cannot promise that the model has "
+            f"accuracy={accuracy} with confidence={confidence}. {outlook}, or ask for less."
         )
-    return picks, sureness
+    picks[~(confidences >= (np.inf if last is None else cuts.thresholds[last]))] = -1
+    picks[known.index[picks[known.index] != known]] = -1
+    return pd.Series(pd.Categorical.from_codes(picks, model.classes), source.index, name="label")
 
 
-def _threshold(
-    cuts: Cuts, evidence: Evidence, sureness: np.ndarray, accuracy: float, confidence: float
-) -> float:
-    """The lowest that passes. `sureness` is of the rows to which the promise is to apply."""
-    allowed = np.full(len(cuts.thresholds), 1 - accuracy)
-    if (fidelity := evidence.record and evidence.record.fidelity) and fidelity.chances is not None:
-        allowed -= lost_by_copying(fidelity.chances, cuts.thresholds)
-    sureness.sort()
-    n_accepted = len(sureness) - sureness.searchsorted(cuts.thresholds)
-    is_enough = cuts.n_rows + 1e-6 >= fewest_labels(accuracy, confidence)
-    if (passes := is_enough & (cuts.chances(allowed, n_accepted) >= confidence)).any():
-        return cuts.thresholds[passes][-1]
-    n_labels, growth = len(evidence.sample), cuts.growth_needed(allowed, confidence)
-    outlook = (
-        f"If the model errs as it did on these, about {growth * n_labels:,.0f} random ones would do"
-        if growth
-        else "The model errs too often even where it is surest, so fit it on more labels"
-    )
-    warn_the_caller(
-        f"No row is accepted: {n_labels} labels cannot promise accuracy={accuracy} with "
-        f"confidence={confidence}. {outlook}, or ask for less."
-    )
-    return np.inf
+def _predict(model: AnyModel, source: Source, only_like: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's class, and the confidence in it, which is NaN if it may not be accepted."""
+    picks, confidences = np.empty(len(source), np.int32), np.empty(len(source))
+    for positions, rows in source.blocks():
+        answers, is_like = model.answer(rows)
+        picks[positions] = answers.picks
+        confidences[positions] = np.where(is_like | (not only_like), answers.confidence, np.nan)
+    return picks, confidences
+
+
+def _allowed_error_rates(cuts: Cuts, evidence: Evidence, accuracy: float) -> np.ndarray:
+    """Return the sample's allowed error rate at each cut, less what a student loses against it."""
+    allowed, fidelity = np.full(len(cuts.thresholds), 1 - accuracy), evidence.fidelity
+    if fidelity is None or fidelity.chances is None:
+        return allowed
+    return allowed - lost_by_copying(fidelity.chances, cuts.thresholds)

@@ -1,24 +1,33 @@
 """The mean of a table's target, or its classes' shares, with an error bar."""
 
 from collections.abc import Hashable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
-from ..model.residuals import Tally, sums_by, tally
+from ..model.residuals import Tally, sums_by
+from ..model.summary import SampleSummary
+from ..model.targets.statistics import unit_of
 from ..support.parameters import LEVEL, check_parameters
 from ..support.types import FilePath, Vector
-from ..support.warning import warn_the_caller
 from ..tables.hashing import level_hashes
 from ..tables.source import Source, open_source
 from ..tables.unlabeled import PoolLike
-from .evidence import Evidence, as_truths, gather, widened
-from .fairness import REMEDY
-from .intervals import Estimates, Unlabeled, estimates
-from .models import Model, OwnModel, as_model
+from .evidence import REMEDY, Evidence, as_truths, fair_sample
+from .intervals import FEWEST_LABELS_OF_A_QUANTITY, Estimates, Unlabeled, estimates
+from .models import AnyModel, OwnModel, as_model, widened
 
-_FEWEST_LABELS = 3  # for a mean, a slope and a variance
+_FEWEST_LABELS = 5  # of classes; and of a quantity, those that differ from its commonest value
+
+
+class _Parts(NamedTuple):
+    """The parts into which `by` divides the table."""
+
+    codes: np.ndarray  # for each row, its position in `keys`
+    keys: pd.Index
+    column: Hashable | None  # that the keys come from, if any
 
 
 def estimate_mean(
@@ -28,6 +37,8 @@ def estimate_mean(
     *,
     by: Hashable | Vector | None = None,
     confidence: float = 0.95,
+    groups: Vector | None = None,
+    sample_weight: Vector | None = None,
 ) -> pd.DataFrame:
     """Estimate each class's share of the rows of X, or their mean target, with an interval.
 
@@ -41,14 +52,19 @@ def estimate_mean(
         Without y, one of this package's predictors, whose held-out rows stand in for y. With y,
         any estimator or an AutoGluon predictor.
     X : DataFrame, array, UnlabeledRows, or the path of a Parquet file or folder
-        The rows to count. If they include those of the fit, these count with their own labels.
+        The rows to count. Rows of the fit count with their own labels, unless the model was loaded.
     y : array of shape (n_samples,), or None
         Labels for a random sample of X that the model was not fitted on, and missing elsewhere.
         Unless X has an index of its own, it may be a Series of those alone, indexed by position.
     by : the name of a column, array of shape (n_samples,), or None
-        Gives an estimate for each value. The fewer labels a group has, the wider its interval.
+        Gives an estimate for each value. The fewer labels it has, the wider its interval. With
+        under two, a share may be anything and a quantity's interval is infinite.
     confidence : float
         The chance that an interval holds the true value.
+    groups : array aligned with y, or None
+        If whole groups were sampled, such as all the rows of some people, each row's group.
+    sample_weight : array aligned with y, or None
+        If rows were sampled with unequal chances, one over each row's chance.
 
     Returns
     -------
@@ -59,7 +75,9 @@ def estimate_mean(
     Raises
     ------
     ValueError
-        If the labels of y, or else of the fit, are clearly no fair sample of X.
+        If the labels of y, or else of the fit, are clearly no fair sample of X. Also if they are
+        too few: classes need 5 labels, and a quantity needs 20, of which 5 differ from its
+        commonest value. The labels of a group count as one.
 
     See Also
     --------
@@ -68,8 +86,7 @@ def estimate_mean(
     Notes
     -----
     Each interval holds by itself, so among twenty, one will miss. A tail so rare that no label
-    shows it is missed too. For a quantity, a group without labels is taken to be off by no more
-    than single rows are; a share of such a group may be anything.
+    shows it is missed too. docs/labeling.md names the methods, and shows how often they hold.
 
     Examples
     --------
@@ -84,93 +101,128 @@ def estimate_mean(
     """
     check_parameters(estimate_mean, {"confidence": confidence}, {"confidence": LEVEL})
     model = as_model(model)
-    scan = open_source(X, model.columns)
-    codes, groups, column = _groups(by, scan)
-    evidence = gather(model, scan, y, "estimate_mean")
-    sample, known, classes = evidence.sample, evidence.known, evidence.classes
-    if len(sample) < _FEWEST_LABELS or (classes is None and not np.ptp(sample.truths)):
-        raise ValueError(
-            f"An interval needs {_FEWEST_LABELS} labels or more, and of a quantity some that "
-            f"differ, but there are {len(sample)}. {REMEDY}"
-        )
-    rows = _unlabeled(model, scan, evidence, codes, len(groups))
-    residuals = _residuals(model, evidence, codes, groups, column, by is not None)
-    of_known = sums_by(codes[known.index], as_truths(known.to_numpy(), classes), len(groups))
-    sizes = np.bincount(codes, minlength=len(groups))[:, None]
-    found = [
-        ((of_known + rows.counts[:, None] * each) / sizes).ravel()
-        for each in estimates(sample, residuals, rows, confidence, is_cross_fitted=y is None)
-    ]
+    source = open_source(X, model.columns)
+    parts = _read_parts(by, source)
+    evidence = fair_sample(
+        model,
+        source,
+        y,
+        "estimate_mean",
+        groups=groups,
+        sample_weight=sample_weight,
+        needs_rows=by is not None and parts.column is None,
+    )
+    summary, sample, known, classes = (
+        evidence.summary,
+        evidence.sample,
+        evidence.known,
+        evidence.classes,
+    )
+    _refuse_too_few(summary)
+    rows, deviations = _predict_unlabeled(model, source, evidence, parts)
+    if sample is not None and y is not None:
+        slopes = sample.slopes(deviations)
+        residuals = Tally.fit(sample.residuals(slopes), sample)
+        summary = replace(summary, slopes=slopes, residuals=residuals)
+    tally = summary.residuals if by is None else _tally_parts(model, evidence, summary, parts)
+
+    n_parts = len(parts.keys)
+    of_known = sums_by(parts.codes[known.index], as_truths(known.to_numpy(), classes), n_parts)
+    sizes = np.bincount(parts.codes, minlength=n_parts)[:, None]
+    found = np.where(rows.counts > 0, estimates(summary, tally, rows, confidence), 0)
+    found = (of_known + rows.counts * found) / sizes
     index = pd.Index(["mean"]) if classes is None else classes.rename("class")
     if by is not None:
-        index = groups if classes is None else pd.MultiIndex.from_product([groups, index])
-    return pd.DataFrame(dict(zip(Estimates._fields, found, strict=True)), index)
+        index = parts.keys if classes is None else pd.MultiIndex.from_product([parts.keys, index])
+    return pd.DataFrame(found.reshape(3, -1).T, index, list(Estimates._fields))
 
 
-def _groups(by: Any, scan: Source) -> tuple[np.ndarray, pd.Index, Hashable | None]:
-    """Each row's number among the sorted keys; those; and the column that they are, if any."""
+def _refuse_too_few(summary: SampleSummary) -> None:
+    n_needed = _FEWEST_LABELS if summary.by_class else FEWEST_LABELS_OF_A_QUANTITY
+    if summary.n_labels < n_needed:
+        raise ValueError(
+            f"An interval needs {n_needed} labels or more, where those of a group count as one, "
+            f"but there are {summary.n_labels}. {REMEDY}"
+        )
+    if not summary.by_class and summary.n_unusual < _FEWEST_LABELS:
+        found = f"All but {summary.n_unusual} of the {summary.n_labels} labels have the same value"
+        if not summary.n_unusual:
+            found = f"All {summary.n_labels} labels are {summary.truths.means.item():g}"
+        raise ValueError(
+            f"{found}, so they cannot show how large the other values are. Label more random rows, "
+            f"until {_FEWEST_LABELS} or more differ from that value."
+        )
+
+
+def _read_parts(by: Any, source: Source) -> _Parts:
     if by is None:
-        return np.zeros(len(scan), np.int8), pd.RangeIndex(1), None
+        return _Parts(np.zeros(len(source), np.int8), pd.RangeIndex(1), None)
     if not pd.api.types.is_list_like(by):
-        if not scan.has_column(by):
-            raise ValueError(f"by is {by!r}, but X has the columns {scan.names[:20]}.")
-        keys, column = scan.column(by), by
+        if not source.has_column(by):
+            raise ValueError(f"by is {by!r}, but X has the columns {source.names[:20]}.")
+        cells, column = source.column(by), by
     else:
-        if (shape := np.shape(by)) != (len(scan),):
+        if (shape := np.shape(by)) != (len(source),):
             raise ValueError(
-                f"by must name one column, or give a key for each of the {len(scan)} rows of X, "
+                f"by must name one column, or give a key for each of the {len(source)} rows of X, "
                 f"but has the shape {shape}."
             )
-        scan.order().check(by, "by")
-        keys = pd.Series(by)
-        is_column = scan.has_column(keys.name) and keys.array.equals(scan.column(keys.name).array)
-        column = keys.name if is_column else None
-    codes, groups = pd.factorize(keys, sort=True, use_na_sentinel=False)
-    return codes.astype(np.int32), groups.rename(keys.name), column
+        source.order().check(by, "by")
+        cells = pd.Series(by)
+        name = cells.name
+        is_column = source.has_column(name) and cells.array.equals(source.column(name).array)
+        column = name if is_column else None
+    codes, keys = pd.factorize(cells, sort=True, use_na_sentinel=False)
+    return _Parts(codes.astype(np.int32), keys.rename(cells.name), column)
 
 
-def _unlabeled(
-    model: Model, scan: Source, evidence: Evidence, codes: np.ndarray, n_groups: int
-) -> Unlabeled:
-    is_free = np.ones(len(scan), bool)
-    is_free[evidence.known.index] = False
-    width = evidence.sample.truths.shape[1]
-    sums, counts = np.zeros((n_groups, width)), np.bincount(codes[is_free], minlength=n_groups)
-    for positions, rows in scan.blocks():
-        means, free = widened(model(rows).means, evidence.classes), is_free[positions]
-        np.add.at(sums, codes[positions[free]], means[free])
-    means = sums / counts.clip(1)[:, None]
+def _predict_unlabeled(
+    model: AnyModel, source: Source, evidence: Evidence, parts: _Parts
+) -> tuple[Unlabeled, np.ndarray]:
+    """Return the unlabelled rows' mean predictions, and the deviation of all rows' predictions."""
+    is_unlabeled = np.ones(len(source), bool)
+    is_unlabeled[evidence.known.index] = False
+    truths, n_parts = evidence.summary.truths, len(parts.keys)
+    center, unit = truths.means[0], unit_of(truths.deviations)
+    sums, moments = np.zeros((n_parts, len(center))), np.zeros((2, len(center)))
+    for positions, rows in source.blocks():
+        means, kept = (
+            widened(model.answer(rows)[0].means, evidence.classes),
+            is_unlabeled[positions],
+        )
+        sums += sums_by(parts.codes[positions[kept]], means[kept], n_parts)
+        scaled = (means - center) / unit
+        moments += np.array([scaled.sum(axis=0), np.square(scaled).sum(axis=0)]) / len(source)
+    deviations = unit * np.sqrt((moments[1] - moments[0] ** 2).clip(0))
+    counts = np.bincount(parts.codes[is_unlabeled], minlength=n_parts)[:, None]
+    means, errors = sums / counts.clip(1), np.zeros(len(center))
     # The held-out residuals are the teachers', so it is their mean that needs correcting.
-    if fidelity := evidence.record and evidence.record.fidelity:
-        return Unlabeled(counts, means + fidelity.shifts, fidelity.errors)
-    return Unlabeled(counts, means, np.zeros(width))
+    if fidelity := evidence.fidelity:
+        means, errors = means + fidelity.shifts, fidelity.errors
+    return Unlabeled(counts, means, errors), deviations
 
 
-def _residuals(
-    model: Model,
-    evidence: Evidence,
-    codes: np.ndarray,
-    groups: pd.Index,
-    column: Hashable | None,
-    is_grouped: bool,
+def _tally_parts(
+    model: AnyModel, evidence: Evidence, summary: SampleSummary, parts: _Parts
 ) -> Tally:
-    """Of the labelled rows that are in X; or else what the fit kept of the column's levels."""
-    sample, places, record = evidence.sample, evidence.places, evidence.record
-    is_placed = places >= 0 if is_grouped else np.ones(len(places), bool)
-    own = codes[places[is_placed]]
-    found = tally(sample.residuals[is_placed], sample.weights[is_placed], own, len(groups))
-    if is_placed.any() or not (record and isinstance(model, OwnModel)):
-        return found
-    if column is not None:
-        name = str(column) if model.schema.is_named else f"x{column}"
-        keys = level_hashes(name, groups.to_series())
-        found = record.record.residuals_by_level.take(
-            pd.Index(record.record.levels).get_indexer(keys)
+    """Return the residuals in each part: of the labelled rows in X, or as the fit tallied them."""
+    if evidence.sample is not None and evidence.positions is not None:
+        is_in_x = evidence.positions >= 0
+        sample, codes = evidence.sample.take(is_in_x), parts.codes[evidence.positions[is_in_x]]
+        tally = Tally.fit(sample.residuals(summary.slopes), sample, codes, len(parts.keys))
+    else:
+        places = np.full(len(parts.keys), -1)
+        if parts.column is not None:
+            is_named = cast(OwnModel, model).schema.is_named
+            name = str(parts.column) if is_named else f"x{parts.column}"
+            places = pd.Index(summary.levels).get_indexer(
+                level_hashes(name, parts.keys.to_series())
+            )
+        tally = summary.by_level.take(places)
+    if not tally.n_rows.any():
+        raise ValueError(
+            "No held-out row is known to have any of the values of by. The fit keeps only a "
+            "summary for the commonest values of its own columns. Name one of those, or include "
+            f"the fit's labelled rows in X if the model has not been saved and loaded. Or: {REMEDY}"
         )
-    if not found.counts.any():
-        warn_the_caller(
-            "No held-out row is known to be in any of these groups, so their intervals say little. "
-            "Let by name a column of the fit, or include the fit's labelled rows in X. Or: "
-            f"{REMEDY}"
-        )
-    return found
+    return tally

@@ -1,20 +1,28 @@
-"""The labels that say how far a model is off on a table: a random sample, or held-out rows."""
+"""Finding the labels that show how far a model is off on a table, and refusing unfair ones.
+
+They are a random sample that the user passes as y, or else the rows that the fit held out.
+"""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from ..model.evaluation import Evaluation, LabeledRecord
-from ..model.residuals import Sample
+from ..learn.labels import read_weights
+from ..model.evaluation import Fidelity
+from ..model.residuals import Answers, Sample
+from ..model.sample_test import N_ROWS_COMPARED, SampleProfile, row_counters
+from ..model.summary import SampleSummary
 from ..model.targets.classes import one_hot
 from ..support.types import Vector
-from ..tables.hashing import row_hashes
+from ..tables.labels import RowOrder, read_groups
 from ..tables.source import Source
-from .fairness import REMEDY, check_fit, check_sample, check_table
-from .models import Model, OwnModel, Predicted
+from .models import AnyModel, Described, OwnModel, widened
 from .positions import known_labels
+
+REMEDY = "Label a small random sample of X, such as 100 rows, and pass it as y."
 
 _SHARE_TO_FIND = 0.6  # of the fit's rows; chance gives up to 1 / e of them exactly one twin
 _LEAST_WEIGHT = 0.01  # of a row that was sure to be labelled, in rows of X
@@ -23,135 +31,277 @@ _CHANCE_OF_A_MIX_UP = 1e-6  # that a random sample holds so many rows of the fit
 
 @dataclass(frozen=True)
 class Evidence:
+    """A fair sample of the rows of X that have no known label.
+
+    Attributes
+    ----------
+    classes : Index or None
+        The model's, and then any that only y has.
+    summary : SampleSummary
+    known : Series
+        The labels that rows of X are known to have, as class numbers or floats, by position.
+    sample : Sample or None
+        The rows themselves. It is None for held-out rows that are not known to be in X.
+    positions : array or None
+        Those of `sample` in X, with -1 for a row that is not there.
+    fidelity : Fidelity or None
+        Given if the predictions in the sample are those of the model's teachers.
+    """
+
     classes: pd.Index | None
-    sample: Sample
-    predicted: Predicted  # for the rows of `sample`
-    places: np.ndarray  # of those in X; -1 for a row that is not there
-    known: pd.Series  # the labels that rows of X are known to have, by sorted position
-    record: Evaluation | None  # if `sample` is its rows
+    summary: SampleSummary
+    known: pd.Series
+    sample: Sample | None = None
+    positions: np.ndarray | None = None
+    fidelity: Fidelity | None = None
+
+
+class _Compared(NamedTuple):
+    """The rows of X that were read for the test: some random ones, and those that y labels."""
+
+    positions: np.ndarray
+    blocks: list[object]
+    rows: Described
+
+
+def fair_sample(
+    model: AnyModel,
+    source: Source,
+    y: Vector | None,
+    caller: str,
+    *,
+    groups: Vector | None = None,
+    sample_weight: Vector | None = None,
+    only_like: bool = False,
+    needs_rows: bool = False,
+) -> Evidence:
+    """Return labels and predictions that stand for the table, or raise a ValueError.
+
+    The public calls describe y, `groups` and `sample_weight`. With `only_like`, held-out rows need
+    to stand only for the rows that are `is_like_labeled`. The fit's own rows are looked for in the
+    table if a few thousand random rows show any, or else if the caller `needs_rows`.
+    """
+    if y is not None:
+        return _from_y(model, source, y, caller, groups, sample_weight)
+    if groups is not None or sample_weight is not None:
+        raise ValueError(
+            "groups and sample_weight describe the sample in y, but y is None. Without y, those of "
+            "the fit are used."
+        )
+    if not isinstance(model, OwnModel):
+        raise ValueError(f"{caller} needs y, since a {model.name} keeps no held-out rows. {REMEDY}")
+    return _from_fit(model, source, only_like, needs_rows)
 
 
 def as_truths(values: np.ndarray, classes: pd.Index | None) -> np.ndarray:
+    """Return class numbers one-hot, or a quantity as one column."""
     return (values[:, None] if classes is None else one_hot(values, len(classes))).astype(float)
 
 
-def widened(means: np.ndarray, classes: pd.Index | None) -> np.ndarray:
-    """With zeros for the classes that the model lacks."""
-    return means if classes is None else np.pad(means, [(0, 0), (0, len(classes) - means.shape[1])])
-
-
-def kept_rows(model: Model) -> tuple[Evaluation, LabeledRecord, LabeledRecord] | None:
-    evaluation = model.estimator._fitted.evaluation if isinstance(model, OwnModel) else None
-    record = getattr(evaluation, "record", None)
-    return (
-        (evaluation, record, record) if evaluation and isinstance(record, LabeledRecord) else None
-    )
-
-
-def rows_with_these_labels(model: Model, values: np.ndarray) -> np.ndarray | None:
-    """The fit's rows, if `values` are their labels in order. It knows them after a cell changed."""
-    if (kept := kept_rows(model)) is None or len(values) != kept[1].n_train:
-        return None
-    theirs = kept[1].labels[: len(values)]
-    by_chance = pd.Series(values).value_counts(normalize=True).reindex(theirs).fillna(0).mean()
-    is_same = binom.sf((theirs == values).sum() - 1, len(values), by_chance) < _CHANCE_OF_A_MIX_UP
-    return np.arange(len(values)) if is_same and (theirs == values).mean() > 0.8 else None
-
-
-def _look_for_fitted_rows(model: Model, scan: Source) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of the fit its position in X, or -1; and for each of X whether it has a twin.
-
-    Where rows repeat by nature, a twin is no proof. So a row is found only if X has it exactly as
-    often as the fit had, and only if that is so of most of them.
-    """
-    has_twin = np.zeros(len(scan), bool)
-    if not (isinstance(model, OwnModel) and (kept := kept_rows(model))):
-        return np.empty(0, int), has_twin
-    _, labels, traces = kept
-    rows = np.flatnonzero(labels.weights)
-    keys, kinds, n_fitted = np.unique(traces.hashes[rows], return_inverse=True, return_counts=True)
-    n_found, hits = np.zeros(len(keys), int), []
-    for positions, block in scan.blocks():
-        found = pd.Index(keys).get_indexer(row_hashes(model.aligned(block)[traces.columns]))
-        positions, found = positions[found >= 0], found[found >= 0]
-        has_twin[positions] = True
-        n_found += np.bincount(found, minlength=len(keys))
-        hits.append(np.c_[found, positions][n_found[found] <= n_fitted[found]])
-    places, is_sure = np.full(len(traces.hashes), -1), n_found == n_fitted
-    if is_sure[kinds].mean() >= _SHARE_TO_FIND:
-        found, positions = np.vstack(hits).T
-        ours, theirs = kinds.argsort(kind="stable"), found.argsort(kind="stable")
-        places[rows[ours[is_sure[kinds[ours]]]]] = positions[theirs[is_sure[found[theirs]]]]
-    return places, has_twin
-
-
-def _known(model: Model, places: np.ndarray) -> pd.Series:
-    values = kept[1].labels if (kept := kept_rows(model)) else np.empty(0, int)
-    # A class that only y_val had has no name here.
-    is_known = (places >= 0) & ((values >= 0) | (model.classes is None))
-    return pd.Series(values[is_known], places[is_known]).sort_index()
-
-
-def _of_sample(model: Model, scan: Source, y: Vector, estimator_name: str) -> Evidence:
-    labels = known_labels(y, scan)
-    if not len(labels):
+def _from_y(
+    model: AnyModel,
+    source: Source,
+    y: Vector,
+    caller: str,
+    groups: Vector | None,
+    sample_weight: Vector | None,
+) -> Evidence:
+    if not len(labels := known_labels(y, source)):
         raise ValueError(f"All of y is missing. {REMEDY}")
-    values, classes = model.read(labels, estimator_name)
-    given = pd.Series(values, labels.index)
-    places, has_twin = _look_for_fitted_rows(model, scan)
-    n_twins, known = has_twin[given.index].sum(), _known(model, places)
-    is_new = ~given.index.isin(known.index)
-    if rows_with_these_labels(model, values) is not None:
-        n_twins, is_new = len(given), is_new & False
-    if not is_new.any() or binom.sf(n_twins - 1, len(given), has_twin.mean()) < _CHANCE_OF_A_MIX_UP:
+    values, classes = model.read(labels, caller)
+    known, positions = pd.Series(values, labels.index), labels.index.to_numpy()
+    groups, weights = _read_design(groups, sample_weight, y, source, positions)
+
+    compared = _read_compared(model, source, positions)
+    places = compared.positions.searchsorted(positions)
+    is_used, has_twins = weights > 0, _refuse_learned_labels(model, compared, places, len(source))
+    if has_twins and isinstance(model, OwnModel):
+        of_fit = _labels_of_the_fit(model, _find_the_fit(model, source))
+        is_used &= ~known.index.isin(of_fit.index)
+        if not is_used.any():
+            _refuse_as_learned(len(known), len(known))
+        of_fit = of_fit.drop(known.index, errors="ignore").astype(known.dtype)
+        known = pd.concat([known, of_fit]).sort_index()
+
+    rows = compared.rows
+    answers = rows.answers.take(places)
+    wide = Answers(*(widened(each, classes) for each in answers[:2]), *answers[2:])
+    sample = Sample(as_truths(values, classes), wide, weights, groups).take(is_used)
+    positions, places = positions[is_used], places[is_used]
+    sample = _for_the_other_rows(sample, positions, len(source) - len(known))
+
+    profile = SampleProfile.fit(
+        rows.variables_at(places),
+        rows.answers.means[places],
+        sample.weights,
+        sample.groups,
+        exempt=row_counters([rows.frame], len(source)),
+    )
+    others = ~np.isin(compared.positions, known.index)
+    verdict = profile.compare(rows.variables_at(others), rows.answers.means[others])
+    if not verdict.is_fair:
         raise ValueError(
-            f"{n_twins} of the {len(given)} labels in y are of rows that the model was fitted on, "
-            "so they would flatter it. In y, give only the labels of a random sample of other "
-            "rows; or leave y out."
+            f"The labelled rows of y are no random sample of X: {verdict.reason}. If they were "
+            "drawn as whole groups, or with unequal chances, say so with groups or sample_weight. "
+            f"Otherwise: {REMEDY}"
         )
-    positions = given.index.to_numpy()[is_new]
-    predicted = Predicted.stacked(model(rows) for _, rows in scan.blocks(positions))
-    truths, means = as_truths(values[is_new], classes), widened(predicted.means, classes)
-    sample = Sample(truths, means, np.ones(len(positions)), positions)
-    check_sample(model, scan, sample, predicted, known.index.union(given.index))
-    known = pd.concat([known.astype(given.dtype).drop(given.index, errors="ignore"), given])
-    return Evidence(classes, sample, predicted, positions, known.sort_index(), None)
+    return Evidence(classes, SampleSummary.fit(sample), known, sample, positions)
 
 
-def _of_fit(model: Model, scan: Source, estimator_name: str, only_like: bool) -> Evidence:
-    if not isinstance(model, OwnModel):
-        raise ValueError(
-            f"{estimator_name} needs y, since a {model.name} keeps no held-out rows. {REMEDY}"
-        )
-    if (kept := kept_rows(model)) is None:
+def _from_fit(model: OwnModel, source: Source, only_like: bool, needs_rows: bool) -> Evidence:
+    if model.seen is None:
         raise ValueError(
             f"This {model.name} was saved before fits kept their held-out labels. Fit it again. "
             f"Or: {REMEDY}"
         )
-    record, labels, traces = kept
-    if not len(rows := record.held_out):
+    evaluation, record = model.fitted.evaluation, model.record
+    if not evaluation.summaries:
         raise ValueError(f"The fit held no rows out. Fit again with folds in cv. Or: {REMEDY}")
-    places, _ = _look_for_fitted_rows(model, scan)
-    sample, known = record.sample(model.target), _known(model, places)
-    predicted = Predicted.of(record.predictions[rows], model.target, np.ones(len(rows), bool))
-    if len(known) < len(scan):
-        if len(known) and labels.n_train == len(labels.weights):
-            # Each stands for some rows of X, of which one is itself, and needs no estimate.
-            others = sample.weights * len(scan) / labels.weights.sum() - 1
-            sample = replace(sample, weights=others.clip(_LEAST_WEIGHT))
-        check_fit(model, labels)
-        check_table(
-            model, scan, known.index, sample, traces.missing_shares[rows], traces.columns, only_like
-        )
-    return Evidence(model.classes, sample, predicted, places[rows], known, record)
+    compared = _read_compared(model, source, np.empty(0, int))
+    rows, places = compared.rows, np.empty(0, int)
+    if record is not None and (needs_rows or model.seen.has_twin(rows.frame).any()):
+        places = _find_the_fit(model, source)
+    known = _labels_of_the_fit(model, places)
+
+    weighting = 0
+    if len(known) < len(source):
+        others = ~np.isin(compared.positions, known.index) & (rows.is_like | (not only_like))
+        weighting = _fair_weighting(model, rows, others)
+    summary = evaluation.summaries[weighting]
+    if record is None or not len(known):
+        return Evidence(model.classes, summary, known, fidelity=evaluation.fidelity)
+
+    sample, positions = record.sample(model.fitted.target), places[record.held_out]
+    if weighting:
+        sample = replace(sample, weights=np.ones(len(sample)))
+    sample = _for_the_other_rows(sample, positions, len(source) - len(known))
+    summary = SampleSummary.fit(sample)
+    return Evidence(model.classes, summary, known, sample, positions, evaluation.fidelity)
 
 
-def gather(
-    model: Model, scan: Source, y: Vector | None, estimator_name: str, *, only_like: bool = False
-) -> Evidence:
-    """With `only_like`, held-out rows need to stand only for the rows within the labels' reach."""
-    return (
-        _of_fit(model, scan, estimator_name, only_like)
-        if y is None
-        else _of_sample(model, scan, y, estimator_name)
+def _fair_weighting(model: OwnModel, rows: Described, others: np.ndarray) -> int:
+    """Return which of the fit's summaries stands for both its pool and the `others` of `rows`."""
+    coverage, summaries = model.fitted.coverage, model.fitted.evaluation.summaries
+    verdicts = coverage.profile.verdicts(rows.variables_at(others), rows.answers.means[others])
+    candidates = [number for number, is_fair in enumerate(coverage.fair_weightings) if is_fair]
+    if not candidates:
+        _refuse_the_fit("the fit found that they differ from its pool")
+    # Weights that even out the classes are no chances of being sampled. The test cannot show that
+    # if the columns say little about the class.
+    shares = summaries[0].truths.means[0]
+    if len(shares) > 1 and np.allclose(shares, shares.mean(), rtol=0.01):
+        candidates.reverse()
+    for number in candidates:
+        if verdicts[number].is_fair:
+            return number
+    _refuse_the_fit(verdicts[candidates[0]].reason)
+
+
+def _refuse_the_fit(reason: str) -> NoReturn:
+    raise ValueError(
+        f"The fit's labels are no fair sample of X: {reason}. That happens if they were chosen, as "
+        f"by rows_to_label or by their class, or if they come from other rows than X. {REMEDY}"
     )
+
+
+def _read_design(
+    groups: Vector | None,
+    sample_weight: Vector | None,
+    y: Vector,
+    source: Source,
+    positions: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the group and the weight of each label. Both are aligned with y, or else with X."""
+
+    def pairing(vector: Vector) -> tuple[RowOrder, np.ndarray]:
+        if isinstance(y, pd.Series) and len(y) != len(source) != np.size(vector):
+            return RowOrder(y.to_frame(), len(y), "y"), y.index.get_indexer(positions)
+        return source.order(), positions
+
+    codes, weights = np.arange(len(positions)), np.ones(len(positions))
+    if groups is not None:
+        order, entries = pairing(groups)
+        codes = read_groups(groups, order)[entries]
+    if sample_weight is not None:
+        order, entries = pairing(sample_weight)
+        is_labeled = np.isin(np.arange(order.n_rows), entries)
+        weights = read_weights(sample_weight, order, is_labeled)[entries.argsort().argsort()]
+    return codes, weights
+
+
+def _read_compared(model: AnyModel, source: Source, labeled: np.ndarray) -> _Compared:
+    n_drawn = min(N_ROWS_COMPARED + len(labeled), len(source))
+    is_read = np.zeros(len(source), bool)
+    is_read[np.random.default_rng(0).choice(len(source), n_drawn, replace=False)] = True
+    is_read[labeled] = True
+    positions = np.flatnonzero(is_read)
+    blocks = [rows for _, rows in source.blocks(positions)]
+    return _Compared(positions, blocks, model.describe(blocks))
+
+
+def _for_the_other_rows(sample: Sample, positions: np.ndarray, n_others: int) -> Sample:
+    """Weight the sample to stand for the unlabelled rows alone.
+
+    Each labelled row stands for some rows of X. One of them is itself, which needs no estimate.
+    """
+    is_in_x = positions >= 0
+    if not np.ptp(sample.weights):
+        return sample
+    stood_for = sample.weights * (n_others + is_in_x.sum()) / sample.weights.sum()
+    return replace(sample, weights=(stood_for - is_in_x).clip(_LEAST_WEIGHT))
+
+
+def _refuse_learned_labels(
+    model: AnyModel, compared: _Compared, labeled: np.ndarray, n_rows: int
+) -> bool:
+    """Refuse labels that the model has learned. Return whether X has any rows of the fit."""
+    has_twins = False
+    for seen, frame in model.learners(compared.blocks):
+        if seen.are_all(frame.iloc[labeled]):
+            _refuse_as_learned(len(labeled), len(labeled))
+        has_twin = seen.has_twin(frame)
+        n_twins, of_others = has_twin[labeled].sum(), np.delete(has_twin, labeled)
+        n_in_x = n_twins + of_others.sum() * (n_rows - len(labeled)) / max(len(of_others), 1)
+        if binom.sf(n_twins - 1, len(labeled), n_in_x / n_rows) < _CHANCE_OF_A_MIX_UP:
+            _refuse_as_learned(n_twins, len(labeled))
+        has_twins |= has_twin.any()
+    return has_twins
+
+
+def _refuse_as_learned(n_learned: int, n_labels: int) -> NoReturn:
+    raise ValueError(
+        f"{n_learned} of the {n_labels} labels in y are of rows that the model was fitted on, so "
+        "they would flatter it. In y, give only the labels of a random sample of other rows. For "
+        "one of this library's predictors, you may instead leave y out."
+    )
+
+
+def _find_the_fit(model: OwnModel, source: Source) -> np.ndarray:
+    """Return the position in X of each row of the fit's record, or -1.
+
+    Where rows repeat by nature, a twin is no proof. So a row is found only if X has it exactly as
+    often as the fit had, and only if that is so of most of them.
+    """
+    seen, record = model.seen, model.record
+    assert seen is not None and seen.hashes is not None and record is not None
+    keys, kinds, n_fitted = np.unique(seen.hashes, return_inverse=True, return_counts=True)
+    n_found, hits = np.zeros(len(keys), int), []
+    for positions, rows in source.blocks():
+        found = pd.Index(keys).get_indexer(seen.hashes_of(model.aligned(rows)))
+        positions, found = positions[found >= 0], found[found >= 0]
+        n_found += np.bincount(found, minlength=len(keys))
+        hits.append(np.c_[found, positions][n_found[found] <= n_fitted[found]])
+    places, is_sure = np.full(len(record.labels), -1), n_found == n_fitted
+    if is_sure[kinds].mean() >= _SHARE_TO_FIND:
+        found, positions = np.vstack(hits).T
+        ours, theirs = kinds.argsort(kind="stable"), found.argsort(kind="stable")
+        places[record.used[ours[is_sure[kinds[ours]]]]] = positions[theirs[is_sure[found[theirs]]]]
+    return places
+
+
+def _labels_of_the_fit(model: OwnModel, places: np.ndarray) -> pd.Series:
+    """Return the fit's labels by their position in X, given `_find_the_fit` or an empty array."""
+    values = model.record.labels if model.record and len(places) else np.empty(0, int)
+    # A class that only y_val had has no name here.
+    is_known = (places >= 0) & ((values >= 0) | (model.classes is None))
+    return pd.Series(values[is_known], places[is_known]).sort_index()

@@ -1,113 +1,105 @@
-"""Intervals for the mean of unlabelled rows, by prediction-powered inference."""
+"""Intervals for the mean of unlabelled rows, by prediction-powered inference.
+
+The estimate is the weighted mean prediction of those rows, plus the mean residual of the labelled
+ones (Angelopoulos, Bates, Fannjiang, Jordan and Zrnic, 2023). Its error is the difference between
+the mean residuals of the two.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import betaincinv, ndtri, stdtrit
 
-from ..model.residuals import Sample, Tally
-from ..model.targets.statistics import effective_rows, moments, unit_of
+from ..model.residuals import Tally
+from ..model.summary import SampleSummary
+from ..model.targets.statistics import unit_of
 
-_UNSEEN_ERRORS = 2.0  # Bonett and Price's: a model that has not erred yet will do so
-_POOLED_ROWS = 4.0  # as how many of a group's own rows the variance of all groups counts
-# Each fold's model has learned the other folds' labels, so their residuals are not independent.
-# That adds about p / n to the variance, for a model with p effective parameters.
-_PARAMETERS = 10.0
+FEWEST_LABELS_OF_A_QUANTITY = 20  # with fewer, neither its variance nor its skew is known
+# Bonett and Price (2012) add one error in each direction, for a model that has not yet erred.
+_UNSEEN_ERRORS = 2
 
 
 class Unlabeled(NamedTuple):
-    """The rows of X that have no label, by group."""
+    """The rows of X that have no label, in each part of the table."""
 
-    counts: np.ndarray  # (n_groups,)
-    means: np.ndarray  # (n_groups, width), of their predictions
+    counts: np.ndarray  # (n_parts, 1)
+    means: np.ndarray  # (n_parts, width): of their predictions
     errors: np.ndarray  # (width,): the standard errors of those means
 
 
 class Estimates(NamedTuple):
-    """Each is (n_groups, width)."""
+    """The mean label of the unlabelled rows. Each array has the shape (n_parts, width)."""
 
     estimate: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
 
-class _Spread(NamedTuple):
-    """What the width of an interval depends on. Deviations are in `unit`."""
-
-    n_labels: np.ndarray  # (n_groups, 1): effective
-    n_rows: np.ndarray  # (n_groups, 1): without a label
-    deviations: np.ndarray  # (n_groups, width): of the residuals
-    pooled: np.ndarray  # (width,): the same over all groups
-    errors: np.ndarray  # (width,): of the predictions' means
-    n_free: float
-    unit: float
-
-
-def _share_ends(shares: np.ndarray, spread: _Spread, tail: float) -> np.ndarray:
-    """Wilson's, for as many labels as would be as exact without a model (Korn and Graubard)."""
-    n_labels, n_rows, shares = spread.n_labels, spread.n_rows, shares.clip(0, 1)
-    squares = np.hypot(n_labels * spread.deviations**2, _UNSEEN_ERRORS)
-    variances = squares / np.maximum(n_labels - 1, 1e-9) + n_labels * spread.errors**2
-    z, t = stats.norm.isf(tail), stats.t.isf(tail, spread.n_free)
-    gains = np.maximum(shares * (1 - shares) / variances * (z / t) ** 2, 1)
-    n = gains * n_labels * n_rows / (n_labels + n_rows)
-    half = z * np.sqrt(shares * (1 - shares) * n + z**2 / 4)
-    ends = (shares * n + z**2 / 2 + np.array([-half, half])) / (n + z**2)
-    return (ends * n_rows).round() / n_rows  # a few rows can have only a few shares
-
-
-def _quantity_ends(means: np.ndarray, spread: _Spread, tail: float, skew: float) -> np.ndarray:
-    """Student's, and longer on the side of the residuals' heavy tail (Johnson's correction)."""
-    n_free = np.maximum(spread.n_labels - 1, 0) + _POOLED_ROWS
-    squares = spread.n_labels * spread.deviations**2 + _POOLED_ROWS * spread.pooled**2
-    n_labels = spread.n_labels.clip(1)  # a group without any may be off by as much as one row is
-    variances = squares / n_free * (1 / n_labels + 1 / spread.n_rows) + spread.errors**2
-    t = stats.t.isf(tail, np.minimum(n_free, spread.n_free))
-    lean = skew * (2 * stats.norm.isf(tail) ** 2 + 1) / (6 * np.sqrt(n_labels))
-    reach = np.array([np.minimum(lean, 0) - t, np.maximum(lean, 0) + t])
-    return means + spread.unit * np.sqrt(variances) * reach
-
-
-def _spread(sample: Sample, tally: Tally, rows: Unlabeled, is_cross_fitted: bool) -> _Spread:
-    residuals, unit = sample.residuals, unit_of(sample.truths)
-    n_effective = sample.n_effective(residuals)
-    alone, pooled = (moments(x / unit, sample.weights)[1] for x in (sample.truths, residuals))
-    most = 1 + is_cross_fitted * _PARAMETERS / n_effective
-    # A model that is of no use costs nothing.
-    growth = np.sqrt((alone / np.maximum(pooled, 1e-300)).clip(1, most))
-    return _Spread(
-        tally.counts[:, None] * n_effective / effective_rows(sample.weights),
-        rows.counts[:, None].clip(1),
-        growth * tally.deviations / unit,
-        growth * np.sqrt(pooled),
-        sample.slopes * rows.errors / unit,
-        max(n_effective - 2, 1),
-        unit,
-    )
-
-
-def _skew(values: np.ndarray, weights: np.ndarray) -> float:
-    values = values / unit_of(values)
-    mean, variance = moments(values, weights)
-    return float(np.average((values - mean) ** 3, weights=weights) / (variance**1.5 + 1e-300))
-
-
 def estimates(
-    sample: Sample, tally: Tally, rows: Unlabeled, confidence: float, is_cross_fitted: bool
+    summary: SampleSummary, tally: Tally, rows: Unlabeled, confidence: float
 ) -> Estimates:
-    """`tally` has the residuals of `sample` in the groups of `rows`."""
-    residuals, predicted = sample.residuals, sample.slopes * rows.means
-    overall, counts = np.average(residuals, 0, sample.weights), tally.counts[:, None]
-    direct = predicted + np.where(counts > 0, tally.means, overall)
-    # A group's few labels are drawn towards all the others, by the weight of one row.
-    estimate = predicted + (counts * tally.means + overall) / (counts + 1)
-    spread, tail = _spread(sample, tally, rows, is_cross_fitted), (1 - confidence) / 2
-    if sample.truths.shape[1] == 1:
-        low, high = _quantity_ends(direct, spread, tail, _skew(residuals[:, 0], sample.weights))
-        if (sample.truths >= 0).all() and (rows.means >= 0).all():
-            estimate, low = estimate.clip(0), low.clip(0)
-    else:
-        low, high = _share_ends(direct, spread, tail)
+    """Return the estimates, given a `tally` of the sample's residuals in the parts of `rows`."""
+    predicted, overall, tail = summary.slopes * rows.means, summary.residuals, (1 - confidence) / 2
+    centers = predicted + np.where(tally.n_rows > 0, tally.means, overall.means)
+    # A part's few labels are drawn towards all the others, by the weight of one row.
+    estimate = predicted + (tally.n_rows * tally.means + overall.means) / (tally.n_rows + 1)
+    rows = rows._replace(counts=rows.counts.clip(1), errors=summary.slopes * rows.errors)
+    if summary.by_class:
+        low, high = _share_ends(centers.clip(0, 1), summary.truths, tally, rows, tail)
         estimate = estimate.clip(1e-300)
         estimate = (estimate / estimate.sum(axis=1, keepdims=True)).round(15)
+    else:
+        low, high = centers + _quantity_margins(overall, tally, rows, tail)
     return Estimates(estimate, np.minimum(low, estimate), np.maximum(high, estimate))
+
+
+def _share_ends(
+    shares: np.ndarray, truths: Tally, tally: Tally, rows: Unlabeled, tail: float
+) -> np.ndarray:
+    """Return Clopper and Pearson's ends, for as many labels as would be as exact without a model.
+
+    This is the interval of Korn and Graubard (1998) for a survey.
+    """
+    n_free = (tally.n_groups - 1).clip(1)
+    n_plain = np.minimum(tally.n_effective, tally.n_rows * truths.n_effective / truths.n_rows)
+    n_plain = n_plain.clip(1e-9)
+    variances = tally.deviations**2 / tally.n_effective.clip(1e-9) * (n_free + 1) / n_free
+    variances += _UNSEEN_ERRORS / n_plain**2 + rows.errors**2
+    n = np.maximum(shares * (1 - shares) / variances, n_plain)
+    n *= (ndtri(tail) / stdtrit(n_free, tail)) ** 2 / (1 + tally.n_rows / rows.counts)
+    inside, outside = n * shares, n * (1 - shares)
+    low = betaincinv(inside.clip(1e-9), outside + 1, tail)
+    high = 1 - betaincinv(outside.clip(1e-9), inside + 1, tail)
+    return (np.array([low, high]) * rows.counts).round() / rows.counts  # whole rows have a class
+
+
+def _quantity_margins(overall: Tally, tally: Tally, rows: Unlabeled, tail: float) -> np.ndarray:
+    """Return how far each end lies from the centre: Student's, and further towards a long tail."""
+    unit, n_free = unit_of(overall.deviations), (tally.n_groups - 1).clip(1)
+    variances = (tally.deviations / unit) ** 2 * (n_free + 1) / n_free
+    # A few labels can easily miss their part's spread, so it is at least that of all labels.
+    is_small = tally.n_groups < FEWEST_LABELS_OF_A_QUANTITY
+    variances = np.maximum(variances, is_small * (overall.deviations / unit) ** 2)
+    n = tally.n_effective.clip(1) / (1 + tally.n_rows / rows.counts)
+    errors = unit * np.sqrt(variances / n + (rows.errors / unit) ** 2)
+    t = -stdtrit(n_free, tail)
+    right = np.maximum(tally.skews, overall.skews) / np.sqrt(n)
+    left = -np.minimum(tally.skews, overall.skews) / np.sqrt(n)
+    margins = errors * np.array([-halls_quantile(t, left), halls_quantile(t, right)])
+    return np.where(tally.n_groups > 1 + 1e-6, margins, np.array([-np.inf, np.inf])[:, None, None])
+
+
+def halls_quantile(t: np.ndarray, skew: np.ndarray) -> np.ndarray:
+    """Return the standard errors to add to a mean, given the skewness of that mean (Hall, 1992).
+
+    A sample that lacks the long tail has both a low mean and a low variance, so Student's `t` is
+    too few. The short side keeps `t`, since the skewness is itself poorly known.
+    """
+    # Beyond this skewness the cubic's inverse turns back, and would shorten the interval again.
+    skew = np.clip(skew, 1e-6, _skew_of_the_longest(t))
+    return 3 / skew * (1 - np.cbrt(1 - skew * (t + skew / 6)))
+
+
+def _skew_of_the_longest(t: np.ndarray) -> np.ndarray:
+    """Return the skewness at which the cube root in `halls_quantile` reaches 0."""
+    return np.sqrt(9 * t**2 + 6) - 3 * t

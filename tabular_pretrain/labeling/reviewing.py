@@ -11,18 +11,20 @@ from ..learn.training_set import FeatureRows, TrainingSet
 from ..model.targets.classes import Classes
 from ..model.targets.quantity import Quantity
 from ..model.targets.target import Target
+from ..pretrain.nets.contrastive_mixup import ContrastiveMixupNet
 from ..support.parameters import COUNT, check_parameters
 from ..support.types import FilePath, Vector
-from ..tables.hashing import row_hashes
-from ..tables.source import Source, open_source
+from ..tables.copies import find_copies
+from ..tables.rows import Rows
+from ..tables.source import open_source
 from ..tables.unlabeled import PoolLike
 from .aims import QUICK_TEACHERS
-from .evidence import kept_rows, rows_with_these_labels, widened
-from .models import OwnModel
+from .models import OwnModel, widened
 from .positions import known_labels
 
-_N_FOLDS, _FEWEST_TO_FOLD = 5, 10  # as in a fit; rows
-_TAILS = 3  # degrees of freedom of a usual miss
+_N_FOLDS = 5  # as in a fit
+_FEWEST_TO_FOLD = 10  # rows, or groups of them
+_TAILS = 3  # the degrees of freedom of an ordinary row's residual, which allow for outliers
 
 
 def labels_to_review(
@@ -32,7 +34,8 @@ def labels_to_review(
 
     No label is judged by a model that has learned it. The rows of the fit are known by their
     cells, in any order and whatever label they have now, and get their held-out predictions.
-    Other rows get the model's own.
+    Other rows get the model's own. A loaded model does not know its rows, so all the labels are
+    then cross-validated here.
 
     Parameters
     ----------
@@ -78,67 +81,52 @@ def labels_to_review(
             f"ContrastiveMixupClassifier, which keep held-out predictions. Got {model!r} instead."
         )
     own = OwnModel(model)
-    scan = open_source(X, own.columns)
-    labels = known_labels(y, scan)
+    source = open_source(X, own.columns)
+    labels = known_labels(y, source)
     if not len(labels):
         raise ValueError("labels_to_review needs labels, but all of y is missing.")
     values, classes = own.read(labels, "labels_to_review")
-    chances, others = _unbiased_opinions(own, scan, labels.index.to_numpy(), values, classes)
-    if isinstance(own.target, Quantity):
-        given, suggested, oddness = values, others, _sizes_of_misses(own, values, others)
+    rows = own.encode([block for _, block in source.blocks(labels.index.to_numpy())])
+    means = _out_of_sample_means(own, rows, values, classes)
+    if classes is None:
+        given, suggested, oddness = values, means[:, 0], _standardized(own, values, means[:, 0])
         doubts = 1 - 2 * stats.t.sf(oddness, _TAILS)
     else:
-        assert classes is not None
-        given, suggested = classes[values], classes[others.astype(int)]
-        oddness, doubts = -chances, 1 - chances
+        is_given = values[:, None] == np.arange(len(classes))
+        given, suggested = classes[values], classes[np.where(is_given, -1, means).argmax(axis=1)]
+        oddness, doubts = -means[is_given], 1 - means[is_given]
     first = np.argsort(-oddness, kind="stable")[:n_rows]
     found = {"given": given[first], "suggested": suggested[first], "doubt": doubts[first]}
     return pd.DataFrame(found, labels.index[first].rename("position"))
 
 
-def _opinions(means: np.ndarray, values: np.ndarray, classes: pd.Index | None) -> np.ndarray:
-    """(2, n): the chance of each label and the likeliest other class; or 0 and the quantity."""
-    if classes is None:
-        return np.array([np.zeros(len(means)), means[:, 0]])
-    means, is_given = widened(means, classes), values[:, None] == np.arange(len(classes))
-    return np.array([means[is_given], np.where(is_given, -1, means).argmax(axis=1)])
-
-
-def _unbiased_opinions(
-    model: OwnModel,
-    scan: Source,
-    positions: np.ndarray,
-    values: np.ndarray,
-    classes: pd.Index | None,
+def _out_of_sample_means(
+    model: OwnModel, rows: Rows, values: np.ndarray, classes: pd.Index | None
 ) -> np.ndarray:
-    if (kept := kept_rows(model)) is None:
-        raise ValueError(
-            f"This {model.name} was saved before fits kept their held-out labels. Fit it again."
-        )
-    record, labels, traces = kept
-    fitted = pd.DataFrame({"key": traces.hashes, "value": labels.labels})[labels.weights > 0]
-    opinions, twins = np.empty((2, len(positions))), np.empty(len(positions), int)
-    for places, rows in scan.blocks(positions):
-        at = positions.searchsorted(places)
-        twins[at] = _twins(fitted, row_hashes(model.aligned(rows)[traces.columns]), values[at])
-        opinions[:, at] = _opinions(model(rows).means, values[at], classes)
-    if (in_order := rows_with_these_labels(model, values)) is not None:
-        twins = np.where(twins < 0, in_order, twins)
-    is_held_out = np.isin(twins, record.held_out)
-    means = model.target.expected(record.predictions[twins[is_held_out]])
-    opinions[:, is_held_out] = _opinions(means, values[is_held_out], classes)
-    if (is_learned := twins >= 0).sum() > is_held_out.sum():
-        at = np.flatnonzero(is_learned)
-        frame = pd.concat([model.aligned(rows) for _, rows in scan.blocks(positions[at])])
-        means = _cross_validated(model, frame, values[at], labels.groups[twins[at]], classes)
-        is_left = ~is_held_out[at]
-        opinions[:, at[is_left]] = _opinions(means[is_left], values[at[is_left]], classes)
-    return opinions
+    """Return each row's expected label, (n, width), by a model that has not learned that row."""
+    if (record := model.record) is None:
+        copies = find_copies(rows.frame, rows.frame[:0])
+        groups = np.arange(len(rows)) if copies is None else copies
+        return _cross_validated(model, rows, values, groups, classes)
+    target, twins = model.fitted.target, _twins(model, rows.frame, values)
+    is_learned, is_held_out = twins >= 0, np.isin(twins, record.held_out)
+    predictions = model.fitted.predict(rows).values
+    predictions[is_held_out] = record.predictions[twins[is_held_out]]
+    means = widened(target.expected(predictions), classes)
+    if (is_left := is_learned & ~is_held_out).any():
+        groups = record.groups[twins[is_learned]]
+        of_learned = _cross_validated(model, rows[is_learned], values[is_learned], groups, classes)
+        means[is_left] = of_learned[is_left[is_learned]]
+    return means
 
 
-def _twins(fitted: pd.DataFrame, keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each row, one of the fit with its cells, and if possible with its label too; or -1."""
-    rows, twins = pd.DataFrame({"key": keys, "value": values}), np.full(len(keys), -1)
+def _twins(model: OwnModel, frame: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+    """Return for each row one of the fit with its cells, if possible with its label too; or -1."""
+    seen, record = model.seen, model.record
+    assert seen is not None and record is not None
+    fitted = pd.DataFrame({"key": seen.hashes, "value": record.labels[record.used]}, record.used)
+    rows = pd.DataFrame({"key": seen.hashes_of(frame), "value": values})
+    twins = record.used[: len(rows)] if seen.are_all_in_order(frame) else np.full(len(rows), -1)
     for columns in (["key"], ["key", "value"]):
         distinct = fitted.drop_duplicates(columns)[columns].reset_index(names="row")
         found = rows.merge(distinct, how="left", on=columns)["row"]
@@ -147,39 +135,41 @@ def _twins(fitted: pd.DataFrame, keys: np.ndarray, values: np.ndarray) -> np.nda
 
 
 def _cross_validated(
-    model: OwnModel,
-    frame: pd.DataFrame,
-    values: np.ndarray,
-    groups: np.ndarray,
-    classes: pd.Index | None,
+    model: OwnModel, rows: Rows, values: np.ndarray, groups: np.ndarray, classes: pd.Index | None
 ) -> np.ndarray:
-    """The means of quick teachers on the model's encoder."""
-    if len(np.unique(groups)) < _FEWEST_TO_FOLD or not np.ptp(values):
+    """Return the out-of-fold expected labels of quick teachers, on the model's encoder."""
+    n_groups = len(np.unique(groups))
+    if n_groups < _FEWEST_TO_FOLD or not np.ptp(values):
         raise ValueError(
-            "The fit learned some of these rows without holding them out, and they are too few to "
-            "cross-validate. Pass all the rows of the fit, or fit again with cv=5."
+            "The model may have learned some of these rows, and they are too few to cross-validate: "
+            f"that needs {_FEWEST_TO_FOLD} labels, of which some differ. Pass all the labelled rows."
         )
     target: Target = Quantity.of(values) if classes is None else Classes(values, classes.to_numpy())
-    read, fitted = model.estimator._read(frame), model.estimator._fitted
-    read = read if fitted.imputer is None else fitted.imputer.impute(read)
-    rows = FeatureRows.from_rows(read, fitted.encoder.for_a_linear_model(read.values))
-    has_groups = len(np.unique(groups)) < len(groups)
-    folds = random_folds(_N_FOLDS, target, 0, groups if has_groups else None)
-    data = TrainingSet(rows.precomputed(), rows[:0], target, folds, seed=0)
-    ensemble = fit_teachers(data, QUICK_TEACHERS)
+    imputer, encoder, teachers = model.fitted.imputer, model.fitted.encoder, QUICK_TEACHERS
+    if isinstance(encoder.net, ContrastiveMixupNet):  # its features have learned the labels
+        teachers = [name for name in teachers if name != "linear"]
+    rows = rows if imputer is None else imputer.impute(rows)
+    features = FeatureRows.from_rows(rows, encoder.for_a_linear_model(rows.values))
+    folds = random_folds(_N_FOLDS, target, 0, groups if n_groups < len(groups) else None)
+    data = TrainingSet(features.precomputed(), features[:0], target, folds, seed=0)
+    ensemble = fit_teachers(data, teachers)
+    predictions = ensemble.target.predictions(ensemble.cross_fitted_scores())
     # A class that its fold lacks was not predicted, and has no chance.
     means = np.zeros((len(values), target.width))
-    means[folds.held_out] = target.expected(
-        ensemble.target.predictions(ensemble.cross_fitted_scores())
-    )
+    means[folds.held_out] = target.expected(predictions)
     return means
 
 
-def _sizes_of_misses(model: OwnModel, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """On the scale on which the model learned, in units that give ordinary rows Student's t."""
-    assert isinstance(model.target, Quantity)
-    scale, sample = model.target.scale, model.estimator._fitted.evaluation.sample(model.target)
-    misses = (scale.forward(values) - scale.forward(predicted))[:, 0].astype(np.float64)
-    usual = (scale.forward(sample.truths[:, 0]) - scale.forward(sample.predicted[:, 0]))[:, 0]
-    spread = np.median(np.abs(usual)) or np.abs(usual).mean() or 1.0
-    return np.abs(misses) / spread * stats.t.isf(0.25, _TAILS)
+def _standardized(model: OwnModel, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Return the residuals' sizes on the model's scale, in units that give most rows Student's t."""
+    target = model.fitted.target
+    assert isinstance(target, Quantity)
+
+    def sizes(truths: np.ndarray, means: np.ndarray) -> np.ndarray:
+        residuals = target.scale.forward(truths) - target.scale.forward(means)
+        return np.abs(residuals[:, 0].astype(np.float64))
+
+    usual = found = sizes(values, predicted)
+    if model.record is not None and len(sample := model.record.sample(target)):
+        usual = sizes(sample.truths[:, 0], sample.answers.means[:, 0])
+    return found / (np.median(usual) or usual.mean() or 1.0) * stats.t.isf(0.25, _TAILS)

@@ -6,16 +6,17 @@ import numpy as np
 
 from ..model.evaluation import Evaluation, Fidelity, LabeledRecord
 from ..model.missing_cost import MissingCost
-from ..model.residuals import Sample, tally_levels
+from ..model.summary import coarsened, held_out_summaries, pooled
 from ..model.targets.classes import Classes
+from ..model.targets.conformal import ConformalScores
 from ..model.targets.scores import ScoringRows
 from ..model.targets.statistics import unit_of
 from ..model.targets.target import Target
 from ..model.typical_rows import TypicalRows
 from ..pretrain.layers.masks import varied_masks
-from ..tables.hashing import missing_shares, row_hashes
 from ..tables.lost_columns import flat_columns
 from ..tables.rows import concatenate
+from ..tables.seen_rows import SeenRows
 from .ensemble import Ensemble
 from .folds import Folds, held_out_rows
 from .labels import Labels
@@ -61,22 +62,25 @@ def evaluate(
     conformal, residual_scale = held_out_target.conformal_scores(
         scores, held_out.units.numpy(), scoring.weights, widening
     )
-    positions, n_labels = np.flatnonzero(labels.has_weight)[rows], len(labels.has_weight)
+    by_class = held_out_target.conformal_scores_by_class(predictions, folds.weights[rows])
+    record = _record(ensemble, labels, rows, predictions, target.predictions(of_teachers))
+    # Whoever has a row can compute the model's own probabilities for it, and look them up.
+    are_own = target.is_categorical and scores is not of_teachers
+    summaries = []
+    if len(rows):
+        summaries = held_out_summaries(record.sample(target), held_out.frame, are_own)
+    unused = data.encoder.front_end.unused_columns
     return Evaluation(
-        predictions=_scattered(predictions, positions, n_labels, np.nan),
-        teacher_predictions=_scattered(
-            target.predictions(of_teachers), positions, n_labels, np.nan
-        ),
         scores=target.widen_for_student(metrics, *student_test) if student_test else metrics,
-        conformal=conformal,
-        conformal_by_class=held_out_target.conformal_scores_by_class(
-            predictions, folds.weights[rows]
-        ),
+        conformal=_for_a_file(conformal, are_own),
+        conformal_by_class=[_for_a_file(each, are_own) for each in by_class],
         residual_scale=residual_scale,
         limits=target.limits,
         common_values=target.common_values(folds.weights, _groups_of(folds)),
         fidelity=measure_fidelity(*student_test, target) if student_test else None,
-        record=_record_labeled_rows(ensemble, labels, rows, predictions),
+        summaries=summaries,
+        seen=SeenRows.fit(data.labeled.frame, unused, folds.n_train),
+        record=record,
     )
 
 
@@ -87,6 +91,7 @@ def measure_fidelity(soft_labels: np.ndarray, scores: np.ndarray, target: Target
     if isinstance(target, Classes):
         of_its_class = soft_labels[np.arange(len(own)), own.argmax(axis=1)]
         chances = np.c_[target.confidence(theirs), target.confidence(own), of_its_class]
+        chances = chances[np.lexsort(chances.T)]  # so that they stand in no row's position
     differences = target.expected(theirs) - target.expected(own)
     unit = unit_of(differences)
     errors = unit * (differences / unit).std(axis=0) / len(differences) ** 0.5
@@ -165,36 +170,32 @@ def _add_unlearnable_rows(
     return rows, scores[kept], ScoringRows(weights[kept], groups, models[kept], n_copies, given)
 
 
-def _record_labeled_rows(
-    ensemble: Ensemble, labels: Labels, held_out: np.ndarray, predictions: np.ndarray
+def _record(
+    ensemble: Ensemble,
+    labels: Labels,
+    held_out: np.ndarray,
+    predictions: np.ndarray,
+    of_teachers: np.ndarray,
 ) -> LabeledRecord:
-    """Record what the labelling calls need to recognise the labelled rows and to use them."""
-    target, folds, frame = ensemble.target, ensemble.data.folds, ensemble.data.labeled.frame
-    unused = set(ensemble.data.encoder.front_end.unused_columns)
-    columns, groups = [name for name in frame.columns if name not in unused], _groups_of(folds)
-    sample = Sample(
-        target[held_out].truths,
-        target.expected(predictions),
-        folds.weights[held_out],
-        groups[held_out],
+    """Return the record of every label that was passed, given the predictions for `held_out`."""
+    folds, used, n_labels = (
+        ensemble.data.folds,
+        np.flatnonzero(labels.has_weight),
+        len(labels.has_weight),
     )
-    levels, residuals_by_level = tally_levels(sample, frame.iloc[held_out])
-
-    def for_every_label(values: np.ndarray) -> np.ndarray:
-        return _scattered(values, np.flatnonzero(labels.has_weight), len(labels.has_weight), 0)
-
     return LabeledRecord(
-        labels=for_every_label(target.y),
-        weights=for_every_label(folds.weights),
-        groups=for_every_label(groups),
-        hashes=for_every_label(row_hashes(frame[columns])),
-        missing_shares=for_every_label(missing_shares(frame, columns).astype(np.float32)),
-        columns=columns,
-        n_train=len(labels.has_weight) - (len(target) - folds.n_train),
-        is_reweighted=not np.allclose(ensemble.held_out_weights, folds.weights[folds.held_out]),
-        levels=levels,
-        residuals_by_level=residuals_by_level,
+        predictions=_scattered(predictions, used[held_out], n_labels, np.nan),
+        teacher_predictions=_scattered(of_teachers, used[held_out], n_labels, np.nan),
+        labels=_scattered(ensemble.target.y, used, n_labels, 0),
+        weights=_scattered(folds.weights, used, n_labels, 0),
+        groups=_scattered(_groups_of(folds), used, n_labels, 0),
     )
+
+
+def _for_a_file(conformal: ConformalScores, are_reproducible: bool) -> ConformalScores:
+    """Return conformal scores in which no row can be looked up. See `SampleSummary.for_a_file`."""
+    sizes = -coarsened(-conformal.sizes) if are_reproducible else conformal.sizes
+    return replace(conformal, sizes=sizes, weights=pooled(conformal.weights))
 
 
 def _first_split_of(folds: Folds) -> np.ndarray:

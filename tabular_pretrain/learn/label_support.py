@@ -5,7 +5,7 @@ import numpy as np
 from ..model.evaluation import PoolCoverage
 from ..model.label_support import LabelSupport
 from ..model.missing_cost import MissingCost
-from ..model.sample_test import N_ROWS_COMPARED, Verdict
+from ..model.sample_test import N_ROWS_COMPARED, Verdict, variables_of_rows
 from ..support.threads import at_most_threads
 from ..tables.rows import Rows
 from .differences import describe_differences
@@ -33,6 +33,7 @@ def fit_label_support(
             target.predictions(trained.scores_with_words(pool[:N_ROWS_COMPARED]))
         )
         profile, verdict = compare_with_pool(data, of_held_out, of_pool)
+        compared = variables_of_rows(pool[:N_ROWS_COMPARED], data.encoder.front_end)
 
         support, is_outside = None, np.zeros(len(pool), bool)
         if columns := [name for name in layout.columns if name not in data.row_counters]:
@@ -53,6 +54,7 @@ def fit_label_support(
         is_biased=not verdict.is_fair,
         max_widening=max_widening,
         profile=profile,
+        fair_weightings=[each.is_fair for each in profile.verdicts(compared, of_pool)],
         differences="" if verdict.is_fair else _describe(verdict, labeled, others, ensemble),
     )
     return support, None if verdict.is_fair else data.prior, coverage

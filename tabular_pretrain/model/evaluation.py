@@ -1,39 +1,64 @@
 """What a fit learned about its own accuracy, from labelled rows that it held out."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
-from ..support.parts import Key, Part
-from .residuals import Sample, Tally
+from ..support.parts import Key, NotRecorded, Part
+from ..tables.seen_rows import SeenRows
+from .residuals import Answers, Sample
 from .sample_test import SampleProfile
+from .summary import SampleSummary
 from .targets.conformal import CommonValues, ConformalScores
 from .targets.residual_scale import ResidualScale
 from .targets.scores import COLUMNS
 from .targets.target import Target
 
+_NOT_SAVED = NotRecorded(
+    "The held-out predictions of single rows would reveal their labels, so neither save nor pickle "
+    "keeps them. This model was loaded, or came back from another process, as it does with n_jobs "
+    "in cross_validate. Read held_out_predictions_ where the model is fitted, or use "
+    "held_out_scores_, which is kept."
+)
+
 
 @dataclass(frozen=True)
-class LabeledRecord(Part, kind="labeled_record"):
-    """What is known of each labelled row, for the labelling calls.
+class LabeledRecord:
+    """What the fit knows of each labelled row. It is kept in memory, and in no file or pickle.
 
-    Each of the first five arrays has an entry for every row that has a label, in X and then in
-    X_val, as `Evaluation.predictions` does.
+    Each array has an entry for every row that has a label, in X and then in X_val.
     """
 
-    labels: Annotated[np.ndarray, Key("labels")]  # as in `Target.y`
-    weights: Annotated[np.ndarray, Key("weights")]  # the user's, and 0 for a row that was left out
-    groups: Annotated[np.ndarray, Key("groups")]  # the user's, or else the sets of copies
-    hashes: Annotated[np.ndarray, Key("hashes")]  # `row_hashes` of the `columns`
-    missing_shares: Annotated[np.ndarray, Key("missing_shares")]  # of the `columns`
-    columns: Annotated[list[str], Key("columns")]  # those that the model reads
-    n_train: Annotated[int, Key("n_train")]  # the later rows are those of X_val
-    # Whether the held-out rows had to be weighted to stand for the pool.
-    is_reweighted: Annotated[bool, Key("is_reweighted")]
-    levels: Annotated[np.ndarray, Key("levels")]  # `level_hashes` of common values of any column
-    residuals_by_level: Annotated[Tally, Key("residuals_by_level")]
+    predictions: np.ndarray  # `held_out_predictions_`, with NaN for a row that was not held out
+    teacher_predictions: np.ndarray  # the same, by the teachers even if the student scored worse
+    labels: np.ndarray  # as in `Target.y`
+    weights: np.ndarray  # the user's, and 0 for a row that was left out
+    groups: np.ndarray  # the user's, or else the sets of copies
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NotRecorded, (_NOT_SAVED.reason,)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # it never changes, and a copy through `__reduce__` would be empty
+
+    @property
+    def used(self) -> np.ndarray:
+        """Return the positions of the rows that the fit used, in the order of `SeenRows.hashes`."""
+        return np.flatnonzero(self.weights)
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """Return the positions of the rows that were held out."""
+        return np.flatnonzero(~np.isnan(self.predictions.reshape(len(self.predictions), -1)[:, 0]))
+
+    def sample(self, target: Target) -> Sample:
+        """Return the held-out rows' labels beside their predictions."""
+        rows = self.held_out
+        truths = replace(target, y=self.labels[rows]).truths
+        answers = Answers.of(self.predictions[rows], target)
+        return Sample(truths, answers, self.weights[rows], self.groups[rows])
 
 
 @dataclass(frozen=True)
@@ -54,10 +79,6 @@ class Evaluation(Part, kind="evaluation"):
 
     Attributes
     ----------
-    predictions : array of shape (n_labeled, n_classes) or (n_labeled,)
-        `held_out_predictions_`, with NaN for a row that was not held out.
-    teacher_predictions : array or None
-        The same, but by the teachers even where the student scored worse. They are not saved.
     scores : dict of arrays
         For each metric, its row of `held_out_scores_`.
     conformal_by_class : list of ConformalScores
@@ -70,35 +91,30 @@ class Evaluation(Part, kind="evaluation"):
         The values that no interval just misses.
     fidelity : Fidelity or None
         Given if the teachers' held-out predictions stand in for the student's.
+    summaries : list of SampleSummary
+        Of the held-out rows with their weights and then, if those differ, without them. It is empty
+        if no row was held out.
+    seen : SeenRows or None
+        Recognises the labelled rows. The earliest files lack it.
+    record : LabeledRecord
+        Once the model has been saved or pickled, using it raises an error that says why.
     """
 
-    predictions: Annotated[np.ndarray, Key("predictions")]
     scores: Annotated[dict[str, np.ndarray], Key("scores")]
     conformal: Annotated[ConformalScores, Key("conformal")]
     conformal_by_class: Annotated[list[ConformalScores], Key("conformal_by_class")]
     residual_scale: Annotated[ResidualScale | None, Key("residual_scale")]
     limits: Annotated[tuple[float, float], Key("limits")]
     fidelity: Annotated[Fidelity | None, Key("fidelity")]
-    record: Annotated[LabeledRecord, Key("record")]
+    summaries: Annotated[list[SampleSummary], Key("summaries")]
+    seen: Annotated[SeenRows | None, Key("seen")]
     common_values: Annotated[CommonValues | None, Key("common_values")] = None
-    teacher_predictions: Annotated[np.ndarray | None, Key(None)] = None
+    record: Annotated[LabeledRecord, Key(None)] = cast(LabeledRecord, _NOT_SAVED)
 
     @property
     def score_table(self) -> pd.DataFrame:
         """Return `held_out_scores_`."""
         return pd.DataFrame(list(self.scores.values()), list(self.scores), list(COLUMNS))
-
-    @property
-    def held_out(self) -> np.ndarray:
-        """Return the positions in `predictions` of the rows that were held out."""
-        return np.flatnonzero(~np.isnan(self.predictions.reshape(len(self.predictions), -1)[:, 0]))
-
-    def sample(self, target: Target) -> Sample:
-        """Return the held-out rows' labels beside their predictions."""
-        record, rows = self.record, self.held_out
-        truths = replace(target, y=record.labels[rows]).truths
-        predicted = target.expected(self.predictions[rows])
-        return Sample(truths, predicted, record.weights[rows], record.groups[rows])
 
 
 @dataclass(frozen=True)
@@ -113,5 +129,7 @@ class PoolCoverage(Part, kind="pool_coverage"):
     max_widening: Annotated[float, Key("max_widening")]
     # By this, the held-out rows can be tested against any other table.
     profile: Annotated[SampleProfile, Key("profile")]
+    # For each weighting in `profile`, whether the held-out rows then passed for the pool.
+    fair_weightings: Annotated[list[bool], Key("fair_weightings")]
     # How the pool differs, for the fit's warning. It quotes cells, so it is not saved.
     differences: Annotated[str, Key(None)] = ""

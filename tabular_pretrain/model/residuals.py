@@ -1,106 +1,134 @@
 """What labels say beyond their predictions, summed up so that no row need be kept."""
 
-from dataclasses import dataclass
-from typing import Annotated, Self
+from dataclasses import dataclass, fields
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ..support.parts import Key, Part
-from ..tables.hashing import level_hashes
-from .targets.statistics import effective_rows, moments, unit_of
-
-_STEEPEST = 2.0  # or predictions that hardly vary would be blown up
-_FEWEST_IN_A_LEVEL = 3  # so that a file shows no single row
-_MOST_CELLS = 2**14  # of the levels' tally, which keeps a file small
+from .targets.classes import Classes
+from .targets.statistics import moments, unit_of
+from .targets.target import Target
 
 
-def sums_by(codes: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
-    """(n, ...) -> (n_groups, ...)"""
-    places = codes, np.arange(len(codes))
-    return sparse.csr_array((np.ones(len(codes)), places), (n_groups, len(codes))) @ values
+class Answers(NamedTuple):
+    """What any model says of n rows. For a quantity, `picks` and `confidence` are 0."""
 
+    outputs: np.ndarray  # (n, width): as `predict_proba` or `predict` gives them
+    means: np.ndarray  # (n, width): the expected labels, in which no `class_weight` has a part
+    picks: np.ndarray  # (n,): the position of the predicted class
+    confidence: np.ndarray  # (n,): the higher it is, the likelier that class is right
 
-@dataclass(frozen=True)
-class Tally(Part, kind="tally"):
-    """Residuals by group."""
+    @classmethod
+    def of(cls, predictions: np.ndarray, target: Target) -> Self:
+        """Return the answers that the predictions of one of our models amount to."""
+        means, zeros = target.expected(predictions), np.zeros(len(predictions), int)
+        if not isinstance(target, Classes):
+            return cls(means, means, zeros, zeros)
+        return cls(predictions, means, predictions.argmax(axis=1), target.confidence(predictions))
 
-    counts: Annotated[np.ndarray, Key("counts")]  # (n_groups,): effective rows
-    means: Annotated[np.ndarray, Key("means")]  # (n_groups, width)
-    deviations: Annotated[np.ndarray, Key("deviations")]  # the same
-
-    def take(self, groups: np.ndarray) -> Self:
-        """-1 is a group without rows."""
-        parts = self.counts, self.means, self.deviations
-        return type(self)(*(np.r_[x, np.zeros((1, *x.shape[1:]))][groups] for x in parts))
+    def take(self, rows: np.ndarray) -> "Answers":
+        return Answers(*(each[rows] for each in self))
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Labelled rows, beside predictions by models that had not seen their labels."""
+    """Labelled rows, beside the answers of models that had not seen their labels."""
 
     truths: np.ndarray  # (n, width): classes one-hot, or a quantity
-    predicted: np.ndarray  # the same
-    weights: np.ndarray
-    groups: np.ndarray  # whose rows may err together
+    answers: Answers
+    weights: np.ndarray  # (n,): in proportion to how many rows each stands for
+    groups: np.ndarray  # (n,): the rows of a group were sampled together
 
     def __len__(self) -> int:
         return len(self.truths)
 
-    @property
-    def slopes(self) -> np.ndarray:
-        """(width,): the weights of the predictions that leave the least variance, as in PPI++."""
+    def take(self, rows: np.ndarray) -> "Sample":
+        answers = self.answers.take(rows)
+        return Sample(self.truths[rows], answers, self.weights[rows], self.groups[rows])
+
+    def slopes(self, deviations: np.ndarray | float = 0.0, steepest: float = 1.0) -> np.ndarray:
+        """Return the weight of the predictions that leaves the least variance, for each column.
+
+        This is the power tuning of PPI++ (Angelopoulos, Duchi and Zrnic, 2023). `deviations` are
+        those of the predictions in the whole table. Where they exceed the sample's, the model has
+        outputs that no label has checked, and it gets less weight.
+        """
         unit = unit_of(self.truths)
         truths, predicted = (
             (each - np.average(each, 0, self.weights)) / unit
-            for each in (self.truths, self.predicted)
+            for each in (self.truths, self.answers.means)
         )
-        shared, own = self.weights @ (truths * predicted), self.weights @ predicted**2
-        return np.divide(shared, own, out=np.zeros(len(own)), where=own > 0).clip(0, _STEEPEST)
+        covariance = np.average(truths * predicted, 0, self.weights)
+        variance = np.maximum(moments(predicted, self.weights)[1], np.square(deviations / unit))
+        return _ratio(covariance, variance).clip(0, steepest)
 
-    @property
-    def residuals(self) -> np.ndarray:
-        return self.truths - self.slopes * self.predicted
-
-    def n_effective(self, values: np.ndarray) -> float:
-        """How many independent rows of equal weight would tell the mean of `values` as well."""
-        codes, groups = pd.factorize(self.groups)
-        n_rows = effective_rows(self.weights)
-        if len(groups) == len(self):
-            return n_rows
-        parts = self.weights[:, None] * (values - moments(values, self.weights)[0])
-        parts /= unit_of(parts)
-        n_groups = effective_rows(np.bincount(codes, self.weights))
-        if not (together := np.square(sums_by(codes, parts, len(groups))).sum()):
-            return n_groups
-        return min(max(n_rows * np.square(parts).sum() / together, n_groups), n_rows)
+    def residuals(self, slopes: np.ndarray) -> np.ndarray:
+        return self.truths - slopes * self.answers.means
 
 
-def tally(residuals: np.ndarray, weights: np.ndarray, codes: np.ndarray, n_groups: int) -> Tally:
-    totals, squares = (np.bincount(codes, each, n_groups) for each in (weights, weights**2))
-    shares = (weights / totals[codes])[:, None]
-    means, unit = sums_by(codes, shares * residuals, n_groups), unit_of(residuals)
-    variances = sums_by(codes, shares * ((residuals - means[codes]) / unit) ** 2, n_groups)
-    return Tally(totals**2 / np.where(squares > 0, squares, 1), means, unit * np.sqrt(variances))
+@dataclass(frozen=True)
+class Tally(Part, kind="residual_tally"):
+    """The moments of some values in each part of a sample, such as the rows of each region.
+
+    Attributes
+    ----------
+    n_rows, n_groups : arrays of shape (n_parts, 1)
+        Kish's effective numbers of rows, and of the groups in which they were sampled.
+    n_effective : array of shape (n_parts, width)
+        How many independent rows of equal weight would give the mean as exactly.
+    means, deviations : arrays of shape (n_parts, width)
+    skews : array of shape (n_parts, width)
+        The skewness that those independent rows would have.
+    """
+
+    n_rows: Annotated[np.ndarray, Key("n_rows")]
+    n_groups: Annotated[np.ndarray, Key("n_groups")]
+    n_effective: Annotated[np.ndarray, Key("n_effective")]
+    means: Annotated[np.ndarray, Key("means")]
+    deviations: Annotated[np.ndarray, Key("deviations")]
+    skews: Annotated[np.ndarray, Key("skews")]
+
+    @classmethod
+    def fit(
+        cls, values: np.ndarray, sample: Sample, parts: np.ndarray | None = None, n_parts: int = 1
+    ) -> Self:
+        """Sum up values, (n, width), of the sample's rows. `parts` has each row's part.
+
+        The variance of a weighted mean is found from each group's total, as in a survey of
+        clusters (Lohr, Sampling: Design and Analysis, chapter 9).
+        """
+        parts = np.zeros(len(values), int) if parts is None else parts.astype(int)
+        shares = sample.weights / np.bincount(parts, sample.weights, n_parts)[parts]
+        shares, unit = shares[:, None], unit_of(values)
+        means = sums_by(parts, shares * values, n_parts)
+        centered = ((values - means[parts]) / unit).round(12)  # so that equal values give 0
+        variances = sums_by(parts, shares * centered**2, n_parts)
+
+        cells, keys = pd.factorize(pd.factorize(sample.groups)[0] * n_parts + parts)
+        totals, sizes = (sums_by(cells, x, len(keys)) for x in (shares * centered, shares))
+        squares, cubes = (sums_by(keys % n_parts, totals**k, n_parts) for k in (2, 3))
+        n_rows = _ratio(1, sums_by(parts, shares**2, n_parts))
+        n_groups = _ratio(1, sums_by(keys % n_parts, sizes**2, n_parts))
+        # Values that do not vary cannot show whether the rows of a group are alike.
+        n_effective = np.where(squares > 0, _ratio(variances, squares), n_groups).clip(max=n_rows)
+        skews = _ratio(cubes, squares**1.5) * np.sqrt(n_effective)
+        return cls(n_rows, n_groups, n_effective, means, unit * np.sqrt(variances), skews)
+
+    def take(self, parts: np.ndarray) -> Self:
+        """Return the tally of these parts, where -1 is a part without rows."""
+        arrays = (getattr(self, each.name) for each in fields(self))
+        return type(self)(*(np.r_[x, np.zeros((1, x.shape[1]))][parts] for x in arrays))
 
 
-def tally_levels(sample: Sample, frame: pd.DataFrame) -> tuple[np.ndarray, Tally]:
-    """Of the commonest values of all columns, with their `level_keys`. `frame` has the rows."""
-    found = Tally(np.zeros(0), sample.truths[:0], sample.truths[:0])
-    if not len(sample):
-        return np.zeros(0, np.uint64), found
-    keys = np.concatenate([level_hashes(name, cells) for name, cells in frame.items()])
-    codes, levels = pd.factorize(keys)
-    counts = np.bincount(codes)
-    kept = np.argsort(-counts, kind="stable")[: _MOST_CELLS // sample.truths.shape[1]]
-    kept = kept[counts[kept] >= _FEWEST_IN_A_LEVEL]
-    by_column = pd.Index(kept).get_indexer(codes).reshape(-1, len(sample))
-    residuals, found = sample.residuals, found.take(np.full(len(kept), -1))
-    for places in by_column:
-        rows = places >= 0
-        own, own_codes = np.unique(places[rows], return_inverse=True)
-        part = tally(residuals[rows], sample.weights[rows], own_codes, len(own))
-        for name, values in vars(part).items():
-            getattr(found, name)[own] = values
-    return levels[kept], found
+def sums_by(parts: np.ndarray, values: np.ndarray, n_parts: int) -> np.ndarray:
+    """Return the sum of the values, (n, width), in each part, of shape (n_parts, width)."""
+    n_rows = len(parts)
+    holds = sparse.csc_array((np.ones(n_rows), parts, np.arange(n_rows + 1)), (n_parts, n_rows))
+    return holds @ values
+
+
+def _ratio(above: np.ndarray | float, below: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.zeros(below.shape), where=below > 0)

@@ -6,7 +6,7 @@ the model's predictions, by more than chance explains. The fit's warning, `estim
 
 The sample is reduced to a profile: the shares of its rows that lie below some quantiles, have
 each level, or lack each column, and its mean predictions. A profile holds no row, so it can be
-saved. Each share is then compared with the table's by a binomial test. The tests are corrected for
+saved. Each share is then compared with the table's by a G-test. The tests are corrected for
 their number by Bonferroni's rule.
 """
 
@@ -15,7 +15,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc
+from scipy.special import erfc, rel_entr
 
 from ..support.parts import Key, Part
 from ..tables.columns.categories import LevelCounter
@@ -147,14 +147,18 @@ class SampleProfile(Part, kind="sample_profile"):
         )
 
     def compare(self, variables: list[Variable], predicted: np.ndarray) -> Verdict:
-        """Test the sample against up to `N_ROWS_COMPARED` random rows of a table.
+        """Return the first of the `verdicts` that passes, or else that on the weighted sample."""
+        verdicts = self.verdicts(variables, predicted)
+        return next((verdict for verdict in verdicts if verdict.is_fair), verdicts[0])
 
-        The arguments describe those rows, as they described the sample in `fit`. The verdict is
-        the first that passes, or else that on the weighted sample.
+    def verdicts(self, variables: list[Variable], predicted: np.ndarray) -> list[Verdict]:
+        """Test each weighting of the sample against up to `N_ROWS_COMPARED` random rows of a table.
+
+        The arguments describe those rows, as they described the sample in `fit`.
         """
         n_rows = len(predicted)
         if not n_rows:
-            return Verdict([], in_predictions=False, is_weighted=True)
+            return [Verdict([], False, number == 0) for number in range(len(self.sizes))]
         (shares,), columns = _shares(variables, self.cuts, np.full((1, n_rows), 1 / n_rows))
         width = max(self.prediction_means.shape[1] - 1, 0)
         features = _prediction_features(predicted[:, :width], self.prediction_range)
@@ -162,12 +166,14 @@ class SampleProfile(Part, kind="sample_profile"):
         slack = np.r_[np.full(width, _SLACK), _SLACK_OF_CONFIDENCE][: len(means)]
 
         verdicts = []
-        for number, size in enumerate(1 / (1 / self.sizes + 1 / n_rows)):
-            of_columns = _p_values(self.shares[number], shares, size, _SLACK) * len(shares)
+        for number, size in enumerate(self.sizes):
+            of_columns = _p_values(self.shares[number], size, shares, n_rows, _SLACK) * len(shares)
             # A mean that varies less than a share does is worth more rows (Korn and Graubard).
             variance = np.maximum(variances, self.prediction_variances[number]).clip(1e-12)
-            worth = size * (means * (1 - means) / variance).clip(1)
-            of_predictions = _p_values(self.prediction_means[number], means, worth, slack)
+            worth = (means * (1 - means) / variance).clip(1)
+            of_predictions = _p_values(
+                self.prediction_means[number], worth * size, means, worth * n_rows, slack
+            )
             clearest = of_columns.argsort(kind="stable")[: (of_columns < _FALSE_ALARM_RATE).sum()]
             verdicts.append(
                 Verdict(
@@ -176,7 +182,7 @@ class SampleProfile(Part, kind="sample_profile"):
                     is_weighted=number == 0,
                 )
             )
-        return next((verdict for verdict in verdicts if verdict.is_fair), verdicts[0])
+        return verdicts
 
 
 def variables_of_rows(rows: Rows, front_end: FrontEnd) -> list[Variable]:
@@ -203,18 +209,21 @@ def variables_of_frame(frame: pd.DataFrame) -> list[Variable]:
     """
     variables = []
     for name, cells in frame.items():
-        missing = np.where(cells.isna(), np.nan, 0)
+        cells, missing = cells.infer_objects(), np.where(cells.isna(), np.nan, 0)
         if cells.dtype.kind in "biuf":
             variables.append(Variable(str(name), cells.to_numpy(np.float64, na_value=np.nan)))
         elif cells.dtype.kind in "mM":
             variables.append(Variable(str(name), cells.rank().to_numpy()))
         else:
-            hashes = pd.Series(cell_hashes(cells))
-            common = hashes.value_counts().index[:_MOST_LEVELS]
-            codes = common.get_indexer(hashes) % (len(common) + 1)  # the last stands for the rest
-            variables.append(Variable(str(name), codes + missing, len(common) + 1))
-            lengths = np.array([len(str(cell)) for cell in cells])
-            variables.append(Variable(str(name), lengths + missing))
+            # Ties in the counts go by the hash, since the sample's rows may come first.
+            _, codes, counts = np.unique(
+                cell_hashes(cells), return_inverse=True, return_counts=True
+            )
+            ranks = np.argsort(-counts, kind="stable").argsort().clip(max=_MOST_LEVELS)
+            variables.append(Variable(str(name), ranks[codes] + missing, ranks.max() + 1))
+            if len(counts) > _MOST_LEVELS:  # it may be a text
+                n_words = np.array([len(str(cell).split()) for cell in cells])
+                variables.append(Variable(str(name), n_words + missing))
     return variables
 
 
@@ -277,11 +286,24 @@ def _prediction_features(predicted: np.ndarray, limits: np.ndarray) -> np.ndarra
 
 
 def _p_values(
-    ours: np.ndarray, theirs: np.ndarray, size: np.ndarray | float, slack: np.ndarray | float
+    ours: np.ndarray,
+    n_ours: np.ndarray | float,
+    theirs: np.ndarray,
+    n_theirs: np.ndarray | float,
+    slack: np.ndarray | float,
 ) -> np.ndarray:
-    """Return two-sided binomial p-values for shares of `size` rows, against the table's shares."""
-    count = size * ours.clip(0, 1)
-    rest = size - count
-    at_least = betainc(count + 1e-9, rest + 1, (theirs + slack).clip(0, 1))
-    at_most = betainc(rest + 1e-9, count + 1, (1 - theirs + slack).clip(0, 1))
-    return 2 * np.minimum(at_least, at_most)
+    """Return two-sided p-values for pairs of shares, by the G-test with Yates's correction.
+
+    That is close to Fisher's exact test, and the numbers of rows need not be whole.
+    """
+    ours = ours.clip(0, 1)
+    theirs = theirs.clip(0, 1) + np.clip(ours - theirs, -slack, slack)
+    n_all = n_ours + n_theirs
+    pooled = ((n_ours * ours + n_theirs * theirs) / n_all).clip(1e-12, 1 - 1e-12)
+    excess = n_ours * (ours - pooled)
+    excess -= excess.clip(-0.5, 0.5)
+    statistic = 0
+    for n_rows, more in ((n_ours, excess), (n_theirs, -excess)):
+        share = (pooled + more / n_rows).clip(0, 1)
+        statistic += 2 * n_rows * (rel_entr(share, pooled) + rel_entr(1 - share, 1 - pooled))
+    return erfc(np.sqrt(np.maximum(statistic, 0) / 2))

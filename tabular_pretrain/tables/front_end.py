@@ -17,6 +17,7 @@ from ..support.warning import warn_the_caller
 from .cells.complaints import Complaint, raise_or_warn
 from .cells.distinct import Notation
 from .column_transformer import as_column_transformer, built_in_steps
+from .columns.categories import LevelCoder, LevelCounter
 from .columns.kinds import KINDS
 from .columns.reading import Reading
 from .columns.steps import Slot, Step, unmarked
@@ -31,6 +32,8 @@ from .text.embeddings import Embedding
 from .unlabeled import UnlabeledRows
 
 Readings = Mapping[str, list[Reading]]  # how each column is read
+
+_FIRST_RULES_WITHOUT_RARE_TEXT = 4
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,18 @@ class FrontEnd(Part, kind="front_end"):
     @property
     def unused_columns(self) -> list[str]:
         return [fact.column for fact in self.facts if fact.left_out_because]
+
+    @property
+    def may_hold_rare_values(self) -> bool:
+        """Return whether it keeps text, and was fitted before rare text was left out."""
+        steps = [
+            step for step in self.steps if step.reading_rules_ < _FIRST_RULES_WITHOUT_RARE_TEXT
+        ]
+        return any(
+            isinstance(step, TextReader | LevelCounter | LevelCoder)
+            or any(each.phrases for each in (step.notations or {}).values())
+            for step in steps
+        )
 
     @property
     def blanks(self) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Hashes by which cells, rows and whole tables are recognised."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -90,8 +89,3 @@ def table_digest(*tables: pd.DataFrame | pd.Series) -> str:
     return joblib.hash(
         [(repr([*x.dtypes.items()]), hash_pandas_object(x, index=False).to_numpy()) for x in frames]
     )
-
-
-def missing_shares(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
-    """Return, for each row, the share of its cells in these columns that are missing."""
-    return frame.isna()[list(columns)].to_numpy().mean(axis=1)

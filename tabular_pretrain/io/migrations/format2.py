@@ -16,7 +16,9 @@ from torch import Tensor, nn
 from ...model.evaluation import Evaluation, LabeledRecord, PoolCoverage
 from ...model.missing_cost import MissingCost
 from ...model.model import Model
+from ...model.residuals import Tally
 from ...model.sample_test import SampleProfile
+from ...model.summary import SampleSummary, levels_to_keep
 from ...model.targets.classes import Classes
 from ...model.targets.quantity import Quantity
 from ...model.targets.statistics import constant
@@ -27,6 +29,7 @@ from ...pretrain.encoder import FittedEncoder
 from ...pretrain.layers.part import ModulePart
 from ...support.parts import Key, NotRecorded, State
 from ...tables.frames import made_unique
+from ...tables.seen_rows import SeenRows, digest_of
 from . import front_end
 
 # These are left as dicts, for the part that held them to take apart.
@@ -40,6 +43,7 @@ _DISSOLVED = {
     "held_out_traces",
     "linear_path",
     "mixup_predictor_net",
+    "tally",
 }
 _OF_A_PREDICTOR = (
     *("net", "n_steps", "n_unlabeled_rows", "teacher_weights", "word_effects"),
@@ -48,6 +52,7 @@ _OF_A_PREDICTOR = (
     *("typical_rows", "held_out", "reach", "gap_filler", "gap_cost"),
 )
 _LINEAR_FLOOR = 1e-5  # of the probabilities of Contrastive Mixup's logistic regression
+_STEEPEST = 2.0  # the largest weight of the predictions in the residuals of each level
 
 
 def upgrade(kind: str, state: State) -> tuple[str | None, State]:
@@ -102,7 +107,9 @@ def _model(old: State, encoder: FittedEncoder) -> Model:
     if reach:
         max_widening = cost["most_usual"] if cost else 1.0
         is_biased, profile = _sample_profile(old["held_out"], reach, target)
-        coverage = PoolCoverage(reach["share_like_labeled"], is_biased, max_widening, profile)
+        fair = [not is_biased] * (len(profile.sizes) if isinstance(profile, SampleProfile) else 1)
+        share = reach["share_like_labeled"]
+        coverage = PoolCoverage(share, is_biased, max_widening, profile, fair)
     word_effects = old.get("word_effects")
     n_of_words = len(word_effects.weights) * target.width if word_effects else 0
     return Model(
@@ -132,37 +139,25 @@ def _sample_profile(held_out: State, reach: State, target: Target) -> tuple[bool
     weights, groups = labels["weights"][rows], labels["groups"][rows]
     # Weights or validation rows were taken for the user's own answer to a bias.
     is_answered = np.ptp(weights) or labels["n_train"] < len(rows)
-    if (
-        is_biased
-        or labels["are_unlike_pool"]
-        or (reach.get("label_bias") is not None and not is_answered)
-    ):
-        return True, NotRecorded(
-            "The fit found that its labels are no fair sample of its pool. Label a small random "
-            "sample of X, and pass it as y."
-        )
+    if labels["are_unlike_pool"] or (reach.get("label_bias") is not None and not is_answered):
+        is_biased = True
     predicted, is_weighted = target.expected(predictions[rows]), bool(np.ptp(weights))
-    return False, SampleProfile.fit([], predicted, weights, groups, may_ignore_weights=is_weighted)
+    profile = SampleProfile.fit([], predicted, weights, groups, may_ignore_weights=is_weighted)
+    return is_biased, profile
 
 
 def _evaluation(held_out: State | None, target: Target) -> Evaluation:
     if held_out is None:
         return _not_recorded("its held-out rows")
     predictions, labels = held_out["predictions"], held_out.get("labels")
-    record = by_class = _not_recorded("its held-out labels")
+    by_class = summaries = unknown = _not_recorded("its held-out labels")
+    record, seen = LabeledRecord(predictions, predictions, unknown, unknown, unknown), None
     if labels and (traces := held_out.get("traces")):
-        record = LabeledRecord(
-            labels=labels["values"],
-            weights=labels["weights"],
-            groups=labels["groups"],
-            hashes=traces["keys"],
-            missing_shares=traces["gaps"],
-            columns=traces["columns"],
-            n_train=labels["n_train"],
-            is_reweighted=labels["are_unlike_pool"],
-            levels=traces["levels"],
-            residuals_by_level=traces["by_level"],
-        )
+        weights, hashes, n_train = labels["weights"], traces["keys"], labels["n_train"]
+        record = replace(record, labels=labels["values"], weights=weights, groups=labels["groups"])
+        digest = digest_of(hashes[:n_train][weights[:n_train] > 0])
+        seen = SeenRows(traces["columns"], digest, hashes[weights > 0])
+        summaries = _summaries(record, traces, target) if len(record.held_out) else []
         by_class = []
         if isinstance(target, Classes):
             rows = ~np.isnan(predictions[:, 0])
@@ -171,15 +166,31 @@ def _evaluation(held_out: State | None, target: Target) -> Evaluation:
             )
             by_class = [replace(each, new_weight=1.0) for each in by_class]  # as it was then
     return Evaluation(
-        predictions=predictions,
         scores=held_out["scores"],
         conformal=held_out["misses"],
         conformal_by_class=by_class,
         residual_scale=held_out.get("difficulty"),
         limits=held_out.get("limits", (-np.inf, np.inf)),
         fidelity=held_out.get("fidelity"),
+        summaries=summaries,
+        seen=seen,
         record=record,
     )
+
+
+def _summaries(record: LabeledRecord, traces: State, target: Target) -> list[SampleSummary]:
+    """Return the summaries of the held-out rows. Only the weighted one has any levels."""
+    sample, old = record.sample(target), traces["by_level"]
+    summary = SampleSummary.fit(sample, sample.slopes(steepest=_STEEPEST))
+    counts, ones = old["counts"][:, None], np.ones_like(old["means"])
+    worth = summary.residuals.n_effective / summary.residuals.n_rows
+    n_groups = counts * summary.residuals.n_groups / summary.residuals.n_rows
+    by_level = Tally(counts, n_groups, counts * worth, old["means"], old["deviations"], 0 * ones)
+    kept = levels_to_keep(n_groups[:, 0].round(6), summary.n_labels)
+    summaries = [replace(summary, levels=traces["levels"][kept], by_level=by_level.take(kept))]
+    if np.ptp(sample.weights):
+        summaries.append(SampleSummary.fit(replace(sample, weights=np.ones(len(sample)))))
+    return [each.for_a_file(are_reproducible=False) for each in summaries]
 
 
 class AveragedHeads(ModulePart, kind="averaged_heads"):
