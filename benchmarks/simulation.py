@@ -4,7 +4,6 @@ No network is trained, since the promises must hold for any model's predictions.
 new table for every 50 draws, and draws a sample of it to pass as y. The truth is the table's own.
 """
 
-import itertools
 import warnings
 from functools import partial
 from typing import NamedTuple
@@ -20,7 +19,8 @@ from .runs import make_parser, run_all
 
 SHARES = {"class of 50%": 0.5, "class of 10%": 0.1, "class of 2%": 0.02}
 TARGETS = ["normal", "log-normal", "80% zeros", *SHARES]
-DESIGNS, MODELS = ["random", "groups", "unequal"], ["good", "poor", "wild"]
+MODELS = ["good", "poor", "wild"]
+SAMPLES = ["random:50", "random:200", "random:1000", "groups:200", "unequal:200"]
 # The chance of an error at rank u of the confidence, from 0 to 1. 5% is what may be wrong.
 ERRORS = {
     "calibrated": lambda u: 0.4 * u**4,
@@ -88,17 +88,14 @@ def make_table(target: str, model: str, design: str, rng: np.random.Generator) -
 def draw(
     truth: np.ndarray, favored: np.ndarray, design: str, n_labels: int, rng: np.random.Generator
 ) -> Drawn:
-    """Draw about `n_labels` labels. Unequal chances differ by up to a factor of five.
-
-    With groups, `n_labels` counts the groups at 50, since under 20 of them are refused.
-    """
+    """Draw about `n_labels` labels. Unequal chances differ by up to a factor of five."""
     if design == "unequal":
         chances = 1 + 4 * expit(2 * favored)
         chances *= n_labels / chances.sum()
         rows = np.flatnonzero(rng.random(N_ROWS) < chances)
         return Drawn(pd.Series(truth[rows], rows), sample_weight=1 / chances[rows])
     size = GROUP_SIZE if design == "groups" else 1
-    chosen = np.sort(rng.choice(N_ROWS // size, max(n_labels // size, 25), replace=False))
+    chosen = np.sort(rng.choice(N_ROWS // size, n_labels // size, replace=False))
     rows = (chosen[:, None] * size + np.arange(size)).ravel()
     return Drawn(pd.Series(truth[rows], rows), rows // size if size > 1 else None)
 
@@ -159,15 +156,14 @@ def measure_accepting(n_draws: int, errors: str, design: str, n_labels: int) -> 
 
 def main(argv=None) -> None:
     parser = make_parser(__doc__, n_seeds=1000)
-    parser.add_argument("--labels", nargs="+", type=int, default=[50, 200, 1000])
-    parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=DESIGNS)
+    parser.add_argument("--samples", nargs="+", default=SAMPLES, help="each a design:labels")
     args = parser.parse_args(argv)
-    shared = {"design": args.designs, "n_labels": args.labels}
+    samples = [(design, int(n)) for design, n in (each.split(":") for each in args.samples)]
     for measure, grid in [
-        (measure_mean, {"target": TARGETS, "model": MODELS} | shared),
-        (measure_accepting, {"errors": list(ERRORS)} | shared),
+        (measure_mean, [{"target": x, "model": model} for x in TARGETS for model in MODELS]),
+        (measure_accepting, [{"errors": each} for each in ERRORS]),
     ]:
-        cases = [dict(zip(grid, each, strict=True)) for each in itertools.product(*grid.values())]
+        cases = [case | {"design": x, "n_labels": n} for x, n in samples for case in grid]
         file = args.results / f"simulation-{measure.__name__}-{args.seeds}.json"
         rows = run_all(partial(measure, args.seeds), cases, file, args.jobs)
         print(rows.round(3).to_string(index=False))

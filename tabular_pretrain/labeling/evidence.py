@@ -4,20 +4,21 @@ They are a random sample that the user passes as y, or else the rows that the fi
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, cast
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
 from ..learn.labels import read_weights
-from ..model.evaluation import Fidelity
+from ..model.evaluation import Fidelity, LabeledRecord
 from ..model.residuals import Answers, Sample
 from ..model.sample_test import N_ROWS_COMPARED, SampleProfile, row_counters
 from ..model.summary import SampleSummary
 from ..model.targets.classes import one_hot
 from ..support.types import Vector
 from ..tables.labels import RowOrder, read_groups
+from ..tables.seen_rows import SeenRows
 from ..tables.source import Source
 from .models import AnyModel, Described, OwnModel, widened
 from .positions import known_labels
@@ -282,9 +283,9 @@ def _find_the_fit(model: OwnModel, source: Source) -> np.ndarray:
     Where rows repeat by nature, a twin is no proof. So a row is found only if X has it exactly as
     often as the fit had, and only if that is so of most of them.
     """
-    seen, record = model.seen, model.record
-    assert seen is not None and seen.hashes is not None and record is not None
-    keys, kinds, n_fitted = np.unique(seen.hashes, return_inverse=True, return_counts=True)
+    seen, record = cast(SeenRows, model.seen), cast(LabeledRecord, model.record)
+    hashes = cast(np.ndarray, seen.hashes)
+    keys, kinds, n_fitted = np.unique(hashes, return_inverse=True, return_counts=True)
     n_found, hits = np.zeros(len(keys), int), []
     for positions, rows in source.blocks():
         found = pd.Index(keys).get_indexer(seen.hashes_of(model.aligned(rows)))

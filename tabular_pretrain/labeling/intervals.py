@@ -49,7 +49,7 @@ def estimates(
         estimate = estimate.clip(1e-300)
         estimate = (estimate / estimate.sum(axis=1, keepdims=True)).round(15)
     else:
-        low, high = centers + _quantity_margins(overall, tally, rows, tail)
+        low, high = centers + _quantity_margins(summary, tally, rows, tail)
     return Estimates(estimate, np.minimum(low, estimate), np.maximum(high, estimate))
 
 
@@ -61,7 +61,8 @@ def _share_ends(
     This is the interval of Korn and Graubard (1998) for a survey.
     """
     n_free = (tally.n_groups - 1).clip(1)
-    n_plain = np.minimum(tally.n_effective, tally.n_rows * truths.n_effective / truths.n_rows)
+    n_plain = tally.n_rows * (truths.n_effective / truths.n_rows).clip(max=1)
+    n_plain = np.minimum(n_plain, tally.n_effective)
     n_plain = n_plain.clip(1e-9)
     variances = tally.deviations**2 / tally.n_effective.clip(1e-9) * (n_free + 1) / n_free
     variances += _UNSEEN_ERRORS / n_plain**2 + rows.errors**2
@@ -73,8 +74,9 @@ def _share_ends(
     return (np.array([low, high]) * rows.counts).round() / rows.counts  # whole rows have a class
 
 
-def _quantity_margins(overall: Tally, tally: Tally, rows: Unlabeled, tail: float) -> np.ndarray:
+def _quantity_margins(summary: SampleSummary, tally: Tally, rows: Unlabeled, tail: float) -> np.ndarray:
     """Return how far each end lies from the centre: Student's, and further towards a long tail."""
+    overall = summary.residuals
     unit, n_free = unit_of(overall.deviations), (tally.n_groups - 1).clip(1)
     variances = (tally.deviations / unit) ** 2 * (n_free + 1) / n_free
     # A few labels can easily miss their part's spread, so it is at least that of all labels.
@@ -83,8 +85,9 @@ def _quantity_margins(overall: Tally, tally: Tally, rows: Unlabeled, tail: float
     n = tally.n_effective.clip(1) / (1 + tally.n_rows / rows.counts)
     errors = unit * np.sqrt(variances / n + (rows.errors / unit) ** 2)
     t = -stdtrit(n_free, tail)
-    right = np.maximum(tally.skews, overall.skews) / np.sqrt(n)
-    left = -np.minimum(tally.skews, overall.skews) / np.sqrt(n)
+    # A good model leaves few large residuals to show the tail, so the labels' own skew counts too.
+    skews = np.broadcast_arrays(tally.skews, overall.skews, summary.truths.skews) / np.sqrt(n)
+    left, right = -skews.min(axis=0), skews.max(axis=0)
     margins = errors * np.array([-halls_quantile(t, left), halls_quantile(t, right)])
     return np.where(tally.n_groups > 1 + 1e-6, margins, np.array([-np.inf, np.inf])[:, None, None])
 

@@ -1,5 +1,7 @@
 """The labels that are most likely to be wrong."""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -8,6 +10,7 @@ from ..estimators.predictor import Predictor
 from ..learn.ensemble import fit_teachers
 from ..learn.folds import random_folds
 from ..learn.training_set import FeatureRows, TrainingSet
+from ..model.evaluation import LabeledRecord
 from ..model.targets.classes import Classes
 from ..model.targets.quantity import Quantity
 from ..model.targets.target import Target
@@ -16,6 +19,7 @@ from ..support.parameters import COUNT, check_parameters
 from ..support.types import FilePath, Vector
 from ..tables.copies import find_copies
 from ..tables.rows import Rows
+from ..tables.seen_rows import SeenRows
 from ..tables.source import open_source
 from ..tables.unlabeled import PoolLike
 from .aims import QUICK_TEACHERS
@@ -122,8 +126,7 @@ def _out_of_sample_means(
 
 def _twins(model: OwnModel, frame: pd.DataFrame, values: np.ndarray) -> np.ndarray:
     """Return for each row one of the fit with its cells, if possible with its label too; or -1."""
-    seen, record = model.seen, model.record
-    assert seen is not None and record is not None
+    seen, record = cast(SeenRows, model.seen), cast(LabeledRecord, model.record)
     fitted = pd.DataFrame({"key": seen.hashes, "value": record.labels[record.used]}, record.used)
     rows = pd.DataFrame({"key": seen.hashes_of(frame), "value": values})
     twins = record.used[: len(rows)] if seen.are_all_in_order(frame) else np.full(len(rows), -1)
@@ -141,8 +144,9 @@ def _cross_validated(
     n_groups = len(np.unique(groups))
     if n_groups < _FEWEST_TO_FOLD or not np.ptp(values):
         raise ValueError(
-            "The model may have learned some of these rows, and they are too few to cross-validate: "
-            f"that needs {_FEWEST_TO_FOLD} labels, of which some differ. Pass all the labelled rows."
+            "The model may have learned some of these rows, and they are too few to "
+            f"cross-validate: that needs {_FEWEST_TO_FOLD} labels, of which some differ. Pass all "
+            "the labelled rows."
         )
     target: Target = Quantity.of(values) if classes is None else Classes(values, classes.to_numpy())
     imputer, encoder, teachers = model.fitted.imputer, model.fitted.encoder, QUICK_TEACHERS
@@ -161,7 +165,7 @@ def _cross_validated(
 
 
 def _standardized(model: OwnModel, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Return the residuals' sizes on the model's scale, in units that give most rows Student's t."""
+    """Return the residuals' sizes on the model's scale, in units of Student's t."""
     target = model.fitted.target
     assert isinstance(target, Quantity)
 

@@ -1,7 +1,7 @@
 """What a fit learned about its own accuracy, from labelled rows that it held out."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from .targets.residual_scale import ResidualScale
 from .targets.scores import COLUMNS
 from .targets.target import Target
 
-_NOT_SAVED = NotRecorded(
+_NOT_SAVED: Any = NotRecorded(
     "The held-out predictions of single rows would reveal their labels, so neither save nor pickle "
     "keeps them. This model was loaded, or came back from another process, as it does with n_jobs "
     "in cross_validate. Read held_out_predictions_ where the model is fitted, or use "
@@ -109,7 +109,7 @@ class Evaluation(Part, kind="evaluation"):
     summaries: Annotated[list[SampleSummary], Key("summaries")]
     seen: Annotated[SeenRows | None, Key("seen")]
     common_values: Annotated[CommonValues | None, Key("common_values")] = None
-    record: Annotated[LabeledRecord, Key(None)] = cast(LabeledRecord, _NOT_SAVED)
+    record: Annotated[LabeledRecord, Key(None)] = _NOT_SAVED
 
     @property
     def score_table(self) -> pd.DataFrame:

@@ -5,7 +5,6 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ..support.parts import Key, Part
 from .targets.classes import Classes
@@ -112,8 +111,9 @@ class Tally(Part, kind="residual_tally"):
         squares, cubes = (sums_by(keys % n_parts, totals**k, n_parts) for k in (2, 3))
         n_rows = _ratio(1, sums_by(parts, shares**2, n_parts))
         n_groups = _ratio(1, sums_by(keys % n_parts, sizes**2, n_parts))
-        # Values that do not vary cannot show whether the rows of a group are alike.
-        n_effective = np.where(squares > 0, _ratio(variances, squares), n_groups).clip(max=n_rows)
+        # Groups are never taken to add precision. Where no value varies, each counts as one row.
+        largest = np.maximum(squares, sums_by(parts, (shares * centered) ** 2, n_parts))
+        n_effective = np.where(largest > 0, _ratio(variances, largest), n_groups)
         skews = _ratio(cubes, squares**1.5) * np.sqrt(n_effective)
         return cls(n_rows, n_groups, n_effective, means, unit * np.sqrt(variances), skews)
 
@@ -125,9 +125,9 @@ class Tally(Part, kind="residual_tally"):
 
 def sums_by(parts: np.ndarray, values: np.ndarray, n_parts: int) -> np.ndarray:
     """Return the sum of the values, (n, width), in each part, of shape (n_parts, width)."""
-    n_rows = len(parts)
-    holds = sparse.csc_array((np.ones(n_rows), parts, np.arange(n_rows + 1)), (n_parts, n_rows))
-    return holds @ values
+    width = values.shape[1]
+    places = parts.astype(int)[:, None] * width + np.arange(width)
+    return np.bincount(places.ravel(), values.ravel(), n_parts * width).reshape(n_parts, width)
 
 
 def _ratio(above: np.ndarray | float, below: np.ndarray) -> np.ndarray:

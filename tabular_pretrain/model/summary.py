@@ -102,7 +102,7 @@ class SampleSummary(Part, kind="sample_summary"):
                     ClassScores(*(SortedScores.fit(x[i], weights[i]) for x, i in pairs))
                 )
             errors = Tally.fit(1.0 - is_right[:, None], sample)
-            worth = (errors.n_effective / errors.n_rows).item()
+            worth = min((errors.n_effective / errors.n_rows).item(), 1.0)
         distinct, counts = np.unique(values, return_counts=True)
         residuals = Tally.fit(sample.residuals(slopes), sample)
         return cls(
