@@ -74,7 +74,9 @@ def _share_ends(
     return (np.array([low, high]) * rows.counts).round() / rows.counts  # whole rows have a class
 
 
-def _quantity_margins(summary: SampleSummary, tally: Tally, rows: Unlabeled, tail: float) -> np.ndarray:
+def _quantity_margins(
+    summary: SampleSummary, tally: Tally, rows: Unlabeled, tail: float
+) -> np.ndarray:
     """Return how far each end lies from the centre: Student's, and further towards a long tail."""
     overall = summary.residuals
     unit, n_free = unit_of(overall.deviations), (tally.n_groups - 1).clip(1)

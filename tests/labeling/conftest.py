@@ -14,7 +14,7 @@ class Echo:
             self.classes_ = np.array(classes)
 
     def predict(self, X):
-        return np.asarray(X)[:, 0]
+        return np.asarray(X)[:, 0].astype(float)
 
     def predict_proba(self, X):
         return np.asarray(X)

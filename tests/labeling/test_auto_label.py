@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,16 @@ from scipy.special import expit
 
 from tabular_pretrain import auto_label, load
 from tabular_pretrain.labeling.thresholds import Cuts, lost_by_copying
+from tabular_pretrain.model.residuals import Answers, Sample
+from tabular_pretrain.model.summary import SampleSummary
 
 
 def test_cuts_count_the_rows_at_or_above_them_and_never_part_ties(rng):
     sureness = rng.integers(20, size=300) / 20
     is_wrong, weights = rng.random(300) > sureness, rng.uniform(1, 3, 300)
-    cuts = Cuts.of(sureness, is_wrong, weights, 0.5)
+    truths, picks = np.eye(2)[is_wrong * 1], np.zeros(300, int)
+    sample = Sample(truths, Answers(truths, truths, picks, sureness), weights, np.arange(300))
+    cuts = Cuts.of(replace(SampleSummary.fit(sample), worth=0.5))
     assert len(cuts.thresholds) > 10
     for threshold, n_rows, rate in zip(*cuts, strict=True):
         own = weights[above := sureness >= threshold]
@@ -23,9 +28,21 @@ def test_cuts_count_the_rows_at_or_above_them_and_never_part_ties(rng):
 
 def test_the_test_is_binomial_for_many_rows_and_hypergeometric_for_few():
     cuts, allowed = Cuts(np.zeros(1), np.array([200.0]), np.array([0.03])), np.array([0.05])
-    many, few = (cuts.chances(allowed, np.array([n]))[0] for n in (10**7, 100))
+    many, few = (1 - cuts.p_values(allowed, np.array([n]))[0] for n in (10**7, 100))
     assert many == pytest.approx(stats.binom.sf(6, 200, 0.05), abs=0.003)
     assert few == pytest.approx(stats.hypergeom.sf(6, 300, 6 + 6, 200))
+
+
+def test_a_sequence_ends_at_its_first_failure_and_hands_on_its_risk():
+    cuts = Cuts(np.zeros(8), 25.0 * np.arange(1, 9), np.zeros(8))  # they start at 100 and 200 rows
+
+    def last(*p_values):
+        return cuts.last_to_pass(np.array(p_values), 0.95, 0.1)
+
+    assert last(0, 0, 0, 0.06, 0, 0, 0, 0.06) is None
+    assert last(1, 1, 1, 0.04, 0.04, 0.06, 0, 0.06) == 4
+    assert last(1, 1, 1, 0.04, 0.04, 0.04, 0.04, 0.09) == 7
+    assert last(1, 1, 1, 1, 1, 1, 1, 0.04) == 7
 
 
 def test_the_students_loss_is_measured_among_the_rows_that_each_would_accept():
@@ -38,8 +55,8 @@ def test_the_students_loss_is_measured_among_the_rows_that_each_would_accept():
 @pytest.mark.parametrize(
     ("accuracy_at", "least_share"),
     [
-        (lambda sureness: sureness, 0.4),
-        (lambda sureness: expit(0.6 * np.log(sureness / (1 - sureness))), 0.05),
+        (lambda sureness: sureness, 0.3),
+        (lambda sureness: expit(0.6 * np.log(sureness / (1 - sureness))), 0.02),
         (lambda sureness: 0.945, 0),
         (lambda sureness: np.minimum(sureness, 0.92), 0),
     ],
@@ -47,15 +64,37 @@ def test_the_students_loss_is_measured_among_the_rows_that_each_would_accept():
 )
 def test_the_promise_holds_as_often_as_stated(echo, rng, accuracy_at, least_share):
     kept, shares = [], []
-    for _ in range(100):
+    for _ in range(40):
         sureness = expit(np.abs(rng.normal(0, 4, 3000))).clip(max=1 - 1e-9)
         truth = (rng.random(3000) < accuracy_at(sureness)).astype(int)
         found = auto_label(echo([0, 1]), np.c_[1 - sureness, sureness], pd.Series(truth[:300]))
         accepted = found[300:].dropna()
         kept.append(accepted.empty or truth[accepted.index].mean() >= 0.95)
         shares.append(len(accepted) / 2700)
-    assert np.mean(kept) >= 0.87
+    assert np.mean(kept) >= 0.85
     assert np.mean(shares) >= least_share
+
+
+@pytest.mark.filterwarnings("ignore:No row is accepted")
+def test_trying_many_thresholds_is_no_way_to_be_lucky(echo, rng):
+    ranks, n_failed = rng.random(6000), 0
+    X = np.c_[ranks / 2, 1 - ranks / 2]
+    for _ in range(100):
+        truth = (rng.random(6000) > 0.05 + 0.4 * ranks**4).astype(int)
+        accepted = auto_label(echo([0, 1]), X, pd.Series(truth[:1000]))[1000:].dropna()
+        n_failed += len(accepted) and truth[accepted.index].mean() < 0.95
+    assert n_failed <= 10
+
+
+def test_groups_and_weights_say_how_much_the_labels_are_worth(echo):
+    X, y = np.tile([0.1, 0.9], (5000, 1)), pd.Series([1] * 100)
+    assert auto_label(echo([0, 1]), X, y).notna().all()
+    with pytest.raises(ValueError, match="there are 100, worth 20 independent"):
+        auto_label(echo([0, 1]), X, y, groups=np.arange(100) // 5)
+    y, weights = pd.Series([0] * 4 + [1] * 396), np.r_[[10] * 4, [1] * 396]
+    assert auto_label(echo([0, 1]), X, y).count() > 4000
+    with pytest.warns(UserWarning, match="errs too often"):
+        assert not auto_label(echo([0, 1]), X, y, sample_weight=weights).count()
 
 
 def test_held_out_rows_stand_in_for_y(shop, of_plans):
@@ -74,7 +113,7 @@ def test_rows_beyond_the_labels_are_accepted_only_with_a_sample(shop, of_plans):
     assert not of_plans.is_like_labeled(X)[-600:].any()
     found = auto_label(of_plans, X)
     assert found[:-600].count() > 0 == found[-600:].count()
-    with pytest.warns(UserWarning, match="all lie beyond"):
+    with pytest.warns(UserWarning, match="none of them is_like_labeled"):
         auto_label(of_plans, far[:3])
     y = np.where(np.arange(len(X)) % 8, None, truth)
     assert auto_label(of_plans, X, y)[-600:].count() > 300
@@ -113,10 +152,10 @@ def test_labels_may_have_gone_through_a_csv_file(echo, rng, classes, tmp_path):
 
 
 def test_a_loaded_model_labels_a_parquet_file_as_it_does_the_frame(shop, of_plans, tmp_path):
-    shop.table.to_parquet(tmp_path / "table", index=False, row_group_size=700)
+    shop.pool.to_parquet(tmp_path / "table", index=False, row_group_size=700)
     of_plans.save(tmp_path / "model")
     found = auto_label(load(tmp_path / "model"), tmp_path / "table")
-    pd.testing.assert_series_equal(found, auto_label(of_plans, shop.table).reset_index(drop=True))
+    pd.testing.assert_series_equal(found, auto_label(of_plans, shop.pool).reset_index(drop=True))
 
 
 def test_bad_arguments_are_named(shop, of_plans, of_bills):

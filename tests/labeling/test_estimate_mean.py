@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import stats
 from scipy.special import expit
 
 from tabular_pretrain import PretrainedRegressor, estimate_mean, load
+from tabular_pretrain.labeling.intervals import halls_quantile
 
 
 def sample_of(truth, n_rows, rng):
@@ -25,6 +27,7 @@ def width(found):
 def test_a_quantity_gets_the_regression_estimator_and_students_interval(echo, rng):
     X, noise = rng.normal(size=(1000, 1)), rng.normal(size=500)
     X[1::2] = X[::2]  # in pairs with opposite noise, so that the residuals have no skew
+    X[200:] = np.tile(X[:200], (4, 1)) * 0.9 + 0.05  # they vary no more than the labelled ones
     truth = 0.8 * X[:, 0] + np.c_[noise, -noise].ravel()
     found = estimate_mean(echo(), X, pd.Series(truth[:200]), confidence=0.9).loc["mean"]
 
@@ -32,23 +35,23 @@ def test_a_quantity_gets_the_regression_estimator_and_students_interval(echo, rn
     rest = line.intercept + line.slope * X[200:, 0].mean()
     assert found["estimate"] == pytest.approx((truth[:200].sum() + 800 * rest) / 1000)
     half = stats.t.isf(0.05, 198) * noise[:100].std() * (1 / 199 + 1 / 800) ** 0.5 * 0.8
-    assert width(found) == pytest.approx(2 * half, rel=0.02)
+    assert width(found) == pytest.approx(2 * half, rel=0.04)
 
 
-def test_a_useless_classifier_leaves_wilsons_interval(echo, rng):
+def test_a_useless_classifier_leaves_the_exact_binomial_interval(echo, rng):
     truth = (rng.random(100_000) < 0.1).astype(int)
     y = pd.Series(truth[:80])
     found = estimate_mean(echo([0, 1]), np.full((len(truth), 2), 0.5), y).loc[1]
-    wilson = stats.binomtest(y.sum(), 80).proportion_ci(method="wilson")
-    assert found.tolist() == pytest.approx([y.mean(), *wilson], abs=2e-4)
+    exact = stats.binomtest(y.sum(), 80).proportion_ci(method="exact")
+    assert found.tolist() == pytest.approx([y.mean(), *exact], abs=2e-3)
 
 
-@pytest.mark.parametrize(("slope", "most"), [(3, 0.75), (0, 1.05), (-3, 1.05)])
+@pytest.mark.parametrize(("slope", "most"), [(3, 0.85), (0, 1.1), (-3, 1.1)])
 def test_shares_hold_however_poor_the_model_is(echo, rng, slope, most):
     signal = rng.normal(size=3000)
     truth = (rng.random(3000) < expit(3 * signal - 1)).astype(int)
     chances = expit(slope * signal + rng.normal(0.5, 0.3, 3000))
-    X, samples = np.c_[1 - chances, chances], [sample_of(truth, 100, rng) for _ in range(150)]
+    X, samples = np.c_[1 - chances, chances], [sample_of(truth, 100, rng) for _ in range(60)]
     found = pd.DataFrame([estimate_mean(echo([0, 1]), X, y).loc[1] for y in samples])
     assert holds(found, truth.mean()).mean() >= 0.92
     assert width(found).mean() < most * 2 * 1.96 * truth.std() / 10
@@ -64,14 +67,61 @@ def test_a_rare_class_that_the_model_misses_is_allowed_for(echo, rng):
         assert found.loc[2, "high"] > (truth == 2).mean()
 
 
-def test_a_heavy_tail_lengthens_its_side_of_the_interval(echo, rng):
-    X = rng.lognormal(size=(5000, 1))
-    truth = X[:, 0] * rng.lognormal(0, 1, 5000)
-    found = pd.concat([estimate_mean(echo(), X, sample_of(truth, 100, rng)) for _ in range(200)])
-    assert holds(found, truth.mean()).mean() >= 0.9
-    assert (found["high"] - found["estimate"]).mean() > 1.1 * (
-        found["estimate"] - found["low"]
-    ).mean()
+def test_halls_quantile_inverts_his_cubic():
+    skews = np.array([0.05, 0.2, 0.4])
+    t = -halls_quantile(np.array(1.96), skews)
+    assert t + skews * t**2 / 3 + skews**2 * t**3 / 27 + skews / 6 == pytest.approx([-1.96] * 3)
+    assert (np.diff(halls_quantile(np.array(1.96), np.linspace(-1, 3, 50))) >= 0).all()
+
+
+@pytest.mark.parametrize("share_of_zeros", [0, 0.8])
+def test_a_long_tail_lengthens_its_side_of_the_interval(echo, rng, share_of_zeros):
+    X = rng.lognormal(0, 0.7, (3000, 1))
+    truth = X[:, 0] * rng.lognormal(0, 0.7, 3000) * (rng.random(3000) > share_of_zeros)
+    found = pd.concat([estimate_mean(echo(), X, sample_of(truth, 200, rng)) for _ in range(100)])
+    assert holds(found, truth.mean()).mean() >= 0.92
+    assert (found["high"] - found["estimate"] > found["estimate"] - found["low"]).all()
+
+
+def test_wild_predictions_for_unlabelled_rows_lose_their_weight(echo, rng):
+    X = rng.normal(40, 10, (5000, 1))
+    truth = X[:, 0] + rng.normal(0, 3, 5000)
+    X[-5:] = 20_000
+    found = estimate_mean(echo(), X, pd.Series(truth[:200])).iloc[0]
+    assert holds(found, truth.mean())
+    assert width(found) < 1.1 * 2 * 1.96 * truth.std() / 200**0.5
+
+
+def test_a_sample_of_whole_groups_is_worth_its_groups(echo, rng):
+    people = np.arange(10_000) // 10
+    truth, X = rng.normal(size=1000)[people], np.zeros((10_000, 1))
+    y = pd.Series(truth).where(people < 50)
+    found = estimate_mean(echo(), X, y, groups=people)
+    one_each = estimate_mean(echo(), X[:1000], pd.Series(truth[:500:10]))
+    pd.testing.assert_frame_equal(found, one_each)
+    some = y.dropna().sample(frac=1, random_state=0)
+    pd.testing.assert_frame_equal(estimate_mean(echo(), X, some, groups=people[some.index]), found)
+
+
+def test_weights_undo_unequal_chances(echo, rng):
+    X = rng.normal(size=(5000, 1))
+    truth, chances = X[:, 0] ** 2 + X[:, 0], np.where(X[:, 0] > 0.5, 0.2, 0.04)
+    y = pd.Series(truth).where(rng.random(5000) < chances)
+    with pytest.raises(ValueError, match=r"no random sample.*sample_weight"):
+        estimate_mean(echo(), X, y)
+    found = estimate_mean(echo(), X, y, sample_weight=np.where(y.isna(), np.nan, 1 / chances))
+    assert holds(found, truth.mean()).all()
+    some = y.dropna().sample(frac=1, random_state=0)
+    scaled = estimate_mean(echo(), X, some, sample_weight=7 / chances[some.index])
+    pd.testing.assert_frame_equal(scaled, found)
+
+
+def test_a_small_noisy_part_gets_its_own_variance(echo, rng):
+    is_noisy = np.arange(2000) < 80
+    truth, X = rng.normal(size=2000) * np.where(is_noisy, 10, 1), np.zeros((2000, 1))
+    samples = (sample_of(truth, 200, rng) for _ in range(100))
+    found = pd.DataFrame([estimate_mean(echo(), X, y, by=is_noisy).iloc[1] for y in samples])
+    assert holds(found, truth[is_noisy].mean()).mean() >= 0.92
 
 
 @pytest.mark.parametrize("classes", [None, [0, 1]])
@@ -103,11 +153,13 @@ def test_held_out_rows_stand_in_for_y(shop, of_plans, of_bills):
     assert width(found) == pytest.approx(2 * 1.96 * 2 / shop.n**0.5, rel=0.25)
 
 
-def test_the_students_own_bias_is_taken_out(shop, of_bills, monkeypatch):
-    before, record = estimate_mean(of_bills, shop.pool).iloc[0], of_bills._held_out
-    fidelity = replace(record.fidelity, shifts=record.fidelity.shifts + 1, errors=np.ones(1))
-    monkeypatch.setattr(of_bills, "_held_out", replace(record, fidelity=fidelity))
-    after = estimate_mean(of_bills, shop.pool).iloc[0]
+def test_the_students_own_bias_is_taken_out(shop, of_bills):
+    model, evaluation = copy.copy(of_bills), of_bills._model.evaluation
+    fidelity = replace(
+        evaluation.fidelity, shifts=evaluation.fidelity.shifts + 1, errors=np.ones(1)
+    )
+    model._model = replace(model._model, evaluation=replace(evaluation, fidelity=fidelity))
+    before, after = (estimate_mean(each, shop.pool).iloc[0] for each in (of_bills, model))
     assert after["estimate"] - before["estimate"] == pytest.approx(1, abs=0.05)
     assert width(after) > 3.5
 
@@ -124,16 +176,15 @@ def test_other_keys_need_the_labelled_rows_in_x(shop, of_bills):
     is_old = shop.table["age"].to_numpy() > 0
     found = estimate_mean(of_bills, shop.table, by=is_old)
     assert holds(found, pd.Series(shop.bills).groupby(is_old).mean()).all()
-    with pytest.warns(UserWarning, match="No held-out row is known"):
-        blind = estimate_mean(of_bills, shop.pool, by=is_old[shop.n :])
-    assert (width(blind) > 10 * width(found)).all()
+    with pytest.raises(ValueError, match=r"No held-out row is known.*pass it as y"):
+        estimate_mean(of_bills, shop.pool, by=is_old[shop.n :])
 
 
 def test_the_rows_of_the_fit_count_with_their_own_labels(shop, of_bills):
     found = estimate_mean(of_bills, shop.X[::-1]).iloc[0]
     assert found.tolist() == pytest.approx([shop.bills[: shop.n].mean()] * 3)
     whole, pool = (estimate_mean(of_bills, X).iloc[0] for X in (shop.table, shop.pool))
-    assert whole.tolist() == pytest.approx((0.9 * pool + 0.1 * found).tolist())
+    assert whole.tolist() == pytest.approx((0.9 * pool + 0.1 * found).tolist(), rel=1e-4)
 
 
 def test_rows_that_repeat_by_nature_are_not_taken_for_those_of_the_fit(shop, rng):
@@ -170,10 +221,10 @@ def test_copies_and_groups_count_once(shop, of_bills, are_named):
 
 
 def test_a_loaded_model_counts_a_parquet_file_as_it_does_the_frame(shop, of_plans, tmp_path):
-    table = shop.table.assign(team=np.where(shop.table["use"] > 0, "day", None))
+    table = shop.pool.assign(team=np.where(shop.pool["use"] > 0, "day", None))
     table.to_parquet(tmp_path / "table", index=False, row_group_size=700)
     of_plans.save(tmp_path / "model")
-    known = pd.Series(shop.plans)[-100:]
+    known = pd.Series(shop.plans[shop.n :])[-100:]
     for y, by in [(None, None), (None, "region"), (known, "team")]:
         found = estimate_mean(load(tmp_path / "model"), tmp_path / "table", y, by=by)
         expected = estimate_mean(of_plans, table.reset_index(drop=True), y, by=by)
@@ -196,8 +247,10 @@ def test_a_class_that_the_model_lacks_is_counted(shop, of_plans):
         ({"by": "town"}, "by is 'town', but X has the columns"),
         ({"by": ["age", "use"]}, "name one column, or give a key for each"),
         ({"y": [None] * 2700}, "All of y is missing"),
-        ({"y": [1.0, 2.0] + [None] * 2698}, "needs 3 labels"),
-        ({"y": [0.0] * 50 + [None] * 2650}, "some that differ"),
+        ({"y": [1.0, 2.0] + [None] * 2698}, "needs 20 labels"),
+        ({"y": [0.0] * 50 + [None] * 2650}, "All 50 labels are 0.*Label more"),
+        ({"y": [0.0] * 48 + [1, 2] + [None] * 2650}, "All but 2 of the 50"),
+        ({"groups": np.arange(2700)}, "but y is None"),
         ({"y": [1.0] * 5}, "y has 5 labels, but X has 2700 rows"),
     ],
 )

@@ -1,20 +1,27 @@
 """Which labels `estimate_mean` and `auto_label` go by, and which they refuse."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.utils.class_weight import compute_sample_weight
 
 from tabular_pretrain import (
     ContrastiveMixupClassifier,
+    ContrastiveMixupTransformer,
     LabelsUnlikePoolWarning,
+    MCLTransformer,
+    PretrainedRegressor,
     auto_label,
     estimate_mean,
     labels_to_review,
@@ -53,9 +60,9 @@ def test_chosen_labels_are_refused_until_there_is_a_sample(shop, close_calls, ha
 
 @both
 def test_a_table_unlike_the_pool_is_refused(shop, of_plans, rng, call):
-    with pytest.raises(ValueError, match=f"predicts otherwise.*{REMEDY}"):
+    with pytest.raises(ValueError, match=f"columns .'age'.*{REMEDY}"):
         call(of_plans, shop.pool[shop.pool["age"] > -0.3])
-    with pytest.raises(ValueError, match=f"0% of their cells are missing.*{REMEDY}"):
+    with pytest.raises(ValueError, match=f"differ from it in the columns.*{REMEDY}"):
         call(of_plans, shop.pool.mask(rng.random(shop.pool.shape) < 0.08))
 
 
@@ -63,6 +70,104 @@ def test_a_quantity_is_refused_on_another_part_of_the_table(shop, of_bills):
     for part in (shop.pool["age"] > -0.3, shop.pool["age"].abs() > 0.5):
         with pytest.raises(ValueError, match=REMEDY):
             estimate_mean(of_bills, shop.pool[part])
+
+
+@pytest.mark.filterwarnings("ignore", category=LabelsUnlikePoolWarning)
+@pytest.mark.parametrize("has_pool", [True, False])
+def test_a_column_that_the_model_ignores_is_tested_too(shop, has_pool):
+    X = shop.table
+    truth, rows = X["age"] + 4 * (X["use"] > 0.5), np.flatnonzero(X["use"] < 0)[:300]
+    model = shop.make(PretrainedRegressor)
+    model.fit(X.iloc[rows], truth.iloc[rows], shop.pool[1000:] if has_pool else None)
+    with pytest.raises(ValueError, match=REMEDY):
+        estimate_mean(model, shop.pool[1000:])
+    if has_pool:
+        assert model.is_like_labeled(X[X["use"] > 0.5]).mean() < 0.05
+
+
+def test_so_it_is_for_another_librarys_model(echo, rng):
+    X = pd.DataFrame({"guess": rng.normal(size=3000), "town": rng.choice(list("abc"), 3000)})
+    X["row"], X["id"] = np.arange(3000), [f"c{each}" for each in range(3000)]
+    estimate_mean(echo(), X, X["guess"][:200])
+    with pytest.raises(ValueError, match=r"no random sample of X.*'town'"):
+        estimate_mean(echo(), X, X["guess"][X["town"] != "c"][:200])
+
+
+@pytest.mark.parametrize("slope", [0, 3], ids=["useless columns", "telling columns"])
+def test_weights_that_balance_the_classes_are_set_aside(shop, rng, slope):
+    scores = slope * shop.table["age"].to_numpy() + rng.normal(size=3000)
+    truth = (scores > np.quantile(scores, 0.89)).astype(int)
+    weights = compute_sample_weight("balanced", truth[: shop.n])
+    model = shop.make().fit(shop.X, truth[: shop.n], shop.pool, sample_weight=weights)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        _, low, high = estimate_mean(each, shop.pool).loc[1]
+        assert 0.05 < low < 0.11 < high < 0.18
+
+
+@pytest.mark.parametrize("is_made_up", [False, True], ids=["undersampled", "SMOTE"])
+def test_labels_that_were_evened_out_are_refused(shop, rng, is_made_up):
+    X = shop.table[["age", "use"]].to_numpy()
+    truth = (X[:, 0] + rng.normal(size=3000) > 1.7).astype(int)
+    rare, common = X[:1500][truth[:1500] == 1][:150], X[:1500][truth[:1500] == 0][:150]
+    if is_made_up:
+        ends, share = rare[rng.integers(20, size=(2, 150))], rng.random((150, 1))
+        rare = share * ends[0] + (1 - share) * ends[1]
+    with pytest.warns(LabelsUnlikePoolWarning, match="does not hold for the pool"):
+        model = shop.make().fit(np.r_[rare, common], [1] * len(rare) + [0] * 150, X[1500:])
+    for call in (estimate_mean, auto_label):
+        with pytest.raises(ValueError, match=REMEDY):
+            call(model, X[1500:1510])
+
+
+@pytest.mark.filterwarnings("ignore:These rows are unlike")
+def test_values_that_go_missing_for_another_reason_are_refused(shop, rng):
+    truth = (shop.table["age"].to_numpy() + rng.normal(0, 0.5, 3000) > 1).astype(int)
+    use = shop.table["use"].to_numpy()
+    X = shop.table.assign(use=np.where(truth & (rng.random(3000) < 0.5), np.nan, use))
+    model = shop.make().fit(X[:400], truth[:400], X[400:])
+    estimate_mean(model, X[400:])
+    later = shop.table.assign(use=np.where(rng.random(3000) < 1 / 9, np.nan, use))[400:]
+    for call in (estimate_mean, auto_label):
+        with pytest.raises(ValueError, match=REMEDY):
+            call(model, later)
+
+
+@pytest.mark.parametrize("kind", ["fine-tuned", "mixup"])
+def test_a_pipeline_knows_the_labels_that_our_step_learned(shop, kind):
+    small = {"hidden_layer_sizes": (8,), "max_steps": 5, "random_state": 0}
+    step = MCLTransformer(fine_tune=True, **small)
+    if kind == "mixup":
+        step = ContrastiveMixupTransformer(pretraining_steps=5, cv=None, **small)
+    X, positions = shop.table[["age", "use"]].reset_index(drop=True), np.arange(3000)
+    model = make_pipeline(StandardScaler(), step, LogisticRegression())
+    model.fit(X[:60], shop.plans[:60])
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        with pytest.raises(ValueError, match="fitted on"):
+            auto_label(each, X[::-1], np.where(positions < 60, shop.plans, None)[::-1])
+        estimate_mean(each, X, np.where(positions > 2900, shop.plans, None))
+
+
+def test_a_new_table_with_its_labels_in_the_same_order_is_new(shop):
+    (X, y), (new, _) = (
+        make_blobs(200, centers=[[0, 0], [5, 5]], shuffle=False, random_state=n) for n in (0, 1)
+    )
+    model = shop.make().fit(X, y)
+    table, _ = make_blobs(2000, centers=[[0, 0], [5, 5]], random_state=2)
+    found = estimate_mean(model, np.r_[new, table], pd.Series(y))
+    assert found["estimate"].tolist() == pytest.approx([0.5, 0.5], abs=0.02)
+    new[7] = 5, 5
+    assert labels_to_review(model, new, y, n_rows=1).index.tolist() == [7]
+
+
+def test_classes_may_come_from_pd_cut(shop):
+    truth = pd.cut(pd.Series(shop.bills), [0, 50, 100])
+    model = shop.make().fit(shop.X, truth[: shop.n].array, shop.pool)
+    X, y = shop.pool.reset_index(drop=True), truth[shop.n :].reset_index(drop=True)
+    for given in (None, y[:300]):
+        assert estimate_mean(model, X, given).index.tolist() == list(truth.cat.categories)
+        accepted = auto_label(model, X, given, accuracy=0.9).dropna()
+        assert (accepted.astype(object) == y[accepted.index].astype(object)).mean() > 0.9
+    assert labels_to_review(model, X, y[:300], n_rows=1)["given"].item() in truth.cat.categories
 
 
 def test_small_random_parts_are_not_refused(shop, of_plans, of_bills):
@@ -145,8 +250,7 @@ def test_an_older_file_needs_y(name):
     model, X = load(folder / f"{name}.model"), pd.read_csv(folder / "rows.csv")
     with pytest.raises(ValueError, match=f"Fit it again.*{REMEDY}"):
         estimate_mean(model, X)
-    with pytest.raises(ValueError, match="Fit it again"):
-        labels_to_review(model, X, model.predict(X), n_rows=3)
+    assert len(labels_to_review(model, X, model.classes_[np.arange(len(X)) % 2], n_rows=3)) == 3
     found = estimate_mean(model, X, pd.Series(model.predict(X)[:6]))
     assert found["estimate"].sum() == pytest.approx(1)
 

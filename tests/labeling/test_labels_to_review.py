@@ -81,21 +81,18 @@ def test_rows_that_were_never_held_out_are_cross_validated(
     y = plans if has_classes else shop.bills[: shop.n] - 30 * np.isin(range(shop.n), wrong)
     model = shop.fit(y) if has_classes else shop.fit(y, PretrainedRegressor)
     assert np.isnan(model.held_out_predictions_[wrong]).any()
-    monkeypatch.setattr(
-        type(model), "_scores", lambda self, batch: np.zeros((len(batch.rows), self._target.width))
-    )
     assert set(wrong) <= set(labels_to_review(model, shop.X, y, n_rows=15).index)
     with pytest.raises(ValueError, match="too few to cross-validate"):
         labels_to_review(model, shop.X[:5], y[:5], n_rows=2)
 
 
-def test_a_loaded_model_reviews_a_parquet_file(shop, model, plans, tmp_path):
+def test_a_loaded_model_cross_validates_a_parquet_file(shop, model, plans, wrong, tmp_path):
     shop.table.to_parquet(tmp_path / "table", index=False, row_group_size=70)
     model.save(tmp_path / "model")
     found = labels_to_review(
-        load(tmp_path / "model"), tmp_path / "table", pd.Series(plans), n_rows=9
+        load(tmp_path / "model"), tmp_path / "table", pd.Series(plans), n_rows=15
     )
-    pd.testing.assert_frame_equal(found, labels_to_review(model, shop.X, plans, n_rows=9))
+    assert set(wrong) <= set(found.index)
 
 
 def test_bad_arguments_are_named(shop, model, plans):

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -27,11 +25,8 @@ def test_a_class_with_too_few_labels_is_in_every_set(shop, of_plans):
     assert sets.all(axis=0).tolist() == [False, False, True]
 
 
-def test_an_older_record_and_bad_arguments_are_refused(shop, of_plans, monkeypatch):
+def test_bad_arguments_are_refused(shop, of_plans):
     with pytest.raises(ValueError, match="'per_class'"):
         of_plans.predict_set(shop.pool, per_class="yes")
     with pytest.raises(ValueError, match="between 0 and 1"):
         of_plans.predict_set(shop.pool, coverage=90, per_class=True)
-    monkeypatch.setattr(of_plans, "_held_out", replace(of_plans._held_out, labels=None))
-    with pytest.raises(ValueError, match="Fit it again"):
-        of_plans.predict_set(shop.pool, per_class=True)
