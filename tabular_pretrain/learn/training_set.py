@@ -167,14 +167,17 @@ class TrainingSet:
 def make_training_set(
     encoder: FittedEncoder, encoded: EncodedTable, folds: Folds, settings: Settings, budget: Budget
 ) -> TrainingSet:
-    """Sample the pool, impute missing numbers, and compute the labelled rows' features."""
+    """Sample the pool, impute missing numbers, and compute the labelled rows' features.
+
+    `encoder` and `encoded` are what `pretrain` returned. The result is all that a teacher reads.
+    """
     table, front_end, labeled = encoded.table, encoded.front_end, encoded.labeled
     n_rows = len(table.X) + len(table.pool) + table.n_unread_rows
     pool = encoded.pool[shuffled(len(encoded.pool), budget.n_transfer_rows)]
     imputer = None
     if front_end.is_built_in:
         soft_labels = folds.target.soft_labels[: len(labeled)]
-        checkpoint = settings.student.checkpoint if settings.student else None
+        checkpoint = (settings.student or settings.pretraining).checkpoint
         imputer = fit_imputer(labeled, soft_labels, pool, encoder, budget, checkpoint)
     if table.X_val is not None:
         labeled = concatenate([labeled, front_end.encode(table.X_val)])

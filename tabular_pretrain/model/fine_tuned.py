@@ -20,7 +20,8 @@ from .network import Network
 _GAIN = 3.0
 _GAIN_OF_LOG_ODDS = 0.15
 _LEAST_PROBABILITY = 1e-3  # below it, the teachers and the student need not agree
-_FEWEST_FOR_A_LEAF = 30  # rows of a class; by default, boosters split off no fewer than 20
+# A class with fewer rows counts as rare, since a booster's leaf needs 20 rows by default.
+_FEWEST_FOR_A_LEAF = 30
 
 
 class PredictionFeatures(ModulePart, kind="prediction_features"):
@@ -78,7 +79,7 @@ class FineTunedEncoder(FittedEncoder, kind="fine_tuned_encoder"):
     model: Annotated[Model, Key("model")]
     columns: Annotated[PredictionFeatures, Key("columns")]
 
-    def around(self, network: Network) -> FineTunedNetwork:
+    def make_network(self, network: Network) -> FineTunedNetwork:
         """Return the module that `transform` runs, given the model's network. It is on the CPU."""
         label_free = FeatureNetwork(self.module.eval(), self.features)
         if self.net.device_ != "cpu":
@@ -87,7 +88,7 @@ class FineTunedEncoder(FittedEncoder, kind="fine_tuned_encoder"):
 
     def transform(self, X: TableLike, estimator_name: str) -> np.ndarray:
         inputs = self.model.inputs(self.front_end.read(X, estimator_name))
-        return in_blocks(self.around(self.model.network), inputs, "cpu")
+        return in_blocks(self.make_network(self.model.network), inputs, "cpu")
 
     def _raw_names(self) -> list[str]:
         return [*super()._raw_names(), *self.columns.names]

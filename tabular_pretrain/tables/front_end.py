@@ -38,7 +38,7 @@ _FIRST_RULES_WITHOUT_RARE_TEXT = 4
 
 @dataclass(frozen=True)
 class FrontEnd(Part, kind="front_end"):
-    """A step for each kind of column, or else a user's own preprocessor.
+    """The fitted preprocessing, which has a step for each kind of column or is the user's own.
 
     Attributes
     ----------

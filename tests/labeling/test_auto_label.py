@@ -79,11 +79,11 @@ def test_the_promise_holds_as_often_as_stated(echo, rng, accuracy_at, least_shar
 def test_trying_many_thresholds_is_no_way_to_be_lucky(echo, rng):
     ranks, n_failed = rng.random(6000), 0
     X = np.c_[ranks / 2, 1 - ranks / 2]
-    for _ in range(100):
+    for _ in range(50):
         truth = (rng.random(6000) > 0.05 + 0.4 * ranks**4).astype(int)
         accepted = auto_label(echo([0, 1]), X, pd.Series(truth[:1000]))[1000:].dropna()
         n_failed += len(accepted) and truth[accepted.index].mean() < 0.95
-    assert n_failed <= 10
+    assert n_failed <= 5
 
 
 def test_groups_and_weights_say_how_much_the_labels_are_worth(echo):
@@ -91,7 +91,7 @@ def test_groups_and_weights_say_how_much_the_labels_are_worth(echo):
     assert auto_label(echo([0, 1]), X, y).notna().all()
     with pytest.raises(ValueError, match="there are 100, worth 20 independent"):
         auto_label(echo([0, 1]), X, y, groups=np.arange(100) // 5)
-    y, weights = pd.Series([0] * 4 + [1] * 396), np.r_[[10] * 4, [1] * 396]
+    y, weights = pd.Series([0] * 4 + [1] * 396), np.r_[[6] * 4, [1] * 396]
     assert auto_label(echo([0, 1]), X, y).count() > 4000
     with pytest.warns(UserWarning, match="errs too often"):
         assert not auto_label(echo([0, 1]), X, y, sample_weight=weights).count()

@@ -12,7 +12,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.class_weight import compute_sample_weight
 
@@ -20,7 +19,6 @@ from tabular_pretrain import (
     ContrastiveMixupClassifier,
     ContrastiveMixupTransformer,
     LabelsUnlikePoolWarning,
-    MCLTransformer,
     PretrainedRegressor,
     auto_label,
     estimate_mean,
@@ -133,17 +131,17 @@ def test_values_that_go_missing_for_another_reason_are_refused(shop, rng):
 
 
 @pytest.mark.parametrize("kind", ["fine-tuned", "mixup"])
-def test_a_pipeline_knows_the_labels_that_our_step_learned(shop, kind):
-    small = {"hidden_layer_sizes": (8,), "max_steps": 5, "random_state": 0}
-    step = MCLTransformer(fine_tune=True, **small)
-    if kind == "mixup":
-        step = ContrastiveMixupTransformer(pretraining_steps=5, cv=None, **small)
+def test_a_pipeline_knows_the_labels_that_our_step_learned(shop, fine_tuned_pipeline, kind):
     X, positions = shop.table[["age", "use"]].reset_index(drop=True), np.arange(3000)
-    model = make_pipeline(StandardScaler(), step, LogisticRegression())
-    model.fit(X[:60], shop.plans[:60])
+    model = fine_tuned_pipeline
+    if kind == "mixup":
+        small = {"hidden_layer_sizes": (8,), "max_steps": 5, "pretraining_steps": 5, "cv": None}
+        step = ContrastiveMixupTransformer(**small, random_state=0)
+        model = make_pipeline(make_column_transformer((step, ["use", "age"])), LogisticRegression())
+        model.fit(X[:127], shop.plans[:127])
     for each in (model, pickle.loads(pickle.dumps(model))):
         with pytest.raises(ValueError, match="fitted on"):
-            auto_label(each, X[::-1], np.where(positions < 60, shop.plans, None)[::-1])
+            auto_label(each, X[::-1], np.where(positions < 127, shop.plans, None)[::-1])
         estimate_mean(each, X, np.where(positions > 2900, shop.plans, None))
 
 

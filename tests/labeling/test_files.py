@@ -12,14 +12,12 @@ import pytest
 
 from tabular_pretrain import (
     ContrastiveMixupClassifier,
-    MCLTransformer,
     PretrainedRegressor,
     auto_label,
     estimate_mean,
     load,
 )
 from tabular_pretrain import io as saving
-from tabular_pretrain.tables.hashing import row_hashes
 
 N_ROWS = 127  # no layer or summary has this length by chance
 RELEASED = Path(__file__).parents[1] / "saving" / "format2_release"
@@ -50,12 +48,13 @@ def pickled_arrays(model):
 
 @pytest.fixture(params=["classifier", "regressor", "fine-tuned", "mixup"])
 def fitted(request, shop):
+    if request.param == "fine-tuned":
+        return request.getfixturevalue("fine_tuned_pipeline")[1]
     X, pool = shop.X[:N_ROWS], shop.pool[:300]
     small = {"hidden_layer_sizes": (8,), "max_steps": 5, "random_state": 0}
     model = {
         "classifier": shop.make(),
         "regressor": shop.make(PretrainedRegressor),
-        "fine-tuned": MCLTransformer(fine_tune=True, **small),
         "mixup": ContrastiveMixupClassifier(pretraining_steps=5, cv=2, **small),
     }[request.param]
     y = shop.bills if request.param == "regressor" else shop.plans
@@ -63,8 +62,10 @@ def fitted(request, shop):
 
 
 def test_nothing_that_is_written_follows_the_rows(shop, fitted):
+    hashes = getattr(fitted._fitted, "model", fitted._fitted).evaluation.seen.hashes
+    assert len(hashes) == N_ROWS
     for content in (saved(fitted), pickle.dumps(fitted)):
-        assert not any(each.tobytes() in content for each in row_hashes(shop.X[:N_ROWS]))
+        assert not any(each.tobytes() in content for each in hashes)
         assert sum(each.tobytes() in content for each in shop.bills[:N_ROWS]) <= 2  # the range
     by_row = [each for each in pickled_arrays(fitted) if N_ROWS in each.shape]
     assert by_row
@@ -112,6 +113,7 @@ def test_an_earlier_file_loses_its_hashes_when_it_is_saved_again(tmp_path):
     assert len(hashes) == np.isfinite(model.held_out_predictions_[:, 0]).sum() > 0
     with pytest.warns(UserWarning, match="only a new fit removes them"):
         model.save(tmp_path / "model")
-    assert not any(each.tobytes() in saved(model) + pickle.dumps(model) for each in hashes)
+    content = saved(model) + pickle.dumps(model)
+    assert not any(each.tobytes() in content for each in hashes)
     rows = pd.read_csv(RELEASED / "rows.csv")
     assert estimate_mean(load(tmp_path / "model"), rows).equals(estimate_mean(model, rows))
