@@ -12,7 +12,7 @@ from scipy.stats import binom
 
 from ..learn.labels import read_weights
 from ..model.evaluation import Fidelity, LabeledRecord
-from ..model.residuals import Answers, Sample
+from ..model.residuals import Sample
 from ..model.sample_test import N_ROWS_COMPARED, SampleProfile, row_counters
 from ..model.summary import SampleSummary
 from ..model.targets.classes import one_hot
@@ -126,7 +126,8 @@ def _from_y(
 
     rows = compared.rows
     answers = rows.answers.take(places)
-    wide = Answers(*(widened(each, classes) for each in answers[:2]), *answers[2:])
+    means, outputs = widened(answers.means, classes), widened(answers.outputs, classes)
+    wide = answers._replace(means=means, outputs=outputs)
     sample = Sample(as_truths(values, classes), wide, weights, groups).take(is_used)
     positions, places = positions[is_used], places[is_used]
     sample = _for_the_other_rows(sample, positions, len(source) - len(known))
@@ -169,7 +170,7 @@ def _from_fit(model: OwnModel, source: Source, only_like: bool, needs_rows: bool
         others = ~np.isin(compared.positions, known.index) & (rows.is_like | (not only_like))
         weighting = _fair_weighting(model, rows, others)
     summary = evaluation.summaries[weighting]
-    if record is None or not len(known):
+    if record is None or not len(known) or (places[record.held_out] < 0).all():
         return Evidence(model.classes, summary, known, fidelity=evaluation.fidelity)
 
     sample, positions = record.sample(model.fitted.target), places[record.held_out]
@@ -215,7 +216,7 @@ def _read_design(
     """Return the group and the weight of each label. Both are aligned with y, or else with X."""
 
     def pairing(vector: Vector) -> tuple[RowOrder, np.ndarray]:
-        if isinstance(y, pd.Series) and len(y) != len(source) != np.size(vector):
+        if isinstance(y, pd.Series) and len(y) != len(source) != np.asarray(vector, object).size:
             return RowOrder(y.to_frame(), len(y), "y"), y.index.get_indexer(positions)
         return source.order(), positions
 
@@ -265,7 +266,7 @@ def _refuse_learned_labels(
         n_in_x = n_twins + of_others.sum() * (n_rows - len(labeled)) / max(len(of_others), 1)
         if binom.sf(n_twins - 1, len(labeled), n_in_x / n_rows) < _CHANCE_OF_A_MIX_UP:
             _refuse_as_learned(n_twins, len(labeled))
-        has_twins |= has_twin.any()
+        has_twins |= bool(has_twin.any())
     return has_twins
 
 

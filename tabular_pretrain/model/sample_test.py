@@ -192,7 +192,7 @@ def variables_of_rows(rows: Rows, front_end: FrontEnd) -> list[Variable]:
     layout, variables = front_end.layout, []
     # A level's count, like a text's later components, is higher in the rows that it was fitted on.
     of_counts = [isinstance(step, LevelCounter) for step in front_end.steps for _ in step.slots_]
-    skipped = set(np.flatnonzero(of_counts))
+    skipped = set(np.flatnonzero(of_counts).tolist())
     n_fitted_rows = front_end.drift.n_rows if front_end.drift else 0
     n_components = min(n_fitted_rows // _ROWS_PER_TEXT_COMPONENT, _MOST_TEXT_COMPONENTS)
     skipped.update(x for slots in layout.text_slots.values() for x in slots[n_components:-1])
