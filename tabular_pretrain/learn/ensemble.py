@@ -96,6 +96,8 @@ class Ensemble:
     def scores(self, rows: FeatureRows) -> np.ndarray:
         """Return the blend's raw scores. A teacher without weight is not asked."""
         zeros = np.zeros((len(rows), self.data.target.width))
+        if not len(rows):
+            return zeros
         pairs = zip(self.teachers.values(), self.blend.factors, strict=True)
         return self.blend([each.model(rows) if factor else zeros for each, factor in pairs])
 

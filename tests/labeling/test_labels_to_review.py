@@ -48,7 +48,8 @@ def test_rows_are_known_in_any_order_after_a_csv_file(shop, model, plans, rng, t
 def test_a_corrected_label_leaves_the_list_and_a_misspelt_one_heads_it(shop, model, wrong):
     labels = shop.plans[: shop.n].copy()
     labels[0] = "bsaic"
-    found = labels_to_review(model, shop.X, labels, n_rows=20)
+    with pytest.warns(UserWarning, match="one letter from"):
+        found = labels_to_review(model, shop.X, labels, n_rows=20)
     assert (found.index[0], found["doubt"].iloc[0]) == (0, 1)
     assert not set(wrong) & set(found.index)
 
