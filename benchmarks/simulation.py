@@ -19,14 +19,15 @@ from .runs import make_parser, run_all
 
 SHARES = {"class of 50%": 0.5, "class of 10%": 0.1, "class of 2%": 0.02}
 TARGETS = ["normal", "log-normal", "80% zeros", *SHARES]
-MODELS = ["good", "poor", "wild"]
-SAMPLES = ["random:50", "random:200", "random:1000", "groups:200", "unequal:200"]
+# Each sample is a design and a number of labels.
+SAMPLES = [("random", 50), ("random", 200), ("random", 1000), ("groups", 200), ("unequal", 200)]
+MODELS = {50: ["good", "poor", "wild"], 200: ["good", "wild"], 1000: ["good", "poor"]}
+SAMPLES_TO_ACCEPT = [("random", 200), ("random", 1000), ("groups", 1000), ("unequal", 1000)]
 # The chance of an error at rank u of the confidence, from 0 to 1. 5% is what may be wrong.
 ERRORS = {
     "calibrated": lambda u: 0.4 * u**4,
     "just too many, rising": lambda u: 0.05 + 0.4 * u**4,
     "just too many, flat": lambda u: 0.052 + 0 * u,
-    "surest are wrong": lambda u: 0.12 - 0.12 * u,
 }
 N_ROWS, GROUP_SIZE, DRAWS_PER_TABLE = 10_000, 4, 50
 
@@ -155,15 +156,19 @@ def measure_accepting(n_draws: int, errors: str, design: str, n_labels: int) -> 
 
 
 def main(argv=None) -> None:
-    parser = make_parser(__doc__, n_seeds=1000)
-    parser.add_argument("--samples", nargs="+", default=SAMPLES, help="each a design:labels")
-    args = parser.parse_args(argv)
-    samples = [(design, int(n)) for design, n in (each.split(":") for each in args.samples)]
-    for measure, grid in [
-        (measure_mean, [{"target": x, "model": model} for x in TARGETS for model in MODELS]),
-        (measure_accepting, [{"errors": each} for each in ERRORS]),
-    ]:
-        cases = [case | {"design": x, "n_labels": n} for x, n in samples for case in grid]
+    args = make_parser(__doc__, n_seeds=1000).parse_args(argv)
+    of_means = [
+        {"target": target, "model": model, "design": design, "n_labels": n}
+        for design, n in SAMPLES
+        for target in TARGETS
+        for model in MODELS[n]
+    ]
+    of_accepting = [
+        {"errors": errors, "design": design, "n_labels": n}
+        for design, n in SAMPLES_TO_ACCEPT
+        for errors in ERRORS
+    ]
+    for measure, cases in (measure_mean, of_means), (measure_accepting, of_accepting):
         file = args.results / f"simulation-{measure.__name__}-{args.seeds}.json"
         rows = run_all(partial(measure, args.seeds), cases, file, args.jobs)
         print(rows.round(3).to_string(index=False))
