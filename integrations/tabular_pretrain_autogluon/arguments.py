@@ -19,6 +19,7 @@ _RESERVED = {
     "passthrough",
     "pretrained",
     "pretraining_steps",
+    "training_only_features",
     "transformer",
 }
 

@@ -137,6 +137,11 @@ class MCLFeatureGenerator(AbstractFeatureGenerator):
                 "transformer must be one of the library's that use no labels, since it is fitted "
                 f"on the validation rows too. Got {transformer!r} instead."
             )
+        if transformer.training_only_features is not None:
+            raise ValueError(
+                f"{_OWNER} takes no training_only_features, since it is fitted on the validation "
+                "rows too. Name them in with_pretraining(training_only_features=[...])."
+            )
         if fine_tune and not transformer.fine_tune:
             transformer = clone(transformer).set_params(fine_tune=fine_tune)
         self.transformer = transformer

@@ -14,6 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from tabular_pretrain import AMCLTransformer, ContrastiveMixupTransformer, MCLTransformer
 
 from .pretraining_model import PretrainingModel
+from .training_only import TRAINING_ONLY, checked_names
 
 
 def _masking_space() -> dict[str, Any]:
@@ -155,7 +156,10 @@ def register() -> None:
 
 
 def with_pretraining(
-    portfolio: str | Mapping[Any, Any] = "default", *, models: Sequence[Any] = ("MCL",)
+    portfolio: str | Mapping[Any, Any] = "default",
+    *,
+    models: Sequence[Any] = ("MCL",),
+    training_only_features: Sequence[str] | None = None,
 ) -> dict[Any, Any]:
     """Return `hyperparameters` that hold one of AutoGluon's portfolios, and our models.
 
@@ -165,6 +169,10 @@ def with_pretraining(
         "default" is that of the `medium` preset, "light" that of `good`, and "zeroshot" that of
         `high` and `best`.
     models : list of "MCL", "AMCL", "CMIXUP" or model classes
+    training_only_features : list of str, or None
+        Columns of the training data or of `unlabeled_data` that will not be known when predicting.
+        Our models learn from their values in `unlabeled_data`. The feature generator and the other
+        models never see them, and `predict` does not need them.
 
     See Also
     --------
@@ -180,13 +188,21 @@ def with_pretraining(
     if not all(hasattr(model, "ag_key") for model in chosen):
         raise ValueError(f"models must be a list of {list(MODELS)}. Got {models!r} instead.")
     base = get_hyperparameter_config(portfolio) if isinstance(portfolio, str) else portfolio
+    names = checked_names(training_only_features)
     if not any(isinstance(key, int) or key == "default" for key in base):
-        return _with_models(base, chosen)
+        return _with_models(base, chosen, names)
     first_level = 1 if 1 in base else "default"  # the portfolio is keyed by stack level
-    return {**base, first_level: _with_models(base.get(first_level, {}), chosen)}
+    return {**base, first_level: _with_models(base.get(first_level, {}), chosen, names)}
 
 
-def _with_models(portfolio: Mapping[Any, Any], models: list[Any]) -> dict[Any, Any]:
-    """Return the portfolio with each model that it holds neither as a class nor as a key."""
+def _with_models(
+    portfolio: Mapping[Any, Any], models: list[Any], training_only: list[str]
+) -> dict[Any, Any]:
+    """Return the portfolio with the models that it lacks, and with ours told of `training_only`."""
     added = [model for model in models if not {model, model.ag_key} & set(portfolio)]
-    return {**portfolio, **{model: {} for model in added}}
+    whole = {**portfolio, **{model: {} for model in added}}
+    for key, given in whole.items() if training_only else ():
+        if key in MODELS or (isinstance(key, type) and issubclass(key, PretrainingModel)):
+            configs = given if isinstance(given, list) else [given]
+            whole[key] = [{TRAINING_ONLY: training_only, **config} for config in configs]
+    return whole

@@ -15,14 +15,15 @@ from .arguments import RAW_TEXT_SUFFIX
 from .context import locals_of, reserved_names
 from .folder import HAS_STRUCTURE, POOL_WAS_GIVEN, PredictorFolder
 from .splits import is_structured
+from .training_only import index_with_columns, names_in
 
 
 def patch_data_validation(classes: tuple[type, ...], keys: Collection[str]) -> None:
-    """Note what later fits must know, and match the columns of `unlabeled_data` by name.
+    """Note what later fits must know, match the pool's columns, and hide the training-only ones.
 
     AutoGluon's own check names no column, and turns a pool's weights into a feature. The columns
-    are matched only in a fit whose arguments hold one of our `classes`, or one of our models'
-    `keys`.
+    are matched by name only in a fit whose arguments hold one of our `classes`, or one of our
+    models' `keys`.
     """
     validate = TabularPredictor._validate_fit_data
 
@@ -36,8 +37,10 @@ def patch_data_validation(classes: tuple[type, ...], keys: Collection[str]) -> N
         return issubclass(setting if isinstance(setting, type) else type(setting), classes)
 
     @functools.wraps(validate)
-    def wrapped(predictor: Any, *args: Any, unlabeled_data: Any = None, **kwargs: Any) -> Any:
-        fit = locals_of(TabularPredictor.fit)
+    def wrapped(
+        predictor: Any, train_data: Any, *, unlabeled_data: Any = None, **tables: Any
+    ) -> Any:
+        fit, tables = locals_of(TabularPredictor.fit), {"train_data": train_data, **tables}
         structure = ValidationStructure.from_input(
             fit.get("kwargs", {}).get("validation_structure")
         )
@@ -47,19 +50,49 @@ def patch_data_validation(classes: tuple[type, ...], keys: Collection[str]) -> N
             setattr(predictor._learner, POOL_WAS_GIVEN, True)
             patch_stack_levels()
         settings = [fit.get(name) for name in ("hyperparameters", "callbacks", "kwargs")]
-        if not (isinstance(unlabeled_data, str | pd.DataFrame) and holds_ours(settings)):
-            return validate(predictor, *args, unlabeled_data=unlabeled_data, **kwargs)
-        pool = TabularDataset(unlabeled_data) if isinstance(unlabeled_data, str) else unlabeled_data
-        train, tuning, test, _ = validate(predictor, *args, **kwargs)
+        if not holds_ours(settings):
+            return validate(predictor, unlabeled_data=unlabeled_data, **tables)
+        pool, hidden = _loaded(unlabeled_data), names_in(fit.get("hyperparameters"))
         others = (predictor.label, predictor.sample_weight, predictor._learner.groups)
-        features = [column for column in train if column not in others]
+        groupings = [getattr(structure, name, None) for name in ("group_on", "group_time_on")]
+        if hidden:
+            tables = {name: _loaded(table) for name, table in tables.items()}
+            if not locals_of(TabularPredictor._dynamic_stacking):  # which comes once they are gone
+                _check_hidden(hidden, [tables["train_data"], pool], others)
+            tables = {name: _without(table, hidden) for name, table in tables.items()}
+        if not isinstance(pool, pd.DataFrame):
+            return validate(predictor, unlabeled_data=pool, **tables)
+        *labeled, _ = validate(predictor, **tables)
+        features = [column for column in labeled[0] if column not in others]
         if missing := [column for column in features if column not in pool]:
             raise ValueError(f"unlabeled_data lacks the columns {missing} of train_data.")
-        if list(pool) != features:
-            pool = pool[features]
-        return train, tuning, test, pool if pool.index.is_unique else pool.reset_index(drop=True)
+        index = pool.index if pool.index.is_unique else pd.RangeIndex(len(pool))
+        if hidden:
+            given = [table for table in labeled if table is not None]
+            index = index_with_columns(pool, hidden, given, features, [others[2], *groupings])
+        pool = (pool if list(pool) == features else pool[features]).copy(deep=False)
+        pool.index = index
+        return *labeled, pool
 
     TabularPredictor._validate_fit_data = wrapped
+
+
+def _loaded(table: Any) -> Any:
+    return TabularDataset(table) if isinstance(table, str) else table
+
+
+def _without(table: Any, names: list[str]) -> Any:
+    return table.drop(columns=names, errors="ignore") if isinstance(table, pd.DataFrame) else table
+
+
+def _check_hidden(names: list[str], tables: list[Any], reserved: Collection[str | None]) -> None:
+    """Refuse training-only columns that no table has, or that the predictor needs itself."""
+    known = {name for table in tables for name in getattr(table, "columns", ())}
+    if wrong := [name for name in names if name not in known or name in reserved]:
+        raise ValueError(
+            f"training_only_features holds {wrong}. Each must be a column of train_data or of "
+            "unlabeled_data, other than the label, the weights and the groups."
+        )
 
 
 def patch_raw_text_names() -> None:

@@ -29,6 +29,7 @@ from .folder import HAS_STRUCTURE, PredictorFolder, n_rows_to_use, sample_pool
 from .patches import patch_stack_levels
 from .pickling import pack, unpack, upgrade_model_state
 from .splits import splits_for_refit
+from .training_only import TRAINING_ONLY, checked_names, with_columns_of_index
 
 logger = logging.getLogger("autogluon.tabular_pretrain")  # follows the predictor's verbosity
 
@@ -89,7 +90,19 @@ class PretrainingModel(AbstractTorchModel):
         is_quantity = self.problem_type == "regression"
         predictor = PretrainedRegressor if is_quantity else PretrainedClassifier
         classes = self._transformer_classes | {"fine_tuning": predictor}
-        return make_stages(classes, self._get_model_params(), type(self).__name__)
+        given = {k: v for k, v in self._get_model_params().items() if k != TRAINING_ONLY}
+        return make_stages(classes, given, type(self).__name__)
+
+    def _training_only_features(self, pool: pd.DataFrame | None) -> list[str]:
+        """Return the training-only columns, which the predictor's `fit` must have hidden."""
+        names = checked_names(self._get_model_params().get(TRAINING_ONLY))
+        hidden = set(names) - set(self.features) if pool is None else pool.index.names
+        if late := [name for name in names if name not in hidden]:
+            raise ValueError(
+                f"{TRAINING_ONLY} holds {late}, which the predictor's first fit did not set apart. "
+                "Name them in the hyperparameters of TabularPredictor.fit."
+            )
+        return names
 
     def _preprocess_set_features(self, *args: Any, **kwargs: Any) -> None:
         super()._preprocess_set_features(*args, **kwargs)
@@ -103,8 +116,11 @@ class PretrainingModel(AbstractTorchModel):
         folder, pool = self._folder, given
         if folder and given is None:
             pool = folder.load_pool()
+        names = self._training_only_features(pool)
         if pool is not None and set(self.features) <= set(pool):
-            return self.preprocess(sample_pool(pool, deadline)) if len(pool) else None
+            if not len(pool):
+                return None
+            return with_columns_of_index(self.preprocess(sample_pool(pool, deadline)), names)
         if self._shared and not self._shared.had_pool:
             return None  # the bag's template has already warned, if it had to
         if pool is not None:
@@ -209,6 +225,8 @@ class PretrainingModel(AbstractTorchModel):
             # A refit takes in the tuning rows, which may have no weights. The others' mean is 1.
             sample_weight = pd.Series(sample_weight).fillna(1.0).to_numpy()
         predictor = stages["fine_tuning"]
+        if pool is not None:
+            predictor.set_params(training_only_features=[c for c in pool if c not in X] or None)
         cv = predictor.cv
         self._adapt_to_the_predictor(predictor)
         share_of_steps = 1.0

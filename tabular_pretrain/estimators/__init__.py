@@ -6,6 +6,7 @@ from .dae import DAETransformer
 from .mcl import MCLTransformer
 from .mixup_classifier import ContrastiveMixupClassifier
 from .mixup_transformer import ContrastiveMixupTransformer
+from .multi_target import MultiTargetPredictor
 from .predictor import LabelsUnlikePoolWarning
 from .pretrained import PretrainedClassifier, PretrainedRegressor
 from .vime import VIMETransformer
@@ -17,6 +18,7 @@ __all__ = [
     "DAETransformer",
     "LabelsUnlikePoolWarning",
     "MCLTransformer",
+    "MultiTargetPredictor",
     "PretrainedClassifier",
     "PretrainedRegressor",
     "VIMETransformer",

@@ -187,7 +187,7 @@ class Estimator(Part, BaseEstimator):
         built = None
         if self._is_fitted:
             built = getattr(self._fitted, "encoder", self._fitted).module  # type: ignore[union-attr]
-        own = _with_built_encoder(self, built)
+        own = with_built_encoder(self, built)
         parameters = own.get_params(deep=False)
         known = keys_of(type(self)).keys() | parameters
         others = {name: value for name, value in vars(own).items() if name not in known}
@@ -213,11 +213,11 @@ class Estimator(Part, BaseEstimator):
         return tags
 
 
-def _with_built_encoder(estimator: Any, built: RowEncoder | None) -> Any:
+def with_built_encoder(estimator: Any, built: RowEncoder | None) -> Any:
     """Return a copy in which an `encoder` that cannot be saved is replaced by what it built."""
     estimator = copy.copy(estimator)
     if "encoder" in vars(estimator):
         estimator.encoder = savable(estimator.encoder, built)
     if isinstance(getattr(estimator, "transformer", None), Estimator):
-        estimator.transformer = _with_built_encoder(estimator.transformer, built)
+        estimator.transformer = with_built_encoder(estimator.transformer, built)
     return estimator

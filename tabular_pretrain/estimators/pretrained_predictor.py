@@ -219,7 +219,13 @@ class PretrainedPredictor(Predictor):
                     "tell apart, or missing ones that it cannot flag, so the model cannot learn "
                     "what those say. Fit it on rows like these."
                 )
-            return transformer, PretrainingSettings(transformer.net_, start=transformer._fitted)
+            return transformer, PretrainingSettings(
+                transformer.net_,
+                start=transformer._fitted,
+                # These only say how to read any training-only columns.
+                categorical_features=self.categorical_features,
+                text_features=self.text_features,
+            )
         if last is None or not can_start_warm(last, table.X):
             last = None
         elif isinstance(self.transformer_, ContrastiveMixupTransformer):

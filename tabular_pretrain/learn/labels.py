@@ -149,17 +149,12 @@ def clip_weights(weights: np.ndarray, labels: pd.Series) -> np.ndarray:
 def _refuse_several_targets(y: Any, estimator_name: str) -> None:
     shape = np.asarray(y, object).shape if isinstance(y, list | tuple) else getattr(y, "shape", ())
     if len(shape) == 2 and shape[1] > 1:
-        message = (
-            f"y should be a 1d array, but has the shape {shape}. Fit a model for each column, as "
-            "in {name: clone(model).fit(X, column, X_unlabeled=pool) for name, column in "
-            "pd.DataFrame(y).items()}. Each column may then have missing labels of its own."
+        is_predictor = estimator_name.endswith(("Classifier", "Regressor"))
+        inner = estimator_name if is_predictor else "PretrainedClassifier"
+        raise ValueError(
+            f"y should be a 1d array, but has the shape {shape}. To predict several targets, each "
+            f"of which may have missing labels, use MultiTargetPredictor({inner}())."
         )
-        if estimator_name.endswith(("Classifier", "Regressor")):
-            message += (
-                f" If no label is missing, you may instead wrap {estimator_name} in scikit-learn's "
-                "MultiOutputClassifier or MultiOutputRegressor."
-            )
-        raise ValueError(message)
     if len(shape) == 2:
         column_or_1d(np.empty(shape), warn=True)  # gives scikit-learn's usual warning
 

@@ -37,7 +37,7 @@ class TrainingOnlyColumns:
         """Return the columns that `features` selects, or None if it selects none."""
         if features is None or not (features := list(features)):
             return None
-        given, of_pool = _schema_of(X), _schema_of(pool) if _has_rows(pool) else _schema_of(X)
+        given, of_pool = _schema_of(X), _schema_of(pool) if has_rows(pool) else _schema_of(X)
         if not given.is_named and len(of_pool.names) > len(given.names):
             given = replace(given, names=tuple(f"x{n}" for n in range(len(of_pool.names))))
         further = of_pool.names if given.is_named and of_pool.is_named else ()
@@ -157,7 +157,8 @@ class TrainingOnlyRows:
         return self[np.flatnonzero(~is_related)]
 
 
-def _has_rows(pool: PoolLike | None) -> bool:
+def has_rows(pool: PoolLike | None) -> bool:
+    """Return whether a pool was given that is not empty."""
     if pool is None or (given := UnlabeledRows(pool)).is_on_disk:
         return pool is not None
     return bool(given.rows.shape[0] if hasattr(given.rows, "shape") else len(given.rows))

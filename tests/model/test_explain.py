@@ -141,5 +141,5 @@ def test_a_preprocessor_that_mixes_columns_is_refused(rows, subject_named):
 @pytest.mark.parametrize("form", [np.array, pd.DataFrame, np.ndarray.tolist])
 @pytest.mark.parametrize("kind", ["Classifier", "Regressor"])
 def test_several_targets_are_pointed_to_their_recipe(kind, form, X, y, subject_named):
-    with pytest.raises(ValueError, match=rf"\(60, 2\).*wrap Pretrained{kind} .*MultiOutput{kind}"):
+    with pytest.raises(ValueError, match=rf"\(60, 2\).*MultiTargetPredictor\(Pretrained{kind}"):
         subject_named(f"Pretrained{kind}").make().fit(X, form(np.c_[y, y]))
