@@ -312,11 +312,14 @@ def _with_columns_by_name(template: Predictor, X: pd.DataFrame, training_only: l
     estimator, names = clone(template), list(Schema.of(X).names)
     estimator.training_only_features = training_only
     for each in (estimator, getattr(estimator, "transformer", None)):
-        for parameter in ("categorical_features", "text_features"):
-            if isinstance(each, Predictor | PretrainingTransformer):
-                if pd.api.types.is_list_like(columns := getattr(each, parameter)):
-                    listed = listed_columns(columns, names, parameter, training_only)
-                    setattr(each, parameter, sorted(listed))
+        is_cloned = isinstance(each, Predictor | PretrainingTransformer)  # a frozen one is not
+        for parameter in ("categorical_features", "text_features") if is_cloned else ():
+            if pd.api.types.is_list_like(columns := getattr(each, parameter)):
+                setattr(
+                    each,
+                    parameter,
+                    sorted(listed_columns(columns, names, parameter, training_only)),
+                )
     return estimator
 
 
