@@ -118,6 +118,11 @@ def test_the_training_only_example_gains_from_its_noisy_labels(run_example):
     assert losses["with"] < 0.9 * losses["without"]
 
 
+def test_the_multi_target_example_gains_from_its_second_target(run_example):
+    losses = run_example("multi_target")["losses"]
+    assert losses["beside the radius"] < losses["alone"]
+
+
 def test_the_interval_example_covers_its_rows_and_serves_its_predictions(run_example):
     names = run_example("intervals_to_onnx")
     assert 0.8 < names["is_covered"].mean() < 1

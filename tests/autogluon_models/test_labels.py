@@ -54,7 +54,8 @@ def fit_generator(fit, quick, monkeypatch):
 def test_learned_columns_never_know_the_label_of_a_related_row(fit_generator, visits, name):
     init, arguments = STRUCTURES[name]
     X, y = fit_generator(visits, init, **arguments).load_data_internal("train")
-    assert roc_auc_score(y, X["mcl_probability_1"]) < 0.8  # with random folds it is near 1
+    # AutoGluon drops a probability that is constant. With random folds, its AUC is near 1.
+    assert max(roc_auc_score(y, column) for _, column in X.filter(like="mcl_").items()) < 0.8
 
 
 def test_folds_that_only_look_back_are_refused_with_a_remedy(fit_generator, visits):
@@ -82,8 +83,11 @@ def test_the_generator_ignores_the_labels_of_rows_that_weigh_nothing(fit_generat
 def test_the_kind_of_target_is_the_predictors(fit_generator, X, problem_type, labels, n_columns):
     table = X.assign(target=labels)
     init = {"problem_type": problem_type, "learner_kwargs": {"label_count_threshold": 2}}
-    features = fit_generator(table, init, tuning_data=table).transform_features(X)
-    assert features.filter(regex="^mcl_(predicted|probability)").shape[1] == n_columns
+    stages = fit_generator(table, init, tuning_data=table)._learner.feature_generator.generators
+    # AutoGluon goes on to drop constant and repeated columns, so the generator itself is asked.
+    (ours,) = (each for stage in stages for each in stage if isinstance(each, MCLFeatureGenerator))
+    names = pd.Index(ours.features_out)
+    assert names.str.match("mcl_(predicted|probability)").sum() == n_columns
 
 
 @pytest.mark.parametrize("name", STRUCTURES)

@@ -134,7 +134,7 @@ def test_a_pools_order_index_and_other_columns_do_not_matter(fit, labeled, X, po
 
 def test_many_classes_with_few_rows_keep_their_places(fit, brief):
     table = pd.DataFrame(
-        {"kind": [f"k{n % 30}" for n in range(120)], "target": np.arange(120) % 30}
+        {"kind": [f"k{n % 30}" for n in range(150)], "target": np.arange(150) % 30}
     )
     predictor = fit(
         {"problem_type": "multiclass", "learner_kwargs": {"label_count_threshold": 2}},
@@ -153,7 +153,7 @@ def test_the_pickle_holds_the_estimator_as_data(fit):
 
 
 def test_the_pickle_holds_no_rare_level_and_no_record_of_the_rows(fit, labeled):
-    towns = ["Bonn"] * 26 + ["Lyon"] * 26 + ["Tiny"] * 4 + ["Wee"] * 4
+    towns = ["Bonn"] * 26 + ["Lyon"] * 26 + ["Tisno"] * 4 + ["Wee"] * 4
     table = labeled.assign(
         city=towns, note=[f"a box from {town} came {n} days late" for n, town in enumerate(towns)]
     )
@@ -161,7 +161,7 @@ def test_the_pickle_holds_no_rare_level_and_no_record_of_the_rows(fit, labeled):
     model = pickle.loads(Path(predictor.path, "models", "MCL", "model.pkl").read_bytes())
     with zipfile.ZipFile(io.BytesIO(model.__getstate__()["model"][0])) as file:
         content = b"".join(map(file.read, file.namelist())).lower()
-    assert (b"lyon" in content, b"tiny" in content) == (True, False)
+    assert (b"lyon" in content, b"tisno" in content) == (True, False)
     # AutoGluon has turned the towns into codes, and the two rare ones are read alike.
     cities = predictor.transform_features(table)["city"]
     rows = model.preprocess(predictor.transform_features(table[:1])).iloc[[0] * 60]

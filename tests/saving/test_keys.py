@@ -11,7 +11,7 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 from tabular_pretrain import io as saving
-from tabular_pretrain import load
+from tabular_pretrain import MultiTargetPredictor, load
 from tabular_pretrain.io.encoding import TreeWriter
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.tables.text.embeddings import Embedding
@@ -32,8 +32,10 @@ def parts_in(node):
 @pytest.fixture(scope="module")
 def written():
     """Each kind's keys, in files that today's code writes."""
-    keys = defaultdict(set)
-    for estimator in fitted().values():
+    keys, models = defaultdict(set), fitted()
+    several = MultiTargetPredictor(models["PretrainedRegressor"])
+    several.estimators_ = {"amount": models["PretrainedRegressor"]}
+    for estimator in [*models.values(), several]:
         file = io.BytesIO()
         saving.write(estimator, file)
         for kind, state in parts_in(json.loads(zipfile.ZipFile(file).read("estimator.json"))):
