@@ -120,7 +120,7 @@ def test_the_last_feature_is_named_by_the_kind_of_target(mcl, X, y, fine_tune, r
 def test_what_it_cannot_learn_is_refused_with_the_remedy(mcl, X):
     with pytest.raises(ValueError, match="MCLTransformer requires y"):
         mcl.fit(X)
-    with pytest.raises(ValueError, match="use fine_tune='regression'"):
+    with pytest.raises(ValueError, match='fine_tune="regression"'):
         mcl.fit(X, np.arange(60))
     with pytest.raises(ValueError, match=r"timedelta|duration"):
         mcl.fit(X, pd.to_timedelta(X["age"], "D"))

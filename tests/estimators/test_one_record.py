@@ -34,7 +34,7 @@ def test_a_lone_cell_is_read_and_told_of_as_a_repeated_one(quick):
     def read(front_end, frame):
         try:
             with warnings.catch_warnings(record=True, action="always") as caught:
-                rows = front_end.read(frame, "model").rows
+                rows = front_end.read(frame, "model").values
             return rows[0].tolist(), [str(each.message) for each in caught]
         except ValueError as error:
             return str(error)
