@@ -40,6 +40,7 @@ class SeenRows(Part, kind="seen_rows"):
         """Remember the rows of a frame, of which the first `n_train` are trained on."""
         frame = frame.drop(columns=unused_columns, errors="ignore")
         hashes, floats = row_hashes(frame), frame.iloc[:n_train].select_dtypes("floating")
+        floats = floats.astype(float)
         measured = floats.loc[:, (floats % 1 > 0).any()].iloc[:, :_MOST_MEASURED_COLUMNS]
         return cls(list(frame), digest_of(hashes[:n_train]), hashes, measured.copy())
 

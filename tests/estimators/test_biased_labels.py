@@ -142,7 +142,8 @@ def test_a_constant_target_or_an_idle_date_leaves_later_rows_alone():
     X, values = table()
     X.insert(0, "created", pd.date_range("2020-01-01", periods=len(X), freq="h"))
     assert MODELS["regressor"]().fit(X[:200], np.ones(200)).is_like_labeled(X).mean() > 0.97
-    assert MODELS["classifier"]().fit(X[:200], values[:200] > 0).is_like_labeled(X).mean() > 0.97
+    y = values[:200] + np.random.default_rng(0).normal(size=200) > 0
+    assert MODELS["classifier"]().fit(X[:200], y).is_like_labeled(X).mean() > 0.97
 
 
 def test_without_a_pool_and_in_an_older_file_there_is_no_share(brief, X, y):

@@ -21,7 +21,7 @@ def training_set():
         encoder = SimpleNamespace(
             features_of=np.copy,
             features=SimpleNamespace(kinds=["embedding"] * X.shape[1]),
-            front_end=SimpleNamespace(layout=layout, text_reader=None, steps=[]),
+            front_end=SimpleNamespace(layout=layout, text_reader=None, steps=[], drift=None),
             module=SimpleNamespace(inputs=InputEncoding(np.r_[X, pool], layout, "auto")),
         )
         labeled, pool = (

@@ -16,4 +16,4 @@ def test_cells_that_are_read_otherwise_today(version, tmp_path):
     load(folder / "DAETransformer.model").save(tmp_path / "model")
     for file in (folder / "DAETransformer.model", tmp_path / "model"):
         rows = load(file).preprocessor_.transform(later_rows(version))
-        np.testing.assert_allclose(rows, np.load(folder / "rows.npy"), rtol=1e-6)
+        np.testing.assert_allclose(rows, np.load(folder / "rows.npy"), rtol=1e-6, atol=1e-12)
