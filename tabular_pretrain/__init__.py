@@ -20,7 +20,14 @@ if TYPE_CHECKING:
         load,
     )
     from .inspection import compare_pretraining
-    from .labeling import auto_label, estimate_mean, labels_to_review, rows_to_label, take_rows
+    from .labeling import (
+        auto_label,
+        distill,
+        estimate_mean,
+        labels_to_review,
+        rows_to_label,
+        take_rows,
+    )
     from .tables.unlabeled import UnlabeledRows, split_unlabeled
 
 __all__ = [
@@ -38,6 +45,7 @@ __all__ = [
     "auto_label",
     "compare_pretraining",
     "datasets",
+    "distill",
     "estimate_mean",
     "inspection",
     "labels_to_review",

@@ -3,7 +3,15 @@
 from .accepting import auto_label
 from .choosing import rows_to_label
 from .counting import estimate_mean
+from .distilling import distill
 from .positions import take_rows
 from .reviewing import labels_to_review
 
-__all__ = ["auto_label", "estimate_mean", "labels_to_review", "rows_to_label", "take_rows"]
+__all__ = [
+    "auto_label",
+    "distill",
+    "estimate_mean",
+    "labels_to_review",
+    "rows_to_label",
+    "take_rows",
+]

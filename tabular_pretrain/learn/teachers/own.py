@@ -1,6 +1,5 @@
 """The teacher that wraps a scikit-learn estimator which the user has listed in `teachers`."""
 
-import copy
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -9,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn import config_context
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import has_fit_parameter
 
 from ...model.targets.classes import Classes
 from ...model.targets.quantity import Quantity
+from ...support.cloning import clone_or_copy
 from ...support.warning import warn_the_caller
 from ...tables.frames import made_unique
 from ..training_set import FeatureRows, TrainingSet
@@ -158,10 +157,7 @@ class OwnTeacher(Teacher):
 
 def _seeded_clone(template: Any, seed: int) -> Any:
     """Return an unfitted copy that has a seed, and gives one score for each class."""
-    try:
-        estimator = clone(template)
-    except RuntimeError:  # its constructor copies its lists, as CatBoost's does
-        estimator = copy.deepcopy(template)
+    estimator = clone_or_copy(template)
     for name, value in estimator.get_params().items():
         if (own := name.rpartition("__")[2]) == "random_state" and value is None:
             estimator.set_params(**{name: seed})

@@ -1,0 +1,169 @@
+"""Teaching the user's own estimator a model's answers."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from ..estimators.predictor import Predictor
+from ..model.targets.labels import as_quantities, check_class_names, class_positions
+from ..support.parameters import COUNT, RULES, check_parameters
+from ..support.types import FilePath, Seed, Vector
+from ..tables.frames import labeled_frame
+from ..tables.source import MemorySource, Source, open_source
+from ..tables.unlabeled import PoolLike
+from .drawing import draw_labels, with_every_class
+from .positions import known_labels
+from .teaching import can_repeat_rows, check_teachable, fit_clone, uses_xgboost
+
+_MOST_COPIES = 32  # more would slow the fit on a short pool, and teach little more
+
+
+def distill(
+    model: Any,
+    estimator: Any,
+    X: PoolLike | FilePath,
+    y: Vector | None = None,
+    *,
+    max_rows: int = 50_000,
+    random_state: Seed = None,
+) -> Any:
+    """Return a clone of your own estimator that has learned a model's answers on the rows of X.
+
+    The clone holds nothing of this library, so it is served as your estimator was before. A
+    regressor learns the model's predictions. A classifier learns its probabilities, from copies of
+    each row whose labels are drawn in those proportions. See docs/distilling.md.
+
+    Parameters
+    ----------
+    model : fitted classifier or regressor
+        One of this package's predictors, or a Pipeline or search that ends in one.
+    estimator : classifier or regressor
+        Any scikit-learn estimator or Pipeline, including those of LightGBM, XGBoost and CatBoost.
+        It is left unchanged. It must be able to fit from X and y alone, without an `eval_set`.
+    X : DataFrame, array, UnlabeledRows, or the path of a Parquet file or folder
+        The pool, and any labelled rows. The clone gets the columns that `model` needs to predict,
+        in the order of its fit, and with the dtypes that they have here.
+    y : array of shape (n_samples,), or None
+        The true labels of some rows of X, and missing elsewhere. Those rows are always used, and
+        keep their labels. Unless X has an index of its own, it may be a Series of those labels
+        alone, indexed by position.
+    max_rows : int
+        The most rows that the clone is fitted on, counting copies. A longer X is sampled. Only the
+        labelled rows can exceed it.
+    random_state : int, RandomState or None
+        The seed of the sample, of the drawn labels, and of any part of `estimator` that has none.
+
+    Returns
+    -------
+    fitted clone of `estimator`
+        A classifier has the classes of `model`, and any others that y holds. XGBoost refuses
+        names, so it gets each class's position in their sorted order, as in `model.classes_`.
+
+    See Also
+    --------
+    auto_label : Labels only the rows of which a model is sure enough.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from tabular_pretrain import MCLTransformer, PretrainedClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PretrainedClassifier(transformer=MCLTransformer(max_steps=5), max_steps=50)
+    >>> model = model.set_params(teachers=["linear"], random_state=0).fit(X[::5], y[::5])
+    >>> tree = distill(model, DecisionTreeClassifier(max_depth=3), X, random_state=0)
+    >>> bool(tree.score(X, y) > 0.8)
+    True
+    """
+    settings = {"max_rows": max_rows, "random_state": random_state}
+    check_parameters(distill, settings, RULES | {"max_rows": COUNT})
+    classes = _classes_of(model)
+    check_teachable(estimator, has_classes=classes is not None)
+    seed = int(check_random_state(random_state).randint(2**30))
+    rng = np.random.default_rng(seed)
+
+    columns = _columns_of(model)
+    source = open_source(X, columns)
+    known = known_labels(y, source)
+    positions = _sample(source, known.index.to_numpy(), max_rows, rng)
+    rows, is_known = _read(source, positions, columns), np.isin(positions, known.index)
+
+    if classes is None:
+        values = np.array(model.predict(rows), np.float64)
+        if len(known):
+            values[is_known] = as_quantities(known, "y", "distill")
+        return fit_clone(estimator, rows, values[None], seed)
+
+    n_copies = 1
+    if can_repeat_rows(estimator) and not is_known.all():
+        n_copies = min(max_rows // len(positions), _MOST_COPIES)
+    classes, true_codes = _read_classes(known, classes)
+    probabilities = np.asarray(model.predict_proba(rows))
+    codes = np.empty((n_copies, len(positions)), np.intp)
+    codes[:, is_known] = true_codes
+    codes[:, ~is_known] = draw_labels(probabilities[~is_known], n_copies, rng)
+    codes[0] = with_every_class(codes[0], probabilities, ~is_known)
+    try:
+        return fit_clone(estimator, rows, classes[codes], seed)
+    except ValueError:
+        # XGBoost takes only 0, 1, 2 and so on. But an ensemble around it may number the classes.
+        if not uses_xgboost(estimator):
+            raise
+    return fit_clone(estimator, rows, classes.argsort().argsort()[codes], seed)
+
+
+def _classes_of(model: Any) -> np.ndarray | None:
+    """Return a fitted model's classes, or None for a regressor."""
+    if not (isinstance(model, BaseEstimator) and hasattr(model, "predict")):
+        raise TypeError(f"model must be a fitted classifier or regressor. Got {model!r}.")
+    check_is_fitted(model)
+    return getattr(model, "classes_", None)
+
+
+def _columns_of(model: Any) -> list[str] | None:
+    """Return the names of the columns that a model predicts from, if it was fitted with names."""
+    if hasattr(model, "feature_names_in_"):
+        return list(model.feature_names_in_)
+    # scikit-learn keeps only names that are strings, but our predictors match any.
+    if isinstance(model, Predictor) and model._front_end.schema.is_named:
+        return list(model._front_end.schema.names)
+    return None
+
+
+def _sample(
+    source: Source, labeled: np.ndarray, max_rows: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the sorted positions of all labelled rows, and of random others up to `max_rows`."""
+    others = np.setdiff1d(source.draw(max_rows, int(rng.integers(2**31))), labeled)
+    return np.union1d(labeled, rng.permutation(others)[: max(max_rows - len(labeled), 0)])
+
+
+def _read(source: Source, positions: np.ndarray, columns: list[str] | None) -> Any:
+    """Return some rows and columns in the type of the user's table, on which a Pipeline may rely."""
+    if isinstance(source, MemorySource):
+        rows = _safe_indexing(source.rows, positions)
+    else:
+        rows = source.take(positions)
+    if columns is None or (frame := labeled_frame(rows)) is None:
+        return rows
+    # The model complains of a column that is missing or repeated.
+    places = pd.Index(map(str, frame.columns)).get_indexer_for(columns)
+    if not (places >= 0).any():
+        return rows
+    return _safe_indexing(rows, places[places >= 0].tolist(), axis=1)
+
+
+def _read_classes(labels: pd.Series, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes, followed by any new ones in `labels`, and each label's position."""
+    if labels.empty:
+        return classes, np.empty(0, np.intp)
+    if new := labels[class_positions(labels, classes) < 0].unique().tolist():
+        classes = pd.Index([*classes.tolist(), *new]).to_numpy()
+    codes = class_positions(labels, classes)
+    if new:
+        check_class_names(classes, np.r_[codes, : len(classes)])
+    return classes, codes
