@@ -119,6 +119,11 @@ def test_the_interval_example_covers_its_rows_and_serves_its_predictions(run_exa
     assert names["served"].ravel() == pytest.approx(names["predicted"], rel=1e-4)
 
 
+def test_the_distilled_booster_beats_the_one_fitted_on_the_labels(run_example):
+    on_labels, distilled, _ = run_example("distill_to_boosting")["losses"]
+    assert distilled < on_labels
+
+
 @pytest.mark.parametrize(
     "package",
     [

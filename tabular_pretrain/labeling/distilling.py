@@ -19,7 +19,10 @@ from .drawing import draw_labels, with_every_class
 from .positions import known_labels
 from .teaching import can_repeat_rows, check_teachable, fit_clone, uses_xgboost
 
-_MOST_COPIES = 32  # more would slow the fit on a short pool, and teach little more
+# With this many copies of each row, drawn labels teach about as well as exact probabilities would.
+# The longer the pool, the fewer it needs.
+_COPIES_AT_MAX_ROWS = 4
+_MOST_COPIES = 32
 
 
 def distill(
@@ -52,8 +55,8 @@ def distill(
         keep their labels. Unless X has an index of its own, it may be a Series of those labels
         alone, indexed by position.
     max_rows : int
-        The most rows that the clone is fitted on, counting copies. A longer X is sampled. Only the
-        labelled rows can exceed it.
+        A longer X is sampled down to this many rows, which only the labelled ones can exceed. With
+        their copies, a classifier gets at most four times as many.
     random_state : int, RandomState or None
         The seed of the sample, of the drawn labels, and of any part of `estimator` that has none.
 
@@ -100,7 +103,7 @@ def distill(
 
     n_copies = 1
     if can_repeat_rows(estimator) and not is_known.all():
-        n_copies = min(max_rows // len(positions), _MOST_COPIES)
+        n_copies = min(_COPIES_AT_MAX_ROWS * max_rows // len(positions), _MOST_COPIES)
     classes, true_codes = _read_classes(known, classes)
     probabilities = np.asarray(model.predict_proba(rows))
     codes = np.empty((n_copies, len(positions)), np.intp)
@@ -143,7 +146,7 @@ def _sample(
 
 
 def _read(source: Source, positions: np.ndarray, columns: list[str] | None) -> Any:
-    """Return some rows and columns in the type of the user's table, on which a Pipeline may rely."""
+    """Return some rows and columns in the table's own type, on which a Pipeline may rely."""
     if isinstance(source, MemorySource):
         rows = _safe_indexing(source.rows, positions)
     else:

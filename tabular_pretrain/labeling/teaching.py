@@ -72,7 +72,7 @@ def fit_clone(estimator: Any, X: Any, labels: np.ndarray, seed: int) -> Any:
 
 
 def _fit_on_copies(estimator: Any, X: Any, labels: np.ndarray) -> None:
-    """Fit a Pipeline's earlier steps on each row once, and its last step on a copy for each label."""
+    """Fit a Pipeline's earlier steps on each row once, and its last on a copy for each label."""
     n_copies, n_rows = labels.shape
     if n_copies == 1:
         estimator.fit(X, labels[0])
