@@ -34,6 +34,12 @@ def check_teachable(estimator: Any, has_classes: bool) -> None:
                 f"estimator holds {type(part).__name__} from tabular_pretrain, so the result would "
                 "need this library and torch. Leave that step out."
             )
+        # LightGBM and XGBoost keep it as an attribute. CatBoost, which does without, has none.
+        if getattr(part, "early_stopping_rounds", None):
+            raise ValueError(
+                f"{type(part).__name__} needs an eval_set to stop early, and distill passes none. "
+                "Set early_stopping_rounds=None, and choose n_estimators yourself."
+            )
     if any(map(_predicts_a_quantile, _parts(final))):
         raise ValueError(
             "estimator predicts a quantile, but distill teaches the mean, which has none of the "

@@ -300,6 +300,9 @@ def test_lightgbm_reads_the_categories_itself(of_plans, pool, distance):
     taught = distill(of_plans, booster.set_params(n_estimators=40), with_categories(pool))
     assert taught.classes_.tolist() == of_plans.classes_.tolist()
     assert distance(taught, with_categories) < 0.07
+    with pytest.raises(ValueError, match="Set early_stopping_rounds=None"):
+        distill(of_plans, booster.set_params(early_stopping_rounds=5), with_categories(pool))
+    distill(of_plans, booster.set_params(early_stopping_rounds=None), with_categories(pool[:9]))
 
 
 def test_xgboost_gets_the_positions_of_the_classes(of_plans, pool, distance):
