@@ -106,10 +106,9 @@ def _needs_distinct_rows(part: Any) -> bool:
     return (
         isinstance(part, Pipeline)  # inside another estimator, where its steps are out of reach
         or "cv" in given
+        or "eval_fraction" in given  # the share of the rows that CatBoost holds out
         or stops_early not in (None, False, "auto")
         or "kernel" in given  # its cost grows with the square of the rows
-        # CatBoost holds rows out, or encodes a cell by the labels of the other rows.
-        or any(name in given for name in ("eval_fraction", "cat_features", "text_features"))
     )
 
 
