@@ -5,12 +5,23 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 from sklearn.linear_model import QuantileRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
 
 from ..support.cloning import clone_or_copy
+
+# With these parameters an estimator counts the labels of each class, and may ignore their weights.
+_COUNTING_LABELS = (
+    "class_weight",
+    "is_unbalance",
+    "auto_class_weights",
+    "cat_features",
+    "text_features",
+)
 
 
 def check_teachable(estimator: Any, has_classes: bool) -> None:
@@ -90,7 +101,15 @@ def _fit_on_copies(estimator: Any, X: Any, labels: np.ndarray) -> None:
         _fit_on_copies(estimator[-1], X, labels)
     else:
         X = X.tocsr() if hasattr(X, "tocsr") else X  # not every sparse format can give rows
-        estimator.fit(_safe_indexing(X, np.tile(np.arange(n_rows), n_copies)), labels.ravel())
+        rows, labels, weights = np.tile(np.arange(n_rows), n_copies), labels.ravel(), {}
+        if _can_merge_copies(estimator):
+            # This is quicker, and a limit such as `min_samples_leaf` still counts different rows.
+            codes, classes = pd.factorize(labels)
+            pairs = rows * len(classes) + codes
+            _, first, counts = np.unique(pairs, return_index=True, return_counts=True)
+            rows, labels = rows[first], labels[first]
+            weights = {"sample_weight": counts / n_copies}
+        estimator.fit(_safe_indexing(X, rows), labels, **weights)
 
 
 def _final_step(estimator: Any) -> Any:
@@ -109,6 +128,16 @@ def _needs_distinct_rows(part: Any) -> bool:
         or "eval_fraction" in given  # the share of the rows that CatBoost holds out
         or stops_early not in (None, False, "auto")
         or "kernel" in given  # its cost grows with the square of the rows
+    )
+
+
+def _can_merge_copies(estimator: Any) -> bool:
+    """Return whether one row with a weight can stand for several copies with the same label."""
+    given = _parameters(estimator)
+    return (
+        has_fit_parameter(estimator, "sample_weight")
+        and not any(hasattr(part, "fit") for part in _parts(given))  # which may take no weights
+        and all(given.get(name) is None for name in _COUNTING_LABELS)
     )
 
 

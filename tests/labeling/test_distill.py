@@ -145,6 +145,23 @@ def test_earlier_steps_see_each_row_once(of_plans, pool, routing, tmp_path):
     assert len(taught[1][-1][0].X_) == 32 * len(pool)
 
 
+def test_copies_are_merged_into_weights_where_they_count_the_same(of_plans, pool):
+    class Weighing(ClassRecorder):
+        def __init__(self, class_weight=None, estimator=None):
+            self.class_weight, self.estimator = class_weight, estimator
+
+        def fit(self, X, y, sample_weight=None):
+            self.weights_ = sample_weight
+            return super().fit(X, y)
+
+    merged = distill(of_plans, Weighing(), pool, random_state=0)
+    shares = pd.Series(merged.weights_, [merged.X_.index, merged.y_]).unstack(fill_value=0)
+    assert shares.to_numpy() == pytest.approx(of_plans.predict_proba(pool), abs=2 / 32)
+    assert shares.sum(axis=1).to_numpy() == pytest.approx(1)
+    for apart in (Weighing(class_weight="balanced"), Weighing(estimator=SGDClassifier())):
+        assert distill(of_plans, apart, pool).weights_ is None
+
+
 def test_a_target_encoder_does_not_leak_a_rows_own_label(of_plans, pool):
     codes = FunctionTransformer(lambda rows: rows[["age"]].astype(str))
     taught = distill(of_plans, make_pipeline(codes, TargetEncoder(), ClassRecorder()), pool)
