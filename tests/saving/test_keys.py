@@ -7,12 +7,15 @@ import zipfile
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 from tabular_pretrain import io as saving
 from tabular_pretrain import load
+from tabular_pretrain.io.archive import FORMAT_VERSION
 from tabular_pretrain.io.encoding import TreeWriter
+from tabular_pretrain.model.targets.conformal import CommonValues
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.tables.text.embeddings import Embedding
 from tabular_pretrain.tables.text.language_model import LanguageModel
@@ -40,7 +43,8 @@ def written():
             keys[kind] |= set(state)
             assert state.get("attributes", ["dict"]) == ["dict"], "state without a key"
     embedding = Embedding("note", CountVectorizer(), ["an", "it"], Deadline(None), "cpu", False)
-    for kind, state in parts_in(TreeWriter().encode([embedding, LanguageModel("name", "commit")])):
+    others = [embedding, LanguageModel("name", "commit"), CommonValues(np.zeros(1), np.ones(1))]
+    for kind, state in parts_in(TreeWriter().encode(others)):
         keys[kind] |= set(state)
     return keys
 
@@ -63,7 +67,7 @@ def test_files_hold_the_documented_keys_and_no_others(written):
 
 
 def test_no_key_of_a_saved_file_has_left_the_format():
-    for file in HERE.glob("format[2-9]*/*.model"):
+    for file in HERE.glob(f"format{FORMAT_VERSION}*/*.model"):
         for kind, state in parts_in(json.loads(zipfile.ZipFile(file).read("estimator.json"))):
             assert set(state) <= documented()[kind] | {"output"}, (file, kind)
 
