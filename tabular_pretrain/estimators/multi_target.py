@@ -249,7 +249,7 @@ class MultiTargetPredictor(Part, BaseEstimator):
     def from_state(cls, state: State) -> Self:
         """Rebuild the estimator that `to_state` describes."""
         model = cls.constructed(state.pop("parameters"))
-        vars(model).update(cls.attributes_in(state))
+        model.__dict__.update(cls.attributes_in(state))
         return model
 
     @property

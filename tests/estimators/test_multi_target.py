@@ -156,7 +156,7 @@ def test_a_search_reaches_each_predictor_through_a_pipeline(model, X, Y):
     assert np.isfinite(search.best_score_)
     assert search.best_estimator_[-1].estimators_["amount"].n_steps_ == 3
     assert model.estimator["amount"].max_steps == 20
-    with pytest.raises(ValueError, match="begins with one of .'estimator__answer'"):
+    with pytest.raises(ValueError, match=r"begins with one of .'estimator__answer'"):
         model.set_params(estimator__max_steps=3)
 
 
