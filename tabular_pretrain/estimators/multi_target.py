@@ -81,7 +81,7 @@ class MultiTargetPredictor(Part, BaseEstimator):
     >>> from sklearn.datasets import make_friedman1
     >>> from tabular_pretrain import MCLTransformer, PretrainedRegressor
     >>> X, y = make_friedman1(300, random_state=0)
-    >>> Y = pd.DataFrame({"rough": y.round(-1), "exact": pd.Series(y[:40])})
+    >>> Y = pd.DataFrame({"rough": y.round(-1), "exact": pd.Series(y[:40])}, range(300))
     >>> quick = PretrainedRegressor(transformer=MCLTransformer(max_steps=5), max_steps=30)
     >>> model = MultiTargetPredictor(quick.set_params(teachers=["linear"])).fit(X, Y)
     >>> list(model.predict(X))
