@@ -22,6 +22,7 @@ from ..support.parameters import check_parameters
 from ..support.parts import Key
 from ..support.types import TableLike, Vector
 from ..tables.copies import find_copies
+from ..tables.seen_rows import SeenRows
 from ..tables.table import Table, read_table
 from ..tables.unlabeled import PoolLike
 from .docstrings import with_shared_docs
@@ -80,6 +81,7 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
 
     _net_class = ContrastiveMixupNet
     classes_: Annotated[np.ndarray, Key("classes")]
+    _seen: Annotated[SeenRows | None, Key("seen")] = None
 
     def fit(
         self, X: TableLike, y: Vector | None = None, X_unlabeled: PoolLike | None = None
@@ -131,7 +133,9 @@ class ContrastiveMixupTransformer(ContrastiveMixupParameters, PretrainingTransfo
         if features is not None:
             estimates = encoder.features_of(encoded.labeled.values)[:, features.shape[1] :]
             out_of_fold = OutOfFoldFeatures(table.is_labeled, np.c_[features, estimates])
+        seen = SeenRows.fit(table.X, encoder.front_end.unused_columns, len(table.X))
         self._keep(encoder, out_of_fold)
+        self._seen = seen
         deadline.warn_if_missed(name, WHY_MIXUP_IS_LATE)
         return self
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..model.evaluation import PoolCoverage
 from ..model.label_support import LabelSupport
 from ..model.missing_cost import MissingCost
-from ..model.sample_test import N_ROWS_COMPARED, Verdict
+from ..model.sample_test import N_ROWS_COMPARED, Verdict, variables_of_rows
 from ..tables.front_end import FrontEnd
 from ..tables.rows import Rows
 from .differences import describe_differences
@@ -33,6 +33,7 @@ def fit_label_support(
         # The student is not asked, since its own errors would pass for a difference in the rows.
         of_pool = target.expected(target.predictions(ensemble.scores(pool[:N_ROWS_COMPARED])))
         profile, verdict = compare_with_pool(data, of_held_out, of_pool)
+        compared = variables_of_rows(pool[:N_ROWS_COMPARED], data.encoder.front_end)
 
         support, is_outside = None, np.zeros(len(pool), bool)
         exempt = {*data.row_counters, *_idle_dates(data.encoder.front_end, missing_cost, verdict)}
@@ -54,6 +55,7 @@ def fit_label_support(
         is_biased=not verdict.is_fair,
         max_widening=max_widening,
         profile=profile,
+        fair_weightings=[each.is_fair for each in profile.verdicts(compared, of_pool)],
         differences="" if verdict.is_fair else _describe(verdict, labeled, others, ensemble),
     )
     return support, None if verdict.is_fair else data.prior, coverage

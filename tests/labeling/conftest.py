@@ -2,6 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from tabular_pretrain import MCLTransformer, PretrainedClassifier, PretrainedRegressor
 
@@ -14,7 +17,7 @@ class Echo:
             self.classes_ = np.array(classes)
 
     def predict(self, X):
-        return np.asarray(X)[:, 0]
+        return np.asarray(X)[:, 0].astype(float)
 
     def predict_proba(self, X):
         return np.asarray(X)
@@ -62,6 +65,13 @@ def shop():
 @pytest.fixture(scope="session")
 def of_plans(shop):
     return shop.fit(shop.plans)
+
+
+@pytest.fixture(scope="session")
+def fine_tuned_pipeline(shop):
+    step = MCLTransformer(fine_tune=True, hidden_layer_sizes=(8,), max_steps=5, random_state=0)
+    model = make_pipeline(StandardScaler(), step, LogisticRegression())
+    return model.fit(shop.X[["age", "use"]][:127], shop.plans[:127])
 
 
 @pytest.fixture(scope="session")
