@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import settings
 from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import tabular_pretrain
 from tabular_pretrain import MCLTransformer
@@ -13,6 +14,7 @@ from tabular_pretrain.estimators import feature_scaling
 from tabular_pretrain.learn import learn as learning
 from tabular_pretrain.learn.teachers import linear
 from tabular_pretrain.model import discriminator
+from tabular_pretrain.pretrain import training_only
 from tabular_pretrain.pretrain.nets import schedule
 from tabular_pretrain.pretrain.nets.mcl import MCLNet
 from tabular_pretrain.support import deadline
@@ -43,6 +45,17 @@ def short_searches():
         patch.setattr(linear, "_INVERSE_PENALTIES", (0.3, 3.0))
         patch.setattr(discriminator, "_N_FOLDS", 2)
         yield
+
+
+@pytest.fixture
+def few_trees(monkeypatch):
+    """Small boosters for the estimates of training-only columns."""
+
+    def booster(**parameters):
+        return HistGradientBoostingRegressor(**parameters | {"max_iter": 10, "learning_rate": 0.4})
+
+    monkeypatch.setattr(training_only, "_MOST_IN_A_BAG", 1)
+    monkeypatch.setattr(training_only, "HistGradientBoostingRegressor", booster)
 
 
 def _people(n_rows, seed):

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -20,22 +19,12 @@ from tabular_pretrain import (
     UnlabeledRows,
     load,
 )
-from tabular_pretrain.pretrain import training_only
 
 pytestmark = [
-    pytest.mark.usefixtures("short_searches"),
+    pytest.mark.usefixtures("short_searches", "few_trees"),
     # A student of a few steps answers unlike its teachers, which passes for a biased sample.
     pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning"),
 ]
-
-
-@pytest.fixture(autouse=True)
-def few_trees(monkeypatch):
-    def booster(**parameters):
-        return HistGradientBoostingRegressor(**parameters | {"max_iter": 10, "learning_rate": 0.4})
-
-    monkeypatch.setattr(training_only, "_MOST_IN_A_BAG", 1)
-    monkeypatch.setattr(training_only, "HistGradientBoostingRegressor", booster)
 
 
 @pytest.fixture

@@ -29,26 +29,16 @@ from tabular_pretrain.inspection.comparison import WITH_POOL
 from tabular_pretrain.learn.labels import read_labeled_table
 from tabular_pretrain.learn.teachers import TEACHERS
 from tabular_pretrain.model.targets.classes import Classes
-from tabular_pretrain.pretrain import training_only
 from tabular_pretrain.pretrain.layers.estimates import BoostedTrees
 from tabular_pretrain.pretrain.layers.inference import in_blocks
 
 pytestmark = [
-    pytest.mark.usefixtures("short_searches"),
+    pytest.mark.usefixtures("short_searches", "few_trees"),
     # A student of a few steps answers unlike its teachers, which passes for a biased sample.
     pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning"),
 ]
 NEEDED = ["a", "b", "c", "d"]
 APART = {"training_only_features": ["verdict"]}
-
-
-@pytest.fixture(autouse=True)
-def few_trees(monkeypatch):
-    def booster(**parameters):
-        return HistGradientBoostingRegressor(**parameters | {"max_iter": 10, "learning_rate": 0.4})
-
-    monkeypatch.setattr(training_only, "_MOST_IN_A_BAG", 1)
-    monkeypatch.setattr(training_only, "HistGradientBoostingRegressor", booster)
 
 
 @pytest.fixture
