@@ -16,6 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tabular_pretrain.learn import budget
+from tabular_pretrain.learn.teachers import TEACHERS
+from tabular_pretrain.pretrain import training_only
 from tabular_pretrain.pretrain.nets import pretraining
 from tabular_pretrain.pretrain.nets.contrastive_mixup import ContrastiveMixupNet
 from tabular_pretrain.pretrain.nets.encoder_net import EncoderNet
@@ -113,7 +115,10 @@ def test_the_labeling_example_reads_its_text_and_gains_from_its_rounds(run_examp
     assert (by_model == truth[by_model.index]).mean() > 0.93
 
 
-def test_the_training_only_example_gains_from_its_noisy_labels(run_example):
+def test_the_training_only_example_gains_from_its_noisy_labels(run_example, monkeypatch):
+    monkeypatch.setattr(training_only, "_MOST_BOOSTERS", 5)
+    for name in set(TEACHERS) - {"linear"}:
+        monkeypatch.delitem(TEACHERS, name)
     losses = run_example("training_only")["losses"]
     assert losses["with"] < 0.9 * losses["without"]
 

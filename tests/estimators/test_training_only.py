@@ -81,14 +81,7 @@ def estimator(request, brief, quick, monkeypatch):
     mixup = quick | {"cv": 2, "pretraining_steps": 2, "n_propagations": 1}
     if request.param == "fine-tuned":
         monkeypatch.setattr("tabular_pretrain.learn.budget.default_student_steps", lambda _: 24)
-        for name in (
-            "gaussian_process",
-            "discriminant",
-            "mixture",
-            "boosting",
-            "propagation",
-            "forest",
-        ):
+        for name in set(TEACHERS) - {"linear"}:
             monkeypatch.delitem(TEACHERS, name)
     return {
         "predictor": PretrainedClassifier(**brief),
