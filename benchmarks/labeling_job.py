@@ -51,7 +51,7 @@ def main_row(task: Task):
 
 
 def column_to_count_by(X: pd.DataFrame) -> str:
-    """The one without gaps whose number of values is nearest ten."""
+    """The one without missing values whose number of values is nearest ten."""
     counts = X.loc[:, X.notna().all()].nunique()
     return np.log(counts / 10).abs().idxmin()
 
@@ -103,9 +103,12 @@ def accepted_by_mapie(model, task: Task) -> np.ndarray:
     def sureness(chances):
         return np.c_[1 - chances.max(axis=1), chances.max(axis=1)]
 
-    held_out = model.held_out_predictions_
+    # The model was loaded, so it has the held-out confidences only in its summary.
+    by_class = model._fitted.evaluation.summaries[0].by_class
+    right = np.concatenate([each.right.scores for each in by_class])
+    confidences = np.concatenate([right, *(each.wrong.scores for each in by_class)])
     controller = BinaryClassificationController(sureness, "precision", ACCURACY, 0.9)
-    controller.calibrate(held_out, (model.classes_[held_out.argmax(axis=1)] == task.y) * 1)
+    controller.calibrate(confidences[:, None], (np.arange(len(confidences)) < len(right)) * 1)
     if controller.best_predict_param is None:
         return np.zeros(len(task.pool), bool)
     return controller.predict(model.predict_proba(task.pool)) == 1
@@ -132,13 +135,12 @@ def from_the_fit(model, task: Task, X, truth, with_peers: bool) -> dict:
             "mean: refuses": 0.0,
             "mean: holds": float(holds[row]),
             "mean: holds, every class": holds.mean(),
-            "mean: holds by group": held(
-                estimate_mean(model, X, by=by), truth, X[by].to_numpy()
-            ).mean(),
             "mean: width against labels": width / (2 * 1.96 * labels.std() / len(labels) ** 0.5),
         }
         if with_peers:
             found["mean: width against ppi_py"] = width / width_by_ppi_py(task)
+        by_group = held(estimate_mean(model, X, by=by), truth, X[by].to_numpy())
+        found["mean: holds by group"] = by_group.mean()
     if task.is_regression:
         return found
     found["accept: refuses"] = 1.0

@@ -20,6 +20,7 @@ from benchmarks import (
     reproduce,
     serving,
     settings,
+    simulation,
     tables,
 )
 from benchmarks.runs import run_all
@@ -166,6 +167,13 @@ def test_alarms_tell_spoiled_rows_from_ordinary_ones(on_digits, tmp_path, monkey
     monkeypatch.setattr(alarms, "N_BATCHES", 3)
     results = alarms.measure(tmp_path, "digits", seed=0, with_pool=True)
     assert (results["random, 25 rows"], results["warned: emptied"]) == (0, 1)
+
+
+def test_the_simulation_counts_misses_and_compares_widths():
+    found = simulation.measure_mean(20, "normal", "groups", "good", 200)
+    assert found["holds"] >= 0.85
+    assert 0.35 < found["width"] < 0.6  # the model leaves a fifth of the variance
+    assert simulation.measure_accepting(3, "calibrated", "unequal", 1000)["accepted"] > 0.5
 
 
 def test_the_labeling_job_is_measured_without_its_peers(on_digits, tmp_path, monkeypatch):
