@@ -170,7 +170,7 @@ def test_alarms_tell_spoiled_rows_from_ordinary_ones(on_digits, tmp_path, monkey
 
 
 def test_the_simulation_counts_misses_and_compares_widths():
-    found = simulation.measure_mean(20, "normal", "groups", "good", 200)
+    found = simulation.measure_mean(20, "normal", "random", "good", 200)
     assert found["holds"] >= 0.85
     assert 0.35 < found["width"] < 0.6  # the model leaves a fifth of the variance
     assert simulation.measure_accepting(3, "calibrated", "unequal", 1000)["accepted"] > 0.5
