@@ -35,6 +35,7 @@ def learn(table: Table, labels: Labels, settings: Settings) -> Model:
 
     # The training set holds the labelled rows and a sample of the pool, with numbers imputed.
     data = make_training_set(encoder, encoded, folds, settings, budget)
+    # Any training-only columns are estimated from the others, for one more teacher to read.
     data = with_estimates(data, table, settings, budget)
     ensemble = fit_teachers(replace(data, deadline=budget.for_teachers()), settings.teachers)
     if settings.student is None:
