@@ -45,7 +45,7 @@ def estimates(
     estimate = predicted + (tally.n_rows * tally.means + overall.means) / (tally.n_rows + 1)
     rows = rows._replace(counts=rows.counts.clip(1), errors=summary.slopes * rows.errors)
     if summary.by_class:
-        low, high = _share_ends(centers.clip(0, 1), summary.truths, tally, rows, tail)
+        low, high = _share_ends(centers.clip(0, 1), summary, tally, rows, tail)
         estimate = estimate.clip(1e-300)
         estimate = (estimate / estimate.sum(axis=1, keepdims=True)).round(15)
     else:
@@ -54,14 +54,17 @@ def estimates(
 
 
 def _share_ends(
-    shares: np.ndarray, truths: Tally, tally: Tally, rows: Unlabeled, tail: float
+    shares: np.ndarray, summary: SampleSummary, tally: Tally, rows: Unlabeled, tail: float
 ) -> np.ndarray:
     """Return Clopper and Pearson's ends, for as many labels as would be as exact without a model.
 
     This is the interval of Korn and Graubard (1998) for a survey.
     """
     n_free = (tally.n_groups - 1).clip(1)
-    n_plain = tally.n_rows * (truths.n_effective / truths.n_rows).clip(max=1)
+    # Lucky weights cannot make the labels worth more than their number.
+    truths = summary.truths
+    n_in_all = truths.n_effective.clip(max=truths.n_rows.clip(summary.n_labels))
+    n_plain = tally.n_rows * n_in_all / truths.n_rows
     n_plain = np.minimum(n_plain, tally.n_effective)
     n_plain = n_plain.clip(1e-9)
     variances = tally.deviations**2 / tally.n_effective.clip(1e-9) * (n_free + 1) / n_free

@@ -22,7 +22,6 @@ from ..tables.columns.categories import LevelCounter
 from ..tables.front_end import FrontEnd
 from ..tables.hashing import cell_hashes
 from ..tables.rows import Rows
-from .targets.statistics import effective_rows
 
 N_ROWS_COMPARED = 4000  # of the table; more would hardly sharpen the test of a few hundred labels
 # The chance that a fair sample fails on its columns, and again that it fails on its predictions.
@@ -143,7 +142,9 @@ class SampleProfile(Part, kind="sample_profile"):
         features = _prediction_features(predicted, limits)
         means = weightings @ features
         codes = np.arange(len(weights)) if groups is None else pd.factorize(groups)[0]
-        sizes = [effective_rows(np.bincount(codes, each)) for each in weightings]
+        # Kish's size is too hopeful for a region that only heavy rows lie in, so they count more.
+        totals = (np.bincount(codes, each) for each in weightings)
+        sizes = [(each**2).sum() / (each**3).sum() for each in totals]
         return cls(
             cuts, limits, shares, means, weightings @ features**2 - means**2, np.array(sizes)
         )
