@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 from sklearn.neighbors import NearestNeighbors
 
 from ..model.sample_test import SampleProfile, Verdict, variables_of_rows
+from .folds import held_out_rows
 from .teachers.teacher import ScoreFunction
 from .training_set import TrainingSet
 
@@ -27,6 +28,7 @@ _N_BINS = 50
 _BANDWIDTH = 0.08
 # Raking on two variables has converged after this many passes.
 _N_PASSES = 3
+_MOST_UNPREDICTED = 0.05  # of the held-out rows, for their predictions to be tested
 _MOST_WEIGHT = 10.0  # so that no few rows decide
 
 RakingVariable = tuple[np.ndarray, np.ndarray]  # its values in the held-out rows, and in the pool
@@ -81,6 +83,9 @@ def compare_with_pool(
         )
 
     held_out, firsts = np.unique(folds.held_out, return_index=True)
+    # Rows of a class that their fold lacks get no prediction, which leaves the easier ones.
+    if len(held_out_rows(folds.unlearnable)) > _MOST_UNPREDICTED * len(folds.held_out):
+        of_held_out = of_held_out[:, :0]
     profile = profile_of(held_out, of_held_out[firsts]) if len(held_out) else None
     # A user's splits, such as those by time, may hold out an unfair part of a fair sample.
     tested = [profile] if profile and not folds.are_given else []
