@@ -12,6 +12,7 @@ from ..model.summary import SampleSummary
 from ..model.targets.statistics import unit_of
 from ..support.parameters import LEVEL, check_parameters
 from ..support.types import FilePath, Vector
+from ..tables.frames import Schema
 from ..tables.hashing import level_hashes
 from ..tables.source import Source, open_source
 from ..tables.unlabeled import PoolLike
@@ -124,7 +125,9 @@ def estimate_mean(
         slopes = sample.slopes(deviations)
         residuals = Tally.fit(sample.residuals(slopes), sample)
         summary = replace(summary, slopes=slopes, residuals=residuals)
-    tally = summary.residuals if by is None else _tally_parts(model, evidence, summary, parts)
+    tally = summary.residuals
+    if by is not None:
+        tally = _tally_parts(model, source, evidence, summary, parts)
 
     n_parts = len(parts.keys)
     of_known = sums_by(parts.codes[known.index], as_truths(known.to_numpy(), classes), n_parts)
@@ -202,8 +205,18 @@ def _predict_unlabeled(
     return Unlabeled(counts, means, errors), deviations
 
 
+def _name_in_fit(column: Hashable | None, source: Source, schema: Schema) -> str | None:
+    """Return what the fit called a column of X, or None if it is none of the fit's."""
+    if column is None:
+        return None
+    if schema.is_named and source.names:
+        return str(column)
+    labels = source.names or range(source.take(np.arange(1)).shape[1])
+    return dict(zip(schema.without_skipped(labels), schema.names, strict=True)).get(column)
+
+
 def _tally_parts(
-    model: AnyModel, evidence: Evidence, summary: SampleSummary, parts: _Parts
+    model: AnyModel, source: Source, evidence: Evidence, summary: SampleSummary, parts: _Parts
 ) -> Tally:
     """Return the residuals in each part: of the labelled rows in X, or as the fit tallied them."""
     if evidence.sample is not None and evidence.positions is not None:
@@ -212,9 +225,8 @@ def _tally_parts(
         tally = Tally.fit(sample.residuals(summary.slopes), sample, codes, len(parts.keys))
     else:
         places = np.full(len(parts.keys), -1)
-        if parts.column is not None:
-            is_named = cast(OwnModel, model).schema.is_named
-            name = str(parts.column) if is_named else f"x{parts.column}"
+        name = _name_in_fit(parts.column, source, cast(OwnModel, model).schema)
+        if name is not None:
             places = pd.Index(summary.levels).get_indexer(
                 level_hashes(name, parts.keys.to_series())
             )

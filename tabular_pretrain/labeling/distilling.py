@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from ..estimators.predictor import Predictor
+from ..estimators.base import Estimator
+from ..estimators.multi_target import MultiTargetPredictor
 from ..model.targets.labels import as_quantities, check_class_names, class_positions
 from ..support.parameters import COUNT, RULES, check_parameters
 from ..support.types import FilePath, Seed, Vector
-from ..tables.frames import labeled_frame
+from ..tables.frames import Schema, labeled_frame
 from ..tables.source import MemorySource, Source, open_source
 from ..tables.unlabeled import PoolLike
 from .drawing import draw_labels, with_every_class
@@ -93,7 +96,8 @@ def distill(
     source = open_source(X, columns)
     known = known_labels(y, source)
     positions = _sample(source, known.index.to_numpy(), max_rows, rng)
-    rows, is_known = _read(source, positions, columns), np.isin(positions, known.index)
+    rows = _without_training_only(_read(source, positions, columns), _schema_of(model))
+    is_known = np.isin(positions, known.index)
 
     if classes is None:
         values = np.array(model.predict(rows), np.float64)
@@ -123,6 +127,8 @@ def _classes_of(model: Any) -> np.ndarray | None:
     """Return a fitted model's classes, or None for a regressor."""
     if not (isinstance(model, BaseEstimator) and hasattr(model, "predict")):
         raise TypeError(f"model must be a fitted classifier or regressor. Got {model!r}.")
+    if isinstance(model, MultiTargetPredictor):
+        raise TypeError("distill teaches one target at a time. Pass model.estimators_[name].")
     check_is_fitted(model)
     return getattr(model, "classes_", None)
 
@@ -132,9 +138,19 @@ def _columns_of(model: Any) -> list[str] | None:
     if hasattr(model, "feature_names_in_"):
         return list(model.feature_names_in_)
     # scikit-learn keeps only names that are strings, but our predictors match any.
-    if isinstance(model, Predictor) and model._front_end.schema.is_named:
-        return list(model._front_end.schema.names)
-    return None
+    schema = _schema_of(model)
+    return list(schema.names) if schema and schema.is_named else None
+
+
+def _schema_of(model: Any) -> Schema | None:
+    """Return the schema of the step that first reads a model's input, if that step is ours."""
+    if isinstance(model, Estimator):
+        return model._front_end.schema
+    if isinstance(model, Pipeline):
+        return _schema_of(model[0])
+    if isinstance(model, FrozenEstimator):
+        return _schema_of(model.estimator)
+    return _schema_of(model.best_estimator_) if hasattr(model, "best_estimator_") else None
 
 
 def _sample(
@@ -158,6 +174,17 @@ def _read(source: Source, positions: np.ndarray, columns: list[str] | None) -> A
     if not (places >= 0).any():
         return rows
     return _safe_indexing(rows, places[places >= 0].tolist(), axis=1)
+
+
+def _without_training_only(rows: Any, schema: Schema | None) -> Any:
+    """Drop the training-only columns from rows that the model matches by position."""
+    if schema is None or not schema.skipped:
+        return rows
+    if isinstance(rows, list):
+        return [schema.without_skipped(row) for row in rows]
+    width = rows.shape[-1]
+    kept = schema.without_skipped(range(width))
+    return rows if len(kept) == width else _safe_indexing(rows, kept, axis=1)
 
 
 def _read_classes(labels: pd.Series, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -206,7 +206,7 @@ class Schema(Part, kind="schema"):
             else pd.Index(self.names).get_indexer(list(names)).tolist()
         )
 
-    def without_skipped(self, names: Iterable[str]) -> list[str]:
+    def without_skipped(self, names: Iterable[Any]) -> list[Any]:
         """Return a table's columns, without the training-only ones if it is as wide as X was."""
         names = list(names)
         is_whole = len(names) == len(self.names) + len(self.skipped)
