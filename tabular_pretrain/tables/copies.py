@@ -10,6 +10,7 @@ from .hashing import cell_hashes, row_hashes
 
 _LEAST_SHARE_OF_COPIES = 0.05  # of the rows; fewer hardly move a score
 _FEWEST_DISTINCT_ROWS = 10  # to make folds of
+_FEWEST_EQUAL_ROWS = 10  # of the pool, for a row to be common
 _N_POOL_ROWS_COMPARED = 2000  # these measure the share of chance matches to about a point
 
 
@@ -63,11 +64,21 @@ def is_copy_of(X: pd.DataFrame, pool: pd.DataFrame) -> np.ndarray:
     A copy may have an identifier of its own, so those are ignored if the other columns suffice to
     tell the rows of X apart.
     """
-    columns = _without_identifiers(X)
-    share_repeated = pd.Index(row_hashes(X[columns])).duplicated().mean()
-    if share_repeated >= _LEAST_SHARE_OF_COPIES and find_copies(X, pool) is None:
-        columns = list(X.columns)
+    columns = list(X.columns) if _repeats_by_nature(X, pool) else _without_identifiers(X)
     return np.isin(row_hashes(pool[columns]), row_hashes(X[columns]))
+
+
+def is_common(X: pd.DataFrame, pool: pd.DataFrame) -> np.ndarray:
+    """Return which rows of the pool have many equals there, in a table that repeats by nature."""
+    if not _repeats_by_nature(X, pool):
+        return np.zeros(len(pool), bool)
+    _, numbers, counts = np.unique(row_hashes(pool), return_inverse=True, return_counts=True)
+    return counts[numbers] >= _FEWEST_EQUAL_ROWS
+
+
+def _repeats_by_nature(X: pd.DataFrame, pool: pd.DataFrame) -> bool:
+    share_repeated = pd.Index(row_hashes(X[_without_identifiers(X)])).duplicated().mean()
+    return share_repeated >= _LEAST_SHARE_OF_COPIES and find_copies(X, pool) is None
 
 
 def _without_identifiers(X: pd.DataFrame) -> list[str]:

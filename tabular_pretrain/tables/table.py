@@ -154,7 +154,8 @@ def _training_only_rows(
     from_X = np.flatnonzero(~table.is_labeled)
     from_pool = np.arange(len(table.pool) - len(from_X)) if read is None else read
     parts = [columns.cells(X, from_X), columns.cells(X_unlabeled, from_pool)]
-    known = TrainingOnlyRows.of(columns, table.pool, parts).apart_from(table.X, table.groups)
+    known = TrainingOnlyRows.of(columns, table.pool, parts)
+    known = known.apart_from(table.X, table.groups, len(from_X))
     if groups is None:
         return known
     in_labeled_groups = np.flatnonzero(np.isin(groups[from_X], groups[table.is_labeled]))

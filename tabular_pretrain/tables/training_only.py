@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..support.types import Columns, TableLike
-from .copies import is_copy_of
+from .copies import is_common, is_copy_of
 from .frames import Schema, as_frame, listed_columns, renamed, stack
 from .hashing import cell_hashes
 from .parquet.files import ParquetFiles
@@ -141,14 +141,20 @@ class TrainingOnlyRows:
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, rows=self.rows.iloc[rows], cells=self.cells.iloc[rows])
 
-    def apart_from(self, labeled: pd.DataFrame, groups: np.ndarray | None = None) -> Self:
+    def apart_from(
+        self, labeled: pd.DataFrame, groups: np.ndarray | None = None, n_from_X: int = 0
+    ) -> Self:
         """Return these rows without the copies of `labeled`, and without the rows of its groups.
 
-        The pool comes without groups, so they are recognised only if a column names them.
+        The pool comes without groups, so they are recognised only if a column names them. The
+        first `n_from_X` unlabelled rows stood in one table with `labeled`, so they are other rows,
+        and a common one equals a labelled row only by chance.
         """
         if not len(labeled) or not len(self.rows):
             return self
         is_related = is_copy_of(labeled, self.rows)
+        if n_from_X:
+            is_related &= ~(is_common(labeled, self.rows) & (self.rows.index < n_from_X))
         if groups is not None:
             codes = pd.factorize(groups)[0]
             for name, column in labeled.items():

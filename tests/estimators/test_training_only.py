@@ -18,9 +18,12 @@ from tabular_pretrain import (
     ContrastiveMixupTransformer,
     DAETransformer,
     MCLTransformer,
+    MultiTargetPredictor,
     PretrainedClassifier,
     PretrainedRegressor,
     UnlabeledRows,
+    distill,
+    estimate_mean,
     load,
     rows_to_label,
 )
@@ -170,6 +173,23 @@ def test_relatives_of_labeled_rows_are_not_learned_from(table):
     assert rows_learned_from(unnamed, partial, unnamed, groups=table["site"]) == set(a[80:])
 
 
+def test_common_rows_of_small_categories_are_learned_from_in_x_but_not_in_the_pool(rng):
+    table = pd.DataFrame(rng.integers(3, size=(400, 2)), columns=["a", "b"])
+    table.loc[[0, 399], "a"] = 7  # a rare row, which may well be a copy
+    table.loc[399, "b"] = table.loc[0, "b"]
+    table["verdict"], y = table.index, pd.Series(np.arange(60) % 2)
+
+    def learned_from(*arguments):
+        def read_target(given):
+            return Classes.numbered(np.zeros(len(given.weights), int))
+
+        found = read_labeled_table("", read_target, *arguments, **APART)[0]
+        return found.training_only.cells["verdict"].tolist()
+
+    assert learned_from(table, y.reindex(table.index), table) == list(range(60, 399))
+    assert learned_from(table[:60], y, table) == []
+
+
 def test_estimates_that_were_learned_from_x_itself_are_cross_fitted(quick, table, rng):
     noise = rng.normal(size=800)
     table = table.assign(verdict=2 * table["a"] + noise)
@@ -217,6 +237,38 @@ def test_arrays_and_parquet_pools_give_what_frames_give(quick, table, tmp_path):
         for rows in (wide, narrow):
             np.testing.assert_allclose(by_position.transform(rows), expected, atol=1e-4)
     assert by_position.n_features_in_ == 4
+
+
+@pytest.fixture
+def numbers(table):
+    return table.assign(verdict=(table["verdict"] == "approved") * 1.0, c=(table["c"] > 0) * 1.0)
+
+
+def test_a_distilled_clone_never_gets_the_columns(brief, quick, numbers):
+    wide, narrow, y = numbers.to_numpy(), numbers[NEEDED].to_numpy(), label_of(numbers)[:60]
+    by_position = {"training_only_features": [1]}
+    by_name = fit(PretrainedClassifier(**brief, **APART), numbers)
+    pipeline = make_pipeline(MCLTransformer(**quick, **by_position), LogisticRegression())
+    search = GridSearchCV(PretrainedClassifier(**brief, **by_position), {}, cv=2)
+
+    def weights(model, rows):
+        return distill(model, LogisticRegression(), rows, max_rows=100, random_state=0).coef_
+
+    for model in (pipeline.fit(wide[:60], y), search.fit(wide[:60], y)):
+        for rows in (wide, wide.tolist()):
+            np.testing.assert_allclose(weights(model, rows), weights(model, narrow), atol=1e-4)
+    with pytest.warns(UserWarning, match="feature names"):
+        np.testing.assert_allclose(weights(by_name, wide), weights(by_name, numbers), atol=1e-4)
+    with pytest.raises(TypeError, match=r"model.estimators_\[name\]"):
+        distill(MultiTargetPredictor(by_name), LogisticRegression(), numbers)
+
+
+def test_estimate_mean_finds_a_column_by_its_position_with_or_without_them(brief, numbers):
+    wide, narrow, y = numbers.to_numpy(), numbers[NEEDED].to_numpy(), label_of(numbers)[:100]
+    model = PretrainedClassifier(**brief, training_only_features=[1])
+    model = pickle.loads(pickle.dumps(model.fit(wide[:100], y, X_unlabeled=wide[100:])))
+    expected = estimate_mean(model, narrow[100:], by=2)
+    np.testing.assert_allclose(estimate_mean(model, wide[100:], by=3), expected)
 
 
 def test_a_pipeline_is_searched_and_names_its_features(quick, table):
