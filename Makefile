@@ -18,7 +18,7 @@ test-oldest: CORE_TESTS += $(addprefix tests/,pretrain/test_loop.py model learn/
 	estimators/test_scikit_learn.py test_simulated_gpu.py)
 # And a few for each extra. matplotlib 3.8 calls pyparsing by its old names.
 test-oldest: CORE_TESTS += $(addprefix tests/,inspection/test_displays.py \
-	onnx_export/test_front_end_graph.py::test_every_kind_of_column_with_gaps_and_unseen_levels \
+	onnx_export/test_front_end_graph.py::test_every_kind_of_column_with_missing_values_and_unseen_levels \
 	tables/text/test_encoders.py::test_a_language_model_by_name_and_from_a_folder) \
 	-W ignore::pyparsing.PyparsingDeprecationWarning
 

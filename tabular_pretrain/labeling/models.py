@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from ..estimators.base import Estimator
+from ..estimators.multi_target import MultiTargetPredictor
 from ..estimators.predictor import Predictor
 from ..model.evaluation import LabeledRecord, PoolCoverage
 from ..model.residuals import Answers
@@ -45,6 +46,8 @@ class AnyModel:
     def __init__(self, estimator: Any) -> None:
         if isinstance(estimator, type) or not hasattr(estimator, "predict"):
             raise TypeError(f"model must be a fitted classifier or regressor. Got {estimator!r}.")
+        if isinstance(estimator, MultiTargetPredictor):
+            raise TypeError("model must predict one target. Pass model.estimators_[name].")
         if isinstance(estimator, BaseEstimator):
             check_is_fitted(estimator)
         self.estimator, self.name = estimator, type(estimator).__name__

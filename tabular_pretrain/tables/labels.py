@@ -14,7 +14,7 @@ from ..support.types import Vector
 
 # Among the classes -1, 0 and 1, the share of -1 may exceed an even one by this much, or by this
 # many standard errors, before it is taken for the mark of unlabelled rows.
-_SLACK_OF_AN_EVEN_SHARE = 0.1
+_SLACK_OF_AN_EVEN_SHARE = 0.05
 _N_STANDARD_ERRORS = 3
 
 

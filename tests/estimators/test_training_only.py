@@ -261,6 +261,8 @@ def test_a_distilled_clone_never_gets_the_columns(brief, quick, numbers):
         np.testing.assert_allclose(weights(by_name, wide), weights(by_name, numbers), atol=1e-4)
     with pytest.raises(TypeError, match=r"model.estimators_\[name\]"):
         distill(MultiTargetPredictor(by_name), LogisticRegression(), numbers)
+    with pytest.raises(TypeError, match=r"model.estimators_\[name\]"):
+        estimate_mean(MultiTargetPredictor(by_name), numbers)
 
 
 def test_estimate_mean_finds_a_column_by_its_position_with_or_without_them(brief, numbers):

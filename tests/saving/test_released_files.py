@@ -30,11 +30,13 @@ def test_they_give_what_they_gave(file, is_saved_again, tmp_path):
         estimator = load(tmp_path / "model")
     expected = np.load(file.with_name("outputs.npz"))[file.stem]
     np.testing.assert_allclose(output(estimator, rows), expected, atol=1e-4, rtol=1e-4)
+    if file.stem in ("fine_tuned", "several_targets") or file.stem.startswith("training_only"):
+        return
     assert type(estimator).__name__ == file.stem
     assert estimator.column_report_.index.tolist() == list(rows)
     assert estimator.get_params()["max_steps"] == estimator.n_steps_
     if (recorded := file.with_name("behaviors.json")).exists():
-        # The warning about unusual rows now comes at every call, and no longer says otherwise.
+        # Format 2's warning about unusual rows came only once, and said so.
         text = recorded.read_text(encoding="utf-8").replace(" This is said once.", "")
         assert behavior(estimator, rows) == json.loads(text)[file.stem]
 

@@ -1,6 +1,6 @@
 """Write a folder for `test_released_files.py`: python tests/saving/write_files.py FOLDER
 
-It uses public names only, so that any release can run it.
+It uses public names only.
 """
 
 import json
@@ -112,13 +112,22 @@ def fitted():
     return models
 
 
+def several_targets():
+    X = orders(200, seed=0)
+    Y = pd.DataFrame({"scarce": X["items"][:60] // 5, "common": np.log(X["items"])})
+    regressor = estimators(X)["PretrainedRegressor"].set_params(teachers=["linear"])
+    return tp.MultiTargetPredictor(regressor).fit(X, Y)
+
+
 def main(folder):
     folder.mkdir()
     orders(24, seed=2).to_csv(folder / "rows.csv", index=False)
     rows, outputs, behaviors = pd.read_csv(folder / "rows.csv"), {}, {}
-    for name, estimator in fitted().items():
+    for name, estimator in (fitted() | {"several_targets": several_targets()}).items():
         estimator.save(folder / f"{name}.model")
-        outputs[name], behaviors[name] = output(estimator, rows), behavior(estimator, rows)
+        outputs[name] = output(estimator, rows)
+        if name == type(estimator).__name__:
+            behaviors[name] = behavior(estimator, rows)
     np.savez_compressed(folder / "outputs.npz", **outputs)
     (folder / "behaviors.json").write_text(json.dumps(behaviors, indent=1), encoding="utf-8")
 
