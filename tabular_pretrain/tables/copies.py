@@ -39,7 +39,8 @@ def identify_rows(X: pd.DataFrame, pool: pd.DataFrame, groups: np.ndarray | None
     """Return an id for each row of X and then of the pool. Rows that count as one share theirs.
 
     Those are the rows of one group, the copies of one row, and a row of X with its twin in the
-    pool. Other rows that happen to be equal count separately.
+    pool. If X has copies, then equal rows of the pool are taken for copies too. Other rows that
+    happen to be equal count separately.
     """
     copies = find_copies(X, pool)
     ids = np.arange(len(X) + len(pool))
@@ -51,6 +52,8 @@ def identify_rows(X: pd.DataFrame, pool: pd.DataFrame, groups: np.ndarray | None
     ours, theirs = (pd.DataFrame({"hash": row_hashes(each[columns])}) for each in (X, pool))
     if copies is None:  # the nth of some equal rows in the pool is the twin of the nth in X
         ours["nth"], theirs["nth"] = (each.groupby("hash").cumcount() for each in (ours, theirs))
+    else:
+        ids[len(X) :] = len(X) + pd.factorize(theirs["hash"])[0]
     known = ours.assign(id=ids[: len(X)]).drop_duplicates(list(ours))
     twins = theirs.merge(known, how="left")["id"].to_numpy()
     ids[len(X) :] = np.where(np.isnan(twins), ids[len(X) :], twins)
@@ -76,8 +79,10 @@ def _without_identifiers(X: pd.DataFrame) -> list[str]:
 
 def _is_identifier(column: pd.Series) -> bool:
     """Return whether each row has a whole number of its own, or a code without spaces."""
-    if column.dtype.kind == "f" and (column.to_numpy(float, na_value=np.nan) % 1 != 0).any():
-        return False
+    if column.dtype.kind == "f":
+        values = column.to_numpy(float, na_value=np.nan)
+        if not np.isfinite(values).all() or (values % 1).any():
+            return False
     if column.dtype.kind in "bmM" or not pd.Index(cell_hashes(column)).is_unique:
         return False
     return column.dtype.kind in "iuf" or not any(" " in str(cell) for cell in column)

@@ -60,6 +60,13 @@ def test_copies_count_once_even_with_ids_of_their_own(quick, secrets_in, n_rows)
     assert secrets_in(MCLTransformer(**quick).fit(table)) == [n_rows == 5] * 4
 
 
+@pytest.mark.parametrize("n_rows", [4, 5])
+def test_a_join_that_copied_the_rows_of_x_copied_those_of_the_pool(quick, secrets_in, n_rows):
+    table = pd.concat([notes(n_rows)] * 3)
+    model = MCLTransformer(**quick).fit(table[table.index >= 60], X_unlabeled=table)
+    assert secrets_in(model) == [n_rows == 5] * 4
+
+
 @pytest.mark.parametrize("n_groups", [4, 5])
 def test_the_rows_of_a_group_count_once(quick, secrets_in, n_groups):
     model = MCLTransformer(**quick).fit(notes(2 * n_groups), groups=np.arange(120) // 2)
@@ -80,6 +87,12 @@ def test_copies_with_a_numeric_id_do_not_flatter_the_held_out_scores(brief, rng)
     model = PretrainedClassifier(**brief | {"teachers": ["forest"], "cv": 3})
     model.fit(X.assign(id=rng.permutation(240)), y)
     assert np.mean(model.held_out_predictions_.argmax(axis=1) == y) < 0.75
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinity_draws_no_warning_from_numpy():
+    X = pd.DataFrame({"size": [*range(30), np.inf]})
+    assert find_copies(X, X[:0]) is None
 
 
 def test_rows_of_a_few_small_categories_repeat_by_nature(rng):
