@@ -18,7 +18,7 @@ from ..support.limits import MAX_COLUMNS, check_limit
 from ..support.parts import Key, Part
 from ..support.types import Columns, TableLike
 from .cells.distinct import without_surrogates
-from .separators import refuse_unsplit_header, refuse_unsplit_lines
+from .separators import misplaced_header, refuse_unsplit_header, refuse_unsplit_lines
 
 # From this many rows on, we avoid the copy that pandas 2 makes to select columns.
 _MANY_ROWS = 100_000
@@ -39,14 +39,19 @@ def _has_records(table: TableLike) -> bool:
     )
 
 
-def labeled_frame(table: TableLike) -> pd.DataFrame | None:
-    """Return the table with its own column labels and index, or None if it has none."""
-    if isinstance(table, pd.DataFrame):
-        return table
+def refuse_lazy_frame(table: object) -> None:
+    """Refuse a polars LazyFrame, without importing polars."""
     if type(table).__name__ == "LazyFrame":
         raise TypeError(
             "A LazyFrame is a query, and holds no rows yet. Pass the result of its .collect()."
         )
+
+
+def labeled_frame(table: TableLike) -> pd.DataFrame | None:
+    """Return the table with its own column labels and index, or None if it has none."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    refuse_lazy_frame(table)
     if hasattr(table, "columns") and hasattr(table, "to_pandas"):  # polars
         return table.to_pandas()
     # Cells stay objects, so that a missing value does not turn a column's integers into floats.
@@ -249,6 +254,8 @@ class Schema(Part, kind="schema"):
         listed = missing[:_MAX_LISTED]
         more = f" and {len(missing) - len(listed)} more" if listed != missing else ""
         message = f"{name} lacks columns that {estimator_name} got in X at fit: {listed}{more}."
+        if advice := misplaced_header(frame, name):
+            raise ValueError(f"{message} {advice}")
         renames = _near_matches(frame.columns.difference(self.names), listed)
         if renames:
             message += f" It has similar names. If those are meant, use .rename(columns={renames})."

@@ -11,6 +11,7 @@ import pandas as pd
 from pandas.api import types
 
 from ..support.types import Vector
+from .frames import refuse_lazy_frame
 
 # Among the classes -1, 0 and 1, the share of -1 may exceed an even one by this much, or by this
 # many standard errors, before it is taken for the mark of unlabelled rows.
@@ -76,6 +77,7 @@ def _was_reset(index: pd.Index, other: pd.Index) -> bool:
 
 def as_labels(y: Vector, rows: RowOrder, name: str = "y") -> pd.Series:
     """Return y as a Series with an entry for each row. A masked entry becomes a missing one."""
+    refuse_lazy_frame(y)
     rows.check(y, name)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]

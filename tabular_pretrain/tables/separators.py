@@ -14,7 +14,8 @@ _N_LINES = 20
 def check_splitting(frame: pd.DataFrame) -> None:
     """Refuse a table whose lines were not split into columns, and warn of a misplaced header."""
     refuse_unsplit_lines(frame, "X")
-    _check_header(frame)
+    if advice := misplaced_header(frame, "X"):
+        warn_the_caller(advice)
 
 
 def refuse_unsplit_lines(frame: pd.DataFrame, table_name: str) -> None:
@@ -69,15 +70,17 @@ def _unsplit_error(table_name: str, mark: str) -> ValueError:
     )
 
 
-def _check_header(frame: pd.DataFrame) -> None:
-    """Warn if most columns are unnamed or in the index, as happens under a title line."""
+def misplaced_header(frame: pd.DataFrame, table_name: str) -> str:
+    """Return advice if most columns are unnamed or in the index, as under a title. Else nothing."""
     index, n_unnamed = frame.index, frame.columns.str.fullmatch(r"Unnamed: \d+").sum()
     is_in_index = index.nlevels > frame.shape[1] and not any(index.names)
     if is_in_index or n_unnamed > frame.shape[1] / 2 or frame.columns[0].startswith("sep="):
-        warn_the_caller(
-            f"Most columns of X have no name, and the first is {frame.columns[0][:40]!r}. If lines "
-            "stand above the file's header, read it with skiprows= in pandas.read_csv."
+        return (
+            f"Most columns of {table_name} have no name, and the first is "
+            f"{frame.columns[0][:40]!r}. If lines stand above the file's header, read it with "
+            "skiprows= in pandas.read_csv."
         )
+    return ""
 
 
 def check_points(frame: pd.DataFrame) -> None:

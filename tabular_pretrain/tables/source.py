@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing
 
 from ..support.slicing import row_blocks
 from ..support.types import FilePath, TableLike
-from .frames import as_frame, labeled_frame
+from .frames import as_frame, labeled_frame, refuse_lazy_frame
 from .labels import RowOrder, has_default_index
 from .parquet.files import ParquetFiles, to_pandas
 from .unlabeled import PoolLike, UnlabeledRows
@@ -81,10 +81,9 @@ class MemorySource(Source):
     """A table in memory. Its blocks keep its type, on which another library's model may insist."""
 
     def __init__(self, table: TableLike) -> None:
+        refuse_lazy_frame(table)
         if isinstance(table, list | tuple | dict) and (frame := labeled_frame(table)) is not None:
             table = frame
-        elif not hasattr(table, "shape"):
-            labeled_frame(table)  # refuses a LazyFrame, and names the remedy
         # Not every sparse format can give rows.
         self.rows: Any = cast(Any, table).tocsr() if sparse.issparse(table) else table
         self.names = list(getattr(table, "columns", ()))

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.utils import _safe_indexing
 
 from ..support.types import FilePath, TableLike, Vector
+from .frames import refuse_lazy_frame
 from .labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels
 
 __all__ = ["UnlabeledRows", "split_unlabeled"]
@@ -43,6 +44,7 @@ def split_unlabeled(X: TableLike, y: Vector, *, unlabeled: Any = None) -> tuple[
     >>> y.tolist(), pool.index.tolist()
     ([1, 0], [1])
     """
+    refuse_lazy_frame(X)
     labels = as_labels(y, RowOrder(X, X.shape[0] if hasattr(X, "shape") else len(X)))
     is_missing = find_missing_labels(labels)
     if unlabeled is not None:
