@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -221,6 +222,10 @@ def _steps_of(estimator: Any) -> list[Any]:
         return [step for _, step, _ in estimator.transformers_]
     if isinstance(estimator, FrozenEstimator):
         return [estimator.estimator]
+    if isinstance(estimator, CalibratedClassifierCV):
+        return [each.estimator for each in estimator.calibrated_classifiers_]
+    if hasattr(estimator, "named_estimators_"):  # voting and stacking
+        return list(estimator.named_estimators_.values())
     names = "best_estimator_", "estimator_", "regressor_"
     return [getattr(estimator, name) for name in names if hasattr(estimator, name)]
 

@@ -59,11 +59,15 @@ class Verdict(NamedTuple):
         Whether it differs in the model's predictions.
     is_weighted : bool
         Whether this is the verdict on the sample with its weights, or on its rows counted equally.
+    only_incomplete_rows : bool
+        Whether `columns` differ only in how many of their low or high values stand in rows that
+        have a missing value.
     """
 
     columns: list[str]
     in_predictions: bool
     is_weighted: bool
+    only_incomplete_rows: bool = False
 
     @property
     def is_fair(self) -> bool:
@@ -72,6 +76,8 @@ class Verdict(NamedTuple):
     @property
     def reason(self) -> str:
         """Return a clause that says how the sample differs, for a message."""
+        if self.only_incomplete_rows:
+            return f"values are missing in other kinds of row, going by {self.columns[:5]}"
         if self.columns:
             return f"they differ from it in the columns {self.columns[:5]}"
         return "the model predicts otherwise for them"
@@ -136,7 +142,7 @@ class SampleProfile(Part, kind="sample_profile"):
             for position, variable in enumerate(variables)
             if variable.column not in (exempt or ())
         }
-        shares, _ = _shares(variables, cuts, weightings)
+        shares, *_ = _shares(variables, cuts, weightings)
         limits = np.zeros(3)
         if predicted.shape[1] == 1:
             limits = np.quantile(predicted, [_PREDICTION_RANGE[0], 0.5, _PREDICTION_RANGE[1]])
@@ -161,7 +167,8 @@ class SampleProfile(Part, kind="sample_profile"):
         n_rows = len(predicted)
         if not n_rows:
             return [Verdict([], False, number == 0) for number in range(len(self.sizes))]
-        (shares,), columns = _shares(variables, self.cuts, np.full((1, n_rows), 1 / n_rows))
+        evenly = np.full((1, n_rows), 1 / n_rows)
+        (shares,), columns, of_incomplete = _shares(variables, self.cuts, evenly)
         width = max(self.prediction_means.shape[1] - 1, 0)
         features = _prediction_features(predicted[:, :width], self.prediction_range)
         means, variances = features.mean(axis=0), features.var(axis=0)
@@ -182,6 +189,7 @@ class SampleProfile(Part, kind="sample_profile"):
                     columns=list(dict.fromkeys(columns[each] for each in clearest)),
                     in_predictions=bool((of_predictions * len(means) < _FALSE_ALARM_RATE).any()),
                     is_weighted=number == 0,
+                    only_incomplete_rows={of_incomplete[each] for each in clearest} == {True},
                 )
             )
         return verdicts
@@ -262,22 +270,28 @@ def _quantiles(variable: Variable) -> np.ndarray:
 
 def _shares(
     variables: list[Variable], cuts: dict[int, np.ndarray], weightings: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    """Return the weighted share of the rows in each tested region, and each region's column."""
+) -> tuple[np.ndarray, list[str], list[bool]]:
+    """Return the weighted share of the rows in each tested region.
+
+    Also return each region's column, and whether it is a part of the incomplete rows.
+    """
     tested = [variables[position] for position in cuts]
     is_incomplete = np.any([np.isnan(each.values) for each in tested], axis=0)
-    shares, columns = [weightings[:, :0]], []
+    shares, columns, of_incomplete = [weightings[:, :0]], [], []
     for (column, values, n_levels), own in zip(tested, cuts.values(), strict=True):
         regions = [np.isnan(values), *(values == level for level in range(n_levels))]
+        halves = []
         if len(own):
             regions += [values < own[0], *(values <= cut for cut in np.unique(own[1:-1]))]
             regions.append(values > own[-1])
             # These show whether values go missing in the same kind of row as before.
             median = own[len(own) // 2]
-            regions += [is_incomplete & (values <= median), is_incomplete & (values > median)]
+            halves = [is_incomplete & (values <= median), is_incomplete & (values > median)]
+        of_incomplete += [False] * len(regions) + [True] * len(halves)
+        regions += halves
         shares.append(weightings @ np.transpose(regions))
         columns += [column] * len(regions)
-    return np.hstack(shares), columns
+    return np.hstack(shares), columns, of_incomplete
 
 
 def _prediction_features(predicted: np.ndarray, limits: np.ndarray) -> np.ndarray:

@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
+from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
@@ -126,7 +129,7 @@ def test_values_that_go_missing_for_another_reason_are_refused(shop, rng):
     estimate_mean(model, X[400:])
     later = shop.table.assign(use=np.where(rng.random(3000) < 1 / 9, np.nan, use))[400:]
     for call in (estimate_mean, auto_label):
-        with pytest.raises(ValueError, match=REMEDY):
+        with pytest.raises(ValueError, match=f"missing in other kinds of row.*{REMEDY}"):
             call(model, later)
 
 
@@ -143,6 +146,17 @@ def test_a_pipeline_knows_the_labels_that_our_step_learned(shop, fine_tuned_pipe
         with pytest.raises(ValueError, match="fitted on"):
             auto_label(each, X[::-1], np.where(positions < 127, shop.plans, None)[::-1])
         estimate_mean(each, X, np.where(positions > 2900, shop.plans, None))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [CalibratedClassifierCV, lambda model: VotingClassifier([("ours", model)], voting="soft")],
+)
+def test_so_does_a_container_around_that_pipeline(shop, fine_tuned_pipeline, wrap):
+    X, positions = shop.table[["age", "use"]].reset_index(drop=True), np.arange(3000)
+    model = wrap(FrozenEstimator(fine_tuned_pipeline)).fit(X[:127], shop.plans[:127])
+    with pytest.raises(ValueError, match="fitted on"):
+        auto_label(model, X, np.where(positions < 127, shop.plans, None))
 
 
 def test_a_new_table_with_its_labels_in_the_same_order_is_new(shop):
