@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -14,6 +15,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from ..estimators.base import Estimator
+from ..estimators.multi_target import MultiTargetPredictor
 from ..estimators.predictor import Predictor
 from ..model.evaluation import LabeledRecord, PoolCoverage
 from ..model.residuals import Answers
@@ -45,6 +47,8 @@ class AnyModel:
     def __init__(self, estimator: Any) -> None:
         if isinstance(estimator, type) or not hasattr(estimator, "predict"):
             raise TypeError(f"model must be a fitted classifier or regressor. Got {estimator!r}.")
+        if isinstance(estimator, MultiTargetPredictor):
+            raise TypeError("model must predict one target. Pass model.estimators_[name].")
         if isinstance(estimator, BaseEstimator):
             check_is_fitted(estimator)
         self.estimator, self.name = estimator, type(estimator).__name__
@@ -221,6 +225,10 @@ def _steps_of(estimator: Any) -> list[Any]:
         return [step for _, step, _ in estimator.transformers_]
     if isinstance(estimator, FrozenEstimator):
         return [estimator.estimator]
+    if isinstance(estimator, CalibratedClassifierCV):
+        return [each.estimator for each in estimator.calibrated_classifiers_]
+    if hasattr(estimator, "named_estimators_"):  # voting and stacking
+        return list(estimator.named_estimators_.values())
     names = "best_estimator_", "estimator_", "regressor_"
     return [getattr(estimator, name) for name in names if hasattr(estimator, name)]
 

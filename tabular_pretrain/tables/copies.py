@@ -10,6 +10,7 @@ from .hashing import cell_hashes, row_hashes
 
 _LEAST_SHARE_OF_COPIES = 0.05  # of the rows; fewer hardly move a score
 _FEWEST_DISTINCT_ROWS = 10  # to make folds of
+_FEWEST_EQUAL_ROWS = 10  # of the pool, for a row to be common
 _N_POOL_ROWS_COMPARED = 2000  # these measure the share of chance matches to about a point
 
 
@@ -39,7 +40,8 @@ def identify_rows(X: pd.DataFrame, pool: pd.DataFrame, groups: np.ndarray | None
     """Return an id for each row of X and then of the pool. Rows that count as one share theirs.
 
     Those are the rows of one group, the copies of one row, and a row of X with its twin in the
-    pool. Other rows that happen to be equal count separately.
+    pool. If X has copies, then equal rows of the pool are taken for copies too. Other rows that
+    happen to be equal count separately.
     """
     copies = find_copies(X, pool)
     ids = np.arange(len(X) + len(pool))
@@ -51,6 +53,8 @@ def identify_rows(X: pd.DataFrame, pool: pd.DataFrame, groups: np.ndarray | None
     ours, theirs = (pd.DataFrame({"hash": row_hashes(each[columns])}) for each in (X, pool))
     if copies is None:  # the nth of some equal rows in the pool is the twin of the nth in X
         ours["nth"], theirs["nth"] = (each.groupby("hash").cumcount() for each in (ours, theirs))
+    else:
+        ids[len(X) :] = len(X) + pd.factorize(theirs["hash"])[0]
     known = ours.assign(id=ids[: len(X)]).drop_duplicates(list(ours))
     twins = theirs.merge(known, how="left")["id"].to_numpy()
     ids[len(X) :] = np.where(np.isnan(twins), ids[len(X) :], twins)
@@ -63,11 +67,21 @@ def is_copy_of(X: pd.DataFrame, pool: pd.DataFrame) -> np.ndarray:
     A copy may have an identifier of its own, so those are ignored if the other columns suffice to
     tell the rows of X apart.
     """
-    columns = _without_identifiers(X)
-    share_repeated = pd.Index(row_hashes(X[columns])).duplicated().mean()
-    if share_repeated >= _LEAST_SHARE_OF_COPIES and find_copies(X, pool) is None:
-        columns = list(X.columns)
+    columns = list(X.columns) if _repeats_by_nature(X, pool) else _without_identifiers(X)
     return np.isin(row_hashes(pool[columns]), row_hashes(X[columns]))
+
+
+def is_common(X: pd.DataFrame, pool: pd.DataFrame) -> np.ndarray:
+    """Return which rows of the pool have many equals there, in a table that repeats by nature."""
+    if not _repeats_by_nature(X, pool):
+        return np.zeros(len(pool), bool)
+    _, numbers, counts = np.unique(row_hashes(pool), return_inverse=True, return_counts=True)
+    return counts[numbers] >= _FEWEST_EQUAL_ROWS
+
+
+def _repeats_by_nature(X: pd.DataFrame, pool: pd.DataFrame) -> bool:
+    share_repeated = pd.Index(row_hashes(X[_without_identifiers(X)])).duplicated().mean()
+    return share_repeated >= _LEAST_SHARE_OF_COPIES and find_copies(X, pool) is None
 
 
 def _without_identifiers(X: pd.DataFrame) -> list[str]:
@@ -76,8 +90,10 @@ def _without_identifiers(X: pd.DataFrame) -> list[str]:
 
 def _is_identifier(column: pd.Series) -> bool:
     """Return whether each row has a whole number of its own, or a code without spaces."""
-    if column.dtype.kind == "f" and (column.to_numpy(float, na_value=np.nan) % 1 != 0).any():
-        return False
+    if column.dtype.kind == "f":
+        values = column.to_numpy(float, na_value=np.nan)
+        if not np.isfinite(values).all() or (values % 1).any():
+            return False
     if column.dtype.kind in "bmM" or not pd.Index(cell_hashes(column)).is_unique:
         return False
     return column.dtype.kind in "iuf" or not any(" " in str(cell) for cell in column)
