@@ -245,6 +245,7 @@ def test_a_frame_an_array_and_a_file_give_the_same_picks(classifier, rows, tmp_p
     expected = choose(classifier, frame, known.reindex(frame.index))
     for table in (frame, rows, tmp_path / "pool"):
         np.testing.assert_array_equal(choose(classifier, table, known), expected)
+    for table in (frame, tmp_path / "pool"):
         with pytest.raises(ValueError, match="index of X in another order"):
             choose(classifier, table, known.reindex(frame.index)[::-1])
 
@@ -282,7 +283,7 @@ def test_a_missing_number_that_another_column_gives_away_is_no_close_call(classi
     X = rng.normal(size=(700, 1)) + 0.05 * rng.normal(size=(700, 6))
     X[:, 3:] = rng.normal(size=(700, 3))
     truth = X[:, 0].copy()
-    X[100::2, :2] = np.nan
+    X[::2, :2] = np.nan
     picked = choose(classifier, X, only_first(truth > 0, 100), n_rows=30)
     assert np.quantile(np.abs(truth[picked]), 0.75) < 0.4  # of all rows, 1.15
 

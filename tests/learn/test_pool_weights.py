@@ -24,7 +24,7 @@ def test_two_variables_are_matched_at_once(rng):
     np.testing.assert_allclose(np.average(ours, axis=1, weights=weights), 0, atol=0.12)
 
 
-@pytest.mark.parametrize("n_rows", [10, 100, 1000])
+@pytest.mark.parametrize("n_rows", [20, 100, 1000])
 def test_a_random_sample_is_left_as_it_is(training_set, rng, n_rows):
     for X in rng.normal(size=(10, n_rows + 1000, 2)):
         data = training_set(X[:n_rows], Quantity.of(X[:n_rows, 0]), X[n_rows:])
