@@ -2,6 +2,7 @@
 
 import inspect
 import tempfile
+import warnings
 from importlib import import_module
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 
 from tabular_pretrain import (
+    LabelsUnlikePoolWarning,
     PretrainedClassifier,
     auto_label,
     estimate_mean,
@@ -61,7 +63,8 @@ with tempfile.TemporaryDirectory() as folder:
         picked = rows_to_label(model, table, labels, n_rows=BATCH, exclude=is_asked, random_state=0)
         is_asked[picked] = True  # so that a skipped row does not come again
         labels.update(get_labels(table.iloc[picked], Path(folder, f"round_{number}.csv"), hasty))
-        model.fit(table, labels)
+        with warnings.catch_warnings(action="ignore", category=LabelsUnlikePoolWarning):
+            model.fit(table, labels)  # it would say that chosen rows are no random sample
 
         n_labels = labels.count()
         is_right[n_labels] = (model.predict(table.loc[sample.index]) == sample).astype(int)

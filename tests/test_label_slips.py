@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
 
 from tabular_pretrain import (
     MCLTransformer,
+    MultiTargetPredictor,
     auto_label,
     estimate_mean,
     labels_to_review,
@@ -255,7 +255,6 @@ def test_fine_tune_refuses_whole_numbers_that_may_be_either(quick, rows, y):
 def test_the_remedy_for_several_targets_takes_missing_labels(subject_named, X, pool):
     model = subject_named("PretrainedRegressor").make()
     y = np.c_[X["income"], X["age"].where(X.index < 40)]
-    with pytest.raises(ValueError, match=r"clone\(model\)\.fit\(X, column, X_unlabeled=pool\)"):
+    with pytest.raises(ValueError, match=r"MultiTargetPredictor\(PretrainedRegressor\(\)\)"):
         model.fit(X, y)
-    for _, column in pd.DataFrame(y).items():
-        assert np.isfinite(clone(model).fit(X, column, X_unlabeled=pool).predict(X)).all()
+    assert MultiTargetPredictor(model).fit(X, y, pool).predict(X).notna().all(axis=None)

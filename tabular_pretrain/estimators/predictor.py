@@ -165,7 +165,7 @@ class Predictor(Estimator):
             warn_the_caller(
                 f"{model.coverage.differences} So held_out_scores_ does not hold for the pool, and "
                 "rows that are not is_like_labeled may be predicted badly. Judge the model on a "
-                "random sample. To improve it, label the rows that rows_to_label picks.",
+                "random sample. If a part of the pool has no labels, rows_to_label finds it.",
                 LabelsUnlikePoolWarning,
             )
         if not transformer._is_fitted:  # a frozen one, or that of a warm start, stays as it is

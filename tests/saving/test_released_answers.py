@@ -79,7 +79,8 @@ def test_they_answer_what_they_answered(name, tmp_path):
             assert_same(ask(each, question, rows), expected)
 
 
-@pytest.mark.parametrize("name", EXPORTED)
+# The graph is the module that Python runs, so the two that add no part of their own are left out.
+@pytest.mark.parametrize("name", [x for x in EXPORTED if not x.endswith(("quantity", "folds"))])
 def test_their_graphs_give_what_they_gave(name, tmp_path):
     """An export is slow, so only the model that has been both read and written again has one."""
     file = HERE / f"{name}.model"
