@@ -41,6 +41,12 @@ hasty = truth.copy()  # the answers of a first pass, in which one in twenty is a
 hasty[::20] = truth.sample(len(hasty[::20]), random_state=0).to_numpy()
 
 
+def fit(model, table, labels):
+    """Fit without the warning that chosen rows are no random sample, which is so by design."""
+    with warnings.catch_warnings(action="ignore", category=LabelsUnlikePoolWarning):
+        model.fit(table, labels)
+
+
 def get_labels(rows: pd.DataFrame, file: Path, answers: pd.Series) -> pd.Series:
     """Write rows with an empty column for their labels, and read the filled column back."""
     rows.assign(label=None).to_csv(file, index_label="row")
@@ -63,8 +69,7 @@ with tempfile.TemporaryDirectory() as folder:
         picked = rows_to_label(model, table, labels, n_rows=BATCH, exclude=is_asked, random_state=0)
         is_asked[picked] = True  # so that a skipped row does not come again
         labels.update(get_labels(table.iloc[picked], Path(folder, f"round_{number}.csv"), hasty))
-        with warnings.catch_warnings(action="ignore", category=LabelsUnlikePoolWarning):
-            model.fit(table, labels)  # it would say that chosen rows are no random sample
+        fit(model, table, labels)
 
         n_labels = labels.count()
         is_right[n_labels] = (model.predict(table.loc[sample.index]) == sample).astype(int)
@@ -82,7 +87,7 @@ with tempfile.TemporaryDirectory() as folder:
     checked = get_labels(rows, Path(folder, "review.csv"), truth)
     print(f"The review corrected {(checked != labels[checked.index]).sum()} of {len(rows)} labels.")
     labels.update(checked)
-    model.fit(table, labels)
+    fit(model, table, labels)
 
     y = sample.reindex(table.index)
     counts = estimate_mean(model, table, y) * len(table)
