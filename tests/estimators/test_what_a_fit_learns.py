@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression
 
 from tabular_pretrain import (
     LabelsUnlikePoolWarning,
@@ -30,15 +30,13 @@ def test_the_contrastive_loss_alone_finds_what_the_columns_share(rng):
     X = rng.normal(size=(3000, 100))
     X[:, :20] += 1.5 * y[:, None]
 
-    def unexplained(n_steps):
-        mcl = MCLTransformer(hidden_layer_sizes=(32, 8), max_steps=n_steps)
-        mcl.set_params(reconstruction_weight=0, numeric_encoding="standard", random_state=0)
-        model = PretrainedClassifier(transformer=mcl, teachers=["linear"], max_steps=20)
-        model.set_params(random_state=0).fit(X[:60], y[:60], X_unlabeled=X[60:])
-        features = model.transformer_.transform(X).astype(float)  # what the linear teacher reads
-        return 1 - Ridge(1e-3).fit(features, y).score(features, y)
-
-    assert unexplained(150) < 0.5 * unexplained(1)
+    mcl = MCLTransformer(hidden_layer_sizes=(32, 4), max_steps=150, reconstruction_weight=0)
+    mcl.set_params(numeric_encoding="standard", random_state=0)
+    model = PretrainedClassifier(transformer=mcl, teachers=["linear"], max_steps=20, random_state=0)
+    pretrained = model.fit(X[:60], y[:60], X_unlabeled=X[60:]).transformer_
+    is_embedding = [name.startswith("embedding") for name in pretrained.get_feature_names_out()]
+    embedding = pretrained.transform(X)[:, is_embedding].astype(float)
+    assert LinearRegression().fit(embedding, y).score(embedding, y) > 0.75
 
 
 class Oracle(RegressorMixin, BaseEstimator):
