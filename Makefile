@@ -12,7 +12,8 @@ CORE_TESTS := $(addprefix tests/,tables saving/test_released_files.py \
 	estimators/test_tables.py test_label_slips.py test_messy_tables.py \
 	test_model_selection.py onnx_export/test_classes.py) \
 	-k "they_give or without_one or not (AMCL or DAE or VIME or mixup or Regressor \
-	or improves or parallel or text_is_told or bad_parameter or no_pool_merges or do_not_flatter)"
+	or improves or parallel or text_is_told or bad_parameter or no_pool_merges or do_not_flatter \
+	or format3 or onnx_agrees)"
 # Those that lean on scikit-learn or torch.
 test-oldest: CORE_TESTS += $(addprefix tests/,pretrain/test_loop.py model learn/test_ensemble.py \
 	estimators/test_scikit_learn.py test_simulated_gpu.py)

@@ -94,7 +94,9 @@ class LabelSupport(ModulePart, kind="reach"):
         units = self.inputs.expand(values.index_select(1, self.slots))
         exact = units.double()
         causes = [exact - self.highs, self.lows - exact]
-        causes.append((1 - exact @ self.levels)[:, 1:] * constant(_NOVELTY_OF_A_NEW_LEVEL))
+        # An older onnxruntime fails on this product in float64.
+        is_known = (units @ self.levels.to(units.dtype)).double()
+        causes.append((1 - is_known)[:, 1:] * constant(_NOVELTY_OF_A_NEW_LEVEL))
         if self.discriminator is not None:
             beyond_the_edge = self.discriminator((units - self.inputs.mean).double())
             causes.append(beyond_the_edge / constant(_LOG_ODDS_TO_FULL_NOVELTY))

@@ -74,7 +74,8 @@ def test_words_that_only_x_has_get_a_component(tickets, quick):
     is_new = np.arange(100) % 5 == 0
     X["body"] += np.where(is_new, " zzyzx", "")
     rows = MCLTransformer(**quick).fit(X, X_unlabeled=pool).preprocessor_.transform(X)
-    fitted = np.c_[rows, np.ones(100)] @ np.linalg.lstsq(np.c_[rows, np.ones(100)], is_new * 1.0)[0]
+    rows = np.c_[rows, np.ones(100)]
+    fitted = rows @ np.linalg.lstsq(rows, is_new * 1.0, rcond=None)[0]
     assert_array_equal(fitted > 0.5, is_new)
 
 
