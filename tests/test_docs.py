@@ -23,7 +23,7 @@ from tabular_pretrain.pretrain.nets.contrastive_mixup import ContrastiveMixupNet
 from tabular_pretrain.pretrain.nets.encoder_net import EncoderNet
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/guide/*.md")])
 pytestmark = pytest.mark.usefixtures("short_searches")
 SHORT_FITS = """
 from tabular_pretrain.learn import budget
