@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .inspection import compare_pretraining
     from .labeling import (
         auto_label,
+        choose_threshold,
         distill,
         estimate_mean,
         labels_to_review,
@@ -45,6 +46,7 @@ __all__ = [
     "VIMETransformer",
     "__version__",
     "auto_label",
+    "choose_threshold",
     "compare_pretraining",
     "datasets",
     "distill",

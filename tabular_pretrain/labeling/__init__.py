@@ -1,14 +1,16 @@
-"""Which rows to label, review and accept, and the mean of a table."""
+"""Which rows to label, review and accept, the mean of a table, and thresholds."""
 
 from .accepting import auto_label
 from .choosing import rows_to_label
 from .counting import estimate_mean
 from .distilling import distill
+from .flagging import choose_threshold
 from .positions import take_rows
 from .reviewing import labels_to_review
 
 __all__ = [
     "auto_label",
+    "choose_threshold",
     "distill",
     "estimate_mean",
     "labels_to_review",

@@ -75,23 +75,33 @@ def fair_sample(
     sample_weight: Vector | None = None,
     only_like: bool = False,
     needs_rows: bool = False,
+    for_new_rows: bool = False,
 ) -> Evidence:
     """Return labels and predictions that stand for the table, or raise a ValueError.
 
     The public calls describe y, `groups` and `sample_weight`. With `only_like`, held-out rows need
     to stand only for the rows that are `is_like_labeled`. The fit's own rows are looked for in the
-    table if a few thousand random rows show any, or else if the caller `needs_rows`.
+    table if a few thousand random rows show any, or else if the caller `needs_rows`. With
+    `for_new_rows`, the summary stands for the whole table, and not just for its unlabelled rows.
     """
     if y is not None:
-        return _from_y(model, source, y, caller, groups, sample_weight)
+        return _from_y(model, source, y, caller, groups, sample_weight, for_new_rows)
     if groups is not None or sample_weight is not None:
         raise ValueError(
             "groups and sample_weight describe the sample in y, but y is None. Without y, those of "
             "the fit are used."
         )
-    if not isinstance(model, OwnModel):
-        raise ValueError(f"{caller} needs y, since a {model.name} keeps no held-out rows. {REMEDY}")
-    return _from_fit(model, source, only_like, needs_rows)
+    return _from_fit(
+        _with_held_out_rows(model, caller), source, only_like, needs_rows, for_new_rows
+    )
+
+
+def held_out_sample(model: AnyModel, caller: str) -> Evidence:
+    """Return the fit's held-out rows, if they stood for its own pool, or raise a ValueError."""
+    model = _with_held_out_rows(model, caller)
+    evaluation = model.fitted.evaluation
+    summary = evaluation.summaries[_weightings_fair_to_the_pool(model)[0]]
+    return Evidence(model.classes, summary, pd.Series(dtype=int), fidelity=evaluation.fidelity)
 
 
 def as_truths(values: np.ndarray, classes: pd.Index | None) -> np.ndarray:
@@ -106,6 +116,7 @@ def _from_y(
     caller: str,
     groups: Vector | None,
     sample_weight: Vector | None,
+    for_new_rows: bool,
 ) -> Evidence:
     if not len(labels := known_labels(y, source)):
         raise ValueError(f"All of y is missing. {REMEDY}")
@@ -128,9 +139,9 @@ def _from_y(
     answers = rows.answers.take(places)
     means, outputs = widened(answers.means, classes), widened(answers.outputs, classes)
     wide = answers._replace(means=means, outputs=outputs)
-    sample = Sample(as_truths(values, classes), wide, weights, groups).take(is_used)
+    drawn = Sample(as_truths(values, classes), wide, weights, groups).take(is_used)
     positions, places = positions[is_used], places[is_used]
-    sample = _for_the_other_rows(sample, positions, len(source) - len(known))
+    sample = _for_the_other_rows(drawn, positions, len(source) - len(known))
 
     profile = SampleProfile.fit(
         rows.variables_at(places),
@@ -147,18 +158,28 @@ def _from_y(
             "drawn as whole groups, or with unequal chances, say so with groups or sample_weight. "
             f"Otherwise: {REMEDY}"
         )
+    sample = drawn if for_new_rows else sample
     return Evidence(classes, SampleSummary.fit(sample), known, sample, positions)
 
 
-def _from_fit(model: OwnModel, source: Source, only_like: bool, needs_rows: bool) -> Evidence:
+def _with_held_out_rows(model: AnyModel, caller: str) -> OwnModel:
+    """Return the model, after checking that it has a summary of held-out rows."""
+    if not isinstance(model, OwnModel):
+        raise ValueError(f"{caller} needs y, since a {model.name} keeps no held-out rows. {REMEDY}")
     if model.seen is None:
         raise ValueError(
             f"This {model.name} was saved before fits kept their held-out labels. Fit it again. "
             f"Or: {REMEDY}"
         )
-    evaluation, record = model.fitted.evaluation, model.record
-    if not evaluation.summaries:
+    if not model.fitted.evaluation.summaries:
         raise ValueError(f"The fit held no rows out. Fit again with folds in cv. Or: {REMEDY}")
+    return model
+
+
+def _from_fit(
+    model: OwnModel, source: Source, only_like: bool, needs_rows: bool, for_new_rows: bool
+) -> Evidence:
+    evaluation, record = model.fitted.evaluation, model.record
     compared = _read_compared(model, source, np.empty(0, int))
     rows, places = compared.rows, np.empty(0, int)
     if record is not None and (needs_rows or model.seen.has_twin(rows.frame).any()):
@@ -170,7 +191,7 @@ def _from_fit(model: OwnModel, source: Source, only_like: bool, needs_rows: bool
         others = ~np.isin(compared.positions, known.index) & (rows.is_like | (not only_like))
         weighting = _fair_weighting(model, rows, others)
     summary = evaluation.summaries[weighting]
-    if record is None or not len(known) or (places[record.held_out] < 0).all():
+    if for_new_rows or record is None or not len(known) or (places[record.held_out] < 0).all():
         return Evidence(model.classes, summary, known, fidelity=evaluation.fidelity)
 
     sample, positions = record.sample(model.fitted.target), places[record.held_out]
@@ -183,8 +204,17 @@ def _from_fit(model: OwnModel, source: Source, only_like: bool, needs_rows: bool
 
 def _fair_weighting(model: OwnModel, rows: Described, others: np.ndarray) -> int:
     """Return which of the fit's summaries stands for both its pool and the `others` of `rows`."""
+    profile, candidates = model.fitted.coverage.profile, _weightings_fair_to_the_pool(model)
+    verdicts = profile.verdicts(rows.variables_at(others), rows.answers.means[others])
+    for number in candidates:
+        if verdicts[number].is_fair:
+            return number
+    _refuse_the_fit(verdicts[candidates[0]].reason)
+
+
+def _weightings_fair_to_the_pool(model: OwnModel) -> list[int]:
+    """Return which of the fit's summaries stood for its pool, the most plausible first."""
     coverage, summaries = model.fitted.coverage, model.fitted.evaluation.summaries
-    verdicts = coverage.profile.verdicts(rows.variables_at(others), rows.answers.means[others])
     candidates = [number for number, is_fair in enumerate(coverage.fair_weightings) if is_fair]
     if not candidates:
         _refuse_the_fit("the fit found that they differ from its pool")
@@ -193,10 +223,7 @@ def _fair_weighting(model: OwnModel, rows: Described, others: np.ndarray) -> int
     shares = summaries[0].truths.means[0]
     if len(shares) > 1 and np.allclose(shares, shares.mean(), rtol=0.01):
         candidates.reverse()
-    for number in candidates:
-        if verdicts[number].is_fair:
-            return number
-    _refuse_the_fit(verdicts[candidates[0]].reason)
+    return candidates
 
 
 def _refuse_the_fit(reason: str) -> NoReturn:

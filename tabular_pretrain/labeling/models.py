@@ -61,6 +61,11 @@ class AnyModel:
         names = getattr(estimator, "feature_names_in_", None)
         self.columns = None if names is None else list(names)
 
+    @property
+    def has_probabilities(self) -> bool:
+        estimator = self.estimator
+        return getattr(estimator, "can_predict_proba", hasattr(estimator, "predict_proba"))
+
     def answer(self, rows: Any) -> tuple[Answers, np.ndarray]:
         """Return the answers for a block of rows, and which of them are like the labelled ones."""
         estimator, rows = self.estimator, self._selected(rows)
@@ -68,7 +73,7 @@ class AnyModel:
             means = np.asarray(estimator.predict(rows), np.float64)
             means = means.reshape(len(means), -1)
             picks = confidence = np.zeros(len(means), int)
-        elif getattr(estimator, "can_predict_proba", hasattr(estimator, "predict_proba")):
+        elif self.has_probabilities:
             means = np.asarray(estimator.predict_proba(rows), np.float64)
             picks, confidence = means.argmax(axis=1), means.max(axis=1)
         else:

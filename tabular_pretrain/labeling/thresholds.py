@@ -1,4 +1,4 @@
-"""How confident a model must be for its classes to have a promised accuracy.
+"""How high a score must be for the rows above it to have a promised accuracy or precision.
 
 This is Learn then Test (Angelopoulos, Bates, Candès, Jordan and Lei, 2021). Each threshold is a
 hypothesis, and they are tested in a fixed sequence from the strictest down, until one fails. One
@@ -9,9 +9,10 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import stats
 
-from ..model.summary import SampleSummary
+from ..model.summary import SampleSummary, SortedScores
 
 _MOST_ROWS = 20_000  # the accuracy of more accepted rows hardly varies less, and costs time
 _MOST_CUTS = 100  # finer steps would accept under a hundredth more of the rows
@@ -29,6 +30,17 @@ class Cuts(NamedTuple):
     def of(cls, summary: SampleSummary) -> Self:
         """Return up to `_MOST_CUTS` evenly spaced cuts. Where they lie depends on no label."""
         sides = [side for each in summary.by_class for side in (each.right, each.wrong)]
+        return cls.at_shares(np.linspace(0, 1, _MOST_CUTS + 1)[1:], sides, summary.worth)
+
+    @classmethod
+    def of_class(cls, members: SortedScores, others: SortedScores, worth: float) -> Self:
+        """Return cuts in the probability of a class. They are densest at the top, as it is."""
+        shares = np.geomspace(1 / (len(members.scores) + len(others.scores)), 1, _MOST_CUTS)
+        return cls.at_shares(shares, [members, others], worth)
+
+    @classmethod
+    def at_shares(cls, shares: np.ndarray, sides: list[SortedScores], worth: float) -> Self:
+        """Cut below these shares of the rows. `sides` alternates right rows and wrong ones."""
         weights = np.concatenate([side.weights for side in sides])
         is_wrong = np.repeat(np.arange(len(sides)) % 2, [len(side.scores) for side in sides])
         levels, codes = np.unique(-np.concatenate([x.scores for x in sides]), return_inverse=True)
@@ -36,21 +48,13 @@ class Cuts(NamedTuple):
             np.bincount(codes, each).cumsum() for each in (weights, weights**2, weights * is_wrong)
         )
         counts = np.bincount(codes).cumsum()
-        kept = np.unique(counts.searchsorted(np.linspace(0, len(codes), _MOST_CUTS + 1)[1:]))
-        cuts = np.r_[-levels[:-1], -np.inf], summary.worth * total**2 / squares, errors / total
+        kept = np.unique(counts.searchsorted((shares * len(codes)).round(6)))
+        cuts = np.r_[-levels[:-1], -np.inf], worth * total**2 / squares, errors / total
         return cls(*(each[kept] for each in cuts))
 
-    def p_values(self, allowed: np.ndarray, n_accepted: np.ndarray) -> np.ndarray:
-        """Return the exact p-values of more than the `allowed` share of so many rows being wrong.
-
-        For many rows this is the binomial test, and for few the hypergeometric one.
-        """
-        p_values, n_new = np.ones(len(allowed)), n_accepted.clip(1, _MOST_ROWS)
-        n_wrong, n_right = self.n_rows * self.error_rates, self.n_rows * (1 - self.error_rates)
-        most = np.floor(allowed * n_new + 1e-9).astype(int)
-        at = self.error_rates < allowed
-        p_values[at] = stats.betabinom.sf(most[at], n_new[at], n_wrong[at] + 1, n_right[at])
-        return p_values
+    def p_values(self, allowed: np.ndarray, n_accepted: np.ndarray | None = None) -> np.ndarray:
+        """Return each cut's `p_value`."""
+        return p_value(self.n_rows, self.error_rates, allowed, n_accepted)
 
     def last_to_pass(self, p_values: np.ndarray, accuracy: float, risk: float) -> int | None:
         """Return the position of the lowest threshold that passes, or None.
@@ -59,9 +63,9 @@ class Cuts(NamedTuple):
         fallback procedure of Wiens (2003).
         """
         shares, level, last = self._shares_of_the_risk(accuracy, risk), 0.0, None
-        for position, p_value in enumerate(p_values):
+        for position, each in enumerate(p_values):
             level += shares[position]
-            if level and p_value <= level:
+            if level and each <= level:
                 last = position
             else:
                 level = 0.0
@@ -79,11 +83,29 @@ class Cuts(NamedTuple):
         """Return how many times the labels would pass, if the error rates are as they seem."""
         rates = (self.n_rows * self.error_rates + 0.5) / (self.n_rows + 1)
         for growth in _GROWTHS:
-            grown = self._replace(n_rows=(n_rows := growth * self.n_rows))
-            p_values = stats.beta.sf(allowed, n_rows * rates + 1, n_rows * (1 - rates))
-            if grown.last_to_pass(p_values, accuracy, risk) is not None:
+            grown = self._replace(n_rows=growth * self.n_rows, error_rates=rates)
+            if grown.last_to_pass(grown.p_values(allowed), accuracy, risk) is not None:
                 return growth
         return None
+
+
+def p_value(
+    n_rows: ArrayLike, error_rate: ArrayLike, allowed: ArrayLike, n_new: ArrayLike | None = None
+) -> np.ndarray:
+    """Return the exact p-value of more than the `allowed` share of `n_new` rows being wrong.
+
+    The evidence is the `error_rate` in `n_rows` labelled ones. Without `n_new`, the rows are
+    endless and this is the binomial test. For few it is the hypergeometric one.
+    """
+    n_rows, error_rate, allowed = np.broadcast_arrays(n_rows, error_rate, allowed)
+    p_values, at = np.ones(allowed.shape), error_rate < allowed
+    shapes = (n_rows * error_rate + 1)[at], (n_rows * (1 - error_rate))[at]
+    if n_new is None:
+        p_values[at] = stats.beta.sf(allowed[at], *shapes)
+    else:
+        n_new = np.broadcast_to(n_new, at.shape)[at].clip(1, _MOST_ROWS)
+        p_values[at] = stats.betabinom.sf(np.floor(allowed[at] * n_new + 1e-9), n_new, *shapes)
+    return p_values
 
 
 def fewest_labels(accuracy: float, confidence: float) -> int:
@@ -97,10 +119,11 @@ def lost_by_copying(chances: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     `chances` are those of `Fidelity`.
     """
     theirs, own, of_own = chances.T
+    return (mean_above(theirs, theirs, thresholds) - mean_above(own, of_own, thresholds)).clip(0)
 
-    def mean_above(confidence: np.ndarray, values: np.ndarray) -> np.ndarray:
-        order = np.argsort(-confidence)
-        counts = np.searchsorted(-confidence[order], -thresholds, "right").clip(1)
-        return values[order].cumsum()[counts - 1] / counts
 
-    return (mean_above(theirs, theirs) - mean_above(own, of_own)).clip(0)
+def mean_above(scores: np.ndarray, values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Return the mean value of the rows at or above each threshold, or else that of the top row."""
+    order = np.argsort(-scores)
+    counts = np.searchsorted(-scores[order], -thresholds, "right").clip(1)
+    return values[order].cumsum()[counts - 1] / counts

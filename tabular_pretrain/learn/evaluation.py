@@ -87,15 +87,16 @@ def evaluate(
 def measure_fidelity(soft_labels: np.ndarray, scores: np.ndarray, target: Target) -> Fidelity:
     """Compare the teachers' soft labels with the student's raw scores for the same rows."""
     theirs = target.predictions(target.to_scores(soft_labels, floor=0))
-    own, chances = target.predictions(scores), None
+    own, chances, probabilities = target.predictions(scores), None, None
     if isinstance(target, Classes):
         of_its_class = soft_labels[np.arange(len(own)), own.argmax(axis=1)]
         chances = np.c_[target.confidence(theirs), target.confidence(own), of_its_class]
-        chances = chances[np.lexsort(chances.T)]  # so that they stand in no row's position
+        order = np.lexsort(chances.T)  # so that they stand in no row's position
+        chances, probabilities = chances[order], np.float32([theirs[order], own[order]])
     differences = target.expected(theirs) - target.expected(own)
     unit = unit_of(differences)
     errors = unit * (differences / unit).std(axis=0) / len(differences) ** 0.5
-    return Fidelity(differences.mean(axis=0), errors, chances)
+    return Fidelity(differences.mean(axis=0), errors, chances, probabilities)
 
 
 def measure_missing_cost(trained: TrainedStudent, ensemble: Ensemble) -> MissingCost | None:

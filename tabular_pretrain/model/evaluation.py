@@ -71,6 +71,9 @@ class Fidelity(Part, kind="fidelity"):
     # For classes, (n, 3): the teachers' confidence, the student's confidence, and the probability
     # that the teachers give to the student's class.
     chances: Annotated[np.ndarray | None, Key("chances")]
+    # For classes, (2, n, width): the teachers' `predict_proba` and the student's. Older files
+    # lack it.
+    probabilities: Annotated[np.ndarray | None, Key("probabilities")] = None
 
 
 @dataclass(frozen=True)
