@@ -7,6 +7,7 @@ from .embedding import EmbeddingDisplay
 from .importances import ImportanceDisplay
 from .label_reach import LabelReachDisplay
 from .mask_correlation import MaskCorrelationDisplay
+from .threshold import ThresholdDisplay
 from .training_curve import TrainingCurveDisplay
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "LabelReachDisplay",
     "MaskCorrelationDisplay",
     "PretrainingComparison",
+    "ThresholdDisplay",
     "TrainingCurveDisplay",
     "compare_pretraining",
 ]

@@ -145,6 +145,22 @@ def area_under_roc(scores: np.ndarray, is_positive: np.ndarray, models: np.ndarr
     return area
 
 
+def average_precision(scores: np.ndarray, is_positive: np.ndarray) -> Metric:
+    """Return the metric that is the precision at each positive row's score, averaged over them."""
+    levels = np.unique(scores[is_positive])
+    # Each row counts at the highest level that it reaches. A last column holds those below all.
+    places = np.arange(len(scores)), len(levels) - levels.searchsorted(scores, "right")
+    of_rows = sparse.csr_array((np.ones(len(scores)), places))
+    of_positives = sparse.csr_array((is_positive * 1.0, places))
+
+    def mean(shares: np.ndarray) -> np.ndarray:
+        found, flagged = shares @ of_positives, (shares @ of_rows).cumsum(axis=1)
+        precisions = found.cumsum(axis=1) / np.where(flagged > 0, flagged, 1)
+        return (found * precisions).sum(axis=1) / found.sum(axis=1)
+
+    return mean
+
+
 def upper_bound_of_mean(values: np.ndarray) -> float:
     """Return the upper end of the 95% interval of the values' mean."""
     return float(values.mean() + _Z * values.std() / len(values) ** 0.5)
@@ -199,12 +215,34 @@ def _roc_auc(
     return _widened(area, newcombe(area[0], sizes))
 
 
+def _average_precision(
+    probabilities: np.ndarray, classes: np.ndarray, rows: ScoringRows, folds: np.ndarray
+) -> np.ndarray:
+    """Return the `COLUMNS` of the rarer of two classes, or their mean over more classes.
+
+    The folds are pooled, since a fold with few rows of a class would overstate it. The interval
+    holds the binomial one of Boyd, Eng and Page (2013), which does not collapse for so few rows.
+    """
+    present = np.unique(classes[classes >= 0])
+    if len(present) < 2:
+        return np.full(4, np.nan)
+    shares = np.array([np.average(classes == each, weights=rows.weights) for each in present])
+    if probabilities.shape[1] == 2:
+        rarer = [int(shares[1] <= shares[0])]
+        present, shares = present[rarer], shares[rarer]
+    means = [average_precision(probabilities[:, each], classes == each) for each in present]
+    (mean,) = _estimates([lambda drawn: np.mean([x(drawn) for x in means], axis=0)], rows, folds)
+    n_rows = len(present) ** 2 / sum(1 / rows.n_effective(classes == each) for each in present)
+    return np.r_[_widened(mean, wilson(mean[0], n_rows)), shares.mean()]
+
+
 def score_classes(
     probabilities: np.ndarray, classes: np.ndarray, rows: ScoringRows
 ) -> dict[str, np.ndarray]:
     """Return each metric's `COLUMNS`. The class -1 is one that the model does not know."""
     if not len(classes):
-        return dict.fromkeys(("accuracy", "log_loss", "roc_auc"), np.full(4, np.nan))
+        names = "accuracy", "log_loss", "roc_auc", "average_precision"
+        return dict.fromkeys(names, np.full(4, np.nan))
     of_truth = probabilities[np.arange(len(classes)), classes] * (classes >= 0)
     losses = -np.log(np.where(of_truth > 0, of_truth.clip(1e-15), LEAST_PROBABILITY))
     is_right = probabilities.argmax(axis=1) == classes
@@ -218,6 +256,7 @@ def score_classes(
         "accuracy": np.r_[accuracy, shares.max()],
         "log_loss": np.r_[loss.clip(0), -shares @ np.log(shares)],
         "roc_auc": np.r_[_roc_auc(probabilities, classes, rows, folds), 0.5],
+        "average_precision": _average_precision(probabilities, classes, rows, folds),
     }
 
 
