@@ -1,10 +1,12 @@
-"""How often the promises of `estimate_mean` and `auto_label` hold, on simulated tables.
+"""How often the promises of `estimate_mean`, `auto_label` and `choose_threshold` hold.
 
 No network is trained, since the promises must hold for any model's predictions. Each case makes a
 new table for every 50 draws, and draws a sample of it to pass as y. The truth is the table's own.
+`--only` runs one of the four studies.
 """
 
 import warnings
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ import pandas as pd
 from scipy import stats
 from scipy.special import expit
 
-from tabular_pretrain import auto_label, estimate_mean
+from tabular_pretrain import auto_label, choose_threshold, estimate_mean
 
 from .runs import make_parser, run_all
 
@@ -29,6 +31,15 @@ ERRORS = {
     "just too many, rising": lambda u: 0.05 + 0.4 * u**4,
     "just too many, flat": lambda u: 0.052 + 0 * u,
 }
+# Each case of a rare class is a target, a model, a design and a number of labels.
+RARE_CASES = [
+    ("class of 10%", "good", "random", 200),
+    ("class of 10%", "poor", "random", 1000),
+    ("class of 10%", "wild", "random", 1000),
+    ("class of 10%", "good", "groups", 1000),
+    ("class of 10%", "good", "unequal", 1000),
+    *((target, "good", "random", 1000) for target in SHARES),
+]
 N_ROWS, GROUP_SIZE, DRAWS_PER_TABLE = 10_000, 4, 50
 
 
@@ -101,6 +112,15 @@ def draw(
     return Drawn(pd.Series(truth[rows], rows), rows // size if size > 1 else None)
 
 
+def samples(n_draws: int, target: str, model: str, design: str, n_labels: int) -> Iterator[tuple]:
+    """Yield the predictions and the labels of a table, and a sample of it, for each draw."""
+    rng = np.random.default_rng(n_labels)
+    for number in range(n_draws):
+        if not number % DRAWS_PER_TABLE:
+            predicted, truth, favored = make_table(target, model, design, rng)
+        yield predicted, truth, draw(truth, favored, design, n_labels, rng)
+
+
 def plain_width(drawn: Drawn) -> float:
     """Return the width of the normal interval from the labels alone, under the same design."""
     y = drawn.y.to_numpy()
@@ -122,11 +142,8 @@ def attempt(call, model, predicted: np.ndarray, drawn: Drawn) -> tuple[object, d
 
 
 def measure_mean(n_draws: int, target: str, design: str, model: str, n_labels: int) -> dict:
-    rng, rows, widths = np.random.default_rng(n_labels), [], []
-    for number in range(n_draws):
-        if not number % DRAWS_PER_TABLE:
-            predicted, truth, favored = make_table(target, model, design, rng)
-        drawn = draw(truth, favored, design, n_labels, rng)
+    rows, widths = [], []
+    for predicted, truth, drawn in samples(n_draws, target, model, design, n_labels):
         estimator = Probability() if target in SHARES else Column()
         found, row = attempt(estimate_mean, estimator, predicted, drawn)
         if found is not None:
@@ -146,7 +163,8 @@ def measure_accepting(n_draws: int, errors: str, design: str, n_labels: int) -> 
             ranks = stats.norm.cdf(favored)
             truth = (stats.norm.cdf(normals(design, rng)) >= ERRORS[errors](ranks)) * 1
         drawn = draw(truth, favored, design, n_labels, rng)
-        found, row = attempt(auto_label, Probability(), 1 - ranks / 2, drawn)
+        call = partial(auto_label, max_rare_lost=1)  # its errors are the rarer class
+        found, row = attempt(call, Probability(), 1 - ranks / 2, drawn)
         if found is not None:
             accepted = np.setdiff1d(np.flatnonzero(found.notna()), drawn.y.index)
             row["fails"] = len(accepted) > 0 and truth[accepted].mean() < 0.95
@@ -155,8 +173,43 @@ def measure_accepting(n_draws: int, errors: str, design: str, n_labels: int) -> 
     return pd.DataFrame(rows).astype(float).mean().to_dict()
 
 
+def measure_rare_lost(n_draws: int, **case) -> dict:
+    rows = []
+    for predicted, truth, drawn in samples(n_draws, **case):
+        found, row = attempt(auto_label, Probability(), predicted, drawn)
+        row["fails"] = row["inaccurate"] = False
+        if found is not None:
+            given = np.delete(found.cat.codes.to_numpy(), drawn.y.index)
+            truth = np.delete(truth, drawn.y.index)
+            row["fails"] = (given[truth == 1] == 0).mean() > 0.2
+            row["inaccurate"] = (given == truth).sum() < 0.95 * (given >= 0).sum()
+            row["accepted"] = (given >= 0).mean()
+        rows.append(row)
+    return pd.DataFrame(rows).astype(float).mean().to_dict()
+
+
+def measure_threshold(n_draws: int, aim: str, **case) -> dict:
+    """Ask for a recall of 0.8, or for ten points less precision than half of the class has."""
+    rows = []
+    for predicted, truth, drawn in samples(n_draws, **case):
+        at_half = truth[predicted >= np.median(predicted[truth == 1])].mean()
+        wanted = 0.8 if aim == "recall" else at_half - 0.1
+        call = partial(choose_threshold, pos_label=1, **{aim: wanted})
+        found, row = attempt(call, Probability(), predicted, drawn)
+        row["fails"] = False
+        if found is not None:
+            is_flagged = predicted >= found["threshold"]
+            reached = {"recall": is_flagged[truth == 1], "precision": truth[is_flagged]}
+            row |= {name: each.mean() for name, each in reached.items()}
+            row["fails"] = row[aim] < wanted
+        rows.append(row | {"wanted": wanted})
+    return pd.DataFrame(rows).astype(float).mean().to_dict()
+
+
 def main(argv=None) -> None:
-    args = make_parser(__doc__, n_seeds=1000).parse_args(argv)
+    parser = make_parser(__doc__, n_seeds=1000)
+    parser.add_argument("--only", choices=["mean", "accepting", "rare_lost", "threshold"])
+    args = parser.parse_args(argv)
     of_means = [
         {"target": target, "model": model, "design": design, "n_labels": n}
         for design, n in SAMPLES
@@ -168,7 +221,19 @@ def main(argv=None) -> None:
         for design, n in SAMPLES_TO_ACCEPT
         for errors in ERRORS
     ]
-    for measure, cases in (measure_mean, of_means), (measure_accepting, of_accepting):
+    of_rare = [
+        dict(zip(("target", "model", "design", "n_labels"), case, strict=True))
+        for case in RARE_CASES
+    ]
+    studies = {
+        measure_mean: of_means,
+        measure_accepting: of_accepting,
+        measure_rare_lost: of_rare,
+        measure_threshold: [{"aim": x} | case for x in ("recall", "precision") for case in of_rare],
+    }
+    for measure, cases in studies.items():
+        if args.only and measure.__name__ != f"measure_{args.only}":
+            continue
         file = args.results / f"simulation-{measure.__name__}-{args.seeds}.json"
         rows = run_all(partial(measure, args.seeds), cases, file, args.jobs)
         print(rows.round(3).to_string(index=False))

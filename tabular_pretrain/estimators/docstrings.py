@@ -142,8 +142,9 @@ held_out_predictions_ : ndarray of shape (n_labeled, n_classes), or a regressor'
     its label. If the network's own predictions score worse, those are given instead. A row that
     was not held out has NaN. They reveal the labels, so neither `save` nor pickle keeps them.
 held_out_scores_ : DataFrame
-    The `score` of those predictions by three metrics, from `low` to `high` with 95% confidence,
-    beside that of a `constant_guess`. They hold for rows that are `is_like_labeled`.
+    The `score` of those predictions by each metric, from `low` to `high` with 95% confidence,
+    beside that of a `constant_guess`. They hold for rows that are `is_like_labeled`. A classifier's
+    `average_precision` is that of the rarer of two classes, or the mean over more classes.
 share_like_labeled_ : float
     The share of such rows in a sample of the pool, or NaN without a pool.
 training_only_gain_ : float
