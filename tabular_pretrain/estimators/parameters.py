@@ -25,7 +25,7 @@ class TrainingParameters(BaseEstimator):
     training_only_features: Columns | None = None
     numeric_encoding: str = "auto"
     encoder: EncoderLike | None = None
-    hidden_layer_sizes: Sequence[int] = (256, 256)
+    hidden_layer_sizes: Sequence[int] | str = (256, 256)
     learning_rate: float = 0.008
     batch_size: int = 256
     max_steps: int | str = "auto"

@@ -248,7 +248,8 @@ def make_transformer(predictor: PretrainedPredictor, n_columns: int) -> Pretrain
     given = predictor.transformer
     template = given.estimator if isinstance(given, FrozenEstimator) else given
     if template is None:
-        template = MCLTransformer(batch_size=96 if n_columns < _WIDE else 128, **BEFORE_LABELS)
+        batch_size = 96 if n_columns < _WIDE else 128
+        template = MCLTransformer(hidden_layer_sizes="auto", batch_size=batch_size, **BEFORE_LABELS)
     if not isinstance(template, PretrainingTransformer):
         raise ValueError(
             f"The 'transformer' parameter of {type(predictor).__name__} must be one of this "

@@ -17,6 +17,8 @@ _PENALTY_ON_SUM = 2.0
 _PENALTY_ON_TEMPERATURE = 0.25
 # The factor on a blend's scores is bounded, as a few heavy rows may be all right or all wrong.
 _LIMITS_OF_SHARPENING = 0.25, 4.0
+# A teacher with less of the blend is dropped, since it would still have to label the whole pool.
+_LEAST_SHARE = 0.07
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,12 @@ def _fit_factors(
     return minimize(objective, start, jac=True, bounds=bounds).x
 
 
+def _pruned(shares: np.ndarray) -> np.ndarray:
+    """Return the shares with the slight ones at zero, and the same sum."""
+    kept = np.where(shares >= min(_LEAST_SHARE * shares.sum(), shares.max()), shares, 0)
+    return kept * (shares.sum() / (kept.sum() or 1))
+
+
 def fit_blend(
     out_of_fold: Sequence[np.ndarray], target: Target, weights: np.ndarray, prior: np.ndarray
 ) -> Blend:
@@ -87,7 +95,7 @@ def fit_blend(
     penalty = _PENALTY_ON_SPREAD * (np.eye(n_teachers) - 1 / n_teachers) + _PENALTY_ON_SUM
     loss = target.blend_loss(weights, scores @ equal)
     if not target.is_categorical:
-        shares = _fit_factors(scores, loss, equal, penalty)
+        shares = _pruned(_fit_factors(scores, loss, equal, penalty))
         return Blend(shares, shares, np.zeros(1))
 
     # Each teacher is first calibrated by itself, with one factor on its scores and one on the log
@@ -99,6 +107,7 @@ def fit_blend(
     fits = np.array([_fit_factors(pair, loss, start, pull, n_signed=1) for pair in pairs])
     beyond_prior = scores * fits[:, 0] + priors * (fits[:, 1] - 1)
     shares = _fit_factors(beyond_prior, lambda sums: loss(sums + log_prior), equal, penalty)
+    shares = _pruned(shares)
     return Blend(shares, shares * fits[:, 0], log_prior * (1 + shares @ (fits[:, 1] - 1)))
 
 

@@ -23,7 +23,7 @@ _STUDENT_SHARE = 0.9  # the rest is for the evaluation
 _LEAST_STUDENT_SHARE = 0.15
 
 # The teachers must label every row that the student learns on, so more would waste their time.
-_TRANSFER_ROWS = 16_000
+_TRANSFER_ROWS = 10_000
 _TRANSFER_ROWS_WHEN_WARM = 6000
 _TRANSFER_ROWS_WITH_TIME = 60_000
 _POOL_ROWS_WITHOUT_A_STUDENT = 5000  # each fold builds a graph, which costs the square of its rows

@@ -129,7 +129,7 @@ def _train_corrector(
     net = CorrectorNet(
         layout=_with_mask_slots(encoder.layout),
         n_outputs=n_slots,
-        hidden_layer_sizes=pretrained.hidden_layer_sizes,
+        hidden_layer_sizes=pretrained.layer_sizes,
         learning_rate=0.005,
         max_steps=n_steps,
         precision=pretrained.precision_,

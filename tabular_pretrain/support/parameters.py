@@ -99,7 +99,7 @@ RULES = {
     "early_stopping": BOOL,
     "encoder": NONE | Rule("a torch module, or a function of the input width to one", callable),
     "fine_tune": BOOL | one_of("classification", "regression"),
-    "hidden_layer_sizes": Rule("a non-empty tuple of positive integers", _are_layer_sizes),
+    "hidden_layer_sizes": AUTO | Rule("a non-empty tuple of positive integers", _are_layer_sizes),
     "learning_rate": POSITIVE,
     "mask_probability": PROBABILITY,
     "masking": one_of("independent", "complementary", "latent"),

@@ -1,5 +1,6 @@
 """A Gaussian process on the columns and the words."""
 
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -17,7 +18,8 @@ _MOST_ROWS_TO_TUNE = 900  # tuning takes many solves
 # If all folds share this many rows, one kernel tuned on those is as good as one for each fold.
 _FEWEST_TO_TUNE_ONCE = 700
 # Each fold may tune its kernel for this share of the time that is left.
-_TUNING_SHARE_OF_TIME = 0.08
+_TUNING_SHARE_OF_TIME = 0.15
+_N_STEPS = 20  # half as many cost a regression up to 4%, and more overfit a few rows
 # A softplus of this width keeps a regressed probability above zero.
 _SOFTNESS = 0.1
 # The logarithm of that softplus has a slope of about this, divided by the root of the class's
@@ -48,18 +50,25 @@ class GaussianProcessTeacher(Teacher):
 
     covariance: Callable[[FeatureRows, FeatureRows], np.ndarray]
     noise: float
-    _shared_kernel: Kernel | None = None
 
     def fit(self) -> np.ndarray:
-        folds = self.data.folds
-        if folds.splits and len(common := folds.never_held_out) >= _FEWEST_TO_TUNE_ONCE:
-            self._shared_kernel = self._tune_kernel(common, n_folds=len(folds.splits) + 1)
+        data = self.data
+        trains = [train for train, _ in data.folds.splits]
+        self._kernels = [
+            (rows, self._tune_kernel(rows, _N_STEPS))
+            for rows in shared_rows(trains, min(_FEWEST_TO_TUNE_ONCE, 0.39 * len(data.train)))
+        ]
         return super().fit()
 
     def fit_model(self, train: np.ndarray) -> ScoreFunction:
         is_final = len(train) == self.data.folds.n_train
+        allowed = [(len(rows), each) for rows, each in self._kernels if np.isin(rows, train).all()]
+        n_rows, kernel = max(allowed, key=lambda pair: pair[0], default=(0, None))
+        if kernel is None:
+            kernel = self._tune_kernel(train, _N_STEPS)
+        elif is_final and n_rows < _FEWEST_TO_TUNE_ONCE:
+            kernel = self._tune_kernel(train, _N_STEPS // 2, start=kernel)
         train = self.data.sample(train, _MOST_ROWS)
-        kernel = self._shared_kernel or self._tune_kernel(train)
         known, scaled, row_weights, center, spread = self._examples(train)
         coefficients = solve(kernel, known, scaled, row_weights)
 
@@ -100,10 +109,21 @@ class GaussianProcessTeacher(Teacher):
         scaled = torch.from_numpy((soft_labels - center) / spread)
         return _Examples(Points(rows.units, rows.words), scaled, weights, center, spread)
 
-    def _tune_kernel(self, train: np.ndarray, n_folds: int = 1) -> Kernel:
-        """Return a kernel that is tuned on these rows, in the time allowed for so many folds."""
-        deadline = self.data.deadline.share(n_folds * _TUNING_SHARE_OF_TIME)
+    def _tune_kernel(self, train: np.ndarray, n_steps: int, start: Kernel | None = None) -> Kernel:
+        """Return a kernel that is tuned on these rows, from a copy of `start` if that is given."""
+        deadline = self.data.deadline.share(_TUNING_SHARE_OF_TIME)
         points, scaled, weights, *_ = self._examples(self.data.sample(train, _MOST_ROWS_TO_TUNE))
-        kernel = Kernel(self.data.labeled.inputs, len(points.words))
-        tune(kernel, points, scaled, weights, is_late=lambda: deadline.has_passed)
+        kernel = copy.deepcopy(start) or Kernel(self.data.labeled.inputs, len(points.words))
+        tune(kernel, points, scaled, weights, n_steps, is_late=lambda: deadline.has_passed)
         return kernel
+
+
+def shared_rows(trains: list[np.ndarray], n_fewest: float) -> list[np.ndarray]:
+    """Divide the training sets into runs that have `n_fewest` rows in common, and return those."""
+    shared: list[np.ndarray] = []
+    for train in trains:
+        if shared and len(common := np.intersect1d(shared[-1], train)) >= n_fewest:
+            shared[-1] = common
+        else:
+            shared.append(train)
+    return shared

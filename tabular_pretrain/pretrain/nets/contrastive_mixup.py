@@ -92,7 +92,7 @@ class ContrastiveMixupNet(PretrainingNet):
             return self.encoder
         levels = self.layout.levels if self.layout and self.category_embeddings else ()
         counts = [len(names) for names in levels if names]
-        return partial(embedded_mlp, counts, self.hidden_layer_sizes) if counts else None
+        return partial(embedded_mlp, counts, self.layer_sizes) if counts else None
 
     def _check_mixup_layer(self, module: RowEncoder) -> None:
         """Raise if the encoder in `module` has fewer layers than `mixup_layer`."""

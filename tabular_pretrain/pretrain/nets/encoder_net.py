@@ -31,6 +31,8 @@ from .schedule import StepSchedule
 AUTO_MAX_STEPS = 1000  # for max_steps="auto"; they take a few seconds
 # After this many passes over a small table, the net would only memorise it.
 _AUTO_MAX_PASSES = 200
+# With hidden_layer_sizes="auto", a layer has about two units for each slot, within these limits.
+AUTO_WIDTHS = 96, 256
 
 
 def sample_of(rows: np.ndarray, n_rows: int = 10_000) -> np.ndarray:
@@ -60,7 +62,7 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
 
     layout: Layout | None = None
     encoder: EncoderLike | None = None
-    hidden_layer_sizes: Sequence[int] = (256, 256)
+    hidden_layer_sizes: Sequence[int] | str = (256, 256)
     numeric_encoding: str = "auto"
     learning_rate: float = 0.008
     batch_size: int = 256
@@ -85,6 +87,14 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
             warm_start=self.warm_start,
             verbose=self.verbose,
         )
+
+    @property
+    def layer_sizes(self) -> Sequence[int]:
+        """Return `hidden_layer_sizes` as numbers, working out "auto" from the table's width."""
+        if not isinstance(self.hidden_layer_sizes, str):
+            return self.hidden_layer_sizes
+        n_slots = len(self.layout.names) if self.layout else self.n_features_in_
+        return (int(np.clip(32 * (n_slots // 16), *AUTO_WIDTHS)),) * 2
 
     def make_encoder(self) -> EncoderLike | None:
         """Return what builds the encoder, or None for the plain MLP."""
@@ -148,7 +158,7 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
         else:
             layout = self.layout or Layout.of_numbers(self.n_features_in_)
             inputs = InputEncoding(self._sample, layout, self.numeric_encoding)
-            self.module_ = RowEncoder(inputs, self.make_encoder(), self.hidden_layer_sizes).float()
+            self.module_ = RowEncoder(inputs, self.make_encoder(), self.layer_sizes).float()
         self.heads_ = self.make_heads().float()
         return self
 

@@ -1,5 +1,6 @@
 """The base class of the nets whose encoder gives a transformer its features."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from torch import nn
 
 from ...support.threads import at_most_threads, one_torch_thread
 from ..layers.features import Features
-from .encoder_net import EncoderNet, sample_of
+from .encoder_net import AUTO_WIDTHS, EncoderNet, sample_of
 from .schedule import StepSchedule
 
 # While the held-out loss keeps falling, a fit may take this many times the usual steps.
@@ -36,6 +37,8 @@ class PretrainingNet(EncoderNet):
         if self.max_steps != "auto" or not self.holds_out(len(rows)):
             return StepSchedule(n_steps, self.max_time)
         if self.max_time is None:
+            if self.hidden_layer_sizes == "auto":  # a narrow table has little to teach
+                n_steps = math.ceil(n_steps * (self.layer_sizes[0] / AUTO_WIDTHS[1]) ** 2.5)
             least = round(n_steps * _NOISE_OF_A_GAIN / max(tol, _NOISE_OF_A_GAIN))
             # The loss is a mean over columns, so the same fall means more on a wide table.
             tol *= loss_scale / self.module_.inputs.n_columns**0.5
