@@ -24,7 +24,14 @@ TARGETS = ["normal", "log-normal", "80% zeros", *SHARES]
 # Each sample is a design and a number of labels.
 SAMPLES = [("random", 50), ("random", 200), ("random", 1000), ("groups", 200), ("unequal", 200)]
 MODELS = {50: ["good", "poor", "wild"], 200: ["good", "wild"], 1000: ["good", "poor"]}
-SAMPLES_TO_ACCEPT = [("random", 200), ("random", 1000), ("groups", 1000), ("unequal", 1000)]
+# These have a `max_rare_lost` too.
+SAMPLES_TO_ACCEPT = [
+    ("random", 200, 1),
+    ("random", 1000, 1),
+    ("groups", 1000, 1),
+    ("unequal", 1000, 1),
+    ("random", 400, 0.2),
+]
 # The chance of an error at rank u of the confidence, from 0 to 1. 5% is what may be wrong.
 ERRORS = {
     "calibrated": lambda u: 0.4 * u**4,
@@ -35,9 +42,11 @@ ERRORS = {
 RARE_CASES = [
     ("class of 10%", "good", "random", 200),
     ("class of 10%", "poor", "random", 1000),
+    ("class of 10%", "blind", "random", 1000),
     ("class of 10%", "wild", "random", 1000),
     ("class of 10%", "good", "groups", 1000),
     ("class of 10%", "good", "unequal", 1000),
+    ("class of 10%", "good", "top fifth", 1000),
     *((target, "good", "random", 1000) for target in SHARES),
 ]
 N_ROWS, GROUP_SIZE, DRAWS_PER_TABLE = 10_000, 4, 50
@@ -76,7 +85,8 @@ def make_table(target: str, model: str, design: str, rng: np.random.Generator) -
     """Return the predictions, the labels, and a variable by which rows are likelier sampled.
 
     A good model sees 80% of the variance behind the labels, and a poor one 10%. A wild one is the
-    good one with one prediction in 500 replaced by a huge one, or for classes 5% turned around.
+    good one with one prediction in 500 replaced by a huge one, or for classes 5% turned around. A
+    blind one is the good one's predictions in random order.
     """
     seen = 0.1 if model == "poor" else 0.8
     signal = seen**0.5 * normals(design, rng)
@@ -92,6 +102,8 @@ def make_table(target: str, model: str, design: str, rng: np.random.Generator) -
             predicted, truth = predicted * np.exp(0.5), truth * np.exp(normals(design, rng))
     if model == "wild" and target in SHARES:
         predicted = np.where(rng.random(N_ROWS) < 0.05, predicted < 0.5, predicted)
+    elif model == "blind":
+        predicted = rng.permutation(predicted)
     elif model == "wild":
         predicted = np.where(rng.random(N_ROWS) < 0.002, 1000 * truth.std(), predicted)
     return predicted, truth, signal / seen**0.5
@@ -100,9 +112,14 @@ def make_table(target: str, model: str, design: str, rng: np.random.Generator) -
 def draw(
     truth: np.ndarray, favored: np.ndarray, design: str, n_labels: int, rng: np.random.Generator
 ) -> Drawn:
-    """Draw about `n_labels` labels. Unequal chances differ by up to a factor of five."""
-    if design == "unequal":
-        chances = 1 + 4 * expit(2 * favored)
+    """Draw about `n_labels` labels.
+
+    "unequal" chances differ by up to a factor of five. The "top fifth" is twenty times as likely
+    to be drawn as the rest, as when a person looks for a rare class.
+    """
+    if design in ("unequal", "top fifth"):
+        is_top = favored > stats.norm.isf(0.2)
+        chances = 1 + (4 * expit(2 * favored) if design == "unequal" else 19.0 * is_top)
         chances *= n_labels / chances.sum()
         rows = np.flatnonzero(rng.random(N_ROWS) < chances)
         return Drawn(pd.Series(truth[rows], rows), sample_weight=1 / chances[rows])
@@ -155,7 +172,9 @@ def measure_mean(n_draws: int, target: str, design: str, model: str, n_labels: i
     return pd.DataFrame(rows).astype(float).mean().to_dict() | {"width": ours / plain}
 
 
-def measure_accepting(n_draws: int, errors: str, design: str, n_labels: int) -> dict:
+def measure_accepting(
+    n_draws: int, errors: str, design: str, n_labels: int, max_rare_lost: float = 1
+) -> dict:
     rng, rows = np.random.default_rng(n_labels), []
     for number in range(n_draws):
         if not number % DRAWS_PER_TABLE:
@@ -163,7 +182,7 @@ def measure_accepting(n_draws: int, errors: str, design: str, n_labels: int) -> 
             ranks = stats.norm.cdf(favored)
             truth = (stats.norm.cdf(normals(design, rng)) >= ERRORS[errors](ranks)) * 1
         drawn = draw(truth, favored, design, n_labels, rng)
-        call = partial(auto_label, max_rare_lost=1)  # its errors are the rarer class
+        call = partial(auto_label, max_rare_lost=max_rare_lost)  # its errors are the rarer class
         found, row = attempt(call, Probability(), 1 - ranks / 2, drawn)
         if found is not None:
             accepted = np.setdiff1d(np.flatnonzero(found.notna()), drawn.y.index)
@@ -189,11 +208,14 @@ def measure_rare_lost(n_draws: int, **case) -> dict:
 
 
 def measure_threshold(n_draws: int, aim: str, **case) -> dict:
-    """Ask for a recall of 0.8, or for ten points less precision than half of the class has."""
+    """Ask for a recall of 0.8, or for ten points less precision than at a recall of 0.5.
+
+    The precision is at least a little more than flagging every row would give.
+    """
     rows = []
     for predicted, truth, drawn in samples(n_draws, **case):
         at_half = truth[predicted >= np.median(predicted[truth == 1])].mean()
-        wanted = 0.8 if aim == "recall" else at_half - 0.1
+        wanted = 0.8 if aim == "recall" else max(at_half - 0.1, 1.02 * truth.mean())
         call = partial(choose_threshold, pos_label=1, **{aim: wanted})
         found, row = attempt(call, Probability(), predicted, drawn)
         row["fails"] = False
@@ -217,8 +239,8 @@ def main(argv=None) -> None:
         for model in MODELS[n]
     ]
     of_accepting = [
-        {"errors": errors, "design": design, "n_labels": n}
-        for design, n in SAMPLES_TO_ACCEPT
+        {"errors": errors, "design": design, "n_labels": n, "max_rare_lost": most}
+        for design, n, most in SAMPLES_TO_ACCEPT
         for errors in ERRORS
     ]
     of_rare = [

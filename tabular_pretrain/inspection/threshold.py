@@ -136,20 +136,20 @@ def _curve(ranking: Ranking) -> pd.DataFrame:
     sides, worth, rng = (ranking.members, ranking.others), ranking.worth, np.random.default_rng(0)
     thresholds = np.unique(ranking.members.scores)[::-1]
 
-    def flagged(side: SortedScores, factors: np.ndarray | float = 1.0) -> np.ndarray:
-        from_the_top = np.r_[(side.weights * factors)[::-1].cumsum()[::-1], 0]
-        return from_the_top[side.scores.searchsorted(thresholds)]
+    def redrawn(side: SortedScores) -> np.ndarray:
+        factors = rng.gamma(worth, 1 / worth, len(side.scores))
+        return SortedScores(side.scores, side.weights * factors).weight_above(thresholds)
 
-    found, wrong = map(flagged, sides)
+    found, wrong = (side.weight_above(thresholds) for side in sides)
     recall, lows, highs = found / found[-1], [], []
-    one_row = np.concatenate([side.weights for side in sides]).mean() / worth
+    of_one_row = [side.weights.sum() / max(len(side.weights), 1) / worth for side in sides]
     for _ in range(_N_DRAWS):
-        drawn = [flagged(x, rng.gamma(worth, 1 / worth, len(x.scores))) for x in sides]
-        unseen = rng.exponential(one_row)
-        n_found = recall * drawn[0][-1]
-        n_wrong = drawn[1][drawn[0].searchsorted(n_found * (1 - 1e-9))]
-        lows.append(n_found / (n_found + n_wrong + unseen))
-        highs.append((n_found + unseen) / (n_found + n_wrong + unseen))
+        members, others = map(redrawn, sides)
+        n_right = recall * members[-1]
+        n_flagged = n_right + others[members.searchsorted(n_right)]
+        one_right, one_wrong = rng.exponential(of_one_row)
+        lows.append(n_right / (n_flagged + one_wrong))
+        highs.append((n_right + one_right) / (n_flagged + one_right))
     return pd.DataFrame(
         {
             "threshold": thresholds,

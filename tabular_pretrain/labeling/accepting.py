@@ -1,18 +1,26 @@
 """Labelling the rows of which a model is sure enough."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..support.parameters import LEVEL, check_parameters
+from ..model.summary import SortedScores
+from ..support.parameters import LEVEL, PROBABILITY, Rule, check_parameters
 from ..support.types import FilePath, Vector
 from ..support.warning import warn_the_caller
 from ..tables.source import Source, open_source
 from ..tables.unlabeled import PoolLike
 from .evidence import REMEDY, Evidence, fair_sample
 from .models import AnyModel, as_model
+from .ranking import PairedScores, Ranking, paired_answers
 from .thresholds import Cuts, fewest_labels, lost_by_copying
+
+_ONE = Rule("1 for no limit", lambda value: PROBABILITY.accepts(value) and value == 1)
+_RULES = {"accuracy": LEVEL, "max_rare_lost": LEVEL | _ONE, "confidence": LEVEL}
+_RARE = 1 / 3  # of an even share, among more than two classes
+_NO_LIMIT = "pass max_rare_lost=1 to promise only the accuracy"
 
 
 def auto_label(
@@ -21,6 +29,7 @@ def auto_label(
     y: Vector | None = None,
     *,
     accuracy: float = 0.95,
+    max_rare_lost: float = 0.2,
     confidence: float = 0.9,
     groups: Vector | None = None,
     sample_weight: Vector | None = None,
@@ -28,8 +37,8 @@ def auto_label(
     """Label as many rows as can be promised to have `accuracy`, and leave the rest to people.
 
     Rows are accepted from the surest down, as far as an exact binomial test on labelled rows puts
-    their accuracy above the one asked for. The model's probabilities only order the rows, so they
-    need not be calibrated.
+    their accuracy above the one asked for, and the loss of a rare class below `max_rare_lost`. The
+    model's probabilities only order the rows, so they need not be calibrated.
 
     Parameters
     ----------
@@ -44,8 +53,11 @@ def auto_label(
     accuracy : float
         The share of the accepted labels that must be right: of all together, not of each class.
         Rows whose label is known do not count towards it.
+    max_rare_lost : float
+        The largest share of a rare class that may be given another label, or 1 for no limit. The
+        rarer of two classes is rare. So is, among more, each with under a third of an even share.
     confidence : float
-        The chance that they are.
+        The chance that each of the two promises is kept.
     groups : array aligned with y, or None
         If whole groups were sampled, such as all the rows of some people, each row's group.
     sample_weight : array aligned with y, or None
@@ -60,8 +72,9 @@ def auto_label(
     Raises
     ------
     ValueError
-        If even a perfect model would need more labels: 45 for the defaults. Also if the labels,
-        those of y or else of the fit, are clearly no fair sample of X, as after `rows_to_label`.
+        If even a perfect model would need more labels: for the defaults 45, and 11 or so of each
+        rare class. Also if the labels, those of y or else of the fit, are clearly no fair sample
+        of X, as after `rows_to_label`.
 
     See Also
     --------
@@ -83,8 +96,8 @@ def auto_label(
     >>> len(accepted) > 2500, bool((accepted == truth[accepted.index]).mean() > 0.95)
     (True, True)
     """
-    promise = {"accuracy": accuracy, "confidence": confidence}
-    check_parameters(auto_label, promise, dict.fromkeys(promise, LEVEL))
+    promise = {"accuracy": accuracy, "max_rare_lost": max_rare_lost, "confidence": confidence}
+    check_parameters(auto_label, promise, _RULES)
     model = as_model(model)
     if model.classes is None:
         raise ValueError(
@@ -105,14 +118,26 @@ def auto_label(
             "ask for less."
         )
 
-    picks, confidences = _predict(model, source, only_like=y is None)
+    picks, confidences, mean_outputs = _predict(model, source, only_like=y is None)
     promised = np.delete(confidences, known.index)
     promised = np.sort(promised[~np.isnan(promised)])
     n_accepted = len(promised) - promised.searchsorted(cuts.thresholds)
     allowed, risk = _allowed_error_rates(cuts, evidence, accuracy), 1 - confidence
-    last = cuts.last_to_pass(cuts.p_values(allowed, n_accepted), accuracy, risk)
+    p_values, n_safe = cuts.p_values(allowed, n_accepted), len(cuts.thresholds)
+    if max_rare_lost < 1 and len(promised):
+        for number, share in _rare_classes(evidence, mean_outputs).items():
+            n_new = round(share * (len(source) - len(known)))
+            limit = _highest_to_refuse(model, evidence, number, n_new, max_rare_lost, confidence)
+            n_safe = min(n_safe, np.count_nonzero(cuts.thresholds.clip(0) > limit))
+    last = cuts.last_to_pass(p_values[:n_safe], accuracy, risk)
     if np.isnan(confidences).all():
         warn_the_caller(f"No row is accepted: none of them is_like_labeled. {REMEDY}")
+    elif last is None and cuts.last_to_pass(p_values, accuracy, risk) is not None:
+        warn_the_caller(
+            f"No row is accepted: the model misses a rare class even where it is sure, so "
+            f"max_rare_lost={max_rare_lost} leaves too few rows to promise accuracy={accuracy}. "
+            f"Label more random rows, or {_NO_LIMIT}."
+        )
     elif last is None:
         outlook = "The model errs too often even where it is surest, so fit it on more labels"
         if growth := cuts.growth_needed(allowed, accuracy, risk):
@@ -127,14 +152,63 @@ def auto_label(
     return pd.Series(pd.Categorical.from_codes(picks, model.classes), source.index, name="label")
 
 
-def _predict(model: AnyModel, source: Source, only_like: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's class, and the confidence in it, which is NaN if it may not be accepted."""
-    picks, confidences = np.empty(len(source), np.int32), np.empty(len(source))
+def _predict(
+    model: AnyModel, source: Source, only_like: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's class, the confidence in it, and each class's mean probability.
+
+    The confidence is NaN for a row that may not be accepted.
+    """
+    picks, confidences, sums = np.empty(len(source), np.int32), np.empty(len(source)), []
     for positions, rows in source.blocks():
         answers, is_like = model.answer(rows)
         picks[positions] = answers.picks
         confidences[positions] = np.where(is_like | (not only_like), answers.confidence, np.nan)
-    return picks, confidences
+        sums.append(answers.outputs.sum(axis=0))
+    return picks, confidences, np.sum(sums, axis=0) / len(source)
+
+
+def _rare_classes(evidence: Evidence, mean_outputs: np.ndarray) -> dict[int, float]:
+    """Return the share of the table that each rare class has, by the class's position.
+
+    Among many even classes, one would often seem rare in the labels alone. So their shares are
+    corrected by how much more of each class the model sees in the table than in the sample.
+    """
+    shares = evidence.summary.truths.means[0].copy()
+    for number, in_table in enumerate(mean_outputs):
+        scores = evidence.summary.by_class[number]
+        sides = scores.members, scores.others
+        total = sum(side.weights.sum() for side in sides)
+        shares[number] += in_table - sum(side.scores @ side.weights for side in sides) / total
+    is_rare = shares < _RARE / len(shares)
+    if len(mean_outputs) == 2:
+        is_rare[shares[:2].argmin()] = True
+    return {number: shares[number] for number in np.flatnonzero(is_rare).tolist()}
+
+
+def _highest_to_refuse(
+    model: AnyModel, evidence: Evidence, number: int, n_new: int, most: float, confidence: float
+) -> float:
+    """Return the confidence above which a class loses at most this share of its `n_new` rows.
+
+    That is a threshold for its recall, where a row scores minus its confidence in another class.
+    """
+    ranking, scores = Ranking.of(evidence, number), evidence.summary.by_class[number]
+    if shortage := ranking.shortage(1 - most, 1 - confidence, n_new):
+        raise ValueError(
+            f"max_rare_lost={most} with confidence={confidence} {shortage}, or {_NO_LIMIT}."
+        )
+    members = SortedScores.fit(
+        np.r_[-scores.wrong.scores, np.full(len(scores.right.scores), np.inf)],
+        np.r_[scores.wrong.weights, scores.right.weights],
+    )
+    ranking = replace(ranking, members=members)
+    threshold = ranking.threshold_for_recall(1 - most, 1 - confidence, n_new)
+    if answers := paired_answers(model, evidence, f", or {_NO_LIMIT}"):
+        theirs, own = (np.where(x.picks == number, np.inf, -x.confidence) for x in answers)
+        paired = PairedScores(theirs, own, answers[0].means[:, number])
+        threshold = paired.with_same_recall(threshold)
+    return -threshold
 
 
 def _allowed_error_rates(cuts: Cuts, evidence: Evidence, accuracy: float) -> np.ndarray:

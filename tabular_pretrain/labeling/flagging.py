@@ -1,7 +1,6 @@
 """Choosing the probability above which rows are flagged as one class."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -110,19 +109,19 @@ def choose_threshold(
         for_new_rows=True,
     )
     number = positive_class(evidence, pos_label)
-    ranking = Ranking.of(evidence, number)
+    ranking, paired = Ranking.of(evidence, number), None
     if answers := paired_answers(model, evidence):
         theirs, own = answers
-        columns = (each[:, number] for each in (theirs.outputs, own.outputs, theirs.means))
-        ranking = replace(ranking, paired=PairedScores(*columns))
-    if shortage := ranking.shortage(aim, 1 - confidence):
-        raise ValueError(f"{name}={aim} with confidence={confidence} {shortage}. Or ask for less.")
+        paired = PairedScores(*(x[:, number] for x in (theirs.outputs, own.outputs, theirs.means)))
+    shortage = ranking.shortage(aim, 1 - confidence)
+    if shortage and (name == "recall" or not ranking.share):
+        raise ValueError(f"{name}={aim} with confidence={confidence} {shortage}, or ask for less.")
 
     if name == "recall":
         in_sample = ranking.threshold_for_recall(aim, 1 - confidence)
-        threshold = ranking.paired.with_same_recall(in_sample) if ranking.paired else in_sample
+        threshold = paired.with_same_recall(in_sample) if paired else in_sample
     else:
-        threshold = in_sample = _threshold_for_precision(ranking, aim, confidence)
+        threshold = in_sample = _threshold_for_precision(ranking, paired, aim, confidence)
     estimates = np.minimum(ranking.at(in_sample), ranking.at(threshold))
 
     n_flagged, next_lower = 0, 0.0
@@ -139,22 +138,32 @@ def choose_threshold(
     )
 
 
-def _threshold_for_precision(ranking: Ranking, precision: float, confidence: float) -> float:
+def _threshold_for_precision(
+    ranking: Ranking, paired: PairedScores | None, precision: float, confidence: float
+) -> float:
     """Return the lowest threshold that promises `precision`, or raise with the best that would."""
     cuts, risk = Cuts.of_class(ranking.members, ranking.others, ranking.worth), 1 - confidence
-    lost = np.zeros(len(cuts.thresholds))
-    if ranking.paired:
-        lost = ranking.paired.precision_lost(cuts.thresholds)
+    flagged = sum(x.weight_above(cuts.thresholds) for x in (ranking.members, ranking.others))
+    lost = paired.precision_lost(cuts.thresholds) if paired else np.zeros(len(cuts.thresholds))
+
+    def within_reach(aim: float) -> tuple[Cuts, np.ndarray]:
+        # No risk is spent on cuts that flag more rows than the whole class could make up for.
+        n_cuts = max(np.count_nonzero(aim * flagged <= ranking.members.weights.sum()), 1)
+        return cuts.first(n_cuts), 1 - aim - lost[:n_cuts]
 
     def last_to_pass(aim: float) -> int | None:
-        return cuts.last_to_pass(cuts.p_values(1 - aim - lost), aim, risk)
+        tested, allowed = within_reach(aim)
+        return tested.last_to_pass(tested.p_values(allowed), aim, risk)
 
     if (last := last_to_pass(precision)) is not None:
         return max(float(cuts.thresholds[last]), 0.0)
     lower = (x / 100 for x in range(99, 0, -1) if x / 100 < precision)
     best = next((aim for aim in lower if last_to_pass(aim) is not None), None)
+    tested, allowed = within_reach(precision)
     outlook = "The model errs too often even where it is surest, so fit it on more labels"
-    if growth := cuts.growth_needed(1 - precision - lost, precision, risk):
+    if shortage := ranking.shortage(precision, risk):
+        outlook = f"Even a perfect model {shortage}"
+    elif growth := tested.growth_needed(allowed, precision, risk):
         n_more = np.ceil((growth - 1) * len(ranking.members.scores))
         outlook = (
             f"If the model errs as it did on these labels, about {n_more:,.0f} more of that "
@@ -162,7 +171,10 @@ def _threshold_for_precision(ranking: Ranking, precision: float, confidence: flo
         )
     raise ValueError(
         f"No threshold can promise precision={precision} for the class {ranking.name!r} with "
-        f"confidence={confidence}. "
-        + (f"The best that can be promised is precision={best}. " if best else "")
-        + f"{outlook}."
+        f"confidence={confidence}. {outlook}."
+        + (
+            f" With these labels, the best that can be promised is precision={best}."
+            if best
+            else ""
+        )
     )

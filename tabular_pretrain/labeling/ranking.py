@@ -58,30 +58,26 @@ class Ranking:
         Those of its own rows, and of all other rows.
     worth : float
         The share of an independent row that one row is worth.
-    paired : PairedScores or None
-        Given if these scores are the teachers', and a promise must carry over to the student.
+    n_members : float
+        How many independent labels of the class the sample is worth, in telling its recall.
     """
 
     name: Hashable
     members: SortedScores
     others: SortedScores
     worth: float
-    paired: PairedScores | None = None
+    n_members: float
 
     @classmethod
     def of(cls, evidence: Evidence, number: int) -> Self:
         """Return the ranking by the probability of the class at this position."""
         summary, name = evidence.summary, cast(pd.Index, evidence.classes).tolist()[number]
         # Where the class comes in groups, its rows say less than the model's errors would suggest.
-        worth = summary.truths.n_effective[0, number] / summary.truths.n_rows.item()
-        scores = summary.by_class[number]
-        return cls(name, scores.members, scores.others, min(worth, summary.worth))
-
-    @property
-    def n_members(self) -> float:
-        """Return how many independent labels of the class the sample is worth."""
-        weights = self.members.weights
-        return self.worth * effective_rows(weights) if len(weights) else 0.0
+        worth = min(
+            summary.truths.n_effective[0, number] / summary.truths.n_rows.item(), summary.worth
+        )
+        members, others = summary.by_class[number].members, summary.by_class[number].others
+        return cls(name, members, others, worth, worth * _effective_members(members, others))
 
     @property
     def share(self) -> float:
@@ -91,7 +87,7 @@ class Ranking:
 
     def at(self, threshold: float) -> np.ndarray:
         """Return the sample's recall and precision. If no row is flagged, the latter is NaN."""
-        found, wrong = (x.weights[x.scores >= threshold].sum() for x in (self.members, self.others))
+        found, wrong = (x.weight_above(threshold) for x in (self.members, self.others))
         precision = found / (found + wrong) if found + wrong else np.nan
         return np.array([found / self.members.weights.sum(), precision])
 
@@ -122,7 +118,22 @@ class Ranking:
         text = f"needs at least {n_needed} labels of the class {self.name!r}, but there are {n_had}"
         text += f", worth {int(n_worth)} independent ones" * (n_worth < n_had)
         text += f". Label random rows until you have {n_more} more of it"
-        return text + (f", which may take {n_more / self.share:,.0f} rows" if n_had else "")
+        return text + (f" (about {n_more / self.share:,.0f} rows)" if n_had else "")
+
+
+def _effective_members(members: SortedScores, others: SortedScores) -> float:
+    """Return how many rows of equal weight the rows of a class are worth.
+
+    If low scores were sampled thinly, the sample may have missed the heavy rows of the class that
+    lie there. The other rows show how much heavier than at the class's own scores those would be.
+    """
+    if not len(members.scores):
+        return 0.0
+    n_rows = effective_rows(members.weights)
+    if not len(others.scores):
+        return n_rows
+    nearby = np.interp(members.scores, others.scores, others.weights)
+    return min(n_rows, nearby.sum() / np.average(others.weights, weights=others.weights))
 
 
 def paired_answers(

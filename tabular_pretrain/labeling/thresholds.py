@@ -34,9 +34,17 @@ class Cuts(NamedTuple):
 
     @classmethod
     def of_class(cls, members: SortedScores, others: SortedScores, worth: float) -> Self:
-        """Return cuts in the probability of a class. They are densest at the top, as it is."""
+        """Return cuts in the probability of a class. They are densest at the top, where it is."""
         shares = np.geomspace(1 / (len(members.scores) + len(others.scores)), 1, _MOST_CUTS)
-        return cls.at_shares(shares, [members, others], worth)
+        cuts = cls.at_shares(shares, [members, others], worth)
+        if not len(others.scores):
+            return cuts
+        # If the class was sampled more densely than the rest, the next wrong row is a heavy one.
+        reach = others.scores[(others.scores.searchsorted(cuts.thresholds) - 1).clip(0)]
+        squares = SortedScores(others.scores, others.weights**2)
+        of_an_error = squares.weight_above(reach) / others.weight_above(reach)
+        flagged = members.weight_above(cuts.thresholds) + others.weight_above(cuts.thresholds)
+        return cuts._replace(n_rows=np.minimum(cuts.n_rows, worth * flagged / of_an_error))
 
     @classmethod
     def at_shares(cls, shares: np.ndarray, sides: list[SortedScores], worth: float) -> Self:
@@ -52,6 +60,10 @@ class Cuts(NamedTuple):
         cuts = np.r_[-levels[:-1], -np.inf], worth * total**2 / squares, errors / total
         return cls(*(each[kept] for each in cuts))
 
+    def first(self, n_cuts: int) -> "Cuts":
+        """Return the highest cuts."""
+        return Cuts(*(each[:n_cuts] for each in self))
+
     def p_values(self, allowed: np.ndarray, n_accepted: np.ndarray | None = None) -> np.ndarray:
         """Return each cut's `p_value`."""
         return p_value(self.n_rows, self.error_rates, allowed, n_accepted)
@@ -60,9 +72,11 @@ class Cuts(NamedTuple):
         """Return the position of the lowest threshold that passes, or None.
 
         A sequence that reaches the start of the next hands its share of the risk on, as in the
-        fallback procedure of Wiens (2003).
+        fallback procedure of Wiens (2003). If only the first cuts have `p_values`, the sequences
+        that would start beyond them start at the last of them.
         """
         shares, level, last = self._shares_of_the_risk(accuracy, risk), 0.0, None
+        shares[len(p_values) - 1] = shares[len(p_values) - 1 :].sum()
         for position, each in enumerate(p_values):
             level += shares[position]
             if level and each <= level:

@@ -31,6 +31,10 @@ class SortedScores(Part, kind="sorted_scores"):
         order = np.lexsort([weights, scores])
         return cls(scores[order], weights[order])
 
+    def weight_above(self, thresholds: np.ndarray | float) -> np.ndarray:
+        """Return the total weight of the rows at or above each threshold."""
+        return np.r_[self.weights[::-1].cumsum()[::-1], 0][self.scores.searchsorted(thresholds)]
+
 
 @dataclass(frozen=True)
 class ClassScores(Part, kind="class_scores"):
