@@ -174,6 +174,9 @@ def test_the_simulation_counts_misses_and_compares_widths():
     assert found["holds"] >= 0.85
     assert 0.35 < found["width"] < 0.6  # the model leaves a fifth of the variance
     assert simulation.measure_accepting(3, "calibrated", "unequal", 1000)["accepted"] > 0.5
+    case = {"target": "class of 10%", "model": "good", "design": "random", "n_labels": 1000}
+    assert simulation.measure_rare_lost(2, **case)["accepted"] > 0.5
+    assert 0.8 < simulation.measure_threshold(3, "recall", **case)["recall"] < 0.9
 
 
 def test_the_labeling_job_is_measured_without_its_peers(on_digits, tmp_path, monkeypatch):

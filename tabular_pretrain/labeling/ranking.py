@@ -116,7 +116,7 @@ class Ranking:
         )
         n_more = math.ceil((n_needed - n_worth) * (n_had / n_worth if n_had else 1))
         text = f"needs at least {n_needed} labels of the class {self.name!r}, but there are {n_had}"
-        text += f", worth {int(n_worth)} independent ones" * (n_worth < n_had)
+        text += f", worth {int(n_worth)} independent ones" * bool(n_worth < n_had)
         text += f". Label random rows until you have {n_more} more of it"
         return text + (f" (about {n_more / self.share:,.0f} rows)" if n_had else "")
 

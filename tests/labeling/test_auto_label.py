@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from tabular_pretrain import auto_label, load
 from tabular_pretrain.labeling.thresholds import Cuts, lost_by_copying
 from tabular_pretrain.model.residuals import Answers, Sample
 from tabular_pretrain.model.summary import SampleSummary
+
+by_accuracy = partial(auto_label, max_rare_lost=1)
 
 
 def test_cuts_count_the_rows_at_or_above_them_and_never_part_ties(rng):
@@ -43,6 +46,8 @@ def test_a_sequence_ends_at_its_first_failure_and_hands_on_its_risk():
     assert last(1, 1, 1, 0.04, 0.04, 0.06, 0, 0.06) == 4
     assert last(1, 1, 1, 0.04, 0.04, 0.04, 0.04, 0.09) == 7
     assert last(1, 1, 1, 1, 1, 1, 1, 0.04) == 7
+    assert last(1, 0.09) == 1  # both start at the last cut that may be tested
+    assert last(1, 1, 1, 0.06, 0.06) is last() is None
 
 
 def test_the_students_loss_is_measured_among_the_rows_that_each_would_accept():
@@ -67,7 +72,7 @@ def test_the_promise_holds_as_often_as_stated(echo, rng, accuracy_at, least_shar
     for _ in range(40):
         sureness = expit(np.abs(rng.normal(0, 4, 3000))).clip(max=1 - 1e-9)
         truth = (rng.random(3000) < accuracy_at(sureness)).astype(int)
-        found = auto_label(echo([0, 1]), np.c_[1 - sureness, sureness], pd.Series(truth[:300]))
+        found = by_accuracy(echo([0, 1]), np.c_[1 - sureness, sureness], pd.Series(truth[:300]))
         accepted = found[300:].dropna()
         kept.append(accepted.empty or truth[accepted.index].mean() >= 0.95)
         shares.append(len(accepted) / 2700)
@@ -88,13 +93,13 @@ def test_trying_many_thresholds_is_no_way_to_be_lucky(echo, rng):
 
 def test_groups_and_weights_say_how_much_the_labels_are_worth(echo):
     X, y = np.tile([0.1, 0.9], (5000, 1)), pd.Series([1] * 100)
-    assert auto_label(echo([0, 1]), X, y).notna().all()
+    assert by_accuracy(echo([0, 1]), X, y).notna().all()
     with pytest.raises(ValueError, match="there are 100, worth 20 independent"):
-        auto_label(echo([0, 1]), X, y, groups=np.arange(100) // 5)
+        by_accuracy(echo([0, 1]), X, y, groups=np.arange(100) // 5)
     y, weights = pd.Series([0] * 4 + [1] * 396), np.r_[[6] * 4, [1] * 396]
-    assert auto_label(echo([0, 1]), X, y).count() > 4000
+    assert by_accuracy(echo([0, 1]), X, y).count() > 4000
     with pytest.warns(UserWarning, match="errs too often"):
-        assert not auto_label(echo([0, 1]), X, y, sample_weight=weights).count()
+        assert not by_accuracy(echo([0, 1]), X, y, sample_weight=weights).count()
 
 
 def test_held_out_rows_stand_in_for_y(shop, of_plans):
@@ -104,7 +109,7 @@ def test_held_out_rows_stand_in_for_y(shop, of_plans):
     assert 0.3 < accepted.mean() < 1
     assert (found[accepted] == of_plans.predict(shop.pool)[accepted]).all()
     assert (found[accepted] == shop.plans[shop.n :][accepted]).mean() > 0.95
-    assert auto_label(of_plans, shop.pool, accuracy=0.7).count() > found.count()
+    assert auto_label(of_plans, shop.pool, accuracy=0.7, max_rare_lost=1).count() > found.count()
 
 
 def test_rows_beyond_the_labels_are_accepted_only_with_a_sample(shop, of_plans):
@@ -119,25 +124,54 @@ def test_rows_beyond_the_labels_are_accepted_only_with_a_sample(shop, of_plans):
     assert auto_label(of_plans, X, y)[-600:].count() > 300
 
 
+def test_a_rare_class_is_not_swallowed(echo, rng):
+    scores = rng.beta(0.3, 7, 20_000)  # a class of 4%, which is hardly ever the likelier one
+    X, truth = np.c_[1 - scores, scores], (rng.random(20_000) < scores).astype(int)
+    given = [
+        auto_label(echo([0, 1]), X, pd.Series(truth[:2000]), **limit)[2000:]
+        for limit in ({"max_rare_lost": 1}, {"max_rare_lost": 0.5}, {})
+    ]
+    free, half, default = ((each[truth[2000:] == 1] == 0).mean() for each in given)
+    assert 0.05 < default < 0.2 < half < 0.5 < free
+    assert given[-1].notna().mean() > 0.5
+    with pytest.raises(ValueError, match=r"11 labels of the class 1.* more of it.*max_rare_lost=1"):
+        auto_label(echo([0, 1]), X, pd.Series(truth[:100]))
+
+
+def test_a_rare_class_that_the_model_cannot_see_leaves_nothing_to_accept(echo):
+    X, y = np.tile([0.99, 0.01], (50_000, 1)), pd.Series([1] * 15 + [0] * 985)
+    with pytest.warns(UserWarning, match="misses a rare class even where it is sure"):
+        assert not auto_label(echo([0, 1]), X, y).count()
+
+
+def test_among_many_classes_the_table_says_which_are_rare(echo, rng):
+    truth = rng.integers(10, size=3000)
+    truth[:100] = np.r_[9, 9, np.arange(98) % 9]  # few by chance
+    assert auto_label(echo(range(10)), np.eye(10)[truth], pd.Series(truth[:100])).notna().all()
+    truth[200:] %= 9
+    with pytest.raises(ValueError, match="labels of the class 9, but there are 2"):
+        auto_label(echo(range(10)), np.eye(10)[truth], pd.Series(truth[:100]))
+
+
 def test_a_known_label_is_never_contradicted(echo):
     truth = np.ones(1000, int)
     truth[5] = 0
-    found = auto_label(echo([0, 1]), np.tile([0.1, 0.9], (1000, 1)), pd.Series(truth[:200]))
+    found = by_accuracy(echo([0, 1]), np.tile([0.1, 0.9], (1000, 1)), pd.Series(truth[:200]))
     assert found.index[found.isna()].tolist() == [5]
 
 
 def test_too_few_labels_are_told_how_many_would_do(echo):
     X = np.tile([0.1, 0.9], (100_000, 1))
     with pytest.raises(ValueError, match=r"at least 45 random labels.*there are 44"):
-        auto_label(echo([0, 1]), X, pd.Series([1] * 44))
-    assert auto_label(echo([0, 1]), X, pd.Series([1] * 45)).notna().all()
+        by_accuracy(echo([0, 1]), X, pd.Series([1] * 44))
+    assert by_accuracy(echo([0, 1]), X, pd.Series([1] * 45)).notna().all()
 
     with pytest.warns(UserWarning, match=r"about \d+ random ones would do") as told:
-        assert auto_label(echo([0, 1]), X, pd.Series([0] * 3 + [1] * 97)).isna().all()
+        assert by_accuracy(echo([0, 1]), X, pd.Series([0] * 3 + [1] * 97)).isna().all()
     n_labels = int(re.search(r"about (\d+)", str(told[0].message))[1])
-    assert auto_label(echo([0, 1]), X, pd.Series(np.arange(n_labels) % 33 > 0) * 1).count()
+    assert by_accuracy(echo([0, 1]), X, pd.Series(np.arange(n_labels) % 33 > 0) * 1).count()
     with pytest.warns(UserWarning, match="errs too often"):
-        auto_label(echo([0, 1]), X, pd.Series([0] * 10 + [1] * 90))
+        by_accuracy(echo([0, 1]), X, pd.Series([0] * 10 + [1] * 90))
 
 
 @pytest.mark.parametrize(
@@ -163,5 +197,7 @@ def test_bad_arguments_are_named(shop, of_plans, of_bills):
         auto_label(of_bills, shop.pool)
     with pytest.raises(ValueError, match=r"'accuracy'.*between 0 and 1"):
         auto_label(of_plans, shop.pool, accuracy=1)
+    with pytest.raises(ValueError, match=r"'max_rare_lost'.*or 1 for no limit"):
+        auto_label(of_plans, shop.pool, max_rare_lost=0)
     with pytest.raises(ValueError, match="y holds 1, but the classes are such as 'basic'"):
         auto_label(of_plans, shop.pool, shop.sampled(np.ones(3000), 100))

@@ -29,10 +29,13 @@ def test_the_scores_of_classes_are_scikit_learns(n_classes):
     chances = rng.dirichlet(np.ones(n_classes), 20)[rng.integers(20, size=90)]  # with ties
     y, weights = rng.integers(n_classes, size=90), rng.uniform(0.5, 2, 90)
     of_positive = chances[:, 1] if n_classes == 2 else chances
+    scored = np.bincount(y, weights).argmin() if n_classes == 2 else slice(None)
+    is_member = np.eye(n_classes)[y][:, scored]
     expected = [
         metrics.accuracy_score(y, chances.argmax(1), sample_weight=weights),
         metrics.log_loss(y, chances, sample_weight=weights),
         metrics.roc_auc_score(y, of_positive, multi_class="ovr", sample_weight=weights),
+        metrics.average_precision_score(is_member, chances[:, scored], sample_weight=weights),
     ]
     scores, low, high, guess = np.array(
         [*score_classes(chances, y, independent(weights)).values()]
@@ -41,6 +44,7 @@ def test_the_scores_of_classes_are_scikit_learns(n_classes):
     assert ((low < scores) & (scores < high)).all()
     shares = np.tile(np.bincount(y, weights) / weights.sum(), (90, 1))
     assert guess[1] == pytest.approx(metrics.log_loss(y, shares, sample_weight=weights))
+    assert guess[3] == pytest.approx(shares[0, scored].mean())
 
 
 def test_the_scores_of_quantities_are_too_and_groups_widen_their_intervals():
@@ -68,6 +72,7 @@ def test_rows_that_are_all_right_leave_room_for_errors():
     scores = score_classes(np.eye(2)[classes], classes, independent(np.ones(100)))
     assert scores["accuracy"][1] == pytest.approx(0.963, abs=1e-3)
     assert scores["log_loss"][:3].tolist() == [0, 0, 0.12]
+    assert scores["average_precision"][:2] == pytest.approx([1, wilson(1, 50)[0]])
 
 
 def test_wilsons_interval_is_scipys():
