@@ -89,7 +89,7 @@ class Ranking:
         """Return the sample's recall and precision. If no row is flagged, the latter is NaN."""
         found, wrong = (x.weight_above(threshold) for x in (self.members, self.others))
         precision = found / (found + wrong) if found + wrong else np.nan
-        return np.array([found / self.members.weights.sum(), precision])
+        return np.array([found / self.members.weight_above(-np.inf), precision])
 
     def threshold_for_recall(self, recall: float, risk: float, n_new: int | None = None) -> float:
         """Return the highest threshold that promises `recall` in `n_new` rows of the class.
