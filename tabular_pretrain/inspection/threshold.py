@@ -111,7 +111,7 @@ class ThresholdDisplay:
         """Draw on `ax`, or on a new figure."""
         ax = axes_or_new(ax, figsize=(6, 4.2))
         curve = pd.concat([self.curve[:1].assign(recall=0.0), self.curve])
-        [self.line_] = ax.step(curve["recall"], curve["precision"], label="unseen labels")
+        [self.line_] = ax.step(curve["recall"], curve["precision"], label="estimate")
         color, band = self.line_.get_color(), (curve[x] for x in ("recall", "low", "high"))
         ax.fill_between(*band, step="pre", color=color, alpha=0.2, lw=0, label="95% interval")
         ax.axhline(self.constant_guess, color="0.5", linestyle="--", label="constant guess")
@@ -121,7 +121,7 @@ class ThresholdDisplay:
         ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
         ax.set_xlabel("recall: the share of the class that is flagged")
         ax.set_ylabel("precision: the share of flags that are right")
-        ax.set_title(f"Flagging the class {shortened(self.pos_label)}", **PLAIN_TEXT)
+        ax.set_title(f"Flagging the class {shortened(repr(self.pos_label))}", **PLAIN_TEXT)
         ax.legend()
         self.ax_, self.figure_ = ax, ax.figure
         return self
