@@ -145,7 +145,7 @@ def from_the_fit(model, task: Task, X, truth, with_peers: bool) -> dict:
         return found
     found["accept: refuses"] = 1.0
     with suppress(ValueError):
-        accepted = auto_label(model, X, accuracy=ACCURACY).notna().to_numpy()
+        accepted = auto_label(model, X, accuracy=ACCURACY, max_rare_lost=1).notna().to_numpy()
         found |= {"accept: refuses": 0.0} | acceptance(model, X, truth, accepted, "accept")
     if with_peers:
         found |= acceptance(model, X, truth, accepted_by_mapie(model, task), "MAPIE")
@@ -162,7 +162,9 @@ def from_samples(model, task: Task, X, truth) -> dict:
         by_group = held(estimate_mean(model, X, y, by=by), truth, X[by].to_numpy())
         found.append({"with y: holds": holds.mean(), "with y: holds by group": by_group.mean()})
         if not task.is_regression:
-            accepted = auto_label(model, X, y, accuracy=ACCURACY).notna().to_numpy()
+            accepted = (
+                auto_label(model, X, y, accuracy=ACCURACY, max_rare_lost=1).notna().to_numpy()
+            )
             found[-1] |= acceptance(model, X, truth, accepted, "accept with y")
     return pd.DataFrame(found).mean().to_dict()
 
