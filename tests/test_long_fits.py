@@ -38,7 +38,7 @@ def steps(monkeypatch):
         state["taken"] += 1
         return train_step(net, batch)
 
-    monkeypatch.setattr(loop, "STEPS_PER_EPOCH", 3)
+    monkeypatch.setattr(loop.StepSchedule, "steps_per_epoch", 3)
     monkeypatch.setattr(EncoderNet, "train_step", counted)
     return state
 

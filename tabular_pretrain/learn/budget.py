@@ -111,7 +111,7 @@ def make_budget(table: Table, settings: Settings) -> Budget:
         n_transfer_rows = max(min(n_rows, n_rows_to_read, _MOST_TRANSFER_CELLS // n_columns), 100)
     if settings.pretraining.is_done:  # then no stage uses more than the sample
         n_rows_to_read = min(n_rows_to_read, n_transfer_rows)
-    n_masked_rows = min(2 * n_transfer_rows, _MOST_MASKED_CELLS // n_columns)
+    n_masked_rows = min(n_transfer_rows, _MOST_MASKED_CELLS // n_columns)
     teacher_cells = _TEACHER_COST_OF_A_CELL * max(n_columns, _FEWEST_COLUMNS_COUNTED)
     return Budget(
         deadline=deadline,
@@ -131,11 +131,11 @@ def _student_steps_and_rows(
 ) -> tuple[int, int, int]:
     """Return the student's fewest and most steps, and the number of rows that suits them."""
     usual = default_student_steps(n_labeled)
-    min_steps, max_steps, n_rows = usual // 3, 4 * usual // 3, _TRANSFER_ROWS
+    min_steps, max_steps, n_rows = usual // 6, 4 * usual // 3, _TRANSFER_ROWS
     if max_time is not None:  # time to spare goes into longer training on more rows
         min_steps, max_steps, n_rows = usual, 5 * usual, _TRANSFER_ROWS_WITH_TIME
     elif student.is_warm:
-        min_steps, max_steps, n_rows = usual // 4, usual // 4, _TRANSFER_ROWS_WHEN_WARM
+        min_steps, max_steps, n_rows = usual // 6, usual // 6, _TRANSFER_ROWS_WHEN_WARM
     if not isinstance(student.max_steps, str):
         min_steps = max_steps = int(student.max_steps)
     n_seen_four_times = max_steps * student.batch_size // 4

@@ -62,9 +62,9 @@ class Ensemble:
         return pd.Series(self.blend.shares, list(self.teachers), name="weight")
 
     @property
-    def share_with_jumps(self) -> float:
-        """Return the blend's share of teachers whose answers jump, as those of trees do."""
-        return float(self.blend.shares @ [each.has_jumps for each in self.teachers.values()])
+    def has_jumps(self) -> bool:
+        """Return whether the blend holds a teacher whose answers jump, as those of trees do."""
+        return bool(self.blend.shares @ [each.has_jumps for each in self.teachers.values()])
 
     @property
     def word_effects(self) -> WordEffects | None:

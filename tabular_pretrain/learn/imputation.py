@@ -137,7 +137,8 @@ def _train_corrector(
         random_state=pretrained.seed_,
         verbose=pretrained.verbose,
     )
-    n_rows = min(_MOST_MASKED_ROWS, _MOST_MASKED_CELLS // n_slots, n_steps * net.batch_size)
+    # Imputing a row costs more than learning from it, so each is used about four times.
+    n_rows = min(_MOST_MASKED_ROWS, _MOST_MASKED_CELLS // n_slots, n_steps * net.batch_size // 4)
     n_rows = deadline.affordable_rows(n_slots, _FEWEST_MASKED_ROWS, n_rows)
     rows = sample[np.arange(n_rows) % len(sample)]
     n_columns, rng = rows.missing.shape[1], np.random.default_rng(0)

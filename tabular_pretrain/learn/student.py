@@ -21,11 +21,9 @@ from .settings import StudentSettings
 from .student_net import StudentNet
 from .teachers import TRAINING_ONLY
 from .training_set import FeatureRows
-from .transfer_set import Masking, make_transfer_set, mask_rows
+from .transfer_set import Masking, make_transfer_set, mask_rows, with_recurring_labels
 
 _N_THRESHOLDS = 64  # a few for each column that the trees split often
-# The student gets thresholds only if trees have this share of the blend. Else its jumps are small.
-_LEAST_SHARE_OF_TREES = 0.35
 # The output layer is solved on at most this many rows, which is a few for each of its inputs.
 _MOST_ROWS_TO_SOLVE = 3000
 _MOST_TEXTS_TO_AVERAGE = 4000  # words are slow to count
@@ -83,6 +81,8 @@ def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget)
     test_labels = ensemble.soft_labels(transfer.test_rows, deadline)
     n_rows = len(soft_labels)  # fewer than were made, if time ran out
     transfer = transfer._replace(rows=transfer.rows[:n_rows], is_real=transfer.is_real[:n_rows])
+    if data.folds.are_copies and not len(data.pool):  # a pool would have shown if new rows recur
+        soft_labels = with_recurring_labels(transfer.rows, soft_labels, data)
 
     masking, imputer, masked_rows = Masking.from_net(data.encoder.net), data.imputer, None
     addition = ensemble.training_only_scores
@@ -106,7 +106,7 @@ def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget)
         max_steps=budget.max_steps,
         least_steps=budget.min_steps if budget.min_steps < budget.max_steps else None,
         tol=data.target.student_tol * ensemble.loss,
-        n_cuts=_N_THRESHOLDS if ensemble.share_with_jumps >= _LEAST_SHARE_OF_TREES else 0,
+        n_cuts=_N_THRESHOLDS if ensemble.has_jumps else 0,
         max_time=budget.for_student().max_time,
         precision=settings.precision,
         device=settings.device,

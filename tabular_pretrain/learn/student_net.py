@@ -1,5 +1,6 @@
 """The skorch net that fine-tunes an encoder to give its teachers' soft labels."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self, cast
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from ..model.student import StudentHead, StudentScorer
 from ..model.targets.target import Target
+from ..pretrain.layers.encoder import has_only_default_layers
 from ..pretrain.layers.inputs import InputEncoding
 from ..pretrain.layers.masks import corrupted_inputs, independent_masks
 from ..pretrain.nets.batches import draw_positions, placed, take_batches
@@ -20,9 +22,13 @@ from ..pretrain.nets.loop import MIN_ROWS_TO_HOLD_OUT
 from ..pretrain.nets.schedule import StepSchedule
 from ..support.parts import Key
 from ..support.types import TableLike
+from .muon import Muon
 from .transfer_set import Masking
 
 _COLUMN_SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
+_BETAS = 0.9, 0.98  # a short memory of the gradients' sizes suits a few hundred steps
+_LARGEST_MUON_MATRIX = 60_000  # entries; a larger one would double the time of a step
+_MASKED_SHARE = 0.25  # of each batch; with half, whole rows are copied clearly less well
 # Only a table this wide is corrupted. In a narrower one, other cells do not reveal a wrong one.
 _FEWEST_COLUMNS_TO_CORRUPT = 128
 _RIDGE_PER_ROW = 1e-3  # weak, since the teachers' answers hold no noise
@@ -47,7 +53,7 @@ class StudentNet(EncoderNet, kind="student_net"):
     target : Target
         The kind of target, without labels.
     masked_rows : array or None
-        X and y side by side, for rows with further cells masked. They are half of each batch.
+        X and y side by side, for rows with further cells masked. They are a part of each batch.
     masks : Masking or None
         How the cells of a wide table are corrupted.
     n_cuts : int
@@ -92,7 +98,12 @@ class StudentNet(EncoderNet, kind="student_net"):
 
     def make_schedule(self, rows: np.ndarray, y: np.ndarray | None) -> StepSchedule:
         tol = None if self.least_steps is None else self.tol
-        return StepSchedule(self.n_steps_for(rows, y), self.max_time, tol, self.least_steps or 0)
+        schedule = StepSchedule(
+            self.n_steps_for(rows, y), self.max_time, tol, self.least_steps or 0
+        )
+        # Noisy labels give a smooth blend, and short epochs show early that it has been copied.
+        schedule.steps_per_epoch = math.ceil(schedule.steps_per_epoch / 2)
+        return schedule
 
     def initialize(self, X: TableLike | None = None, y: np.ndarray | None = None) -> Self:
         self._examples = np.asarray(X), np.asarray(y)  # for `make_heads`
@@ -118,10 +129,19 @@ class StudentNet(EncoderNet, kind="student_net"):
         scales = self._head.log_scales
         speed = _COLUMN_SCALE_SPEED * min(1, 64 / scales.numel()) ** 0.5
         weights = [each for each in self._head.parameters() if each is not scales]
+        matrices, is_built_in = [], has_only_default_layers(self.module_.encoder)
+        for each in self.module_.parameters():
+            suits_muon = is_built_in and each.ndim == 2 and each.numel() <= _LARGEST_MUON_MATRIX
+            (matrices if suits_muon else weights).append(each)
         return [
-            {"params": [*self.module_.parameters(), *weights]},
+            {"params": weights},
+            {"params": matrices, "orthogonalize": True},
             {"params": [scales], "lr": speed * self.learning_rate},
         ]
+
+    def initialize_optimizer(self, triggered_directly: Any = None) -> Self:
+        self.optimizer_ = Muon(self.parameter_groups(), self.learning_rate, _BETAS, fused=True)
+        return self
 
     def get_split_datasets(
         self, X: np.ndarray, y: np.ndarray | None = None
@@ -129,17 +149,17 @@ class StudentNet(EncoderNet, kind="student_net"):
         return super().get_split_datasets(np.hstack([X, np.asarray(y)], dtype=np.float32))
 
     def training_batches(self, dataset: Tensor, n_batches: int) -> Iterator[Tensor]:
-        """Yield batches in which every second row is a masked one."""
+        """Yield batches that end with some masked rows."""
         batches = super().training_batches(dataset, n_batches)
-        if self.masked_rows is None:
+        n_masked = int(_MASKED_SHARE * min(int(self.batch_size), len(dataset)))
+        if self.masked_rows is None or not n_masked:
             yield from batches
             return
         masked_rows = placed(self.masked_rows, self.device_)
-        n_masked = min(int(self.batch_size), len(dataset)) // 2
         positions = draw_positions(len(masked_rows), n_masked, n_batches, masked_rows.device)
         masked_batches = take_batches(masked_rows, positions, self.device_)
         for batch, masked in zip(batches, masked_batches, strict=True):
-            batch[: 2 * len(masked) : 2] = masked
+            batch[len(batch) - len(masked) :] = masked
             yield batch
 
     def batch_loss(self, batch: Tensor, training: bool) -> Tensor:
@@ -158,10 +178,12 @@ class StudentNet(EncoderNet, kind="student_net"):
             )
             corrupted = torch.cat([views, units[len(half) :]])
         scores = self._head(self.module_, units, mask, corrupted) + added
-        if not training or self.masked_rows is None or len(batch) < 2:
+        n_masked = int(_MASKED_SHARE * len(batch))
+        if not training or self.masked_rows is None or not n_masked:
             return target.student_loss(scores, soft_labels)
-        of_masked = target.masked_loss(scores[::2], soft_labels[::2])
-        return (of_masked + target.student_loss(scores[1::2], soft_labels[1::2])) / 2
+        of_whole = target.student_loss(scores[:-n_masked], soft_labels[:-n_masked])
+        of_masked = target.masked_loss(scores[-n_masked:], soft_labels[-n_masked:])
+        return of_whole.lerp(of_masked, _MASKED_SHARE)
 
     @torch.no_grad()
     def solve_output_layer(self, X: np.ndarray, y: np.ndarray) -> None:

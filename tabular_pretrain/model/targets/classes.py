@@ -27,6 +27,7 @@ _SHARE_OF_EVEN_ODDS = 0.15  # is mixed into the probabilities
 _NOVEL_SET_THRESHOLD = 0.03  # times the usual threshold, which puts nearly every class in the set
 
 ClassWeight = Mapping[Hashable, float] | str | None
+_TEMPERATURE = 2.0  # of the distillation, as in Hinton et al. (2015)
 
 
 def one_hot(classes: np.ndarray, n_classes: int) -> np.ndarray:
@@ -214,6 +215,12 @@ class Classes(Target, kind="classes"):
         return cross_entropy
 
     def student_loss(self, scores: Tensor, soft_labels: Tensor) -> Tensor:
+        """Return the divergence at a temperature, which shows how the unlikely classes rank."""
+        softened = F.normalize(soft_labels ** (1 / _TEMPERATURE), p=1)
+        return _TEMPERATURE**2 * self.masked_loss(scores / _TEMPERATURE, softened)
+
+    def masked_loss(self, scores: Tensor, soft_labels: Tensor) -> Tensor:
+        """Return the plain divergence, since only that is least at the mean probability."""
         return F.kl_div(scores.log_softmax(1), soft_labels, reduction="batchmean")
 
     def metrics(self, predictions: np.ndarray, rows: ScoringRows) -> dict[str, np.ndarray]:

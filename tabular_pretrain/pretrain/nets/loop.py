@@ -18,7 +18,7 @@ from .adapter import SklearnStyleNet
 from .batches import Stream, WindowReader, draw_positions, placed, take_batches
 from .callbacks import HeldOutStopping, StepBar
 from .checkpoint import Checkpoint
-from .schedule import STEPS_PER_EPOCH, StepSchedule
+from .schedule import StepSchedule
 
 MIN_ROWS_TO_HOLD_OUT = 500  # with fewer, the loss on a tenth of them would be mostly noise
 _MAX_HELD_OUT = 1024  # so many rows cost only as much as a few steps in each epoch
@@ -30,7 +30,7 @@ _MIN_STEP_SIZE_FOR_THREADS = 100_000_000
 class TrainingLoop(SklearnStyleNet):
     """A skorch net that trains for a number of steps, on batches sliced from one tensor.
 
-    An epoch is `STEPS_PER_EPOCH` steps whatever the number of rows, and has its own seed.
+    An epoch is a fixed number of steps whatever the number of rows, and has its own seed.
     """
 
     stage: ClassVar[str] = "pretraining"  # the title of the progress bar
@@ -144,7 +144,8 @@ class TrainingLoop(SklearnStyleNet):
                 train = windows.current()
             with seeded(self.seed_ + 1 + self.n_steps_, self.device_):
                 self.notify("on_epoch_begin", dataset_train=train, dataset_valid=held_out)
-                n_batches = min(STEPS_PER_EPOCH, self.schedule_.max_steps - self.schedule_.n_steps)
+                n_left = self.schedule_.max_steps - self.schedule_.n_steps
+                n_batches = min(self.schedule_.steps_per_epoch, n_left)
                 self.run_single_epoch(self.training_batches(train, n_batches), training=True)
                 self.history.record("n_steps", self.n_steps_)
                 if held_out is not None:

@@ -12,6 +12,8 @@ from ..layers.features import Features
 from .encoder_net import AUTO_WIDTHS, EncoderNet, sample_of
 from .schedule import StepSchedule
 
+# The usual steps grow with this power of the width, from 87 for a narrow table to 1,000.
+_STEPS_BY_WIDTH = 2.5
 # While the held-out loss keeps falling, a fit may take this many times the usual steps.
 _MOST_STRETCH = 2
 # Under `max_time` it may take this many times as many. This limit only ensures that a fit ends.
@@ -27,6 +29,13 @@ BEFORE_LABELS: dict[str, Any] = {"tol": 1.2, "reconstruction_weight": 5.0}
 class PretrainingNet(EncoderNet):
     """A net that learns a pretext task. `DAENet` is the shortest example of a subclass."""
 
+    def n_steps_for(self, rows: np.ndarray, y: np.ndarray | None) -> int:
+        """Return the usual steps. Where the layers follow the table's width, so do the steps."""
+        n_steps = super().n_steps_for(rows, y)
+        if self.max_steps != "auto" or self.hidden_layer_sizes != "auto" or self.max_time:
+            return n_steps
+        return math.ceil(n_steps * (self.layer_sizes[0] / AUTO_WIDTHS[1]) ** _STEPS_BY_WIDTH)
+
     def _adaptive_schedule(self, rows: np.ndarray, tol: float, loss_scale: float) -> StepSchedule:
         """Return a schedule that goes on for as long as the held-out loss keeps falling.
 
@@ -37,8 +46,6 @@ class PretrainingNet(EncoderNet):
         if self.max_steps != "auto" or not self.holds_out(len(rows)):
             return StepSchedule(n_steps, self.max_time)
         if self.max_time is None:
-            if self.hidden_layer_sizes == "auto":  # a narrow table has little to teach
-                n_steps = math.ceil(n_steps * (self.layer_sizes[0] / AUTO_WIDTHS[1]) ** 2.5)
             least = round(n_steps * _NOISE_OF_A_GAIN / max(tol, _NOISE_OF_A_GAIN))
             # The loss is a mean over columns, so the same fall means more on a wide table.
             tol *= loss_scale / self.module_.inputs.n_columns**0.5

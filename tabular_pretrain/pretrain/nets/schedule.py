@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from time import monotonic
 
-STEPS_PER_EPOCH = 100  # enough that a checkpoint and a held-out loss after each cost little
 # The learning rate rises over this share of the steps, while AdamW estimates the gradients' sizes.
 _WARM_UP_SHARE = 0.05
 _MAX_WARM_UP_STEPS = 50  # it has learned them by then, however long the fit
@@ -17,6 +16,7 @@ class StepSchedule:
     though not to fewer than `least_steps`.
     """
 
+    steps_per_epoch = 100  # enough that a checkpoint and a held-out loss after each cost little
     # Workers that must end at the same step set this, and it is then read in place of the clock.
     shared_seconds: float | None = None
 
@@ -39,7 +39,7 @@ class StepSchedule:
         As many steps remain as have been taken, and the learning rate falls over those. `losses`
         holds the held-out loss of each epoch, and may begin with an earlier fit's.
         """
-        losses = losses[len(losses) - self.n_steps // STEPS_PER_EPOCH :]
+        losses = losses[len(losses) - self.n_steps // self.steps_per_epoch :]
         if self.tol is None or len(losses) < 2 or 2 * self.n_steps < self.least_steps:
             return
         half = len(losses) // 2

@@ -33,7 +33,7 @@ def batches(monkeypatch):
         return batch_loss(net, batch, training)
 
     monkeypatch.setattr(MCLNet, "batch_loss", recorded)
-    monkeypatch.setattr(loop, "STEPS_PER_EPOCH", 3)
+    monkeypatch.setattr(loop.StepSchedule, "steps_per_epoch", 3)
     return seen
 
 
