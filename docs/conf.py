@@ -72,7 +72,7 @@ def add_defaults(app, what, name, member, options, lines):
 
 
 def link_pages(app, what, name, member, options, lines):
-    lines[:] = [re.sub(r"docs/(\w+)\.md", r":doc:`/docs/\1`", line) for line in lines]
+    lines[:] = [re.sub(r"docs/([\w/]+)\.md", r":doc:`/docs/\1`", line) for line in lines]
 
 
 def add_index(app, error):

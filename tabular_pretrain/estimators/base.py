@@ -122,7 +122,7 @@ class Estimator(Part, BaseEstimator):
         """Write one ONNX file, which runs without Python. This needs the extra `onnx`.
 
         The graph has an input for each column in use, named as the column. It has one output:
-        `probabilities`, `prediction` or `features`. See docs/serving.md.
+        `probabilities`, `prediction` or `features`. See docs/guide/serve.md.
 
         Parameters
         ----------

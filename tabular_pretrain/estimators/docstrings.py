@@ -244,7 +244,7 @@ verbose : int
 training_only_features : list of names, positions or bools, or None
     Columns that are known in training but not when predicting, such as an old rule's verdict.
     The fit learns to estimate them from the other columns, on the unlabelled rows. Later calls
-    never need them, and ignore them if they are given. See docs/training_only.md.""",
+    never need them, and ignore them if they are given. See docs/guide/late_columns.md.""",
     "attributes": """\
 preprocessor_ : ColumnTransformer, or a fitted clone of `preprocessor`
     The front end.

@@ -193,7 +193,7 @@ class Predictor(Estimator):
         if strays := [name for name in columns if name not in names]:
             raise error(
                 f"The outputs {strays[:5]} of your preprocessor cannot be traced to columns of X "
-                "by their names. Explain this model with shap, as in docs/explaining.md."
+                "by their names. Explain this model with shap, as in docs/other_tools.md."
             )
         return columns
 

@@ -70,7 +70,7 @@ def auto_label(
     Notes
     -----
     The thresholds are tested by Learn then Test, so the promise holds for any model, however its
-    errors fall. docs/labeling.md shows how often.
+    errors fall. docs/benchmarks.md shows how often.
 
     Examples
     --------

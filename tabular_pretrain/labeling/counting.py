@@ -87,7 +87,8 @@ def estimate_mean(
     Notes
     -----
     Each interval holds by itself, so among twenty, one will miss. A tail so rare that no label
-    shows it is missed too. docs/labeling.md names the methods, and shows how often they hold.
+    shows it is missed too. docs/methods.md names the methods, and docs/benchmarks.md shows how
+    often they hold.
 
     Examples
     --------

@@ -41,7 +41,7 @@ def distill(
 
     The clone holds nothing of this library, so it is served as your estimator was before. A
     regressor learns the model's predictions. A classifier learns its probabilities, from copies of
-    each row whose labels are drawn in those proportions. See docs/distilling.md.
+    each row whose labels are drawn in those proportions. See docs/guide/improve.md.
 
     Parameters
     ----------
