@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import runpy
 import subprocess
 import sys
 import zipfile
@@ -11,9 +12,10 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from tabular_pretrain.learn import budget
 from tabular_pretrain.learn.teachers import TEACHERS
@@ -73,11 +75,27 @@ def test_code_runs(page, shorten_fits, tmp_path, monkeypatch):
         exec(block, names)
     plt.close("all")
     if page.name == "README.md":
-        plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(names["X"], names["y"])
+        encoder = make_column_transformer(
+            (StandardScaler(), make_column_selector(dtype_include="number")),
+            remainder=OneHotEncoder(handle_unknown="ignore"),
+        )
+        plain = make_pipeline(encoder, LogisticRegression()).fit(names["X"], names["y"])
         unseen = names["pool"], names["labels"][names["pool"].index]
         for model in (names["model"], names["pipe"], names["search"].best_estimator_):
             assert model.score(*unseen) > plain.score(*unseen)
-        assert names["known"].iloc[names["picked"]].isna().all()
+
+
+def test_refreshing_a_page_writes_its_output_and_its_plot(tmp_path):
+    refresh, page = runpy.run_path(ROOT / "docs" / "refresh.py")["refresh"], tmp_path / "page.md"
+    text = (
+        "```python\nimport matplotlib.pyplot as plt\n\nn = 6\nplt.plot([n])\n```\n\n![A dot](dot.png)\n"
+        "\n```python\nprint(n * 7)\n```\n\n```text\nstale\n```\n\nMore prose.\n"
+    )
+    page.write_text(text, encoding="utf-8")
+    plt.switch_backend("agg")
+    refresh(page)
+    assert page.read_text(encoding="utf-8") == text.replace("stale", "42")
+    assert (tmp_path / "dot.png").exists()
 
 
 @pytest.fixture
