@@ -88,7 +88,8 @@ def test_code_runs(page, shorten_fits, tmp_path, monkeypatch):
 def test_refreshing_a_page_writes_its_output_and_its_plot(tmp_path):
     refresh, page = runpy.run_path(ROOT / "docs" / "refresh.py")["refresh"], tmp_path / "page.md"
     text = (
-        "```python\nimport matplotlib.pyplot as plt\n\nn = 6\nplt.plot([n])\n```\n\n![A dot](dot.png)\n"
+        "```python\nimport matplotlib.pyplot as plt\n\nn = 6\nplt.plot([n])\n```\n"
+        "\n![A dot](dot.png)\n"
         "\n```python\nprint(n * 7)\n```\n\n```text\nstale\n```\n\nMore prose.\n"
     )
     page.write_text(text, encoding="utf-8")
