@@ -66,6 +66,7 @@ def code_of(page):
 @pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
 def test_code_runs(page, shorten_fits, tmp_path, monkeypatch):
     shorten_fits(100 if page.name == "README.md" else 20)
+    monkeypatch.setattr(training_only, "_MOST_BOOSTERS", 5)
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
     names = {}
