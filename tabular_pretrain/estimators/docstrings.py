@@ -82,7 +82,9 @@ transformer : one of this library's transformers, a FrozenEstimator of one, or N
     altered. `ContrastiveMixupTransformer` needs classes.
 teachers : "auto", or list of str and estimators
     Any of {teachers},
-    and scikit-learn estimators, which are cloned. "auto" is all the named ones that suit the table.
+    and scikit-learn estimators, which are cloned. "auto", alone or in the list, stands for all the
+    named ones that suit the table. One that you name must suit it. The list may also hold "tabicl",
+    a foundation model that needs the extra `tabicl`, and downloads its weights on first use.
 cv : "auto", int, splitter or list of (train, test) positions
     How labelled rows are held out to weigh the teachers. "auto" is five folds, or as many of
     them as hold out 1,000 rows. A splitter sees only the labelled rows. Ignored with `X_val`.

@@ -16,8 +16,9 @@ from ..learn.labels import GivenLabels, read_labeled_table
 from ..learn.learn import learn
 from ..learn.settings import Settings, StudentSettings
 from ..learn.student_net import StudentNet
-from ..learn.teachers import TEACHERS_RULE, own_teachers
-from ..learn.teachers.own import check_kinds, names_of
+from ..learn.teachers import TEACHERS_RULE, check_teachers, own_teachers
+from ..learn.teachers.own import names_of
+from ..learn.teachers.tabicl import TABICL
 from ..model.targets.target import Target
 from ..model.training_only import AidedStudent
 from ..pretrain.checkpoint_folder import claim_folder, draw_seed
@@ -54,7 +55,8 @@ _HANDED_DOWN = (
 # teaches it more.
 _WIDE = 128
 _WHY_OWN_TEACHERS_ARE_LATE = (
-    "Your own teachers cannot be cut short. Give them less to do, or fewer folds in cv."
+    "Your own teachers cannot be cut short, nor can TabICL if it is the only one. Give them less "
+    "to do, or fewer folds in cv."
 )
 
 
@@ -121,7 +123,7 @@ class PretrainedPredictor(Predictor):
         self
         """
         check_parameters(self, self.get_params(deep=False), HELD_OUT_RULES)
-        check_kinds(own_teachers(self.teachers), is_classifier(self))
+        check_teachers(self.teachers, is_classifier(self))
         deadline, name = Deadline(self.max_time), type(self).__name__
         last = self._last_encoder(X, X_unlabeled)
         fitted = self._frozen_encoder() or last
@@ -159,7 +161,7 @@ class PretrainedPredictor(Predictor):
             verbose=self.verbose,
         )
         self._keep(transformer, learn(table, labels, settings))
-        if own_teachers(self.teachers):
+        if own_teachers(self.teachers) or TABICL in self.teachers:
             deadline.warn_if_missed(name, _WHY_OWN_TEACHERS_ARE_LATE)
         elif transformer.text_encoder is not None:
             deadline.warn_if_missed(name, WHY_AN_ENCODER_IS_LATE)

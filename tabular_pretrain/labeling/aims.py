@@ -10,7 +10,7 @@ from ..learn.budget import make_budget
 from ..learn.ensemble import fit_teachers, with_best_scale
 from ..learn.folds import random_folds
 from ..learn.settings import Settings
-from ..learn.teachers import TEACHERS
+from ..learn.teachers import TEACHERS, suitable_teachers
 from ..learn.teachers.gaussian_process import GaussianProcessTeacher
 from ..learn.training_set import FeatureRows, TrainingSet, make_training_set
 from ..model.targets.classes import Classes, one_hot
@@ -57,13 +57,13 @@ def close_calls(
     `teachers` is the estimator's parameter of that name.
     """
     # A user's own teacher may take minutes, and a loaded model has only its name.
-    asked = [] if isinstance(teachers, str) else teachers
+    asked = [] if "auto" in teachers else teachers
     names = [each for each in asked if isinstance(each, str) and each in TEACHERS]
     if not names:
         has_enough = np.bincount(classes).min() >= _FEWEST_LABELS_FOR_A_DENSITY
         names = QUICK_TEACHERS + (_DENSITY_TEACHERS if has_enough else [])
     data, rows = _training_set(candidates, Classes.numbered(classes), seed)
-    ensemble = fit_teachers(data, names)
+    ensemble = fit_teachers(data, suitable_teachers(names, data) or ["linear"])
     # Held-out close calls can make every teacher look useless, and a blend of none ranks nothing.
     factors = ensemble.blend.factors + _LEAST_TOTAL_FACTOR / len(ensemble.teachers)
     ensemble = replace(ensemble, blend=replace(ensemble.blend, factors=factors))

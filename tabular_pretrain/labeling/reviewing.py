@@ -9,6 +9,7 @@ from scipy import stats
 from ..estimators.predictor import Predictor
 from ..learn.ensemble import fit_teachers
 from ..learn.folds import random_folds
+from ..learn.teachers import suitable_teachers
 from ..learn.training_set import FeatureRows, TrainingSet
 from ..model.evaluation import LabeledRecord
 from ..model.targets.classes import Classes
@@ -156,7 +157,7 @@ def _cross_validated(
     features = FeatureRows.from_rows(rows, encoder.for_a_linear_model(rows.values))
     folds = random_folds(_N_FOLDS, target, 0, groups if n_groups < len(groups) else None)
     data = TrainingSet(features.precomputed(), features[:0], target, folds, seed=0)
-    ensemble = fit_teachers(data, teachers)
+    ensemble = fit_teachers(data, suitable_teachers(teachers, data))
     predictions = ensemble.target.predictions(ensemble.cross_fitted_scores())
     # A class that its fold lacks was not predicted, and has no chance.
     means = np.zeros((len(values), target.width))

@@ -129,6 +129,7 @@ class Ensemble:
             return np.empty(0) if block.start and deadline.has_passed else self.scores(rows[block])
 
         size = _ROWS_PER_JOB if deadline.max_time is None else _ROWS_PER_JOB_WITH_A_DEADLINE
+        size = max(size, *(each.rows_per_job for each in self.teachers.values()))
         jobs = [partial(score, block) for block in row_blocks(len(rows), size)]
         with _threads_for(self.data, *self.teachers.values()):
             blocks = side_by_side(jobs, min(each.n_jobs for each in self.teachers.values()))

@@ -15,6 +15,7 @@ from ..model.targets.target import Target
 from ..model.word_effects import Words
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.encoding import EncodedTable
+from ..pretrain.layers.devices import resolve_device
 from ..pretrain.layers.estimates import Estimates
 from ..pretrain.layers.inputs import InputEncoding
 from ..pretrain.mixup import cross_fit
@@ -40,11 +41,15 @@ class FeatureRows(Rows):
 
     `has_words` is False for the rows that the student learns on. The student sees a text only as
     a few components, so the teachers must answer for it without the single words.
+
+    `origins` is given for the transfer set. For each row, it numbers the real row that it is, or
+    was invented near. The training rows have their own positions, and the pool's rows higher ones.
     """
 
     encoder: FittedEncoder
     inputs: InputEncoding  # the encoder's, on the CPU
     has_words: bool = True
+    origins: np.ndarray | None = None
 
     @classmethod
     def from_rows(cls, rows: Rows, encoder: FittedEncoder, has_words: bool = True) -> "FeatureRows":
@@ -53,7 +58,8 @@ class FeatureRows(Rows):
 
     def __getitem__(self, positions: np.ndarray | slice) -> "FeatureRows":
         cells = self.frame.iloc[positions], self.values[positions], self.missing[positions]
-        rows = FeatureRows(*cells, self.encoder, self.inputs, self.has_words)
+        origins = None if self.origins is None else self.origins[positions]
+        rows = FeatureRows(*cells, self.encoder, self.inputs, self.has_words, origins)
         if "features" in vars(self):
             vars(rows)["features"] = self.features[positions]
         if "words" in vars(self):
@@ -112,6 +118,8 @@ class TrainingSet:
         The most labelled rows that there is time to fit one model on.
     deadline : Deadline
         When all the teachers should be fitted.
+    device : str
+        Where a teacher that can use a GPU runs.
     """
 
     labeled: FeatureRows
@@ -125,6 +133,7 @@ class TrainingSet:
     row_counters: list[str] = field(default_factory=list)
     max_rows: int = sys.maxsize
     deadline: Deadline = field(default_factory=Deadline)
+    device: str = "cpu"
     verbose: int = 0
 
     @property
@@ -208,6 +217,7 @@ def make_training_set(
         fold_nets=fold_nets,
         row_counters=row_counters([table.X, pool.frame], n_rows),
         max_rows=budget.n_teacher_rows,
+        device=resolve_device(settings.student.device) if settings.student else "cpu",
         verbose=settings.verbose,
     )
 

@@ -66,8 +66,9 @@ def make_transfer_set(data: TrainingSet, n_rows: int, needs_frames: bool) -> Tra
     real = concatenate([labeled, pool], with_frames=needs_frames)
 
     n_columns = real.frame.shape[1] if needs_frames else real.missing.shape[1]
-    near_labels = draw_donors(len(labeled), n_near, n_columns, rng)
-    elsewhere = draw_donors(len(real), max(n_rows - n_near - len(real), 0), n_columns, rng)
+    n_elsewhere = max(n_rows - n_near - len(real), 0)
+    of_near, near_labels = draw_donors(len(labeled), n_near, n_columns, rng)
+    of_elsewhere, elsewhere = draw_donors(len(real), n_elsewhere, n_columns, rng)
     synthetic = _assemble(real, np.r_[near_labels, elsewhere], data, needs_frames)
 
     both = concatenate([real, synthetic], with_frames=needs_frames)
@@ -76,19 +77,24 @@ def make_transfer_set(data: TrainingSet, n_rows: int, needs_frames: bool) -> Tra
     if not n_test:
         left_out, order = np.split(order, [min(len(both) // 10, _MOST_TEST_ROWS)])
     rows = FeatureRows.from_rows(both, data.encoder, has_words=False)
+    rows = replace(rows, origins=np.r_[np.arange(len(real)), of_near, of_elsewhere])
     test_rows = replace(test_rows, has_words=False) if n_test else rows[left_out]
     return TransferSet(rows[order], order < len(real), test_rows)
 
 
-def draw_donors(n_real: int, n_rows: int, n_columns: int, rng: np.random.Generator) -> np.ndarray:
-    """Return, for each cell of `n_rows` synthetic rows, the real row that it is taken from.
+def draw_donors(
+    n_real: int, n_rows: int, n_columns: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the origin of each of `n_rows` synthetic rows, and the real row that gives each cell.
 
-    Most cells of a row come from the same real row. The others show the student what each column
-    does by itself.
+    Most cells of a row come from its origin. The others show the student what each column does by
+    itself.
     """
     own = rng.integers(n_real, size=(n_rows, 1), dtype=np.int32)
     others = rng.integers(n_real, size=(n_rows, n_columns), dtype=np.int32)
-    return np.where(rng.random(others.shape, np.float32) < _SWAP_PROBABILITY, others, own)
+    return own[:, 0], np.where(
+        rng.random(others.shape, np.float32) < _SWAP_PROBABILITY, others, own
+    )
 
 
 def mask_rows(

@@ -84,8 +84,14 @@ def test_auto_takes_the_teachers_that_suit(training_set, rng):
     X, classes = rng.normal(size=(40, 2)), Classes.numbered(np.arange(40) % 2)
     assert list(make_teachers("auto", training_set(X, classes, X))) == list(TEACHERS)
     assert "propagation" not in make_teachers("auto", training_set(X, classes))
-    with pytest.raises(ValueError, match="Add 'linear'"):
-        make_teachers(["propagation"], training_set(X, Quantity.of(X[:, 0])))
+    assert list(make_teachers(["propagation", "auto"], training_set(X, classes))) == list(TEACHERS)
+
+
+@pytest.mark.parametrize("beside", [[], ["linear"], ["auto"]])
+def test_a_named_teacher_that_does_not_suit_is_refused(training_set, rng, beside):
+    X = rng.normal(size=(40, 2))
+    with pytest.raises(ValueError, match=r"'propagation' cannot learn a quantity.*can: \['linear'"):
+        make_teachers([*beside, "propagation"], training_set(X, Quantity.of(X[:, 0])))
 
 
 def test_only_a_skewed_quantity_is_compressed(training_set, rng):

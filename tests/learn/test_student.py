@@ -40,6 +40,6 @@ def test_with_thresholds_the_student_copies_a_sharp_rule(rng):
 
 
 def test_a_synthetic_row_takes_a_fifth_of_its_cells_from_others(rng):
-    picks = draw_donors(1000, 500, 40, rng)
+    _, picks = draw_donors(1000, 500, 40, rng)
     own = np.median(picks, axis=1, keepdims=True)
     assert (picks != own).mean() == pytest.approx(0.2, abs=0.01)

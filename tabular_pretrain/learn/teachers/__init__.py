@@ -3,7 +3,7 @@
 To add one, subclass `Teacher` in a new file and list it in `TEACHERS`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ...support.parameters import AUTO, Rule, one_of
@@ -11,8 +11,9 @@ from ..training_set import TrainingSet
 from .gaussian_process import GaussianProcessTeacher
 from .linear import LinearTeacher
 from .mixture import DiscriminantTeacher, MixtureTeacher
-from .own import OwnTeacher, is_estimator, names_of
+from .own import OwnTeacher, check_kinds, is_estimator, names_of
 from .propagation import PropagationTeacher
+from .tabicl import TABICL, TabICLTeacher, check_tabicl, is_tabicl
 from .teacher import Teacher
 from .training_only import TrainingOnlyTeacher
 from .trees import BoostingTeacher, ForestTeacher
@@ -30,7 +31,7 @@ TEACHERS: dict[str, type[Teacher]] = {
 # This one is not chosen by `teachers`. It joins any others if there is something for it to read.
 TRAINING_ONLY = "training_only"
 
-_ONE = one_of(*TEACHERS) | Rule("a scikit-learn estimator", is_estimator)
+_ONE = one_of("auto", *TEACHERS, TABICL) | Rule("a scikit-learn estimator", is_estimator)
 TEACHERS_RULE = AUTO | Rule(
     f"a non-empty list of {_ONE.expected}",
     lambda value: isinstance(value, tuple | list) and bool(value) and all(map(_ONE.accepts, value)),
@@ -42,25 +43,50 @@ def own_teachers(asked: str | Sequence[Any]) -> list[Any]:
     return [each for each in asked if is_estimator(each)]
 
 
-def make_teachers(asked: str | Sequence[Any], data: TrainingSet) -> dict[str, Teacher]:
-    """Return those of the teachers in `Settings.teachers` that suit the data, by name.
+def check_teachers(asked: str | Sequence[Any], has_classes: bool) -> None:
+    """Raise for the faults in the `teachers` parameter that can be seen before any work is done."""
+    check_kinds(own_teachers(asked), has_classes)
+    for each in filter(is_tabicl, asked):
+        check_tabicl(each)
 
-    They are in the order in which they are fitted, and the built-in ones come last.
+
+def suitable_teachers(names: Iterable[str], data: TrainingSet) -> list[str]:
+    """Return those of the built-in teachers' names that suit the data."""
+    return [name for name in names if TEACHERS[name](data).is_suitable]
+
+
+def make_teachers(asked: str | Sequence[Any], data: TrainingSet) -> dict[str, Teacher]:
+    """Return the teachers that `Settings.teachers` asks for, by name, in the order of fitting.
+
+    The user's estimators come first. TabICL follows the built-in teachers, and has the time that
+    they leave.
     """
+    asked = [asked] if isinstance(asked, str) else asked
     own = own_teachers(asked)
+    given = dict(zip(names_of(own), own, strict=True))
+    if TABICL in asked:
+        given[TABICL] = TABICL
     teachers: dict[str, Teacher] = {
-        name: OwnTeacher(data, each, name) for name, each in zip(names_of(own), own, strict=True)
+        name: OwnTeacher(data, each, name) for name, each in given.items() if not is_tabicl(each)
     }
     teachers |= {each.__name__: each(data) for each in asked if isinstance(each, type)}
     for name, make in TEACHERS.items():
         teacher = make(data)
-        is_wanted = teacher.is_worthwhile if isinstance(asked, str) else name in asked
-        if is_wanted and teacher.is_suitable:
+        if name in asked and not teacher.is_suitable:
+            raise ValueError(_why_unsuitable(name, data))
+        if name in asked or ("auto" in asked and teacher.is_suitable and teacher.is_worthwhile):
             teachers[name] = teacher
-    if not teachers:
-        raise ValueError(
-            f"None of the teachers {list(asked)} suits this table and target. Add 'linear'."
-        )
+    teachers |= {
+        name: TabICLTeacher(data, each, name) for name, each in given.items() if is_tabicl(each)
+    }
     if data.estimates is not None:
         teachers[TRAINING_ONLY] = TrainingOnlyTeacher(data)
     return teachers
+
+
+def _why_unsuitable(name: str, data: TrainingSet) -> str:
+    target = f"{data.target.width} classes" if data.target.is_categorical else "a quantity"
+    return (
+        f"The teacher {name!r} cannot learn {target} from {data.n_plain_columns} encoded columns. "
+        f"Remove it from teachers. These can: {suitable_teachers(TEACHERS, data)}."
+    )

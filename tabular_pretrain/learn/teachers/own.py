@@ -54,6 +54,15 @@ def check_kinds(teachers: list[Any], has_classes: bool) -> None:
             )
 
 
+def warn_of_ignored_weights(data: TrainingSet, name: str) -> None:
+    """Warn that a teacher takes no weights, unless they are all equal."""
+    if np.ptp(data.weights):
+        warn_the_caller(
+            f"The teacher {name} takes no sample_weight, so only its share in the blend follows "
+            "the weights."
+        )
+
+
 class OwnTeacher(Teacher):
     """A user's estimator, which gets the table as it was given.
 
@@ -70,11 +79,8 @@ class OwnTeacher(Teacher):
         self.estimator, self.name = estimator, name
 
     def fit(self) -> np.ndarray:
-        if np.ptp(self.data.weights) and not _keyword_for_weights(self.estimator):
-            warn_the_caller(
-                f"The teacher {self.name} takes no sample_weight, so only its share in the blend "
-                "follows the weights."
-            )
+        if not _keyword_for_weights(self.estimator):
+            warn_of_ignored_weights(self.data, self.name)
         scores = self._fit_on_frame_or_numbers()
         shift, model = 0.0, self.model
         if not self.target.is_categorical and len(scores):
@@ -89,7 +95,7 @@ class OwnTeacher(Teacher):
                 return model(rows) + shift
             except Exception as error:
                 raise ValueError(
-                    f"The teacher {self.name} failed on rows of the pool ({_summarize(error)})."
+                    f"The teacher {self.name} failed on rows of the pool ({summarize_error(error)})."
                 ) from error
 
         self.model = predict
@@ -103,12 +109,14 @@ class OwnTeacher(Teacher):
             return scores
         except Exception as error:  # each library raises its own kind
             refusal, self.reads_frame = error, False
-        failure = f"The teacher {self.name} failed on the table as given ({_summarize(refusal)})"
+        failure = (
+            f"The teacher {self.name} failed on the table as given ({summarize_error(refusal)})"
+        )
         try:
             scores = super().fit()
         except Exception as error:
             raise ValueError(
-                f"{failure}, and on its encoded columns ({_summarize(error)})."
+                f"{failure}, and on its encoded columns ({summarize_error(error)})."
             ) from refusal
         if not _WANTS_NUMBERS.search(str(refusal)):
             warn_the_caller(f"{failure}, so it gets scaled numbers and one-hot levels instead.")
@@ -221,6 +229,6 @@ def _as_checked_array(predictions: Any, n_rows: int, width: int) -> np.ndarray:
     return values.reshape(n_rows, width)
 
 
-def _summarize(error: Exception) -> str:
+def summarize_error(error: Exception) -> str:
     """Return the error's type and the start of its first line."""
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"

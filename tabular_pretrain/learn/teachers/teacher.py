@@ -37,6 +37,8 @@ class Teacher:
         Whether its folds must run in turn, with the thread limits left as the user set them.
     is_required : bool
         Whether it is fitted even after the deadline.
+    rows_per_job : int
+        The fewest rows to ask `model` about at once, if each call has a large fixed cost.
     """
 
     model: ScoreFunction
@@ -45,6 +47,7 @@ class Teacher:
     reads_frame = False
     manages_threads = False
     is_required = False
+    rows_per_job = 1
 
     def __init__(self, data: TrainingSet) -> None:
         self.data, self.target = data, data.target
