@@ -10,7 +10,7 @@ from ..model.targets.target import Loss, Target
 
 # The penalties are in nats, against a loss that is summed over rows, so they fade as labels come.
 # This one pulls the weights toward each other, since a few dozen rows cannot rank the teachers.
-_PENALTY_ON_SPREAD = 3.0
+_PENALTY_ON_SPREAD = 8.0
 # This one pulls their sum toward 1. It would grow without bound if every row were predicted right.
 _PENALTY_ON_SUM = 2.0
 # This one pulls a teacher's temperature toward 1. It is weak, as some teachers are overconfident.
@@ -18,7 +18,7 @@ _PENALTY_ON_TEMPERATURE = 0.25
 # The factor on a blend's scores is bounded, as a few heavy rows may be all right or all wrong.
 _LIMITS_OF_SHARPENING = 0.25, 4.0
 # A teacher with less of the blend is dropped, since it would still have to label the whole pool.
-_LEAST_SHARE = 0.07
+_LEAST_SHARE = 0.05
 
 
 @dataclass(frozen=True)

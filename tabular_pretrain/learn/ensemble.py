@@ -1,7 +1,7 @@
 """Fitting the teachers and blending them."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import takewhile
@@ -16,11 +16,10 @@ from ..model.training_only import TrainingOnlyScores
 from ..model.word_effects import WordEffects
 from ..support.deadline import Deadline
 from ..support.slicing import row_blocks
-from ..support.threads import side_by_side
 from .blending import Blend, fit_blend, fit_blend_for_pool
 from .pool_weights import held_out_weights
 from .teachers import TRAINING_ONLY, make_teachers
-from .teachers.linear import LinearTeacher
+from .teachers.linear import LinearTeacher, without_fit_warnings
 from .teachers.teacher import OutOfTime, Teacher
 from .training_set import FeatureRows, TrainingSet
 
@@ -131,8 +130,10 @@ class Ensemble:
         size = _ROWS_PER_JOB if deadline.max_time is None else _ROWS_PER_JOB_WITH_A_DEADLINE
         size = max(size, *(each.rows_per_job for each in self.teachers.values()))
         jobs = [partial(score, block) for block in row_blocks(len(rows), size)]
-        with _threads_for(self.data, *self.teachers.values()):
-            blocks = side_by_side(jobs, min(each.n_jobs for each in self.teachers.values()))
+        if any(each.manages_threads for each in self.teachers.values()):
+            blocks = [job() for job in jobs]
+        else:
+            blocks = self.data.side_by_side(jobs)
         scores = np.vstack([*takewhile(len, blocks)])
         return self.data.target.to_soft_labels(scores).astype(np.float32)
 
@@ -145,15 +146,8 @@ def fit_teachers(data: TrainingSet, asked: str | Sequence[Any]) -> Ensemble:
     """
     data = with_best_scale(data)
     candidates = make_teachers(asked, data)
-    teachers: dict[str, Teacher] = {}
-    out_of_fold = []
-    for name in tqdm(candidates, desc="teachers", unit="model", disable=not data.verbose):
-        teacher = candidates[name]
-        teacher.is_required |= not teachers
-        with suppress(OutOfTime), _threads_for(data, teacher):
-            teacher.check_time()
-            out_of_fold.append(teacher.fit())
-            teachers[name] = teacher
+    fitted = _fit_in_time(candidates, data)
+    teachers, out_of_fold = {name: candidates[name] for name in fitted}, list(fitted.values())
     with data.limited_threads():
         weights = held_out_weights(
             data,
@@ -162,6 +156,26 @@ def fit_teachers(data: TrainingSet, asked: str | Sequence[Any]) -> Ensemble:
         )
         blend = _fit_blend(data, out_of_fold, weights, slice(None))
     return Ensemble(data, teachers, out_of_fold, weights, blend)
+
+
+def _fit_in_time(teachers: dict[str, Teacher], data: TrainingSet) -> dict[str, np.ndarray]:
+    """Fit the teachers side by side, and return the out-of-fold scores of those that finish."""
+    next(iter(teachers.values())).is_required = True
+    alone = [name for name, each in teachers.items() if each.manages_threads]
+    scores: dict[str, np.ndarray] = {}
+
+    def fit(name: str) -> None:
+        with suppress(OutOfTime):
+            teachers[name].check_time()
+            scores[name] = teachers[name].fit()
+        bar.update()
+
+    with tqdm(total=len(teachers), desc="teachers", unit="model", disable=not data.verbose) as bar:
+        for name in alone:
+            fit(name)
+        with without_fit_warnings():  # threads share the filters, so they are set beforehand
+            data.side_by_side([partial(fit, name) for name in teachers if name not in alone])
+    return {name: scores[name] for name in teachers if name in scores}
 
 
 def with_best_scale(data: TrainingSet) -> TrainingSet:
@@ -185,12 +199,6 @@ def with_best_scale(data: TrainingSet) -> TrainingSet:
         if data.deadline.has_passed:
             break
     return replace(data, target=best)
-
-
-def _threads_for(data: TrainingSet, *teachers: Teacher) -> AbstractContextManager[object]:
-    """Return a context that limits the threads, unless a teacher manages them itself."""
-    is_own = any(each.manages_threads for each in teachers)
-    return nullcontext() if is_own else data.limited_threads()
 
 
 def _fit_blend(

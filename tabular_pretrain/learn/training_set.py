@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,7 +24,7 @@ from ..pretrain.nets.contrastive_mixup import ContrastiveMixupNet
 from ..pretrain.training_only import fit_estimates, make_examples
 from ..support.deadline import Deadline
 from ..support.slicing import shuffled
-from ..support.threads import at_most_threads
+from ..support.threads import Result, at_most_threads, side_by_side
 from ..tables.rows import Rows, concatenate
 from ..tables.table import Table
 from .budget import Budget
@@ -159,10 +160,11 @@ class TrainingSet:
         """Return the width of `FeatureRows.plain`."""
         return int((~self.labeled.inputs.is_bin).sum())
 
-    @property
-    def n_jobs(self) -> int:
-        """Return how many folds to fit side by side. A large fold uses the threads itself."""
-        return torch.get_num_threads() if self.folds.n_train < _FEWEST_ROWS_FOR_THREADS else 1
+    def side_by_side(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Run jobs on the threads that torch is allowed. With many rows, each job uses all."""
+        n_threads = torch.get_num_threads() if self.folds.n_train < _FEWEST_ROWS_FOR_THREADS else 1
+        with self.limited_threads():
+            return side_by_side(jobs, n_threads)
 
     def limited_threads(self) -> AbstractContextManager[object]:
         """Return a context in which each model of few rows keeps to one thread."""

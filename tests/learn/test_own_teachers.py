@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor, load
 from tabular_pretrain.learn.teachers.own import OwnTeacher
+from tabular_pretrain.learn.teachers.teacher import Teacher
 from tabular_pretrain.model.targets.classes import Classes
 
 
@@ -158,14 +161,18 @@ def test_a_fault_on_the_table_draws_a_warning_though_the_encoded_columns_work(br
         PretrainedClassifier(**brief | {"teachers": [Mistyped()]}).fit(X, y)
 
 
-def test_folds_side_by_side_give_the_same_teachers(brief, X, y, pool, ensembles):
+def test_teachers_side_by_side_give_the_same_blend(brief, X, y, pool, ensembles, monkeypatch):
+    threads, check_time = set(), Teacher.check_time
+    monkeypatch.setattr(
+        Teacher, "check_time", lambda self: (threads.add(threading.get_ident()), check_time(self))
+    )
     model = PretrainedClassifier(**brief | {"teachers": "auto", "cv": 3}).fit(X, y, pool)
     torch.set_num_threads(2)
     try:
         model.fit(X, y, pool)
     finally:
         torch.set_num_threads(1)
-    assert [each.teachers["forest"].n_jobs for each in ensembles] == [1, 2]
+    assert len(threads - {threading.get_ident()}) == 2
     np.testing.assert_allclose(*(each.out_of_fold for each in ensembles), atol=0.02)
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -116,8 +117,15 @@ def _penalties_until(deadline: Deadline) -> Iterator[float]:
         yield C
 
 
-def _fit_quietly(model: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:
+@contextmanager
+def without_fit_warnings() -> Iterator[None]:
+    """Silence the warnings of linear models, about which a user could do nothing."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         warnings.filterwarnings("ignore", "The number of unique classes")
-        # In float32, a ridge regression with a weak penalty is ill-conditioned.
-        return model.fit(X.astype(np.float64) if isinstance(model, Ridge) else X, y, weights)
+        yield
+
+
+@without_fit_warnings()
+def _fit_quietly(model: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:
+    # In float32, a ridge regression with a weak penalty is ill-conditioned.
+    return model.fit(X.astype(np.float64) if isinstance(model, Ridge) else X, y, weights)

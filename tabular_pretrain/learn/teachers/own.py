@@ -95,7 +95,8 @@ class OwnTeacher(Teacher):
                 return model(rows) + shift
             except Exception as error:
                 raise ValueError(
-                    f"The teacher {self.name} failed on rows of the pool ({summarize_error(error)})."
+                    f"The teacher {self.name} failed on rows of the pool "
+                    f"({summarize_error(error)})."
                 ) from error
 
         self.model = predict

@@ -1,13 +1,11 @@
 """The base class of the teachers."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from torch import nn
 
 from ...model.word_effects import WordEffects
-from ...support.threads import side_by_side
 from ..training_set import FeatureRows, TrainingSet
 
 # A fitted model. It maps n rows to raw scores of shape (n, width), as `Target.to_scores` gives.
@@ -34,7 +32,7 @@ class Teacher:
     reads_frame : bool
         Whether it reads `FeatureRows.frame`, which synthetic rows have only if a teacher does.
     manages_threads : bool
-        Whether its folds must run in turn, with the thread limits left as the user set them.
+        Whether it must run by itself, with the thread limits left as the user set them.
     is_required : bool
         Whether it is fitted even after the deadline.
     rows_per_job : int
@@ -51,7 +49,6 @@ class Teacher:
 
     def __init__(self, data: TrainingSet) -> None:
         self.data, self.target = data, data.target
-        self.n_jobs = 1 if self.manages_threads else data.n_jobs
 
     @property
     def is_suitable(self) -> bool:
@@ -67,8 +64,7 @@ class Teacher:
         """Fit one model on the rows `self.data.labeled[train]`, and return it.
 
         Their labels are `self.target[train]`, and their weights `self.data.weights[train]`. Pass
-        `train` through `self.data.sample` first, so that `max_time` can limit the rows. Folds run
-        in threads side by side, so keep what is fitted in the returned function, not on `self`.
+        `train` through `self.data.sample` first, so that `max_time` can limit the rows.
         """
         raise NotImplementedError
 
@@ -86,12 +82,10 @@ class Teacher:
 
         Return the models, and the out-of-fold raw scores of the splits' models.
         """
-
-        def fit_in_time(train: np.ndarray) -> ScoreFunction:
+        models = []
+        for train in trains:
             self.check_time()
-            return self.fit_model(train)
-
-        models = side_by_side([partial(fit_in_time, train) for train in trains], self.n_jobs)
+            models.append(self.fit_model(train))
         pairs = zip(models, self.data.folds.splits, strict=False)
         scores = [model(self.data.labeled[test]) for model, (_, test) in pairs]
         return models, np.vstack([self.target.soft_labels[:0], *scores])
