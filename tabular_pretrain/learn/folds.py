@@ -86,11 +86,6 @@ class Folds:
         return units % _N_BLEND_FOLDS
 
     @property
-    def never_held_out(self) -> np.ndarray:
-        """Return the rows that every split trains on. All folds may share what is tuned on them."""
-        return np.flatnonzero(self._times_trained_on >= len(self.splits))
-
-    @property
     def can_be_bagged(self) -> bool:
         """Return whether most splits train on each row, so that their mean can be the model."""
         return len(self.splits) >= 3 and self._times_trained_on.min() >= 2 * len(self.splits) / 3

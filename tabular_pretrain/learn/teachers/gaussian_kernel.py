@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ...pretrain.layers.inputs import InputEncoding
 from ...support.slicing import row_blocks
 
+_N_STEPS = 20  # half as many cost a regression up to 4%, and more overfit a few rows
 _LEARNING_RATE = 0.3  # high, since the steps are few and the parameters are logarithms
 # A column's log relevance has a normal prior this wide, so that a few rows cannot switch it off.
 _PRIOR_DEVIATION = 0.8
@@ -129,13 +130,12 @@ def tune(
     points: Points,
     targets: Tensor,
     weights: Tensor,
-    n_steps: int,
     is_late: Callable[[], bool],
 ) -> None:
     """Train the kernel to raise the marginal likelihood of `targets`, of shape (n, width)."""
     optimizer = torch.optim.Adam(kernel.parameters(), betas=(0.7, 0.9))
     products, n_free = points.word_products(points), max(targets.shape[1] - 1, 1)
-    for step in range(n_steps):
+    for step in range(_N_STEPS):
         if is_late():
             break
         optimizer.zero_grad()
@@ -144,7 +144,7 @@ def tune(
         gradient = likelihood_gradient(covariance.detach(), targets, n_free) / n_free**0.5
         prior = kernel.relevance.square().sum() / (2 * _PRIOR_DEVIATION**2)
         ((covariance * gradient).sum() + prior).backward()
-        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 2 * (1 - step / n_steps))
+        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 2 * (1 - step / _N_STEPS))
         optimizer.step()
 
 

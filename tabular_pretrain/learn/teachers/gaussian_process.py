@@ -1,6 +1,5 @@
 """A Gaussian process on the columns and the words."""
 
-import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,11 +14,11 @@ from .teacher import ScoreFunction, Teacher
 
 _MOST_ROWS = 4000  # a solve costs their cube
 _MOST_ROWS_TO_TUNE = 900  # tuning takes many solves
-# If all folds share this many rows, one kernel tuned on those is as good as one for each fold.
-_FEWEST_TO_TUNE_ONCE = 700
-# Each fold may tune its kernel for this share of the time that is left.
-_TUNING_SHARE_OF_TIME = 0.15
-_N_STEPS = 20  # half as many cost a regression up to 4%, and more overfit a few rows
+# Folds share a kernel that is tuned on the rows they have in common, if those are this share of
+# all, as in two of five folds. With fewer, the blend would underrate this teacher.
+_LEAST_SHARED_SHARE = 0.55
+# Each kernel may be tuned for this share of the time that is left.
+_TUNING_SHARE_OF_TIME = 0.1
 # A softplus of this width keeps a regressed probability above zero.
 _SOFTNESS = 0.1
 # The logarithm of that softplus has a slope of about this, divided by the root of the class's
@@ -52,22 +51,18 @@ class GaussianProcessTeacher(Teacher):
     noise: float
 
     def fit(self) -> np.ndarray:
-        data = self.data
-        trains = [train for train, _ in data.folds.splits]
-        self._kernels = [
-            (rows, self._tune_kernel(rows, _N_STEPS))
-            for rows in shared_rows(trains, min(_FEWEST_TO_TUNE_ONCE, 0.39 * len(data.train)))
-        ]
+        trains = [train for train, _ in self.data.folds.splits]
+        n_fewest = min(_MOST_ROWS_TO_TUNE, _LEAST_SHARED_SHARE * len(self.data.train))
+        shared = shared_rows(trains, n_fewest)
+        if max(map(len, shared), default=0) < _MOST_ROWS_TO_TUNE:
+            shared.append(self.data.train)
+        self._kernels = [(rows, self._tune_kernel(rows)) for rows in shared]
         return super().fit()
 
     def fit_model(self, train: np.ndarray) -> ScoreFunction:
         is_final = len(train) == self.data.folds.n_train
-        allowed = [(len(rows), each) for rows, each in self._kernels if np.isin(rows, train).all()]
-        n_rows, kernel = max(allowed, key=lambda pair: pair[0], default=(0, None))
-        if kernel is None:
-            kernel = self._tune_kernel(train, _N_STEPS)
-        elif is_final and n_rows < _FEWEST_TO_TUNE_ONCE:
-            kernel = self._tune_kernel(train, _N_STEPS // 2, start=kernel)
+        allowed = [(rows, each) for rows, each in self._kernels if np.isin(rows, train).all()]
+        _, kernel = max(allowed, key=lambda pair: len(pair[0]))
         train = self.data.sample(train, _MOST_ROWS)
         known, scaled, row_weights, center, spread = self._examples(train)
         coefficients = solve(kernel, known, scaled, row_weights)
@@ -109,12 +104,13 @@ class GaussianProcessTeacher(Teacher):
         scaled = torch.from_numpy((soft_labels - center) / spread)
         return _Examples(Points(rows.units, rows.words), scaled, weights, center, spread)
 
-    def _tune_kernel(self, train: np.ndarray, n_steps: int, start: Kernel | None = None) -> Kernel:
-        """Return a kernel that is tuned on these rows, from a copy of `start` if that is given."""
+    def _tune_kernel(self, train: np.ndarray) -> Kernel:
+        """Return a kernel that is tuned on these rows, in the time that is allowed for one."""
+        self.check_time()
         deadline = self.data.deadline.share(_TUNING_SHARE_OF_TIME)
         points, scaled, weights, *_ = self._examples(self.data.sample(train, _MOST_ROWS_TO_TUNE))
-        kernel = copy.deepcopy(start) or Kernel(self.data.labeled.inputs, len(points.words))
-        tune(kernel, points, scaled, weights, n_steps, is_late=lambda: deadline.has_passed)
+        kernel = Kernel(self.data.labeled.inputs, len(points.words))
+        tune(kernel, points, scaled, weights, is_late=lambda: deadline.has_passed)
         return kernel
 
 

@@ -63,9 +63,7 @@ class MixupTeacher(Teacher):
     It needs a Contrastive Mixup encoder that was cross-fitted on the teachers' own folds.
     """
 
-    manages_threads = (
-        True  # a net seeds torch for the whole process, so the nets train in turn
-    )
+    manages_threads = True  # a net seeds torch for the whole process, so the nets train in turn
 
     def fit(self) -> np.ndarray:
         n_models = 1 + len(self.data.folds.splits)
