@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from ..model.targets.target import Target
 from ..model.word_effects import Words
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.encoding import EncodedTable
+from ..pretrain.layers.devices import resolve_device
 from ..pretrain.layers.estimates import Estimates
 from ..pretrain.layers.inputs import InputEncoding
 from ..pretrain.mixup import cross_fit
@@ -22,7 +24,7 @@ from ..pretrain.nets.contrastive_mixup import ContrastiveMixupNet
 from ..pretrain.training_only import fit_estimates, make_examples
 from ..support.deadline import Deadline
 from ..support.slicing import shuffled
-from ..support.threads import at_most_threads
+from ..support.threads import Result, at_most_threads, side_by_side
 from ..tables.rows import Rows, concatenate
 from ..tables.table import Table
 from .budget import Budget
@@ -40,11 +42,15 @@ class FeatureRows(Rows):
 
     `has_words` is False for the rows that the student learns on. The student sees a text only as
     a few components, so the teachers must answer for it without the single words.
+
+    `origins` is given for the transfer set. For each row, it numbers the real row that it is, or
+    was invented near. The training rows have their own positions, and the pool's rows higher ones.
     """
 
     encoder: FittedEncoder
     inputs: InputEncoding  # the encoder's, on the CPU
     has_words: bool = True
+    origins: np.ndarray | None = None
 
     @classmethod
     def from_rows(cls, rows: Rows, encoder: FittedEncoder, has_words: bool = True) -> "FeatureRows":
@@ -53,7 +59,8 @@ class FeatureRows(Rows):
 
     def __getitem__(self, positions: np.ndarray | slice) -> "FeatureRows":
         cells = self.frame.iloc[positions], self.values[positions], self.missing[positions]
-        rows = FeatureRows(*cells, self.encoder, self.inputs, self.has_words)
+        origins = None if self.origins is None else self.origins[positions]
+        rows = FeatureRows(*cells, self.encoder, self.inputs, self.has_words, origins)
         if "features" in vars(self):
             vars(rows)["features"] = self.features[positions]
         if "words" in vars(self):
@@ -112,6 +119,8 @@ class TrainingSet:
         The most labelled rows that there is time to fit one model on.
     deadline : Deadline
         When all the teachers should be fitted.
+    device : str
+        Where a teacher that can use a GPU runs.
     """
 
     labeled: FeatureRows
@@ -125,6 +134,7 @@ class TrainingSet:
     row_counters: list[str] = field(default_factory=list)
     max_rows: int = sys.maxsize
     deadline: Deadline = field(default_factory=Deadline)
+    device: str = "cpu"
     verbose: int = 0
 
     @property
@@ -150,10 +160,11 @@ class TrainingSet:
         """Return the width of `FeatureRows.plain`."""
         return int((~self.labeled.inputs.is_bin).sum())
 
-    @property
-    def n_jobs(self) -> int:
-        """Return how many folds to fit side by side. A large fold uses the threads itself."""
-        return torch.get_num_threads() if self.folds.n_train < _FEWEST_ROWS_FOR_THREADS else 1
+    def side_by_side(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Run jobs on the threads that torch is allowed. With many rows, each job uses all."""
+        n_threads = torch.get_num_threads() if self.folds.n_train < _FEWEST_ROWS_FOR_THREADS else 1
+        with self.limited_threads():
+            return side_by_side(jobs, n_threads)
 
     def limited_threads(self) -> AbstractContextManager[object]:
         """Return a context in which each model of few rows keeps to one thread."""
@@ -208,6 +219,7 @@ def make_training_set(
         fold_nets=fold_nets,
         row_counters=row_counters([table.X, pool.frame], n_rows),
         max_rows=budget.n_teacher_rows,
+        device=resolve_device(settings.student.device) if settings.student else "cpu",
         verbose=settings.verbose,
     )
 
