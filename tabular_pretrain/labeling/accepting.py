@@ -128,7 +128,7 @@ def auto_label(
         for number, share in _rare_classes(evidence, mean_outputs).items():
             n_new = round(share * (len(source) - len(known)))
             limit = _highest_to_refuse(model, evidence, number, n_new, max_rare_lost, confidence)
-            n_safe = min(n_safe, np.count_nonzero(cuts.thresholds.clip(0) > limit))
+            n_safe = min(n_safe, int((cuts.thresholds.clip(0) > limit).sum()))
     last = cuts.last_to_pass(p_values[:n_safe], accuracy, risk)
     if np.isnan(confidences).all():
         warn_the_caller(f"No row is accepted: none of them is_like_labeled. {REMEDY}")

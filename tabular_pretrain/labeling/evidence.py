@@ -182,7 +182,7 @@ def _from_fit(
     evaluation, record = model.fitted.evaluation, model.record
     compared = _read_compared(model, source, np.empty(0, int))
     rows, places = compared.rows, np.empty(0, int)
-    if record is not None and (needs_rows or model.seen.has_twin(rows.frame).any()):
+    if record is not None and (needs_rows or cast(SeenRows, model.seen).has_twin(rows.frame).any()):
         places = _find_the_fit(model, source)
     known = _labels_of_the_fit(model, places)
 

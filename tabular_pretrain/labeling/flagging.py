@@ -127,7 +127,7 @@ def choose_threshold(
     n_flagged, next_lower = 0, 0.0
     for _, rows in source.blocks():
         scores = model.answer(rows)[0].outputs[:, number]
-        n_flagged += np.count_nonzero(scores >= threshold)
+        n_flagged += int((scores >= threshold).sum())
         next_lower = scores[scores < threshold].max(initial=next_lower)
     # Many rows may have exactly this score. They must stay flagged if it is rounded differently.
     threshold = max(threshold * (1 - _ROUNDING), (threshold + next_lower) / 2)
@@ -148,7 +148,7 @@ def _threshold_for_precision(
 
     def within_reach(aim: float) -> tuple[Cuts, np.ndarray]:
         # No risk is spent on cuts that flag more rows than the whole class could make up for.
-        n_cuts = max(np.count_nonzero(aim * flagged <= ranking.members.weights.sum()), 1)
+        n_cuts = max(int(np.sum(aim * flagged <= ranking.members.weights.sum())), 1)
         return cuts.first(n_cuts), 1 - aim - lost[:n_cuts]
 
     def last_to_pass(aim: float) -> int | None:

@@ -99,7 +99,7 @@ class Ranking:
         weights, n_members = self.members.weights, self.n_members
         missed = (weights.cumsum() - weights) / weights.sum()
         n_passed = bisect_left(
-            missed, True, 1, key=lambda rate: p_value(n_members, rate, 1 - recall, n_new) > risk
+            missed, True, 1, key=lambda x: p_value(n_members, x, 1 - recall, n_new).item() > risk
         )
         return float(self.members.scores[n_passed - 1])
 
@@ -112,7 +112,7 @@ class Ranking:
         if n_had and p_value(n_worth, 0, 1 - aim, n_new) <= risk:
             return ""
         n_needed = bisect_left(
-            range(_MOST_LABELS), True, 1, key=lambda n: p_value(n, 0, 1 - aim, n_new) <= risk
+            range(_MOST_LABELS), True, 1, key=lambda n: p_value(n, 0, 1 - aim, n_new).item() <= risk
         )
         n_more = math.ceil((n_needed - n_worth) * (n_had / n_worth if n_had else 1))
         text = f"needs at least {n_needed} labels of the class {self.name!r}, but there are {n_had}"

@@ -92,7 +92,7 @@ def measure_fidelity(soft_labels: np.ndarray, scores: np.ndarray, target: Target
         of_its_class = soft_labels[np.arange(len(own)), own.argmax(axis=1)]
         chances = np.c_[target.confidence(theirs), target.confidence(own), of_its_class]
         order = np.lexsort(chances.T)  # so that they stand in no row's position
-        chances, probabilities = chances[order], np.float32([theirs[order], own[order]])
+        chances, probabilities = chances[order], np.array([theirs, own], np.float32)[:, order]
     differences = target.expected(theirs) - target.expected(own)
     unit = unit_of(differences)
     errors = unit * (differences / unit).std(axis=0) / len(differences) ** 0.5
