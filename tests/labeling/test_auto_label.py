@@ -121,7 +121,7 @@ def test_rows_beyond_the_labels_are_accepted_only_with_a_sample(shop, of_plans):
     with pytest.warns(UserWarning, match="none of them is_like_labeled"):
         auto_label(of_plans, far[:3])
     y = np.where(np.arange(len(X)) % 8, None, truth)
-    assert auto_label(of_plans, X, y)[-600:].count() > 300
+    assert by_accuracy(of_plans, X, y)[-600:].count() > 300
 
 
 def test_a_rare_class_is_not_swallowed(echo, rng):
