@@ -129,7 +129,8 @@ class StudentNet(EncoderNet, kind="student_net"):
         scales = self._head.log_scales
         speed = _COLUMN_SCALE_SPEED * min(1, 64 / scales.numel()) ** 0.5
         weights = [each for each in self._head.parameters() if each is not scales]
-        matrices, is_built_in = [], has_only_default_layers(self.module_.encoder)
+        matrices: list[nn.Parameter] = []
+        is_built_in = has_only_default_layers(self.module_.encoder)
         for each in self.module_.parameters():
             suits_muon = is_built_in and each.ndim == 2 and each.numel() <= _LARGEST_MUON_MATRIX
             (matrices if suits_muon else weights).append(each)
