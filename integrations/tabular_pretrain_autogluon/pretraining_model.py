@@ -62,7 +62,7 @@ class PretrainingModel(AbstractTorchModel):
 
     ag_priority = 75  # after LightGBM and the random forest
     seed_name = "random_state"
-    _supported_problem_types: ClassVar = ["binary", "multiclass", "regression"]
+    _supported_problem_types: ClassVar = ["binary", "multiclass", "regression", "quantile"]
     _default_auxiliary_params_extra: ClassVar = {
         "valid_raw_types": ["bool", "int", "float", "category", "object"],
         "drop_unique": False,  # such a column may vary in the pool
@@ -85,10 +85,13 @@ class PretrainingModel(AbstractTorchModel):
     def _folder(self) -> PredictorFolder | None:
         return PredictorFolder.from_model_path(self.path)
 
+    @property
+    def _is_quantity(self) -> bool:
+        return self.problem_type in ("regression", "quantile")
+
     def _stages(self) -> dict[str, Any]:
         """Return a new estimator for each stage of the fit."""
-        is_quantity = self.problem_type == "regression"
-        predictor = PretrainedRegressor if is_quantity else PretrainedClassifier
+        predictor = PretrainedRegressor if self._is_quantity else PretrainedClassifier
         classes = self._transformer_classes | {"fine_tuning": predictor}
         given = {k: v for k, v in self._get_model_params().items() if k != TRAINING_ONLY}
         return make_stages(classes, given, type(self).__name__)
@@ -299,12 +302,14 @@ class PretrainingModel(AbstractTorchModel):
 
     def _target(self, y: pd.Series) -> pd.Series:
         """Return the labels as the estimator takes them."""
-        return y if self.problem_type == "regression" else class_names(y)
+        return y if self._is_quantity else class_names(y)
 
     def _predict_proba(self, X: pd.DataFrame, **kwargs: Any) -> np.ndarray:
         X = self.preprocess(X, **kwargs)
         if self.problem_type == "regression":
             return self.model.predict(X)
+        if self.problem_type == "quantile":
+            return self.model.predict_quantiles(X, self.quantile_levels)
         probabilities = np.zeros((len(X), self.num_classes))  # a fold may lack a class
         if len(X):
             seen = [int(name.removeprefix(CLASS_PREFIX)) for name in self.model.classes_]

@@ -15,11 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 from ..io.archive import save
 from ..io.onnx.inputs import input_arrays, network_inputs
 from ..model.model import Model
+from ..model.targets.distribution import as_levels
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.layers.encoder import RowEncoder, savable
 from ..support.files import replacing
 from ..support.parts import Key, Part, State, keys_of
-from ..support.types import FilePath, TableLike
+from ..support.types import FilePath, TableLike, Vector
 from ..support.warning import warn_the_caller
 from ..tables.frames import as_frame
 from ..tables.front_end import FrontEnd
@@ -117,7 +118,12 @@ class Estimator(Part, BaseEstimator):
         save(self, path)
 
     def to_onnx(
-        self, path: FilePath, *, levels_from: TableLike | None = None, output_classes: bool = False
+        self,
+        path: FilePath,
+        *,
+        levels_from: TableLike | None = None,
+        output_classes: bool = False,
+        quantiles: Vector | None = None,
     ) -> None:
         """Write one ONNX file, which runs without Python. This needs the extra `onnx`.
 
@@ -133,6 +139,9 @@ class Estimator(Part, BaseEstimator):
         output_classes : bool
             Whether a classifier gets a second output, `classes`, in the order of the
             probabilities. They are always in the metadata, but onnxruntime-web cannot read that.
+        quantiles : list of float, or None
+            Gives a regressor a second output, `quantiles`, which is `predict_quantiles` at these
+            levels. `[0.05, 0.95]` gives the 90% interval.
 
         Examples
         --------
@@ -149,13 +158,18 @@ class Estimator(Part, BaseEstimator):
         from ..io.onnx.export import onnx_model
 
         method = next(each for each in _OUTPUT_METHODS if hasattr(self, each))
-        if not getattr(self, method).__module__.startswith("tabular_pretrain."):
-            raise ValueError(f"Your own {name}.{method} cannot go inside an ONNX graph.")
         if output_classes and method != "predict_proba":
             raise ValueError(f"output_classes needs a classifier, not {name}.")
+        if quantiles is not None and not hasattr(self, "predict_quantiles"):
+            raise ValueError(f"quantiles needs a regressor, not {name}.")
+        methods = [method] if quantiles is None else [method, "predict_quantiles"]
+        for each in methods:
+            if not getattr(self, each).__module__.startswith("tabular_pretrain."):
+                raise ValueError(f"Your own {name}.{each} cannot go inside an ONNX graph.")
+        levels = None if quantiles is None else as_levels(quantiles)
         table = None if levels_from is None else as_frame(levels_from, "levels_from")[0]
         with replacing(path) as file:
-            file.write(onnx_model(fitted, table, output_classes).SerializeToString())
+            file.write(onnx_model(fitted, table, output_classes, levels).SerializeToString())
 
     def onnx_inputs(self, X: TableLike) -> dict[str, np.ndarray]:
         """Return X as the inputs of the graph that `to_onnx` writes.

@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 
 from ..learn.labels import GivenLabels
 from ..model.targets.classes import Classes, ClassWeight
+from ..model.targets.distribution import as_levels
 from ..model.targets.quantity import Quantity
 from ..support.types import TableLike, Vector
 from .docstrings import with_shared_docs
@@ -121,12 +122,35 @@ class PretrainedRegressor(RegressorMixin, PretrainedPredictor):
     def _read_target(self, given: GivenLabels) -> Quantity:
         return Quantity.read(given.y, given.y_val, given.weights, type(self).__name__)
 
+    def predict_quantiles(self, X: TableLike, quantiles: Vector) -> np.ndarray:
+        """Return quantiles of each row's target, calibrated on the held-out rows.
+
+        They follow the spread and the skew of the errors on similar rows, and lie further apart
+        for a row with missing values. They do not cross 0 if no label did, and are whole numbers if
+        all labels were. A value that many labels have, such as 0, is given exactly where it is
+        that likely. They also spread for rows that are not `is_like_labeled`, but nothing is
+        promised there.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features), a dict or a list of dicts
+        quantiles : list of float
+            The levels, in ascending order and between 0 and 1, such as `[0.1, 0.5, 0.9]`. A level
+            of 0.9 needs 9 held-out labels, and one of 0.99 needs 99.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_quantiles)
+            The values never fall along a row.
+        """
+        return self._fitted.predict_quantiles(self._read(X), as_levels(quantiles))
+
     def predict_interval(self, X: TableLike, *, coverage: float = 0.9) -> np.ndarray:
         """Return an interval for each row's target, by conformal prediction on held-out rows.
 
-        It is wider for rows with missing values, and for rows like those that had larger errors.
-        It is as skewed as those errors were, and does not cross 0 if no label did. It also widens
-        for rows that are not `is_like_labeled`, but its coverage is not promised there.
+        Its ends are those of `predict_quantiles` that leave equal shares out on both sides, such as
+        0.05 and 0.95. It includes them, so it covers more than asked where many rows have the same
+        value, as with a count.
 
         Parameters
         ----------

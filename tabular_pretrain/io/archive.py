@@ -10,12 +10,12 @@ from typing import IO, Any
 from .._version import __version__
 from ..support.files import replacing
 from ..support.limits import MAX_UNPACKED_BYTES, check_limit
-from ..support.parts import NewerFileError
+from ..support.parts import NewerFileError, State
 from .decoding import TreeReader, UntrustedError
 from .encoding import TreeWriter
-from .migrations import format1, format2
+from .migrations import format1, format2, format3
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _HEADER = "tabular_pretrain.json"  # it comes first, so the first bytes tell our files from others
 _TREE = "estimator.json"
@@ -86,7 +86,10 @@ def read(file: IO[bytes], trusted: Iterable[Any], name: str) -> Any:
             check_limit(size, MAX_UNPACKED_BYTES, "A part of it unpacks to {} bytes", remedy)
         return content
 
-    upgrade = format2.upgrade if header["format"] < 3 else lambda kind, state: (kind, state)
+    def upgrade(kind: str, state: State) -> tuple[str | None, State]:
+        part = format2.upgrade(kind, state) if header["format"] < 3 else (kind, state)
+        return format3.upgrade(*part) if header["format"] < 4 else part
+
     reader = TreeReader(blob, trusted, upgrade)
     try:
         reader.check_trust(header["trust"])  # to name them all at once; each use is checked too

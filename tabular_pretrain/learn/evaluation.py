@@ -9,6 +9,7 @@ from ..model.missing_cost import MissingCost
 from ..model.summary import coarsened, held_out_summaries, pooled
 from ..model.targets.classes import Classes
 from ..model.targets.conformal import ConformalScores
+from ..model.targets.distribution import RowFacts
 from ..model.targets.scores import ScoringRows
 from ..model.targets.statistics import unit_of
 from ..model.targets.target import Target
@@ -59,9 +60,8 @@ def evaluate(
     )
     metrics = held_out_target.metrics(predictions, scoring)
     widening = missing_cost.widening(held_out.missing) if missing_cost else np.ones(len(rows))
-    conformal, residual_scale = held_out_target.conformal_scores(
-        scores, held_out.units.numpy(), scoring.weights, widening
-    )
+    facts = RowFacts.of(held_out.units.numpy(), scores, np.zeros(len(rows)), widening)
+    conformal, distribution = target.conformal_scores(rows, facts, scoring)
     by_class = held_out_target.conformal_scores_by_class(predictions, folds.weights[rows])
     record = _record(ensemble, labels, rows, predictions, target.predictions(of_teachers))
     # Whoever has a row can compute the model's own probabilities for it, and look them up.
@@ -74,9 +74,7 @@ def evaluate(
         scores=target.widen_for_student(metrics, *student_test) if student_test else metrics,
         conformal=_for_a_file(conformal, are_own),
         conformal_by_class=[_for_a_file(each, are_own) for each in by_class],
-        residual_scale=residual_scale,
-        limits=target.limits,
-        common_values=target.common_values(folds.weights, _groups_of(folds)),
+        distribution=distribution,
         fidelity=measure_fidelity(*student_test, target) if student_test else None,
         summaries=summaries,
         seen=SeenRows.fit(data.labeled.frame, unused, folds.n_train),

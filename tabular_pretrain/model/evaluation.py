@@ -11,8 +11,8 @@ from ..tables.seen_rows import SeenRows
 from .residuals import Answers, Sample
 from .sample_test import SampleProfile
 from .summary import SampleSummary
-from .targets.conformal import CommonValues, ConformalScores
-from .targets.residual_scale import ResidualScale
+from .targets.conformal import ConformalScores
+from .targets.distribution import Distribution
 from .targets.scores import COLUMNS
 from .targets.target import Target
 
@@ -83,12 +83,8 @@ class Evaluation(Part, kind="evaluation"):
         For each metric, its row of `held_out_scores_`.
     conformal_by_class : list of ConformalScores
         Those of each class's own rows. A quantity has none.
-    residual_scale : ResidualScale or None
-        For a quantity, how large an error to expect of a row.
-    limits : pair of floats
-        The values that no interval crosses.
-    common_values : CommonValues or None
-        The values that no interval just misses.
+    distribution : Distribution or None
+        For a quantity, what its quantiles are read from once `conformal` has calibrated them.
     fidelity : Fidelity or None
         Given if the teachers' held-out predictions stand in for the student's.
     summaries : list of SampleSummary
@@ -103,12 +99,10 @@ class Evaluation(Part, kind="evaluation"):
     scores: Annotated[dict[str, np.ndarray], Key("scores")]
     conformal: Annotated[ConformalScores, Key("conformal")]
     conformal_by_class: Annotated[list[ConformalScores], Key("conformal_by_class")]
-    residual_scale: Annotated[ResidualScale | None, Key("residual_scale")]
-    limits: Annotated[tuple[float, float], Key("limits")]
+    distribution: Annotated[Distribution | None, Key("distribution")]
     fidelity: Annotated[Fidelity | None, Key("fidelity")]
     summaries: Annotated[list[SampleSummary], Key("summaries")]
     seen: Annotated[SeenRows | None, Key("seen")]
-    common_values: Annotated[CommonValues | None, Key("common_values")] = None
     record: Annotated[LabeledRecord, Key(None)] = _NOT_SAVED
 
     @property

@@ -145,8 +145,12 @@ class Imputer(ModulePart, kind="gap_filler"):
 
         Return them, and a 0/1 mask of the maskable columns that were missing, (n, n_columns).
         """
-        missing = marked.index_select(1, self.indicator_slots) == MISSING_MARK
+        missing = self.missing_in(marked)
         return self._impute(marked, missing), (missing & self.is_maskable).to(marked.dtype)
+
+    def missing_in(self, marked: Tensor) -> Tensor:
+        """Return which columns hold `MISSING_MARK`, as bools of shape (n, n_columns)."""
+        return marked.index_select(1, self.indicator_slots) == MISSING_MARK
 
     @torch.no_grad()
     def impute(self, rows: Rows) -> Rows:

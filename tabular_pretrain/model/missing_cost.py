@@ -4,9 +4,13 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
+import torch
 from sklearn.linear_model import Ridge
+from torch import Tensor
 
 from ..support.parts import Key, Part
+from ..support.slicing import row_blocks
+from .targets.statistics import constant, ramps
 
 # The curve may bend at these quantiles of the masked rows. They lie closer where it is steep.
 _KNOTS = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.95, 0.985)
@@ -55,8 +59,20 @@ class MissingCost(Part, kind="gap_cost"):
 
     def widening(self, missing: np.ndarray) -> np.ndarray:
         """Return the factor by which each row's error grows. It is 1 for a complete row."""
-        sums = _terms(missing, self.combinations) @ self.weights
-        return np.hypot(1, np.interp(sums, self.sums, self.errors))
+        blocks = (self.widen(torch.tensor(missing[x])).numpy() for x in row_blocks(len(missing)))
+        return np.concatenate([np.empty(0), *blocks])
+
+    def widen(self, missing: Tensor) -> Tensor:
+        """Compute `widening` for a tensor of bools. It is exported to ONNX."""
+        terms = missing.double()
+        if self.combinations is not None:
+            # An older onnxruntime fails on this product in float64.
+            n_known = (~missing).float() @ constant(self.combinations.T).float()
+            terms = torch.cat([terms, (n_known == 0).double()], dim=1)
+        sums = (terms * constant(self.weights)).sum(1)
+        # The first point is repeated, so that even a curve of one point has a stretch to sum over.
+        knots, rises = np.r_[0, self.sums], np.diff(self.errors, prepend=0)
+        return ((ramps(sums, knots) * constant(rises)).sum(1).square() + 1).sqrt()
 
 
 def _size_of(errors: np.ndarray) -> float:

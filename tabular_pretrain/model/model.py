@@ -21,8 +21,8 @@ from .label_support import LabelSupport
 from .missing_cost import MissingCost
 from .network import Network, NetworkInputs
 from .targets.classes import Classes
+from .targets.distribution import Distribution, QuantileFunction, RowFacts
 from .targets.quantity import Quantity
-from .targets.residual_scale import with_missing_values
 from .targets.target import Target
 from .typical_rows import TypicalRows
 from .word_effects import WordEffects
@@ -52,7 +52,7 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Model(Part, kind="model"):
-    """A fitted model, which predicts, gives intervals and explains. Using it never changes it.
+    """A fitted model, which predicts, gives quantiles and explains. Using it never changes it.
 
     A table goes through `encoder.front_end` to become `Rows`, through `inputs` to become one
     array, and through `network` to become predictions. The network always runs on the CPU.
@@ -143,7 +143,7 @@ class Model(Part, kind="model"):
 
     def is_like_labeled(self, prediction: Prediction) -> np.ndarray:
         """Return which of the predicted rows the held-out scores hold for."""
-        is_usual = prediction.widening <= self.coverage.max_widening
+        is_usual = prediction.widening <= self.coverage.max_widening + 1e-9  # for rounding
         return (prediction.novelty[:, 0] == 0) & is_usual
 
     def predict_set(self, rows: Rows, coverage: float, per_class: bool) -> np.ndarray:
@@ -156,20 +156,30 @@ class Model(Part, kind="model"):
             return target.sets_by_class(plausibility, found.novelty, by_class, coverage)
         return target.sets(plausibility, found.novelty, evaluation.conformal, coverage)
 
+    def predict_quantiles(self, rows: Rows, levels: np.ndarray) -> np.ndarray:
+        """Return a regressor's quantiles at the ascending levels, of shape (n, n_levels)."""
+        return self._apply(self.quantile_function(levels), rows)
+
     def predict_interval(self, rows: Rows, coverage: float) -> np.ndarray:
         """Return a regressor's conformal prediction intervals, of shape (n, 2)."""
-        target, evaluation, intervals = cast(Quantity, self.target), self.evaluation, []
-        assert evaluation.residual_scale is not None
-        expand, device = self.encoder.module.inputs, self.encoder.net.device_
+        conformal, scale = self.evaluation.conformal, cast(Quantity, self.target).scale
+        conformal.check(coverage, n_sides=2)
+        distribution = cast(Distribution, self.evaluation.distribution)
+        return self._apply(distribution.interval(coverage, conformal, scale), rows)
+
+    def quantile_function(self, levels: np.ndarray) -> QuantileFunction:
+        """Return the function that `predict_quantiles` calls, and that ONNX exports."""
+        conformal, scale = self.evaluation.conformal, cast(Quantity, self.target).scale
+        conformal.check_level(levels[np.abs(levels - 0.5).argmax()])
+        return cast(Distribution, self.evaluation.distribution).quantiles(levels, conformal, scale)
+
+    def _apply(self, function: QuantileFunction, rows: Rows) -> np.ndarray:
+        expand, device, blocks = self.encoder.module.inputs, self.encoder.net.device_, []
         for found, values in self._predict_in_blocks(rows):
             units = in_blocks(expand, values.astype(np.float32), device)
-            scale = evaluation.residual_scale(units, found.scores)
-            scale = with_missing_values(scale, found.widening)
-            intervals.append(
-                target.intervals(found.scores, scale, found.novelty, evaluation.conformal, coverage)
-            )
-        ends, common = np.concatenate(intervals).clip(*evaluation.limits), evaluation.common_values
-        return ends if common is None else common.include_in(ends)
+            facts = RowFacts.of(units, found.scores, found.novelty, found.widening)
+            blocks.append(function(facts).numpy())
+        return np.concatenate(blocks)
 
     def _predict_in_blocks(self, rows: Rows) -> Iterator[tuple[Prediction, np.ndarray]]:
         """Yield the prediction for each block of rows, with the block's imputed values."""

@@ -30,7 +30,7 @@ from ...pretrain.layers.part import ModulePart
 from ...support.parts import Key, NotRecorded, State
 from ...tables.frames import made_unique
 from ...tables.seen_rows import SeenRows, digest_of
-from . import front_end
+from . import format3, front_end
 
 # These are left as dicts, for the part that held them to take apart.
 _DISSOLVED = {
@@ -165,12 +165,12 @@ def _evaluation(held_out: State | None, target: Target) -> Evaluation:
                 predictions[rows], record.weights[rows]
             )
             by_class = [replace(each, new_weight=1.0) for each in by_class]  # as it was then
+    limits = held_out.get("limits", (-np.inf, np.inf))
     return Evaluation(
         scores=held_out["scores"],
         conformal=held_out["misses"],
         conformal_by_class=by_class,
-        residual_scale=held_out.get("difficulty"),
-        limits=held_out.get("limits", (-np.inf, np.inf)),
+        distribution=format3.residual_intervals(held_out.get("difficulty"), limits),
         fidelity=held_out.get("fidelity"),
         summaries=summaries,
         seen=seen,

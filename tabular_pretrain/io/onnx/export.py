@@ -18,6 +18,7 @@ from ..._version import __version__
 from ...model.fine_tuned import FineTunedEncoder
 from ...model.model import Model
 from ...model.targets.classes import Classes
+from ...model.targets.distribution import RowFacts
 from ...pretrain.encoder import FittedEncoder
 from ...pretrain.layers.devices import cpu_copy
 from ...pretrain.layers.encoder import MLP, RowEncoder
@@ -31,24 +32,29 @@ _CLASS_DTYPES = {"b": np.bool_, "i": np.int64, "f": np.float64}
 
 
 def onnx_model(
-    fitted: Model | FittedEncoder, levels_from: pd.DataFrame | None, output_classes: bool
+    fitted: Model | FittedEncoder,
+    levels_from: pd.DataFrame | None,
+    output_classes: bool,
+    quantiles: np.ndarray | None,
 ) -> onnx.ModelProto:
     """Return the front end's graph, followed by the torch module that Python runs."""
-    inputs = network_inputs(fitted)
+    inputs, (module, names) = network_inputs(fitted), _module_to_export(fitted, quantiles)
     graph, numbers = front_end_graph(inputs, levels_from)
-    (module, output_name), example = _module_to_export(fitted), torch.zeros(3, len(inputs.sources))
+    module, example = _PassingOnNaN(module).eval(), torch.zeros(3, len(inputs.sources))
     network = onnx.compose.add_prefix(_exported(module, example), f"{graph.prefix}network/")
     for node in network.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of the user's machine
-    name = made_unique([*fitted.front_end.layout.columns, output_name])[-1]
+    names = made_unique([*fitted.front_end.layout.columns, *names])[-len(names) :]
     graph.nodes += [
         helper.make_node("Identity", [numbers], [network.graph.input[0].name]),
         *network.graph.node,
-        helper.make_node("Identity", [network.graph.output[0].name], [name]),
     ]
     graph.constants += network.graph.initializer
-    output = module(example).numpy()
-    whole = graph.model(table_info(name, output.dtype, output.shape[1:]))
+    outputs = []
+    for name, inner, result in zip(names, network.graph.output, module(example), strict=True):
+        graph.nodes.append(helper.make_node("Identity", [inner.name], [name]))
+        outputs.append(table_info(name, result.numpy().dtype, result.shape[1:]))
+    whole = graph.model(*outputs)
     whole.functions.extend(network.functions)
     domains = {each.domain for each in whole.opset_import}
     whole.opset_import.extend(each for each in network.opset_import if each.domain not in domains)
@@ -61,13 +67,17 @@ def onnx_model(
     return whole
 
 
-def _module_to_export(fitted: Model | FittedEncoder) -> tuple[nn.Module, str]:
-    """Return a copy of the module to export, and the name of its output."""
+def _module_to_export(
+    fitted: Model | FittedEncoder, quantiles: np.ndarray | None = None
+) -> tuple[nn.Module, list[str]]:
+    """Return a copy of the module to export, and the names of its outputs."""
     if isinstance(fitted, Model):
-        return fitted.network.for_export(), fitted.target.output_name
+        if quantiles is not None:
+            return _WithQuantiles(fitted, quantiles), [fitted.target.output_name, "quantiles"]
+        return fitted.network.for_export(), [fitted.target.output_name]
     if isinstance(fitted, FineTunedEncoder):
-        return cpu_copy(fitted.make_network(fitted.model.network.for_export())), "features"
-    return cpu_copy(fitted.feature_network), "features"
+        return cpu_copy(fitted.make_network(fitted.model.network.for_export())), ["features"]
+    return cpu_copy(fitted.feature_network), ["features"]
 
 
 def add_classes_output(model: onnx.ModelProto, classes: np.ndarray) -> None:
@@ -91,6 +101,24 @@ def _as_tensor_values(classes: list[object]) -> np.ndarray:
     return np.array([str(each) for each in classes], object)
 
 
+class _WithQuantiles(nn.Module):
+    """A regressor's network, which returns its quantiles after its predictions."""
+
+    def __init__(self, model: Model, levels: np.ndarray) -> None:
+        super().__init__()
+        self.quantiles, self.missing_cost = model.quantile_function(levels), model.missing_cost
+        self.network = model.network.for_export()
+        self.expand = cpu_copy(model.encoder.module.inputs)
+
+    def forward(self, numbers: Tensor) -> tuple[Tensor, Tensor]:
+        values, scores, novelty, predictions = self.network.outputs(numbers)
+        widening = torch.ones_like(novelty)
+        if self.missing_cost is not None and self.network.imputer is not None:
+            widening = self.missing_cost.widen(self.network.imputer.missing_in(numbers))[:, None]
+        facts = RowFacts(self.expand(values).double(), scores, novelty, widening)
+        return predictions, self.quantiles(facts)
+
+
 class _PassingOnNaN(nn.Module):
     """A wrapper that gives NaN for a row with NaN, which the one-hot units would swallow."""
 
@@ -98,9 +126,12 @@ class _PassingOnNaN(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, numbers: Tensor) -> Tensor:
-        output = self.network(numbers)
-        return output.masked_fill(numbers.sum(1, keepdim=output.ndim > 1).isnan(), torch.nan)
+    def forward(self, numbers: Tensor) -> list[Tensor]:
+        outputs = self.network(numbers)
+        return [
+            each.masked_fill(numbers.sum(1, keepdim=each.ndim > 1).isnan(), torch.nan)
+            for each in (outputs if isinstance(outputs, tuple) else [outputs])
+        ]
 
 
 def _exported(network: nn.Module, example: Tensor) -> onnx.ModelProto:
@@ -109,9 +140,7 @@ def _exported(network: nn.Module, example: Tensor) -> onnx.ModelProto:
         with _quietly():
             # Left to itself, the ONNX exporter may fall back on the path that one example takes.
             shapes = ({0: torch.export.Dim("n_rows", max=2**31 - 1)},)
-            traced = torch.export.export(
-                _PassingOnNaN(network).eval(), (example,), dynamic_shapes=shapes, strict=False
-            )
+            traced = torch.export.export(network, (example,), dynamic_shapes=shapes, strict=False)
             program = torch.onnx.export(traced, dynamo=True, opset_version=OPSET, verbose=False)
     except Exception as error:  # torch's have no common base
         encoders = (each.encoder for each in network.modules() if isinstance(each, RowEncoder))

@@ -50,9 +50,9 @@ class Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
-    def model(self, output: onnx.ValueInfoProto) -> onnx.ModelProto:
-        """Return the finished graph as a model with this output."""
-        graph = helper.make_graph(self.nodes, "model", self.inputs, [output], self.constants)
+    def model(self, *outputs: onnx.ValueInfoProto) -> onnx.ModelProto:
+        """Return the finished graph as a model with these outputs."""
+        graph = helper.make_graph(self.nodes, "model", self.inputs, outputs, self.constants)
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", 2)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 

@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from ...support.parts import Key
 from ...support.warning import warn_the_caller
 from .conformal import ConformalScores
+from .distribution import RowFacts
 from .labels import REGRESSOR, class_positions, encode_classes
 from .scores import LEAST_PROBABILITY, ScoringRows, score_classes, upper_bound_of_mean
 from .statistics import constant
@@ -233,11 +234,11 @@ class Classes(Target, kind="classes"):
         return metrics | {"accuracy": accuracy, "log_loss": loss}
 
     def conformal_scores(
-        self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
+        self, held_out: np.ndarray, facts: RowFacts, rows: ScoringRows
     ) -> tuple[ConformalScores, None]:
         """Score each row by minus the probability of its true class, times its `widening`."""
-        plausibility = self._of_true_class(self.predictions(scores)) * widening
-        return ConformalScores.fit(-plausibility, weights), None
+        plausibility = (self.link(facts.scores) * facts.widening).numpy()
+        return ConformalScores.fit(-self[held_out]._of_true_class(plausibility), rows.weights), None
 
     def conformal_scores_by_class(
         self, predictions: np.ndarray, weights: np.ndarray

@@ -8,13 +8,8 @@ from typing import Annotated, Self
 import numpy as np
 
 from ...support.parts import Key, Part
-from ...tables.cells.rarity import MIN_ROWS
 
 _ROUNDING = 1e-9  # so that 0.9 * 100 counts as 90 rows, and not as a little more
-_LEAST_COMMON_SHARE = 0.03  # of the labels; missing a rarer value costs little coverage
-# An end moves to a common value that lies within this share of the interval's width beyond it.
-_NEAR = 0.1
-_NEAR_FOR_A_WHOLE_STEP = 0.5  # a narrower interval says that the model can tell 1 from 0
 
 
 @dataclass(frozen=True)
@@ -58,11 +53,14 @@ class ConformalScores(Part, kind="misses"):
         rank = int(self.weights.cumsum().searchsorted(wanted))
         return float(self.sizes[min(rank, len(self.sizes) - 1)])
 
-    def bounds(self, coverage: float) -> tuple[float, float]:
-        """Return the scores that a new row stays between, and leaves equally often on each side."""
-        mirrored = replace(self, sizes=-self.sizes[::-1], weights=self.weights[::-1])
-        of_one_side = (1 + coverage) / 2
-        return -mirrored.bound(of_one_side), self.bound(of_one_side)
+    def mirrored(self) -> Self:
+        """Return the scores with the opposite sign."""
+        return replace(self, sizes=-self.sizes[::-1], weights=self.weights[::-1])
+
+    def quantile(self, level: float) -> float:
+        """Return a new row's quantile at this level. Like `bound`, it errs away from the middle."""
+        low, high = -self.mirrored().bound(1 - level), self.bound(level)
+        return low if level < 0.5 else high if level > 0.5 else (low + high) / 2
 
     @staticmethod
     def n_needed(coverage: float, n_sides: int) -> int:
@@ -73,54 +71,19 @@ class ConformalScores(Part, kind="misses"):
 
     def check(self, coverage: float, n_sides: int) -> None:
         """Raise a ValueError if the rows are too few to promise `coverage`."""
-        if self.n_effective < (n_needed := self.n_needed(coverage, n_sides)):
+        self._require(self.n_needed(coverage, n_sides), f"coverage={coverage}", "less")
+
+    def check_level(self, level: float) -> None:
+        """Raise a ValueError if the rows are too few to tell the quantile at this level."""
+        n_needed = math.ceil(1 / min(level, 1 - level) - 1 - _ROUNDING)
+        self._require(n_needed, f"The quantile {level}", "one nearer to 0.5")
+
+    def _require(self, n_needed: int, asked: str, instead: str) -> None:
+        if self.n_effective < n_needed:
             had = str(len(self.sizes))
             if self.n_effective < len(self.sizes):
                 had += f", whose unequal weights make them worth only {self.n_effective}"
             raise ValueError(
-                f"coverage={coverage} needs at least {n_needed} held-out labels, but the fit had "
-                f"{had}. Ask for less, or fit with more labels or more folds in cv."
+                f"{asked} needs at least {n_needed} held-out labels, but the fit had {had}. "
+                f"Ask for {instead}, or fit with more labels or more folds in cv."
             )
-
-
-@dataclass(frozen=True)
-class CommonValues(Part, kind="common_values"):
-    """The values that many labels have exactly, such as 0 visits or the cap on a price.
-
-    An interval from 0.33 to 15 visits loses all the zeros for the sake of a fiftieth of its width.
-    So an end that just misses a common value is moved out to it.
-
-    Attributes
-    ----------
-    values : array of shape (n_values,)
-    steps : array of shape (n_values,)
-        1 for the lowest and the highest label if all are whole numbers, and otherwise 0. An end of
-        0.9 then excludes 0 as an end of 1 would, so it is within a step of that value. The values
-        in between get no step, since rounding every end outwards would cover far more than asked.
-    """
-
-    values: Annotated[np.ndarray, Key("values")]
-    steps: Annotated[np.ndarray, Key("steps")]
-
-    @classmethod
-    def fit(cls, y: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> Self | None:
-        """Return the common values of the labels, or None. The rows of a group count as one."""
-        values, codes = np.unique(y, return_inverse=True)
-        n_groups = np.bincount(np.unique(np.c_[codes, groups], axis=0)[:, 0])
-        shares = np.bincount(codes, weights) / weights.sum()
-        if not (is_common := (n_groups >= MIN_ROWS) & (shares >= _LEAST_COMMON_SHARE)).any():
-            return None
-        steps = np.zeros(len(values))
-        steps[[0, -1]] = not (values % 1).any()
-        return cls(values[is_common].astype(np.float64), steps[is_common])
-
-    def include_in(self, intervals: np.ndarray) -> np.ndarray:
-        """Return the intervals, (n, 2), widened to the common values that they just miss."""
-        lows, highs = intervals[:, :1], intervals[:, 1:]
-        widths = highs - lows
-        near = np.maximum(_NEAR * widths, np.minimum(self.steps, _NEAR_FOR_A_WHOLE_STEP * widths))
-        is_near = (self.values > lows - near) & (self.values < highs + near)
-        return np.c_[
-            np.where(is_near, np.minimum(self.values, lows), lows).min(axis=1),
-            np.where(is_near, np.maximum(self.values, highs), highs).max(axis=1),
-        ]

@@ -6,15 +6,14 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 from sklearn.metrics import r2_score
 from torch import Tensor
 from torch.nn import functional as F
 
 from ...support.parts import Key
-from .conformal import CommonValues, ConformalScores
+from .conformal import ConformalScores
+from .distribution import Distribution, RowFacts
 from .labels import as_quantities
-from .residual_scale import ResidualScale, with_missing_values
 from .scale import QuantityScale
 from .scores import ScoringRows, score_quantities, upper_bound_of_mean
 from .statistics import unit_of
@@ -166,21 +165,13 @@ class Quantity(Target, kind="quantity"):
         return {"mae": mae, "rmse": rmse, "r2": r2}
 
     def conformal_scores(
-        self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
-    ) -> tuple[ConformalScores, ResidualScale]:
-        """Score each row by its signed residual, over the size that was to be expected of it."""
-        residuals = (self.soft_labels - scores)[:, 0]
-        residual_scale, left_out = ResidualScale.fit(units, scores, residuals / widening)
-        normalized = residuals / with_missing_values(left_out, widening)
-        return ConformalScores.fit(normalized, weights), residual_scale
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        """Return 0 as a limit if no label lies beyond it."""
-        return 0.0 if (self.y >= 0).all() else -np.inf, 0.0 if (self.y <= 0).all() else np.inf
-
-    def common_values(self, weights: np.ndarray, groups: np.ndarray) -> CommonValues | None:
-        return CommonValues.fit(self.y, weights, groups)
+        self, held_out: np.ndarray, facts: RowFacts, rows: ScoringRows
+    ) -> tuple[ConformalScores, Distribution | None]:
+        """Score each row by the rank of its label in the distribution that was predicted for it."""
+        if not len(held_out):
+            return ConformalScores.fit(np.empty(0), rows.weights), None
+        distribution, ranks = Distribution.fit(self.y, self.scale, held_out, facts, rows)
+        return ConformalScores.fit(ranks, rows.weights), distribution
 
     def r2(
         self,
@@ -193,23 +184,3 @@ class Quantity(Target, kind="quantity"):
         truth = as_quantities(labels, "y", estimator_name)
         unit = unit_of(truth)
         return r2_score(truth / unit, predicted / unit, sample_weight=weights)
-
-    def intervals(
-        self,
-        scores: np.ndarray,
-        residual_scales: np.ndarray,
-        novelty: np.ndarray,
-        conformal: ConformalScores,
-        coverage: float,
-    ) -> np.ndarray:
-        """Return conformal prediction intervals, (n, 2), in the user's unit.
-
-        `residual_scales`, (n,), is how large an error to expect of each row. At a novelty of 1 an
-        interval is twice as wide. Each end then also moves out by the labels' deviation, and by the
-        score's distance from their mean, since an extrapolation may stop short or be wrong.
-        """
-        conformal.check(coverage, n_sides=2)
-        scores = scores.clip(*self.scale.limits)
-        offsets = np.outer(residual_scales, conformal.bounds(coverage)) * (1 + novelty)
-        beyond = novelty * (1 + np.abs(scores)) * ndtri((1 + coverage) / 2) / ndtri(0.95)
-        return np.sort(self.scale.backward(scores + offsets + beyond * [-1, 1]), axis=1)

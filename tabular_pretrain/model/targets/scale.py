@@ -73,15 +73,26 @@ class QuantityScale(Part, kind="quantity_scale"):
             return replace(self, center=self.center * unit, spread=self.spread * unit)
         return replace(self, knee=self.knee * unit)
 
+    @property
+    def is_mirrored(self) -> bool:
+        """Return whether a higher raw score means a lower quantity."""
+        return (self.knee or self.spread) < 0
+
     def forward(self, y: np.ndarray) -> np.ndarray:
         """Convert labels, (n,), to float32 raw scores, (n, 1)."""
-        values = y if self.knee is None else np.arcsinh(y / self.knee)
-        return ((values - self.center) / (self.spread or 1)).astype(np.float32)[:, None]
+        return self.exact(y).astype(np.float32)[:, None]
 
-    def backward(self, scores: np.ndarray) -> np.ndarray:
-        """Undo `forward` exactly. That is right for a quantile, while a mean needs `expected`."""
-        values = scores.astype(np.float64) * self.spread + self.center
-        return values if self.knee is None else self.knee * np.sinh(values)
+    def exact(self, y: np.ndarray) -> np.ndarray:
+        """Convert labels to raw scores of the same shape, without rounding them to float32."""
+        values = y if self.knee is None else np.arcsinh(y / self.knee)
+        return (values - self.center) / (self.spread or 1)
+
+    def inverse(self, scores: Tensor) -> Tensor:
+        """Undo `exact`. That is right for a quantile, while a mean needs `link`."""
+        values = scores * constant(self.spread) + constant(self.center)
+        if self.knee is None:
+            return values
+        return constant(self.knee / 2) * (values.exp() - (-values).exp())
 
     def slope(self, scores: np.ndarray) -> np.ndarray:
         """Return how fast the quantity moves with each raw score, (n,), up to a constant factor."""

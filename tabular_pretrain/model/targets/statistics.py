@@ -32,3 +32,9 @@ def effective_rows(weights: np.ndarray) -> float:
 def constant(values: np.ndarray | float) -> Tensor:
     """Return a float64 tensor. The ONNX exporter would round a Python float to float32."""
     return torch.tensor(np.asarray(values, np.float64))
+
+
+def ramps(values: Tensor, knots: np.ndarray) -> Tensor:
+    """Return how far each value has come from each knot to the next, from 0 to 1, on a new axis."""
+    shares = (values[..., None] - constant(knots[:-1])) / constant(np.diff(knots).clip(1e-12))
+    return shares.maximum(constant(0)).minimum(constant(1))

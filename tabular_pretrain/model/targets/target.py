@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from ...support.parts import Key, Part, State
-from .conformal import CommonValues, ConformalScores
-from .residual_scale import ResidualScale
+from .conformal import ConformalScores
+from .distribution import Distribution, RowFacts
 from .scores import ScoringRows
 
 # Maps raw scores, (n, width), to the loss summed over the rows, and its gradient, (n, width).
@@ -240,12 +240,11 @@ class Target(Part, ABC):
 
     @abstractmethod
     def conformal_scores(
-        self, scores: np.ndarray, units: np.ndarray, weights: np.ndarray, widening: np.ndarray
-    ) -> tuple[ConformalScores, ResidualScale | None]:
-        """Return the held-out rows' conformal scores, and any scale by which they were divided.
+        self, held_out: np.ndarray, facts: RowFacts, rows: ScoringRows
+    ) -> tuple[ConformalScores, Distribution | None]:
+        """Return the conformal scores of the `held_out` positions, and any distribution behind them.
 
-        `units` are the rows as the network reads them, (n, n_units). `widening`, (n,), is the
-        factor by which each row's missing values enlarge its error.
+        `facts` and `rows` describe those rows alone.
         """
 
     def conformal_scores_by_class(
@@ -253,12 +252,3 @@ class Target(Part, ABC):
     ) -> list[ConformalScores]:
         """Return the conformal scores of each class's own rows, if there are classes."""
         return []
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        """Return the lowest and the highest value that an interval may reach."""
-        return -np.inf, np.inf
-
-    def common_values(self, weights: np.ndarray, groups: np.ndarray) -> CommonValues | None:
-        """Return the values that so many labels have that no interval should just miss them."""
-        return None
