@@ -10,7 +10,7 @@ TORCH := torch==2.13.0
 # The core's tests that lean on pandas. The estimators left out share their code.
 CORE_TESTS := $(addprefix tests/,tables saving/test_released_files.py \
 	estimators/test_tables.py test_label_slips.py test_messy_tables.py \
-	test_model_selection.py onnx_export/test_classes.py) \
+	test_model_selection.py onnx_export/test_classes.py onnx_export/test_quantiles.py) \
 	-k "they_give or without_one or not (AMCL or DAE or VIME or mixup or Regressor \
 	or improves or parallel or text_is_told or bad_parameter or no_pool_merges or do_not_flatter \
 	or format3 or onnx_agrees)"

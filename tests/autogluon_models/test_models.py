@@ -325,3 +325,20 @@ def test_a_model_reads_text_as_it_was_written(fit, brief, estimators, bagging, p
         )
     assert len(pretrainings) == 1
     assert predictor.predict_proba(with_notes(30), predictor.model_names()[1]).nunique().min() > 20
+
+
+@pytest.mark.parametrize("n_folds", [0, 2])
+def test_quantiles_are_those_of_the_regressors_also_after_a_refit(fit, estimators, X, n_folds):
+    levels = [0.2, 0.5, 0.8]
+    predictor = fit(
+        {"problem_type": "quantile", "quantile_levels": levels},
+        train_data=X.assign(target=X["age"].fillna(0) + np.arange(len(X)) / 7),
+        num_bag_folds=n_folds,
+        calibrate=False,
+    )
+    (name,) = [each for each in predictor.model_names() if each.startswith("MCL")]
+    rows = predictor.transform_features(X)
+    own = [each.predict_quantiles(rows, levels) for each in estimators(predictor)]
+    np.testing.assert_allclose(predictor.predict(X, model=name), np.mean(own, axis=0), rtol=1e-5)
+    refitted = predictor.predict(X, model=predictor.refit_full(name)[name])
+    assert (np.diff(refitted) > 0).all()

@@ -31,6 +31,7 @@ def test_intervals_cover_follow_the_noise_and_keep_to_the_targets_side_of_zero(a
     relative = (high - low) / np.exp(X["a"])
     assert relative[X["b"] > 0.5].median() > 1.8 * relative[X["b"] < -0.5].median()
     assert low.min() >= 0
+    np.testing.assert_allclose(model.predict_quantiles(X, [0.05, 0.95]), np.c_[low, high])
     assert (high - model.predict(X)).mean() > 1.5 * (model.predict(X) - low).mean()
     mirrored = PretrainedRegressor(**able).fit(X[:400], -y[:400], X_unlabeled=X[400:])
     np.testing.assert_allclose(-mirrored.predict_interval(X)[:, ::-1], np.c_[low, high], rtol=1e-3)
@@ -87,6 +88,9 @@ def test_what_cannot_be_answered_says_why(brief, X):
         model.predict_interval(X, coverage=0.95)
     with pytest.raises(ValueError, match="between 0 and 1"):
         model.predict_interval(X, coverage=90)
+    assert model.predict_quantiles(X[:2], [0.05, 0.5, 0.95]).shape == (2, 3)
+    with pytest.raises(ValueError, match=r"quantile 0\.01 needs at least 99 held-out labels"):
+        model.predict_quantiles(X, [0.01, 0.5])
     folder = Path(__file__).parents[1] / "saving/format1"
     released = load(folder / "PretrainedClassifier.model")
     assert not hasattr(released, "held_out_scores_")

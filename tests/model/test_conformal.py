@@ -3,7 +3,7 @@ import pytest
 
 from tabular_pretrain import PretrainedRegressor, load
 from tabular_pretrain.model.targets.classes import Classes
-from tabular_pretrain.model.targets.conformal import CommonValues, ConformalScores
+from tabular_pretrain.model.targets.conformal import ConformalScores
 
 
 def test_unequal_weights_keep_the_coverage(rng):
@@ -16,7 +16,7 @@ def test_unequal_weights_keep_the_coverage(rng):
     new, new_weights = draw(20_000)
     coverages = []
     for residuals, weights in zip(*draw((300, 150)), strict=True):
-        low, high = ConformalScores.fit(residuals, weights).bounds(0.9)
+        low, high = map(ConformalScores.fit(residuals, weights).quantile, (0.05, 0.95))
         coverages.append(np.average((low <= new) & (new <= high), weights=new_weights))
     assert 0.9 <= np.mean(coverages) < 0.94
 
@@ -35,31 +35,6 @@ def test_a_class_of_a_few_heavy_rows_is_in_every_set():
     with pytest.warns(UserWarning, match=r"Every set holds the classes \[0\]"):
         sets = classes.sets_by_class(predictions[[0, -1]], np.zeros((2, 1)), conformal, 0.9)
     assert sets.tolist() == [[True, False], [True, True]]
-
-
-def common_values(y, groups=None):
-    return CommonValues.fit(y, np.ones(len(y)), np.arange(len(y)) if groups is None else groups)
-
-
-@pytest.mark.parametrize("sign", [1, -1])
-def test_an_end_that_just_misses_a_common_value_moves_to_it(rng, sign):
-    y = np.r_[np.zeros(20), np.full(10, 40), np.full(10, 500), rng.uniform(1, 499, 160)]
-    given = np.array([[5, 200], [43, 120], [380, 490], [100, 300], [5, 10], [0, 500]])
-    expected = np.array([[0, 200], [40, 120], [380, 500], [100, 300], [5, 10], [0, 500]])
-    found = common_values(sign * y).include_in(np.sort(sign * given))
-    np.testing.assert_array_equal(found, np.sort(sign * expected))
-
-
-def test_a_count_of_nearly_one_still_includes_zero_unless_the_model_is_sure():
-    common = common_values(np.arange(100.0) % 10)
-    found = common.include_in(np.array([[0.9, 4.5], [0.9, 1.1], [2.5, 5.5]]))
-    np.testing.assert_array_equal(found, [[0, 4.5], [0.9, 1.1], [2.5, 5.5]])
-
-
-def test_no_value_is_kept_from_under_five_rows_or_groups(rng):
-    y = np.r_[np.full(4, 7.25), np.full(5, 3.5), rng.random(20)]
-    assert common_values(y).values.tolist() == [3.5]
-    assert common_values(y, groups=np.arange(29) // 2) is None
 
 
 def test_intervals_for_counts_do_not_begin_just_above_zero(able, rng, tmp_path):

@@ -79,15 +79,8 @@ def test_shares_that_class_weight_undoes_are_not_undone_twice():
     np.testing.assert_allclose(classes.link(scores), [[0.5, 0.5]])
 
 
-def test_novelty_widens_sets_and_intervals():
-    novelty, conformal = (
-        np.array([[0.0], [1]]),
-        ConformalScores.fit(np.linspace(-1, 1, 99), np.ones(99)),
-    )
-    quantity = Quantity.of(np.array([-1.0, 1]))
-    ends = quantity.intervals(np.full((2, 1), 2.0), np.ones(2), novelty, conformal, 0.9)
-    own = conformal.bounds(0.9)[1]
-    np.testing.assert_allclose(ends - 2, np.outer([own, 2 * own + 3], [-1, 1]))
+def test_novelty_widens_sets():
+    novelty = np.array([[0.0], [1]])
     conformal, chances = (
         ConformalScores.fit(np.full(99, -0.8), np.ones(99)),
         np.array([[0.95, 0.05]] * 2),

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from tabular_pretrain.model.targets.scale import QuantityScale
-from tabular_pretrain.model.targets.statistics import quantiles
+from tabular_pretrain.model.targets.statistics import constant, quantiles
 
 
 def test_every_scale_inverts_and_smears_as_a_literal_average(rng):
@@ -12,8 +12,8 @@ def test_every_scale_inverts_and_smears_as_a_literal_average(rng):
         scores = scale.forward(y)
         np.testing.assert_allclose(scale.expected(scores), y, atol=1e-5)
         smeared = scale.calibrated(scores + 0.2 * rng.normal(size=scores.shape), y, np.ones(52))
-        literal = np.mean([scale.backward(scores + shift) for shift in smeared.residuals], axis=0)
-        np.testing.assert_allclose(smeared.expected(scores), literal[:, 0], atol=1e-5)
+        literal = scale.inverse(constant(scores + smeared.residuals)).mean(1)
+        np.testing.assert_allclose(smeared.expected(scores), literal, atol=1e-5)
 
 
 def mean_on_the_log_scale(X, y):

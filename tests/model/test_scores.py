@@ -8,7 +8,6 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from tabular_pretrain import PretrainedRegressor
 from tabular_pretrain.model.targets.conformal import ConformalScores
-from tabular_pretrain.model.targets.residual_scale import ResidualScale
 from tabular_pretrain.model.targets.scores import (
     ScoringRows,
     area_under_roc,
@@ -77,23 +76,8 @@ def test_wilsons_interval_is_scipys():
 
 def test_a_bound_is_the_conformal_rank():
     residuals = ConformalScores.fit(np.arange(99.0, 0, -1), np.full(99, 7.0))
-    assert (residuals.bound(0.9), residuals.bound(0.905), residuals.bounds(0.9)) == (
-        90,
-        91,
-        (5, 95),
-    )
-
-
-def test_a_rows_scale_does_not_see_its_own_residual():
-    rng = np.random.default_rng(0)
-    units, scores, residuals = (
-        rng.normal(size=(80, 60)),
-        rng.normal(size=(80, 1)),
-        rng.normal(size=80),
-    )
-    scale, left_out = ResidualScale.fit(units, scores, residuals)
-    seen, unseen = (np.corrcoef(x, abs(residuals))[0, 1] for x in (scale(units, scores), left_out))
-    assert unseen < 0.1 < 0.4 < seen
+    assert (residuals.bound(0.9), residuals.bound(0.905)) == (90, 91)
+    assert [residuals.quantile(x) for x in (0.045, 0.05, 0.5, 0.95, 0.955)] == [4, 5, 50, 95, 96]
 
 
 def test_an_area_compares_the_pairs_of_each_model(rng):

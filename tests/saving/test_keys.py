@@ -7,7 +7,6 @@ import zipfile
 from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
@@ -15,7 +14,6 @@ from tabular_pretrain import MultiTargetPredictor, load
 from tabular_pretrain import io as saving
 from tabular_pretrain.io.archive import FORMAT_VERSION
 from tabular_pretrain.io.encoding import TreeWriter
-from tabular_pretrain.model.targets.conformal import CommonValues
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.tables.text.embeddings import Embedding
 from tabular_pretrain.tables.text.language_model import LanguageModel
@@ -45,7 +43,7 @@ def written():
             keys[kind] |= set(state)
             assert state.get("attributes", ["dict"]) == ["dict"], "state without a key"
     embedding = Embedding("note", CountVectorizer(), ["an", "it"], Deadline(None), "cpu", False)
-    others = [embedding, LanguageModel("name", "commit"), CommonValues(np.zeros(1), np.ones(1))]
+    others = [embedding, LanguageModel("name", "commit")]
     for kind, state in parts_in(TreeWriter().encode(others)):
         keys[kind] |= set(state)
     return keys

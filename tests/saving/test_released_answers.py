@@ -1,4 +1,4 @@
-"""Saved models give every answer that they gave in the last release of format 2.
+"""Saved models give every answer that they gave in the last release of their format.
 
 Never write the answers or the models again. `write_answers.py` records those of a new folder.
 """
@@ -15,7 +15,7 @@ import pytest
 from tests.saving.write_answers import EXPORTED, ask, assert_same, hard_rows, load
 
 HERE = Path(__file__).parent
-FOLDERS = ["format1_every_kind", "format2", "format2_text", "format2_release"]
+FOLDERS = ["format1_every_kind", "format2", "format2_text", "format2_release", "format3_intervals"]
 MODELS = [
     f"{name}/{file.stem}" for name in FOLDERS for file in sorted((HERE / name).glob("*.model"))
 ]
@@ -86,3 +86,13 @@ def test_their_graphs_give_what_they_gave(name, tmp_path):
     file = HERE / f"{name}.model"
     model = saved_again(load(file), tmp_path)
     assert_same(ask(model, "graph", hard_rows(file.parent)), recorded(name)["graph"])
+
+
+@pytest.mark.parametrize("name", ["format2/PretrainedRegressor", "format3_intervals/counts"])
+def test_they_must_be_fitted_again_for_quantiles(name, tmp_path):
+    file = HERE / f"{name}.model"
+    model = saved_again(load(file), tmp_path)
+    with pytest.raises(ValueError, match="Fit it again"):
+        ask(model, "predict_quantiles", hard_rows(file.parent))
+    with pytest.raises(ValueError, match="Fit it again"):
+        model.to_onnx(tmp_path / "model.onnx", quantiles=[0.5])

@@ -30,7 +30,7 @@ def test_they_give_what_they_gave(file, is_saved_again, tmp_path):
         estimator = load(tmp_path / "model")
     expected = np.load(file.with_name("outputs.npz"))[file.stem]
     np.testing.assert_allclose(output(estimator, rows), expected, atol=1e-4, rtol=1e-4)
-    if file.stem in ("fine_tuned", "several_targets") or file.stem.startswith("training_only"):
+    if file.stem.startswith(("fine_tuned", "several_targets", "mostly_zeros", "training_only")):
         return
     assert type(estimator).__name__ == file.stem
     assert estimator.column_report_.index.tolist() == list(rows)

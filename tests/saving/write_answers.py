@@ -31,6 +31,7 @@ QUESTIONS = {
     "predict_proba": lambda model, rows: model.predict_proba(rows),
     "predict_interval": lambda model, rows: model.predict_interval(rows),
     "predict_interval 60%": lambda model, rows: model.predict_interval(rows, coverage=0.6),
+    "predict_quantiles": lambda model, rows: model.predict_quantiles(rows, [0.1, 0.5, 0.9]),
     "predict_set": lambda model, rows: model.predict_set(rows),
     "predict_set 75%": lambda model, rows: model.predict_set(rows, coverage=0.75),
     "predict_set per class": lambda model, rows: model.predict_set(

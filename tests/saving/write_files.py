@@ -119,11 +119,19 @@ def several_targets():
     return tp.MultiTargetPredictor(regressor).fit(X, Y)
 
 
+def mostly_zeros():
+    """A regressor with a common value, and enough other labels to learn their spread and skew."""
+    X = orders(200, seed=0)
+    y = (X["items"] > 25) * np.exp(X["items"] / 15) * X["price"].fillna(20)
+    return estimators(X)["PretrainedRegressor"].set_params(teachers=["linear"]).fit(X, y)
+
+
 def main(folder):
     folder.mkdir()
     orders(24, seed=2).to_csv(folder / "rows.csv", index=False)
     rows, outputs, behaviors = pd.read_csv(folder / "rows.csv"), {}, {}
-    for name, estimator in (fitted() | {"several_targets": several_targets()}).items():
+    others = {"several_targets": several_targets(), "mostly_zeros": mostly_zeros()}
+    for name, estimator in (fitted() | others).items():
         estimator.save(folder / f"{name}.model")
         outputs[name] = output(estimator, rows)
         if name == type(estimator).__name__:

@@ -14,8 +14,6 @@ from ...tables.cells.rarity import MIN_ROWS
 from .statistics import constant
 
 _LEAST_COMMON_SHARE = 0.03  # of the labels; missing a rarer value costs little coverage
-_C = 0.3
-_SPIKE = 0
 
 
 def find_common_values(y: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -23,11 +21,7 @@ def find_common_values(y: np.ndarray, weights: np.ndarray, groups: np.ndarray) -
     values, codes = np.unique(y, return_inverse=True)
     n_groups = np.bincount(np.unique(np.c_[codes, groups], axis=0)[:, 0])
     totals = np.bincount(codes, weights)
-    is_common = (n_groups >= MIN_ROWS) & (totals >= _LEAST_COMMON_SHARE * weights.sum())
-    if _SPIKE and not (values % 1).any():
-        beside = (np.abs(values[is_common, None] - values) == 1) @ totals
-        is_common[is_common] = totals[is_common] > _SPIKE * beside
-    return values[is_common]
+    return values[(n_groups >= MIN_ROWS) & (totals >= _LEAST_COMMON_SHARE * weights.sum())]
 
 
 @dataclass(frozen=True)
@@ -53,18 +47,18 @@ class CommonValues(Part, kind="point_masses"):
     def fit(
         cls, values: np.ndarray, features: np.ndarray, classes: np.ndarray, weights: np.ndarray
     ) -> Self:
-        """Fit on features, (n, n_features), and the position of each row's label in `values`."""
+        """Fit on features, (n, n_features), and each row's class, (n,)."""
         totals = np.bincount(classes, weights, minlength=len(values) + 1).clip(1e-9)
         shares = totals / totals.sum()
         slopes, intercepts = np.zeros((features.shape[1], len(shares))), np.zeros(len(shares))
         if len(seen := np.unique(classes)) > 1:
+            model = LogisticRegression(solver="newton-cholesky")
+            # It may not converge if the score tells the values apart perfectly, which does no harm.
             with warnings.catch_warnings(action="ignore"):
-                model = LogisticRegression(C=_C, solver="newton-cholesky")
                 model.fit(features, classes, sample_weight=weights / weights.mean())
             fitted = seen[-len(model.intercept_) :]  # of two classes, only the second has a line
             slopes[:, fitted], intercepts[fitted] = model.coef_.T, model.intercept_
             intercepts[seen] -= np.log(shares[seen])
-            intercepts[shares < 1e-8] = -1e3
         return cls(values, shares, slopes, intercepts)
 
     def chances(self, features: Tensor, widening: Tensor) -> Tensor:

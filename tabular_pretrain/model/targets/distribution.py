@@ -13,15 +13,13 @@ from torch import Tensor
 from ...support.parts import Key, Part
 from .common_values import CommonValues, find_common_values
 from .conformal import ConformalScores
-from .residual_shape import ResidualShape, RowShapes
+from .residual_shape import ErrorSizes, ResidualShape
 from .scale import QuantityScale
 from .scores import ScoringRows
 from .statistics import constant, quantiles, ramps
 
 _KNOTS = (0.01, 0.2, 0.4, 0.6, 0.8, 0.99)  # the quantiles of the raw score at which a line bends
 _SCORE_TO_UNITS = 3.0  # the prediction itself is the likeliest sign, so it is penalised less
-_RB=3
-_LOC=1
 _N_STEPS = 128  # between the quantiles that are kept of the residuals
 
 
@@ -77,10 +75,10 @@ class Distribution(Part, kind="distribution"):
     shape : ResidualShape
         Of the residuals of the labels that have no common value.
     residuals : array of shape (_N_STEPS + 1,)
-        Evenly spaced quantiles of those residuals, once standardised.
+        Evenly spaced quantiles of those residuals, each divided by its expected size.
     ends : pair of floats
-        The raw scores of the lowest and the highest label if they are common, as a cap is, and
-        otherwise infinite. Only the quantiles of novel rows pass them.
+        The raw scores that only the quantiles of novel rows pass. Each is the lowest or the highest
+        label if that is common, as a cap is, and otherwise the scale's limit.
     limits : pair of floats
         The values that no quantile passes, in the user's unit.
     is_whole : bool
@@ -106,7 +104,7 @@ class Distribution(Part, kind="distribution"):
         scoring: ScoringRows,
     ) -> tuple[Self, np.ndarray]:
         """Fit on the `held_out` positions of the labels. Also return those rows' ranks, (n,)."""
-        y, scores, weights = labels[held_out], _clipped(rows.scores, scale), scoring.weights
+        y, scores, weights = labels[held_out], _clipped(rows.scores, scale.limits), scoring.weights
         residuals = scale.exact(y) - scores.numpy()[:, 0]
         knots = np.unique(np.quantile(scores.numpy(), _KNOTS))
         usual_error = max(float(np.abs(residuals).mean()), 1e-3)
@@ -114,36 +112,27 @@ class Distribution(Part, kind="distribution"):
         values = find_common_values(y, weights, scoring.groups)
         values = values[scale.exact(values).argsort()]
         classes = np.c_[y[:, None] == values, np.ones(len(y))].argmax(axis=1)
-        of_score = _score_features(scores, knots, usual_error).numpy()
-        common = CommonValues.fit(values, of_score, classes, weights)
+        of_score = _score_features(scores, knots, usual_error)
+        common = CommonValues.fit(values, of_score.numpy(), classes, weights)
 
         is_other, features = classes == len(values), _row_features(rows.units, scores, knots)
-        shape, left_out = ResidualShape.fit(
-            features.numpy()[is_other], residuals[is_other], rows.widening.numpy()[is_other, 0], _LOC==2 or (_LOC==1 and len(values)>0)
-        )
+        as_if_complete = residuals / rows.widening.numpy()[:, 0]
+        shape, left_out = ResidualShape.fit(features.numpy()[is_other], as_if_complete[is_other])
         lines = shape.lines(features).numpy()
         lines[is_other] = left_out
-        shapes = RowShapes.from_lines(constant(lines), rows.widening)
-        standardized = shapes.standardize(constant(residuals[:, None]))
-        table = np.zeros(_N_STEPS + 1)
+        sizes = ErrorSizes.from_lines(constant(lines), rows.widening)
+        residuals = residuals / sizes.of(constant(residuals[:, None])).numpy()[:, 0]
+        table = steps = np.linspace(0, 1, _N_STEPS + 1)
         if is_other.any():
-            steps = np.linspace(0, 1, len(table))
-            table = quantiles(standardized.numpy()[is_other, 0], steps, weights[is_other])
+            table = quantiles(residuals[is_other], steps, weights[is_other])
 
-        lowest, highest = np.sort(scale.exact(labels))[[0, -1]].tolist()
-        places = scale.exact(values)
-        fitted = cls(
-            knots,
-            usual_error,
-            common,
-            shape,
-            table,
-            ends=(lowest if lowest in places else scale.limits[0], highest if highest in places else scale.limits[1]),
-            limits=(0.0 if labels.min() >= 0 else -np.inf, 0.0 if labels.max() <= 0 else np.inf),
-            is_whole=not (labels % 1).any(),
-        )
-        chances = common.chances(constant(of_score), rows.widening).numpy()
-        ranks = chances[:, -1] * fitted._share_below(standardized).numpy()[:, 0]
+        extremes, places = np.sort(scale.exact(labels))[[0, -1]], scale.exact(values)
+        ends = tuple(np.where(np.isin(extremes, places), extremes, scale.limits).tolist())
+        limits = 0.0 if labels.min() >= 0 else -np.inf, 0.0 if labels.max() <= 0 else np.inf
+        fitted = cls(knots, usual_error, common, shape, table, ends, limits, not (labels % 1).any())
+
+        chances = common.chances(of_score, rows.widening).numpy()
+        ranks = chances[:, -1] * fitted._share_below(constant(residuals)).numpy()
         ranks += (chances[:, :-1] * (places < scale.exact(y)[:, None])).sum(axis=1)
         # A common value spans a range of ranks. Drawing one of them keeps the ranks uniform.
         spans = np.where(is_other, 0, chances[np.arange(len(y)), classes])
@@ -166,62 +155,64 @@ class Distribution(Part, kind="distribution"):
     def _quantiles(
         self, rows: RowFacts, ranks: np.ndarray, levels: np.ndarray, scale: QuantityScale
     ) -> Tensor:
-        scores, places = _clipped(rows.scores, scale), scale.exact(self.common.values)
+        scores, places = _clipped(rows.scores, scale.limits), scale.exact(self.common.values)
         lines = self.shape.lines(_row_features(rows.units, scores, self.knots))
-        center, below, above = RowShapes.from_lines(lines, rows.widening)
         # At a novelty of 1 the errors are twice as large.
-        shapes = RowShapes(scores + center, below * (1 + rows.novelty), above * (1 + rows.novelty))
+        sizes = ErrorSizes.from_lines(lines, rows.widening)
+        sizes = ErrorSizes(sizes.below * (1 + rows.novelty), sizes.above * (1 + rows.novelty))
         if len(places):
             of_score = _score_features(scores, self.knots, self.usual_error)
             chances = self.common.chances(of_score, rows.widening)
-            found = self._mixed_quantiles(constant(ranks), shapes, chances, places)
+            found = self._of_mixture(constant(ranks), scores, sizes, chances, constant(places))
         else:
-            found = shapes.restore(self._residual_at(constant(ranks)))
-            found = _clipped(found, scale)
+            found = scores + self._residual_at(constant(ranks), sizes)
+        found = _clipped(found, self.ends)
         # An extrapolation may stop short or be wrong. So there the ends of a 90% interval also move
         # out by the labels' deviation, and by the score's distance from their mean.
         found = found + rows.novelty * (1 + scores.abs()) * constant(ndtri(levels) / ndtri(0.95))
         values = scale.inverse(found)
         for place, value in zip(places, self.common.values, strict=True):
             values = torch.where(found == constant(place), constant(value), values)
-        values = values.round() if self.is_whole else values
-        return values.maximum(constant(self.limits[0])).minimum(constant(self.limits[1]))
+        values = _clipped(values.round() if self.is_whole else values, self.limits)
+        return values + 0.0  # which turns -0.0 into 0.0
 
-    def _mixed_quantiles(
-        self, ranks: Tensor, shapes: RowShapes, chances: Tensor, places: np.ndarray
+    def _of_mixture(
+        self, ranks: Tensor, scores: Tensor, sizes: ErrorSizes, chances: Tensor, places: Tensor
     ) -> Tensor:
-        """Return the raw scores at the ranks, (n, n_ranks), with common values at `places`."""
+        """Return the raw scores at the ranks, (n, n_ranks), with the common values at `places`."""
         spans, of_others = chances[:, :-1], chances[:, -1:].maximum(constant(1e-12))
-        others_below = of_others * self._share_below(shapes.standardize(constant(places)))
+        others_below = of_others * self._share_below((places - scores) / sizes.of(places - scores))
         # How far each rank lies beyond the first that a common value takes: (n, n_ranks, n_values).
         beyond = ranks[:, None] - (others_below + spans.cumsum(1) - spans)[:, None]
         taken = beyond.maximum(constant(0)).minimum(spans[:, None]).sum(2)
-        found = shapes.restore(self._residual_at((ranks - taken) / of_others))
+        found = scores + self._residual_at((ranks - taken) / of_others, sizes)
         # A quantile lies between the last common value that it has reached, and the first that it
         # has not passed. Within a value's span, these are the same.
-        lows = constant(np.r_[self.ends[0], places])[(beyond > 0).long().sum(2)]
-        highs = constant(np.r_[places, self.ends[1]])[(beyond > spans[:, None]).long().sum(2)]
-        return found.maximum(lows).minimum(highs)
+        last = torch.where(beyond > 0, places, constant(-np.inf)).amax(2)
+        first = torch.where(beyond > spans[:, None], constant(np.inf), places).amin(2)
+        return found.maximum(last).minimum(first)
 
-    def _share_below(self, standardized: Tensor) -> Tensor:
-        """Return the share of the standardised residuals that lie below each of these."""
-        return ramps(standardized, self.residuals).mean(-1)
+    def _share_below(self, values: Tensor) -> Tensor:
+        """Return the share of `residuals` that lie below each of these."""
+        return ramps(values, self.residuals).mean(-1)
 
-    def _residual_at(self, shares: Tensor) -> Tensor:
-        """Undo `_share_below`."""
-        positions = shares.maximum(constant(0)).minimum(constant(1)) * _N_STEPS
+    def _residual_at(self, shares: Tensor, sizes: ErrorSizes) -> Tensor:
+        """Undo `_share_below`, and return the residuals at each row's own size."""
+        positions = _clipped(shares, (0, 1)) * _N_STEPS
         steps = positions.long().clamp(0, _N_STEPS)  # a graph has NaN in a row that it refuses
         rises = np.r_[np.diff(self.residuals), 0]
-        return constant(self.residuals)[steps] + (positions - steps) * constant(rises)[steps]
+        residuals = constant(self.residuals)[steps] + (positions - steps) * constant(rises)[steps]
+        return residuals * sizes.of(residuals)
 
 
-def _clipped(scores: Tensor, scale: QuantityScale) -> Tensor:
-    return scores.maximum(constant(scale.limits[0])).minimum(constant(scale.limits[1]))
+def _clipped(values: Tensor, limits: tuple[float, float]) -> Tensor:
+    return values.maximum(constant(limits[0])).minimum(constant(limits[1]))
 
 
 def _score_features(scores: Tensor, knots: np.ndarray, usual_error: float) -> Tensor:
-    """Return the raw score, in errors so that an accurate one can be decisive, and its bends."""
-    return torch.cat([scores / constant(usual_error), ramps(scores[:, 0], knots) * _RB], 1)
+    """Return the raw score, and a piecewise-linear basis of it."""
+    # Measured in errors, an accurate score can be decisive in spite of the regression's penalty.
+    return torch.cat([scores / constant(usual_error), ramps(scores[:, 0], knots)], 1)
 
 
 def _row_features(units: Tensor, scores: Tensor, knots: np.ndarray) -> Tensor:
