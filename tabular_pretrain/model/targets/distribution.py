@@ -1,7 +1,7 @@
 """The distribution of a row's quantity, from which its quantiles and intervals are read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from torch import Tensor
 from ...support.parts import Key, Part
 from .common_values import CommonValues, find_common_values
 from .conformal import ConformalScores
-from .residual_shape import ErrorSizes, ResidualShape
+from .residual_shape import ResidualShape, RowShapes
 from .scale import QuantityScale
 from .scores import ScoringRows
 from .statistics import constant, quantiles, ramps
@@ -75,7 +75,7 @@ class Distribution(Part, kind="distribution"):
     shape : ResidualShape
         Of the residuals of the labels that have no common value.
     residuals : array of shape (_N_STEPS + 1,)
-        Evenly spaced quantiles of those residuals, each divided by its expected size.
+        Evenly spaced quantiles of those residuals, once standardised.
     ends : pair of floats
         The raw scores that only the quantiles of novel rows pass. Each is the lowest or the highest
         label if that is common, as a cap is, and otherwise the scale's limit.
@@ -116,12 +116,13 @@ class Distribution(Part, kind="distribution"):
         common = CommonValues.fit(values, of_score.numpy(), classes, weights)
 
         is_other, features = classes == len(values), _row_features(rows.units, scores, knots)
-        as_if_complete = residuals / rows.widening.numpy()[:, 0]
-        shape, left_out = ResidualShape.fit(features.numpy()[is_other], as_if_complete[is_other])
+        shape, left_out = ResidualShape.fit(
+            features.numpy()[is_other], residuals[is_other], rows.widening.numpy()[is_other, 0]
+        )
         lines = shape.lines(features).numpy()
         lines[is_other] = left_out
-        sizes = ErrorSizes.from_lines(constant(lines), rows.widening)
-        residuals = residuals / sizes.of(constant(residuals[:, None])).numpy()[:, 0]
+        shapes = shape.of_rows(constant(lines), rows.widening, rows.novelty)
+        residuals = shapes.standardize(constant(residuals[:, None])).numpy()[:, 0]
         table = steps = np.linspace(0, 1, _N_STEPS + 1)
         if is_other.any():
             table = quantiles(residuals[is_other], steps, weights[is_other])
@@ -157,15 +158,13 @@ class Distribution(Part, kind="distribution"):
     ) -> Tensor:
         scores, places = _clipped(rows.scores, scale.limits), scale.exact(self.common.values)
         lines = self.shape.lines(_row_features(rows.units, scores, self.knots))
-        # At a novelty of 1 the errors are twice as large.
-        sizes = ErrorSizes.from_lines(lines, rows.widening)
-        sizes = ErrorSizes(sizes.below * (1 + rows.novelty), sizes.above * (1 + rows.novelty))
+        shapes = self.shape.of_rows(lines, rows.widening, rows.novelty)
         if len(places):
             of_score = _score_features(scores, self.knots, self.usual_error)
             chances = self.common.chances(of_score, rows.widening)
-            found = self._of_mixture(constant(ranks), scores, sizes, chances, constant(places))
+            found = self._of_mixture(constant(ranks), scores, shapes, chances, constant(places))
         else:
-            found = scores + self._residual_at(constant(ranks), sizes)
+            found = scores + shapes.restore(self._residual_at(constant(ranks)))
         found = _clipped(found, self.ends)
         # An extrapolation may stop short or be wrong. So there the ends of a 90% interval also move
         # out by the labels' deviation, and by the score's distance from their mean.
@@ -177,15 +176,15 @@ class Distribution(Part, kind="distribution"):
         return values + 0.0  # which turns -0.0 into 0.0
 
     def _of_mixture(
-        self, ranks: Tensor, scores: Tensor, sizes: ErrorSizes, chances: Tensor, places: Tensor
+        self, ranks: Tensor, scores: Tensor, shapes: RowShapes, chances: Tensor, places: Tensor
     ) -> Tensor:
         """Return the raw scores at the ranks, (n, n_ranks), with the common values at `places`."""
         spans, of_others = chances[:, :-1], chances[:, -1:].maximum(constant(1e-12))
-        others_below = of_others * self._share_below((places - scores) / sizes.of(places - scores))
+        others_below = of_others * self._share_below(shapes.standardize(places - scores))
         # How far each rank lies beyond the first that a common value takes: (n, n_ranks, n_values).
         beyond = ranks[:, None] - (others_below + spans.cumsum(1) - spans)[:, None]
         taken = beyond.maximum(constant(0)).minimum(spans[:, None]).sum(2)
-        found = scores + self._residual_at((ranks - taken) / of_others, sizes)
+        found = scores + shapes.restore(self._residual_at((ranks - taken) / of_others))
         # A quantile lies between the last common value that it has reached, and the first that it
         # has not passed. Within a value's span, these are the same.
         last = torch.where(beyond > 0, places, constant(-np.inf)).amax(2)
@@ -196,13 +195,12 @@ class Distribution(Part, kind="distribution"):
         """Return the share of `residuals` that lie below each of these."""
         return ramps(values, self.residuals).mean(-1)
 
-    def _residual_at(self, shares: Tensor, sizes: ErrorSizes) -> Tensor:
-        """Undo `_share_below`, and return the residuals at each row's own size."""
+    def _residual_at(self, shares: Tensor) -> Tensor:
+        """Undo `_share_below`."""
         positions = _clipped(shares, (0, 1)) * _N_STEPS
         steps = positions.long().clamp(0, _N_STEPS)  # a graph has NaN in a row that it refuses
         rises = np.r_[np.diff(self.residuals), 0]
-        residuals = constant(self.residuals)[steps] + (positions - steps) * constant(rises)[steps]
-        return residuals * sizes.of(residuals)
+        return constant(self.residuals)[steps] + (positions - steps) * constant(rises)[steps]
 
 
 def _clipped(values: Tensor, limits: tuple[float, float]) -> Tensor:

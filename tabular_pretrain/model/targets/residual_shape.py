@@ -17,23 +17,23 @@ _LEAST_ROOT = 0.5  # a line may reach 0, but no row is free of error
 _MOST_SKEW = 0.5  # the two sides then differ ninefold
 
 
-class ErrorSizes(NamedTuple):
-    """How large the negative and the positive residuals of n rows are, relative to the usual."""
+class RowShapes(NamedTuple):
+    """How the residuals of n rows differ from the usual ones. All but `median` are (n, 1)."""
 
-    below: Tensor  # (n, 1)
-    above: Tensor  # (n, 1)
+    below: Tensor  # the factor on a negative residual
+    above: Tensor  # and that on a positive one
+    stretch: Tensor  # a further factor, for a row that the model knows less about
+    median: Tensor  # the residual that is not moved by that
 
-    @classmethod
-    def from_lines(cls, lines: Tensor, widening: Tensor) -> Self:
-        """Convert the two regressions' outputs, (n, 2), and add the error of missing values."""
-        root = lines[:, :1].maximum(constant(_LEAST_ROOT))
-        skew = lines[:, 1:].maximum(constant(-_MOST_SKEW)).minimum(constant(_MOST_SKEW))
-        # The error that missing values cause is independent, and turns a size of 1 into `widening`.
-        return cls(*(((root * x) ** 4 + (widening**2 - 1)).sqrt() for x in (1 - skew, 1 + skew)))
+    def standardize(self, residuals: Tensor) -> Tensor:
+        """Convert residuals, (n, any), to a form that has the same distribution in every row."""
+        residuals = self.median + (residuals - self.median) / self.stretch
+        return residuals / torch.where(residuals < 0, self.below, self.above)
 
-    def of(self, residuals: Tensor) -> Tensor:
-        """Return the size that goes with the sign of each of these residuals, (n, any)."""
-        return torch.where(residuals < 0, self.below, self.above)
+    def restore(self, standardized: Tensor) -> Tensor:
+        """Undo `standardize`."""
+        residuals = standardized * torch.where(standardized < 0, self.below, self.above)
+        return self.median + (residuals - self.median) * self.stretch
 
 
 @dataclass(frozen=True)
@@ -45,28 +45,43 @@ class ResidualShape(Part, kind="residual_shape"):
 
     slopes: Annotated[np.ndarray, Key("slopes")]  # (n_features, 2)
     intercepts: Annotated[np.ndarray, Key("intercepts")]  # (2,)
+    # Of the residuals. It is far from 0 if they are those of the amounts that are not zero.
+    median: Annotated[float, Key("median")]
 
     @classmethod
-    def fit(cls, features: np.ndarray, residuals: np.ndarray) -> tuple[Self, np.ndarray]:
-        """Fit on features, (n, n_features), and residuals, (n,).
+    def fit(
+        cls, features: np.ndarray, residuals: np.ndarray, widening: np.ndarray
+    ) -> tuple[Self, np.ndarray]:
+        """Fit on features, (n, n_features), and the rows' residuals and widening, both (n,).
 
         Also return each row's `lines` by fits that left it out, which are fair to calibrate on.
         """
+        median = float(np.median(residuals)) if len(residuals) else 0.0
+        residuals = median + (residuals - median) / widening
         roots = np.sqrt(np.abs(residuals))
         if len(roots) < _FEWEST_ROWS or not np.ptp(roots):
-            plain = np.array([1.0, 0.0])
-            return cls(np.zeros((features.shape[1], 2)), plain), np.tile(plain, (len(roots), 1))
+            slopes, plain = np.zeros((features.shape[1], 2)), np.array([1.0, 0.0])
+            return cls(slopes, plain, median), np.tile(plain, (len(roots), 1))
         size, own_sizes = _fit_ridge(features, roots / roots.mean())
         roots /= own_sizes.clip(_LEAST_ROOT)
         # This is high where the positive residuals are large, and the negative ones small.
         leans = np.sign(residuals) * (roots / roots.mean() - 1)
         skew, own_skews = _fit_ridge(features, leans - leans.mean())
-        fitted = cls(np.c_[size.coef_, skew.coef_], np.r_[size.intercept_, skew.intercept_])
-        return fitted, np.c_[own_sizes, own_skews]
+        slopes, intercepts = np.c_[size.coef_, skew.coef_], np.r_[size.intercept_, skew.intercept_]
+        return cls(slopes, intercepts, median), np.c_[own_sizes, own_skews]
 
     def lines(self, features: Tensor) -> Tensor:
         """Return the outputs of the two regressions, of shape (n, 2)."""
         return features @ constant(self.slopes) + constant(self.intercepts)
+
+    def of_rows(self, lines: Tensor, widening: Tensor, novelty: Tensor) -> RowShapes:
+        """Return the rows' shapes. At a novelty of 1, their errors are twice as large."""
+        size = lines[:, :1].maximum(constant(_LEAST_ROOT)).square()
+        skew = lines[:, 1:].maximum(constant(-_MOST_SKEW)).minimum(constant(_MOST_SKEW))
+        # The error that missing values cause is independent, and turns a size of 1 into `widening`.
+        stretch = (1 + (widening.square() - 1) / size.square()).sqrt() * (1 + novelty)
+        below, above = size * (1 - skew).square(), size * (1 + skew).square()
+        return RowShapes(below, above, stretch, constant(self.median))
 
 
 def _fit_ridge(features: np.ndarray, y: np.ndarray) -> tuple[RidgeCV, np.ndarray]:

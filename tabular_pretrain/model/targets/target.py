@@ -242,7 +242,7 @@ class Target(Part, ABC):
     def conformal_scores(
         self, held_out: np.ndarray, facts: RowFacts, rows: ScoringRows
     ) -> tuple[ConformalScores, Distribution | None]:
-        """Return the conformal scores of the `held_out` positions, and any distribution behind them.
+        """Return the conformal scores of the `held_out` positions, and any distribution they use.
 
         `facts` and `rows` describe those rows alone.
         """
