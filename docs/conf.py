@@ -33,7 +33,7 @@ numpydoc_show_class_members = False
 _PUBLIC_METHODS = """
     fit partial_fit fit_transform transform transform_parquet get_feature_names_out predict
     predict_proba predict_log_proba predict_interval predict_set score explain check_rows save
-    to_onnx onnx_inputs pseudo_label from_estimator plot
+    predict_quantiles to_onnx onnx_inputs pseudo_label from_estimator plot
 """
 autosummary_context = {"public_methods": _PUBLIC_METHODS.split()}
 

@@ -20,10 +20,11 @@ low, high = model.predict_interval(X_test, coverage=0.9).T
 is_covered = (low <= y_test) & (y_test <= high)
 print(f"share of test rows inside their 90% interval: {is_covered.mean():.2f}")
 
-model.to_onnx("diabetes.onnx")
+model.to_onnx("diabetes.onnx", quantiles=[0.05, 0.95])  # the ends of that interval
 session = onnxruntime.InferenceSession("diabetes.onnx")
-(served,) = session.run(None, model.onnx_inputs(X_test))
+served, ends = session.run(None, model.onnx_inputs(X_test))
 print(f"largest difference between ONNX and predict: {abs(served.ravel() - predicted).max():.1e}")
+print(f"the first patient's interval from ONNX: {ends[0]}, and from Python: {low[0]} to {high[0]}")
 
 figure, (left, right) = plt.subplots(ncols=2, figsize=(10, 4), layout="constrained")
 order, ranks = predicted.argsort(), np.arange(len(predicted))

@@ -132,6 +132,7 @@ def test_the_interval_example_covers_its_rows_and_serves_its_predictions(run_exa
     names = run_example("intervals_to_onnx")
     assert 0.8 < names["is_covered"].mean() < 1
     assert names["served"].ravel() == pytest.approx(names["predicted"], rel=1e-4)
+    assert names["ends"][:, 1] == pytest.approx(names["high"], abs=1)  # both are rounded
 
 
 def test_the_distilled_booster_beats_the_one_fitted_on_the_labels(run_example):
