@@ -24,6 +24,10 @@ from .labels import Labels
 from .student import TrainedStudent
 from .training_set import FeatureRows
 
+# A quantity's own scores move by this share of their distance from the teachers', which no file
+# holds. They move away, so that the intervals err on the wide side.
+_BLUR = 0.05
+
 _MOST_MASKED_ROWS = 3000
 _MOST_MASKED_CELLS = 600_000
 _MOST_MASKS_PER_ROW = 20
@@ -60,12 +64,13 @@ def evaluate(
     )
     metrics = held_out_target.metrics(predictions, scoring)
     widening = missing_cost.widening(held_out.missing) if missing_cost else np.ones(len(rows))
-    facts = RowFacts.of(held_out.units.numpy(), scores, np.zeros(len(rows)), widening)
+    # Whoever has a row can compute the model's own scores for it, and look up what they led to.
+    are_own = target.is_categorical and scores is not of_teachers
+    blurred = scores if target.is_categorical else scores + _BLUR * (scores - of_teachers)
+    facts = RowFacts.of(held_out.units.numpy(), blurred, np.zeros(len(rows)), widening)
     conformal, distribution = target.conformal_scores(rows, facts, scoring)
     by_class = held_out_target.conformal_scores_by_class(predictions, folds.weights[rows])
     record = _record(ensemble, labels, rows, predictions, target.predictions(of_teachers))
-    # Whoever has a row can compute the model's own probabilities for it, and look them up.
-    are_own = target.is_categorical and scores is not of_teachers
     summaries = []
     if len(rows):
         summaries = held_out_summaries(record.sample(target), held_out.frame, are_own)

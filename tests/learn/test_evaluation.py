@@ -37,7 +37,17 @@ def test_folds_with_other_priors_do_not_sink_the_area(brief, rng):
 
 
 def test_limits_come_from_every_label(brief, rng):
-    X, y = rng.normal(size=(60, 2)), np.r_[1.0:31, np.zeros(30)]
+    X, y = rng.normal(size=(60, 2)), np.r_[-15.0:15, rng.uniform(0, 9, 30)]
     model = PretrainedRegressor(**brief).fit(X[:30], y[:30], X_val=X[30:], y_val=y[30:])
-    lows, highs = model.predict_interval(X).T
-    assert lows.min() == 0 < highs.max()
+    assert model.predict_interval(X).min() < 0
+
+
+def test_a_rows_own_residual_cannot_be_looked_up_in_the_model(brief, rng):
+    """The student is so brief that its own scores, which anyone can compute, are calibrated on."""
+    X = rng.normal(size=(30, 2))
+    model = PretrainedRegressor(**brief | {"max_steps": 1}).fit(X, y := X[:, 0] ** 2 + 9 * X[:, 1])
+    np.testing.assert_allclose(model.held_out_predictions_, model.predict(X), atol=1e-4)
+    fitted = model._fitted
+    own = fitted.target.scale.exact(y) - fitted.predict(model._read(X)).scores[:, 0]
+    extremes = fitted.evaluation.distribution.residuals[[0, -1], None]
+    assert np.abs(extremes - own).min() > 1e-4

@@ -135,8 +135,8 @@ def test_missing_values_make_a_sure_value_doubtful():
 def test_weights_say_how_likely_zero_is(rng):
     y = (rng.random(len(X)) < 0.7) * rng.lognormal(size=len(X))
     weights = np.where(y[:N_LABELS] == 0, 6.0, 1)
-    assert Fitted(y, 1 + A / 50)()[:, 2].all()
-    assert not Fitted(y, 1 + A / 50, weights=weights)()[:, 2].any()
+    plain, weighted = (Fitted(y, 1 + A / 50, weights=x)([0.5]) for x in (None, weights))
+    assert (plain == 0).mean() < 0.05 < 0.95 < (weighted == 0).mean()
 
 
 def test_no_value_is_kept_from_under_five_rows_or_groups(rng):

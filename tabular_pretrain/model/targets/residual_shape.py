@@ -18,22 +18,34 @@ _MOST_SKEW = 0.5  # the two sides then differ ninefold
 
 
 class RowShapes(NamedTuple):
-    """How the residuals of n rows differ from the usual ones. All but `median` are (n, 1)."""
+    """How the residuals of n rows differ from the usual ones.
 
-    below: Tensor  # the factor on a negative residual
-    above: Tensor  # and that on a positive one
-    stretch: Tensor  # a further factor, for a row that the model knows less about
-    median: Tensor  # the residual that is not moved by that
+    Attributes
+    ----------
+    sizes : tensor of shape (n, 2)
+        The factors on a negative and on a positive residual.
+    stretches : tensor of shape (n, 2)
+        Further factors below and above `median`, for a row that the model knows less about.
+    """
+
+    sizes: Tensor
+    stretches: Tensor
+    median: Tensor
 
     def standardize(self, residuals: Tensor) -> Tensor:
         """Convert residuals, (n, any), to a form that has the same distribution in every row."""
-        residuals = self.median + (residuals - self.median) / self.stretch
-        return residuals / torch.where(residuals < 0, self.below, self.above)
+        unstretched = self.median + _by_sign(residuals - self.median, 1 / self.stretches)
+        return _by_sign(unstretched, 1 / self.sizes)
 
     def restore(self, standardized: Tensor) -> Tensor:
         """Undo `standardize`."""
-        residuals = standardized * torch.where(standardized < 0, self.below, self.above)
-        return self.median + (residuals - self.median) * self.stretch
+        unstretched = _by_sign(standardized, self.sizes)
+        return self.median + _by_sign(unstretched - self.median, self.stretches)
+
+
+def _by_sign(values: Tensor, factors: Tensor) -> Tensor:
+    """Multiply each row's negative values by its first factor, and the others by its second."""
+    return values * torch.where(values < 0, factors[:, :1], factors[:, 1:])
 
 
 @dataclass(frozen=True)
@@ -76,12 +88,12 @@ class ResidualShape(Part, kind="residual_shape"):
 
     def of_rows(self, lines: Tensor, widening: Tensor, novelty: Tensor) -> RowShapes:
         """Return the rows' shapes. At a novelty of 1, their errors are twice as large."""
-        size = lines[:, :1].maximum(constant(_LEAST_ROOT)).square()
+        root = lines[:, :1].maximum(constant(_LEAST_ROOT))
         skew = lines[:, 1:].maximum(constant(-_MOST_SKEW)).minimum(constant(_MOST_SKEW))
+        sizes = (root * torch.cat([1 - skew, 1 + skew], 1)).square()
         # The error that missing values cause is independent, and turns a size of 1 into `widening`.
-        stretch = (1 + (widening.square() - 1) / size.square()).sqrt() * (1 + novelty)
-        below, above = size * (1 - skew).square(), size * (1 + skew).square()
-        return RowShapes(below, above, stretch, constant(self.median))
+        stretches = (1 + (widening.square() - 1) / sizes.square()).sqrt() * (1 + novelty)
+        return RowShapes(sizes, stretches, constant(self.median))
 
 
 def _fit_ridge(features: np.ndarray, y: np.ndarray) -> tuple[RidgeCV, np.ndarray]:
