@@ -15,7 +15,7 @@ from tabular_pretrain import (
 )
 
 from .ratios import report
-from .rivals import lightgbm
+from .rivals import lightgbm, make_lightgbm
 from .runs import make_parser, run_all
 from .scoring import (
     learned_features,
@@ -42,7 +42,7 @@ def untuned(cls, task, **parameters):
 
 def boosted(task, **parameters):
     mcl = MCLTransformer(passthrough=True, **parameters)
-    return lightgbm(task, partial(learned_features, transformer=mcl))
+    return with_head(make_lightgbm(task), task, *learned_features(task, mcl))
 
 
 METHODS = {

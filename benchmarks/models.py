@@ -15,10 +15,18 @@ def predictor(task: Task, **parameters):
     return cls(random_state=task.seed, **SETTINGS | parameters)
 
 
+def model_file(results: Path, name: str) -> Path:
+    (results / "models").mkdir(parents=True, exist_ok=True)
+    return results / "models" / name
+
+
+def usual_name(table: str, task: Task) -> str:
+    return f"{table}_{task.seed}_{len(task.y)}"
+
+
 def kept_model(results: Path, name: str, make_task: Callable[[], Task]):
-    file = results / "models" / name
+    file = model_file(results, name)
     if not file.exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
         task = make_task()
         predictor(task).fit(task.X, task.y, X_unlabeled=task.pool).save(file)
     return load(file)
@@ -26,4 +34,4 @@ def kept_model(results: Path, name: str, make_task: Callable[[], Task]):
 
 def usual_model(results: Path, table: str, task: Task):
     """The fit on the task's random labels."""
-    return kept_model(results, f"{table}_{task.seed}_{len(task.y)}", lambda: task)
+    return kept_model(results, usual_name(table, task), lambda: task)

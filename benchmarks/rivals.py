@@ -1,10 +1,18 @@
-"""Gradient boosting and AutoGluon, set up for a few hundred labels. They need the extra `bench`."""
+"""Other libraries' models, set up for a few hundred labels. They need the extra `bench`."""
 
 import tempfile
 
 import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
 
-from .scoring import plain_features, scores
+from .scoring import (
+    fitted_on_all_rows,
+    plain_encoder,
+    plain_features,
+    scores_with_outage,
+    with_tuned_linear_head,
+)
 from .tables import Task
 
 
@@ -20,9 +28,35 @@ def make_lightgbm(task: Task):
     return cls(**size, **sampling, learning_rate=0.04, random_state=task.seed, n_jobs=1, verbose=-1)
 
 
-def lightgbm(task: Task, features=plain_features, score=scores) -> dict:
-    train, test = features(task)
-    return score(make_lightgbm(task).fit(train, task.y), test, task.y_test)
+def lightgbm(task: Task, encoder=None) -> dict:
+    encoder = fitted_on_all_rows(encoder or plain_encoder(), task)
+
+    def read(rows):
+        return np.asarray(encoder.transform(rows), float)
+
+    return scores_with_outage(make_lightgbm(task).fit(read(task.X), task.y), task, read)
+
+
+def skrub_lightgbm(task: Task) -> dict:
+    from skrub import StringEncoder, TableVectorizer
+
+    return lightgbm(task, TableVectorizer(high_cardinality=StringEncoder(random_state=0)))
+
+
+def tfidf_linear(task: Task) -> dict:
+    """Score a linear model on the plain features and the words of each many-valued column."""
+    train, test = ([each / each.shape[1] ** 0.5] for each in plain_features(task))
+    strings = pd.concat([task.X, task.pool]).select_dtypes(exclude="number")
+    for name in strings.columns[strings.nunique() > 100]:
+        known, *texts = (
+            x[name].astype("string").fillna("") for x in (strings, task.X, task.X_test)
+        )
+        counter = TfidfVectorizer(min_df=3, max_features=3000, sublinear_tf=True).fit(known)
+        for blocks, text in zip((train, test), texts, strict=True):
+            blocks.append(counter.transform(text).toarray())
+    train, test = np.hstack(train), np.hstack(test)
+    span = np.linalg.qr((train - train.mean(axis=0)).T)[0]  # all that a penalised model can use
+    return with_tuned_linear_head(task, train @ span, test @ span)
 
 
 def catboost(task: Task) -> dict:
@@ -39,7 +73,7 @@ def catboost(task: Task) -> dict:
 
     cls = catboost.CatBoostRegressor if task.is_regression else catboost.CatBoostClassifier
     model = cls(**settings, verbose=0, allow_writing_files=False).fit(filled(task.X), task.y)
-    return scores(model, filled(task.X_test), task.y_test)
+    return scores_with_outage(model, task, filled)
 
 
 class AsEstimator:
@@ -78,4 +112,4 @@ def autogluon(task: Task, more_models=(), **fit_arguments) -> dict:
             ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
             **fit_arguments,
         )
-        return scores(AsEstimator(predictor), task.X_test, task.y_test)
+        return scores_with_outage(AsEstimator(predictor), task)

@@ -33,8 +33,12 @@ def plain_encoder(scaler=None) -> ColumnTransformer:
     )
 
 
+def fitted_on_all_rows(encoder, task: Task):
+    return encoder.fit(pd.concat([task.X, task.pool]))
+
+
 def plain_features(task: Task, scaler=None) -> tuple[np.ndarray, np.ndarray]:
-    encoder = plain_encoder(scaler).fit(pd.concat([task.X, task.pool]))
+    encoder = fitted_on_all_rows(plain_encoder(scaler), task)
     return encoder.transform(task.X), encoder.transform(task.X_test)
 
 
@@ -58,6 +62,14 @@ def scores(model, X, y) -> dict[str, float]:
         residuals = model.predict(X) - y
         return {"error": np.abs(residuals).mean(), "loss": np.sqrt(np.square(residuals).mean())}
     return {"error": np.mean(model.predict(X) != y), "loss": log_loss(model, X, y)}
+
+
+def scores_with_outage(model, task: Task, read=lambda rows: rows) -> dict[str, float]:
+    """Return the scores on the test rows, and the error once some of their cells are emptied."""
+    found = scores(model, read(task.X_test), task.y_test)
+    if task.X_outage is not None:
+        found["outage error"] = scores(model, read(task.X_outage), task.y_test)["error"]
+    return found
 
 
 def predictor_scores(cls, task: Task, **parameters) -> dict:

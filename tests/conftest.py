@@ -11,9 +11,10 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 import tabular_pretrain
 from tabular_pretrain import MCLTransformer
 from tabular_pretrain.estimators import feature_scaling
+from tabular_pretrain.learn import budget, imputation
 from tabular_pretrain.learn import learn as learning
-from tabular_pretrain.learn.teachers import linear
-from tabular_pretrain.model import discriminator
+from tabular_pretrain.learn.teachers import linear, trees
+from tabular_pretrain.model import discriminator, gaussian_imputer
 from tabular_pretrain.pretrain import training_only
 from tabular_pretrain.pretrain.nets import schedule
 from tabular_pretrain.pretrain.nets.mcl import MCLNet
@@ -34,7 +35,7 @@ def one_thread():
 
 @pytest.fixture(scope="module")
 def short_searches():
-    """Few candidates for the linear models' penalties, whose search is most of a tiny fit.
+    """Few penalties, trees, permutations and default steps, which are most of a tiny fit.
 
     For a file of many fits that does not judge their accuracy, which names it in `pytestmark`.
     """
@@ -44,7 +45,16 @@ def short_searches():
         patch.setattr(feature_scaling, "_GROWTHS", ())
         patch.setattr(linear, "_INVERSE_PENALTIES", (0.3, 3.0))
         patch.setattr(discriminator, "_N_FOLDS", 2)
+        patch.setattr(trees, "_N_TREES", 30)
+        patch.setattr(imputation, "_N_PERMUTATIONS", 200)
+        patch.setattr(budget, "default_student_steps", lambda n_labeled: 60)
         yield
+
+
+@pytest.fixture
+def short_solver(monkeypatch):
+    """Two of the imputer's iterations, since an export to ONNX takes seconds for each."""
+    monkeypatch.setattr(gaussian_imputer, "_N_ITERATIONS", 2)
 
 
 @pytest.fixture
@@ -91,6 +101,12 @@ def pool():
 def quick():
     """Parameters for a fit of a few milliseconds."""
     return {"hidden_layer_sizes": (16, 8), "max_steps": 5, "batch_size": 32, "random_state": 0}
+
+
+@pytest.fixture
+def quick_mixup(quick):
+    """The same for Contrastive Mixup, which trains a net and builds graphs in each fold."""
+    return quick | {"pretraining_steps": 2, "n_propagations": 1, "cv": 2}
 
 
 @pytest.fixture
@@ -236,6 +252,14 @@ ESTIMATORS = [
 
 @pytest.fixture(params=ESTIMATORS, scope="session")
 def subject(request):
+    return Subject(request.param)
+
+
+@pytest.fixture(
+    params=[x for x in ESTIMATORS if not x.startswith(("AMCL", "DAE", "VIME"))], scope="session"
+)
+def kind(request):
+    """For what no pretext task has a say in: MCL stands for the transformers that share its fit."""
     return Subject(request.param)
 
 

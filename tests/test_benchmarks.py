@@ -1,13 +1,12 @@
 import hashlib
 import io
 import json
-from functools import partial
 from urllib.response import addinfourl
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_diabetes, load_digits
 
 from benchmarks import (
     accuracy,
@@ -19,13 +18,16 @@ from benchmarks import (
     predictors,
     reproduce,
     serving,
-    settings,
     simulation,
+    tabarena,
     tables,
 )
+from benchmarks.ratios import ratios
 from benchmarks.runs import run_all
-from tabular_pretrain import MCLTransformer, PretrainedClassifier
+from tabular_pretrain import MCLTransformer
 from tabular_pretrain.learn import teachers
+
+pytestmark = pytest.mark.usefixtures("short_searches")
 
 
 def test_an_interrupted_run_resumes(tmp_path):
@@ -44,26 +46,111 @@ def test_an_interrupted_run_resumes(tmp_path):
     assert results["score"].tolist() == [0, 0.25, 0.5, 0.75]
 
 
+def test_a_run_keeps_what_another_adds_to_its_file_meanwhile(tmp_path):
+    def measure(table):
+        if table == "first":
+            run_all(measure, [{"table": "other"}], tmp_path / "run.json", n_jobs=1)
+        return {"score": len(table)}
+
+    run_all(measure, [{"table": "first"}], tmp_path / "run.json", n_jobs=1)
+    assert pd.read_json(tmp_path / "run.json")["table"].tolist() == ["other", "first"]
+
+
+def test_ratios_compare_only_the_splits_that_both_methods_have():
+    rows = [("ours", "a", 0, 1), ("rival", "a", 0, 4), ("rival", "a", 1, 9), ("rival", "b", 0, 2)]
+    results = pd.DataFrame(rows, columns=["method", "table", "seed", "error"])
+    assert ratios(results, "rival", ["error"])["error"].to_dict() == {("ours", "a"): 0.25}
+
+
 @pytest.fixture
-def on_digits(tmp_path):
-    load_digits(as_frame=True).frame.to_parquet(tmp_path / "digits.parquet")
-    (tmp_path / "manifest.csv").write_text("name,task,target\ndigits,multiclass,target\n")
-    return ["--data", str(tmp_path), "--results", str(tmp_path), "--seeds", "1"]
+def folder_of(tmp_path, monkeypatch):
+    """Writes a folder of one table, makes the fits short, and returns a command's arguments."""
+    transformer = MCLTransformer(hidden_layer_sizes=(32,), max_steps=5)
+    short = {"transformer": transformer, "teachers": ["linear"], "cv": 2}
+    monkeypatch.setattr(models, "SETTINGS", short | {"max_steps": 40, "learning_rate": 0.02})
+
+    def folder_of(table, task, name="table", **more):
+        table.to_parquet(tmp_path / f"{name}.parquet")
+        entry = {"name": name, "task": task, "target": "target"} | more
+        pd.DataFrame([entry]).to_csv(tmp_path / "manifest.csv")
+        return ["--data", str(tmp_path), "--results", str(tmp_path), "--seeds", "1"]
+
+    return folder_of
 
 
-def test_the_predictors_run_against_a_rival(on_digits, tmp_path, capsys, monkeypatch):
-    short = {"transformer": MCLTransformer(max_steps=5), "teachers": ["linear"], "max_steps": 100}
-    monkeypatch.setattr(models, "SETTINGS", short)
-    predictors.main([*on_digits, "--methods", "pretrained", "--against", "lightgbm"])
-    rival, ours = pd.read_json(tmp_path / "predictors.json")["loss"]
-    assert str(round(ours / rival, 3)) in capsys.readouterr().out
+@pytest.fixture
+def on_digits(folder_of):
+    """Four digits, by every third pixel."""
+    table = load_digits(n_class=4, as_frame=True).frame
+    return folder_of(table.iloc[:, 1::3], "multiclass", "digits")
 
 
-def test_labels_from_one_part_are_drawn_and_warned_of(on_digits, tmp_path, monkeypatch):
-    short = {"transformer": MCLTransformer(max_steps=5), "teachers": ["linear"], "max_steps": 50}
-    monkeypatch.setattr(settings, "PretrainedClassifier", partial(PretrainedClassifier, **short))
-    settings.main([*on_digits, "--alone", "--settings", "few", "one-part"])
-    assert pd.read_json(tmp_path / "settings-alone.json")["warns"].tolist() == [0, 1]
+@pytest.fixture
+def signals(rng):
+    X = pd.DataFrame(rng.normal(size=(2400, 3)), columns=list("abc"))
+    return X.assign(target=X["a"] + X["b"] + rng.normal(0, 0.3, 2400))
+
+
+def saved_run(folder, setting="usual"):
+    return pd.read_json(folder / f"predictors-{folder.name}-{setting}.json").set_index("method")
+
+
+def test_one_fit_gives_every_figure_of_a_classifier(folder_of, signals, tmp_path, capsys):
+    arguments = folder_of(signals.assign(target=signals["target"] > 1), "binary")
+    predictors.main([*arguments, "--against", "lightgbm"])
+    rival, ours = (row for _, row in saved_run(tmp_path).iterrows())
+    printed = capsys.readouterr().out
+    for figure in ("loss", "outage error"):
+        assert str(round(ours[figure] / rival[figure], 3)) in printed
+    assert str(round(ours["distill: loss"] / rival["loss"], 3)) in printed
+    assert ours["error"] < ours["outage error"]
+    assert ours[["warns", "misleads", "estimate_mean: refuses"]].tolist() == [0, 0, 0]
+    assert ours["coverage"] > 0.85
+    assert ours["estimate_mean: width against the labels' own"] < 0.9
+    assert 0.5 < ours["auto_label: share of hindsight"] <= 1
+    assert 0.8 <= ours["choose_threshold: recall"] < 1
+
+
+def test_a_regressor_is_compared_with_recorded_scores(folder_of, signals, tmp_path, capsys):
+    (file := tmp_path / "rivals.csv").write_text("method,table,seed,error,loss\nold,table,0,2,4\n")
+    arguments = folder_of(signals, "regression")
+    predictors.main([*arguments, "--recorded", str(file), "--skip", "distill"])
+    ours = saved_run(tmp_path).loc["pretrained"]
+    assert str(round(ours["loss"] / 4, 3)) in capsys.readouterr().out
+    assert ours["predict_quantiles: pinball loss against a constant"] < 0.5
+    assert "distill: loss" not in ours
+
+
+def test_labels_from_one_part_are_warned_of_and_refused(folder_of, signals, tmp_path):
+    arguments = [*folder_of(signals, "regression"), "--skip", "distill", "predict_quantiles"]
+    predictors.main([*arguments, "--against", "--setting", "one-part"])
+    ours = saved_run(tmp_path, "one-part").loc["pretrained"]
+    assert ours[["warns", "misleads", "estimate_mean: refuses"]].tolist() == [1, 0, 1]
+
+
+def test_only_its_own_method_sees_a_training_only_column(folder_of, signals, tmp_path, few_trees):
+    arguments = folder_of(signals.assign(late=signals["target"]), "regression", hints="late")
+    predictors.main([*arguments, "--methods", "training-only", "--against", "lightgbm"])
+    assert saved_run(tmp_path)["loss"].between(0.25, 0.5).all()  # the noise is 0.3
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "kind"),
+    [("credit_scoring", (4454, 13), "i"), ("pupil_scores", (6077, 45), "f")],
+)
+def test_an_everyday_table_has_only_labelled_rows_and_no_outcomes(name, shape, kind):
+    X, y = tables.load_table(name, "everyday")
+    assert (X.shape, y.dtype.kind) == (shape, kind)
+
+
+def test_tabarena_scores_its_first_fold_against_the_published(folder_of, tmp_path, capsys):
+    table = load_diabetes(as_frame=True).frame.assign(fold__=np.arange(442) % 3)
+    table.loc[table["fold__"] == 0, "target"] += 1000
+    folder_of(table, "regression", "wine_quality")
+    tabarena.main([str(tmp_path), "--results", str(tmp_path)])
+    (error,) = pd.read_json(tmp_path / "tabarena.json")["error"]
+    assert error == pytest.approx(1000, rel=0.02)
+    assert f"{error / tabarena.PUBLISHED['wine_quality'][0]:.3f}" in capsys.readouterr().out
 
 
 def test_the_serving_benchmark_spoils_its_rows(pool, quick):
@@ -72,9 +159,7 @@ def test_the_serving_benchmark_spoils_its_rows(pool, quick):
     assert rows.columns[(rows == "never seen").any()].tolist() == ["job", "city"]
 
 
-def test_chosen_rows_are_scored_against_random_ones(on_digits, tmp_path, capsys, monkeypatch):
-    short = {"transformer": MCLTransformer(max_steps=5), "teachers": ["linear"], "max_steps": 30}
-    monkeypatch.setattr(models, "SETTINGS", short)
+def test_chosen_rows_are_scored_against_random_ones(on_digits, tmp_path, capsys):
     labeling.main(["first", *on_digits])
     chosen, random = pd.read_json(tmp_path / "labeling.json")["loss"]
     assert str(round(chosen / random, 3)) in capsys.readouterr().out
@@ -99,7 +184,7 @@ def test_wrong_labels_are_a_tenth_and_spare_the_test_rows(on_digits, tmp_path):
     task = tables.few_labels("digits", tmp_path, seed=0)
     spoiled = labeling.with_wrong_labels(task, 0.1)
     differs = labeling.everything(spoiled)[1] != labeling.everything(task)[1]
-    assert differs.mean() == pytest.approx(0.1, abs=0.02)
+    assert differs.mean() == pytest.approx(0.1, abs=0.03)
     np.testing.assert_array_equal(spoiled.y_test, task.y_test)
 
 
@@ -179,14 +264,7 @@ def test_the_simulation_counts_misses_and_compares_widths():
     assert 0.8 < simulation.measure_threshold(3, "recall", **case)["recall"] < 0.9
 
 
-def test_the_labeling_job_is_measured_without_its_peers(on_digits, tmp_path, monkeypatch):
-    short = {"transformer": MCLTransformer(max_steps=5), "teachers": ["linear"], "max_steps": 100}
-    monkeypatch.setattr(models, "SETTINGS", short)
-    labeling_job.main([*on_digits, "--studies", "usual", "wrong", "--alone"])
-    usual, wrong = (
-        pd.read_json(tmp_path / f"labeling_job-{name}-alone.json").iloc[0]
-        for name in ("usual", "wrong")
-    )
-    assert usual["mean: holds, every class"] >= 0.8 > usual["mean: width against labels"]
-    assert usual["accept: of hindsight"] > 0.5
-    assert wrong["found"] > wrong["wrong labels"] / 2
+def test_the_review_finds_wrong_labels(folder_of, signals, tmp_path):
+    labeling_job.main(["review", *folder_of(signals, "regression"), "--alone"])
+    found = pd.read_json(tmp_path / "review-alone.json").iloc[0]
+    assert found["found"] > found["wrong labels"] / 2

@@ -73,8 +73,8 @@ def test_early_stopping_remembers_its_best_epoch(quick, pool, steps, tmp_path):
     assert n_steps < 3000
 
 
-def test_a_checkpoint_of_other_data_or_parameters_is_refused(subject, X, y, pool, tmp_path):
-    expected = subject.fit_output(X, y, pool, checkpoint=tmp_path, random_state=None)
+def test_a_checkpoint_of_other_data_or_parameters_is_refused(reader, X, y, pool, tmp_path):
+    expected = reader.fit_output(X, y, pool, checkpoint=tmp_path, random_state=None)
     for table, rest, parameters in [
         (X[::-1], pool, {}),
         (X, pool[1:], {}),
@@ -82,11 +82,11 @@ def test_a_checkpoint_of_other_data_or_parameters_is_refused(subject, X, y, pool
         (X, pool, {"encoder": nn.LazyLinear(8)}),
     ]:
         with pytest.raises(ValueError, match="from other data or parameters"):
-            subject.fit_output(table, y, rest, checkpoint=tmp_path, random_state=None, **parameters)
-    again = subject.fit_output(X, y, pool, checkpoint=tmp_path, random_state=None)
+            reader.fit_output(table, y, rest, checkpoint=tmp_path, random_state=None, **parameters)
+    again = reader.fit_output(X, y, pool, checkpoint=tmp_path, random_state=None)
     np.testing.assert_array_equal(again, expected)
     with pytest.raises(ValueError, match="budget of steps"):
-        subject.fit_output(X, y, pool, checkpoint=tmp_path, max_time=10)
+        reader.fit_output(X, y, pool, checkpoint=tmp_path, max_time=10)
 
 
 @pytest.mark.parametrize(

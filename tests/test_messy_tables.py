@@ -31,7 +31,7 @@ def written(spell, blank):
     return form
 
 
-SAME = [
+SPELLINGS = [
     written(str, " "),
     written("${:,.2f}".format, "?"),
     written(lambda value: f"{value:.2f} %".replace(".", ","), None),
@@ -40,6 +40,8 @@ SAME = [
     lambda frame: frame.assign(stay=frame["stay"].astype(str), seen=frame["seen"].astype(str)),
     lambda frame: frame.assign(id=[f"u{n}" for n in range(len(frame))], one=1, nothing=np.nan),
     lambda frame: frame.assign(age=[str(age) if age % 2 else float(age) for age in frame["age"]]),
+]
+CONTAINERS = [
     lambda frame: frame.astype({"job": "category", "city": "string", "member": "boolean"}),
     lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
     lambda frame: frame.astype({"age": pd.SparseDtype(float)}),
@@ -53,7 +55,9 @@ SAME = [
 def test_other_forms_of_a_column_give_the_same_result(reader, X, y, pool):
     X, pool = with_times(X), with_times(pool[:200])
     expected = reader.fit_output(X, y, pool)
-    for number, form in enumerate(SAME):
+    # Only the front end reads the cells, but each estimator handles the frame.
+    forms = CONTAINERS + SPELLINGS * (reader.name == "PretrainedClassifier")
+    for number, form in enumerate(forms):
         result = reader.fit_output(form(X), y, form(pool))
         np.testing.assert_array_equal(result, expected, err_msg=f"form {number}")
 
@@ -78,10 +82,10 @@ def test_hostile_columns_give_finite_output_of_bounded_width(subject, X, y, pool
     assert estimator.column_report_.loc["age", "read_as"] == "category"
 
 
-def test_infinity_is_missing_with_a_warning(subject, X, y):
+def test_infinity_is_missing_with_a_warning(reader, X, y):
     with pytest.warns(UserWarning, match="'income' holds infinity"):
-        result = subject.fit_output(X.fillna({"income": np.inf}), y)
-    np.testing.assert_array_equal(result, subject.fit_output(X, y))
+        result = reader.fit_output(X.fillna({"income": np.inf}), y)
+    np.testing.assert_array_equal(result, reader.fit_output(X, y))
 
 
 def test_unreadable_tables_are_errors_that_name_the_cause(subject, X, y, pool):
@@ -126,21 +130,22 @@ def test_ten_rows_of_one_column_and_an_empty_pool_still_train(subject, X, y):
     assert not np.allclose(trained, subject.fit_output(X, y, X[:0], learning_rate=1e-12))
 
 
-@pytest.mark.parametrize("blank", [np.nan, None, pd.NA])
-def test_a_missing_label_is_an_unlabelled_row(subject, X, y, pool, blank):
-    estimator = subject.make().fit(pd.concat([X, pool[:50]]), [*y, *[blank] * 50])
-    np.testing.assert_array_equal(subject.output(estimator, X), subject.fit_output(X, y, pool[:50]))
+def test_a_missing_label_is_an_unlabelled_row(kind, X, y, pool):
+    expected = kind.fit_output(X, y, pool[:50])
+    for blank in np.nan, None, pd.NA:
+        estimator = kind.make().fit(pd.concat([X, pool[:50]]), [*y, *[blank] * 50])
+        np.testing.assert_array_equal(kind.output(estimator, X), expected)
 
 
-def test_labels(subject, X, y, pool):
-    estimator = subject.make()
-    assert np.isfinite(subject.fit_output(pool[:200], np.arange(200) < 2)).all()
-    assert np.isfinite(subject.fit_output(X[:10], [0] * 9 + [1], pool)).all()
+def test_labels(kind, X, y, pool):
+    estimator = kind.make()
+    assert np.isfinite(kind.fit_output(pool[:200], np.arange(200) < 2)).all()
+    assert np.isfinite(kind.fit_output(X[:10], [0] * 9 + [1], pool)).all()
     if not get_tags(estimator).target_tags.required:
         return
     with pytest.raises(ValueError, match="all of y is missing"):
         estimator.fit(X, [None] * 60)
-    if "Regressor" in subject.name:
+    if "Regressor" in kind.name:
         return
     for classes in (["a", "b"], [False, True], [-1, 1]):
         assert estimator.fit(X, pd.Categorical(classes)[y]).classes_.tolist() == classes
@@ -158,7 +163,7 @@ def test_limits_on_classes_and_encoded_width(rng):
         MCLTransformer(categorical_features=range(201)).fit(codes)
 
 
-def test_the_report_has_a_row_for_each_column(subject, X, y):
+def test_the_report_has_a_row_for_each_column(reader, X, y):
     table = X.assign(
         fee=["1,5", "?", "2,25"] * 20,
         day=["13.01.2020", "14.02.2020"] * 30,
@@ -166,7 +171,7 @@ def test_the_report_has_a_row_for_each_column(subject, X, y):
         one=1,
         nothing=None,
     )
-    report = subject.make().fit(table, y).column_report_
+    report = reader.make().fit(table, y).column_report_
     assert report.index.tolist() == list(table)
     assert report.loc["job"].tolist() == ["category", 3, 0, ""]
     assert report.loc["fee"].tolist() == ["number (decimal comma)", 2, pytest.approx(1 / 3), ""]
@@ -176,45 +181,46 @@ def test_the_report_has_a_row_for_each_column(subject, X, y):
     assert "identifier" in report.loc["id", "left_out_because"]
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda X: X.assign(age=np.nan), "'age' is all missing"),
-        (lambda X: X.assign(job="ex-" + X["job"]), "'job' holds mostly levels"),
-        (lambda X: X.assign(age=X["age"] * 12), "'age' has another scale"),
-        (lambda X: X.assign(income=X["income"] / 1000), "'income' has another scale"),
-    ],
-)
-def test_rows_unlike_those_of_the_fit_draw_a_warning(subject, X, y, pool, change, message):
-    estimator = subject.make().fit(X, y)
-    for ordinary in (pool, pool[pool["age"] > 70], pool.assign(age=30), change(pool)[:3]):
-        subject.output(estimator, ordinary)
-    with pytest.warns(UserWarning, match=f"{subject.name} was fitted on: column {message}") as told:
-        subject.output(estimator, change(pool))
-    assert told[0].filename == inspect.getfile(type(subject))  # the line that called
+CHANGES = {
+    "'age' is all missing": lambda X: X.assign(age=np.nan),
+    "'job' holds mostly levels": lambda X: X.assign(job="ex-" + X["job"]),
+    "'age' has another scale": lambda X: X.assign(age=X["age"] * 12),
+    "'income' has another scale": lambda X: X.assign(income=X["income"] / 1000),
+}
 
 
-def test_a_row_may_be_served_as_a_record_and_without_unused_columns(subject, X, y):
-    estimator = subject.make().fit(X.assign(id=[f"u{n}" for n in range(60)], one=1), y)
-    expected = subject.output(estimator, X[:3].assign(id="u", one=1))
+def test_rows_unlike_those_of_the_fit_draw_a_warning(kind, X, y, pool):
+    estimator = kind.make().fit(X, y)
+    for ordinary in (pool, pool[pool["age"] > 70], pool.assign(age=30)):
+        kind.output(estimator, ordinary)
+    for message, change in CHANGES.items():
+        kind.output(estimator, change(pool)[:3])
+        with pytest.warns(
+            UserWarning, match=f"{kind.name} was fitted on: column {message}"
+        ) as told:
+            kind.output(estimator, change(pool))
+        assert told[0].filename == inspect.getfile(type(kind))  # the line that called
+
+
+def test_a_row_may_be_served_as_a_record_and_without_unused_columns(reader, X, y):
+    estimator = reader.make().fit(X.assign(id=[f"u{n}" for n in range(60)], one=1), y)
+    expected = reader.output(estimator, X[:3].assign(id="u", one=1))
     records = X[:3].to_dict("records")
     for rows in (X[:3], records, X[:3].to_dict("list"), X[:3].to_dict()):
-        np.testing.assert_array_equal(subject.output(estimator, rows), expected)
-    np.testing.assert_allclose(subject.output(estimator, records[0]), expected[:1], rtol=1e-12)
+        np.testing.assert_array_equal(reader.output(estimator, rows), expected)
+    np.testing.assert_allclose(reader.output(estimator, records[0]), expected[:1], rtol=1e-12)
     with pytest.raises(ValueError, match=r"X lacks columns .*\['age'\]"):
-        subject.output(estimator, X.drop(columns="age").iloc[0].to_dict())
+        reader.output(estimator, X.drop(columns="age").iloc[0].to_dict())
     for flat in (X.iloc[0], X.iloc[0].tolist()):
         with pytest.raises(ValueError, match="one row is a dict") as caught:
-            subject.output(estimator, flat)
+            reader.output(estimator, flat)
         assert X["job"][0] not in str(caught.value)
 
 
-def test_columns_that_can_only_be_matched_by_position_draw_a_warning(subject, X, y):
+def test_columns_that_can_only_be_matched_by_position_draw_a_warning(reader, X, y):
+    with pytest.warns(UserWarning, match=f"valid feature names, but {reader.name} was fitted with"):
+        reader.output(reader.make().fit(X, y), X.to_numpy())
     with pytest.warns(
-        UserWarning, match=f"valid feature names, but {subject.name} was fitted with"
+        UserWarning, match=f"X has feature names, but {reader.name} was fitted without"
     ):
-        subject.output(subject.make().fit(X, y), X.to_numpy())
-    with pytest.warns(
-        UserWarning, match=f"X has feature names, but {subject.name} was fitted without"
-    ):
-        subject.output(subject.make().fit(X.to_numpy(), y), X)
+        reader.output(reader.make().fit(X.to_numpy(), y), X)

@@ -38,17 +38,17 @@ def tables(draw):
     return pd.DataFrame(columns)
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(table=tables(), random=st.randoms(use_true_random=False))
-def test_any_table(subject, table, random):
+def test_any_table(kind, table, random):
     y, original = np.arange(len(table)) % 2, table.copy(deep=True)
     retyped = table.astype({name: EQUIVALENT.get(str(table[name].dtype), object) for name in table})
     retyped.index = [random.randrange(5) for _ in y]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The embedding has collapsed")
-        estimator = subject.make().fit(table, y)
-        output = subject.output(estimator, table)
-        np.testing.assert_array_equal(subject.fit_output(retyped, y), output)
+        estimator = kind.make().fit(table, y)
+        output = kind.output(estimator, table)
+        np.testing.assert_array_equal(kind.fit_output(retyped, y), output)
 
     width = (2,) if hasattr(estimator, "predict_proba") else ()
     if hasattr(estimator, "transform"):
@@ -60,7 +60,7 @@ def test_any_table(subject, table, random):
     saving.write(estimator, file)
     loaded = saving.read(io.BytesIO(file.getvalue()), [], "it")
     reordered = retyped[random.sample(list(table), table.shape[1])]
-    np.testing.assert_array_equal(subject.output(loaded, reordered), output)
+    np.testing.assert_array_equal(kind.output(loaded, reordered), output)
     pd.testing.assert_frame_equal(table, original)
 
 

@@ -48,8 +48,16 @@ def test_a_pickle_of_its_tensors_needs_the_gpu():
         pickle.loads(content)
 
 
-@pytest.mark.parametrize("device", ["auto", "mps"])
-def test_a_fit_on_the_gpu_opens_without_one(subject, device, X, y, pool, tmp_path):
+def test_a_fit_on_apples_gpu_opens_without_one(subject, X, y, pool, tmp_path):
+    """It has the rules of CUDA, and no float64 either."""
+    check_opens_without_a_gpu(subject, "mps", X, y, pool, tmp_path)
+
+
+def test_a_fit_on_cuda_opens_without_it(reader, X, y, pool, tmp_path):
+    check_opens_without_a_gpu(reader, "auto", X, y, pool, tmp_path)
+
+
+def check_opens_without_a_gpu(subject, device, X, y, pool, tmp_path):
     with simulated_gpu("cuda" if device == "auto" else device):
         fitted = subject.make(device=device).fit(X, y, X_unlabeled=pool)
         expected = subject.output(fitted, X)

@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing, check_random_state
 from ..support.types import Seed, TableLike, Vector
 from ..tables.labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels
 from ._plotting import PLAIN_TEXT, axes_or_new, fitted_transformer, pyplot, short_labels, shortened
+from .scoring import implies_regression
 
 _MARKERS = "o^sDvP"  # they tell classes apart once the colours repeat
 _N_COLORS = 10  # in matplotlib's cycle
@@ -119,10 +120,12 @@ class EmbeddingDisplay:
         legend = []
         if is_missing.any():
             legend.append((self._scatter(self.points[is_missing], color="0.85"), "unlabelled"))
-        if _is_quantity(known):
+        is_numeric = known.dtype.kind in "iuf"
+        if is_numeric and implies_regression(known, max_classes=_MAX_NUMERIC_CLASSES):
             low, high = np.quantile(known, [0.01, 0.99])
             dots = self._scatter(points, c=known.to_numpy(float), vmin=low, vmax=high)
             ax.figure.colorbar(dots, ax=ax, extend="both").set_label(title, **PLAIN_TEXT)
+            title = ""  # the colour bar has it
         else:
             codes, classes = pd.factorize(known, sort=True)
             for code, name in enumerate(short_labels(classes)):
@@ -130,7 +133,7 @@ class EmbeddingDisplay:
                 dots = self._scatter(points[codes == code], color=f"C{code}", marker=marker)
                 dots.set_zorder(2 - np.mean(codes == code))  # rare classes on top
                 legend.append((dots, name))
-        self._add_legend(legend[: _N_COLORS * len(_MARKERS)], "" if _is_quantity(known) else title)
+        self._add_legend(legend[: _N_COLORS * len(_MARKERS)], title)
         return self
 
     def _scatter(self, points: np.ndarray, **style: Any) -> Any:
@@ -161,12 +164,3 @@ def _sample_rows(is_missing: np.ndarray, max_rows: int, rng: np.random.RandomSta
     )
     labeled = labeled[: max(max_rows // 2, max_rows - len(unlabeled))]
     return np.sort(np.r_[labeled, unlabeled[: max_rows - len(labeled)]])
-
-
-def _is_quantity(labels: pd.Series) -> bool:
-    """Return whether the labels read better on a colour bar than in a legend."""
-    if labels.dtype.kind not in "iuf":
-        return False
-    return (
-        bool((labels.dropna().to_numpy(float) % 1).any()) or labels.nunique() > _MAX_NUMERIC_CLASSES
-    )

@@ -22,7 +22,9 @@ _WITH_A_POSITIVE_CLASS = ("average_precision", "f1", "jaccard", "precision", "re
 _MIN_PROBABILITY = 1e-4  # or one row of an unseen class would decide the log loss
 
 
-def implies_regression(labels: pd.Series, scoring: Any) -> bool:
+def implies_regression(
+    labels: pd.Series, scoring: Any = None, max_classes: int = _MAX_NUMBERED_CLASSES
+) -> bool:
     """Return whether the labels are a quantity, judging by their values and by `scoring`."""
     if isinstance(scoring, str):
         metrics.get_scorer(scoring)  # a misspelling must not decide
@@ -31,7 +33,7 @@ def implies_regression(labels: pd.Series, scoring: Any) -> bool:
         texts = []
     if _REGRESSION_SCORES.search(str(scoring)) and texts:
         return True
-    has_many = len(texts) > _MAX_NUMBERED_CLASSES and not isinstance(scoring, str)
+    has_many = len(texts) > max_classes and not isinstance(scoring, str)
     return has_many or any("." in text for text in texts)
 
 

@@ -31,7 +31,8 @@ from tests.simulated_gpu import simulated_gpu
 pytestmark = pytest.mark.usefixtures("short_searches")
 
 
-@pytest.mark.parametrize("cls", [MCLModel, AMCLModel, ContrastiveMixupModel])
+# AMCLModel differs from MCLModel only in its transformer, and test_paths.py fits and refits it.
+@pytest.mark.parametrize("cls", [MCLModel, ContrastiveMixupModel])
 def test_autogluons_own_checks(cls, brief, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     FitHelper.verify_model(model_cls=cls, model_hyperparameters=brief)

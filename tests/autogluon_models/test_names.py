@@ -10,6 +10,8 @@ from autogluon.features.generators import AutoMLPipelineFeatureGenerator, Identi
 from tabular_pretrain import MCLTransformer
 from tabular_pretrain_autogluon import MCLFeatureGenerator, MCLModel
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 WORDS = ["good", "bad", "late", "box", "the"]
 
 

@@ -74,15 +74,10 @@ def test_biased_labels_draw_one_warning_for_all_folds_refits_and_trial_fits(fit,
     assert [each.category for each in caught].count(LabelsUnlikePoolWarning) == 1
 
 
-def test_refit_of_a_bag_with_tuning_data(fit, labeled, assert_pool_used):
-    tables = {"train_data": labeled[:40], "tuning_data": labeled[40:]}
-    predictor = fit(**tables, use_bag_holdout=True, num_bag_folds=2)
-    predictor.refit_full()
-    assert_pool_used(predictor, 1, "_FULL")
-
-
 @pytest.mark.parametrize("bagging", [{}, {"use_bag_holdout": True, "num_bag_folds": 2}])
-def test_a_refit_gives_unweighted_tuning_rows_the_mean_weight(fit, labeled, bagging, monkeypatch):
+def test_a_refit_has_the_pool_and_gives_unweighted_tuning_rows_the_mean_weight(
+    fit, labeled, bagging, assert_pool_used, monkeypatch
+):
     train = labeled[:40].assign(weight=10.0 + 20 * (labeled.index[:40] % 2))
     init = {"sample_weight": "weight"}
     predictor = fit(init, train_data=train, tuning_data=labeled[40:], **bagging)
@@ -92,6 +87,7 @@ def test_a_refit_gives_unweighted_tuning_rows_the_mean_weight(fit, labeled, bagg
     )
     predictor.refit_full()
     np.testing.assert_allclose(seen["sample_weight"], [0.5, 1.5] * 20 + [1] * 20)
+    assert_pool_used(predictor, 1, "_FULL")
 
 
 @pytest.mark.parametrize(

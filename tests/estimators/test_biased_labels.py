@@ -11,12 +11,14 @@ import pytest
 import tabular_pretrain as tp
 from tabular_pretrain.inspection import LabelReachDisplay
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 SMALL = {"hidden_layer_sizes": (32, 32), "max_steps": 20, "random_state": 0}
-FITS = {"transformer": tp.MCLTransformer(**SMALL), "teachers": ["linear"], "max_steps": 150}
+FITS = {"transformer": tp.MCLTransformer(**SMALL), "teachers": ["linear"], "max_steps": 80}
 MODELS = {
     "classifier": lambda: tp.PretrainedClassifier(**FITS, random_state=0),
     "regressor": lambda: tp.PretrainedRegressor(**FITS, random_state=0),
-    "mixup": lambda: tp.ContrastiveMixupClassifier(**SMALL, cv=2),
+    "mixup": lambda: tp.ContrastiveMixupClassifier(**SMALL, cv=2, n_propagations=1),
 }
 
 

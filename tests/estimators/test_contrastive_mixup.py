@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from torch import nn
 
@@ -35,8 +36,8 @@ FULL_SEARCH = {
 
 
 @pytest.fixture(params=CLASSES)
-def estimator(request, quick):
-    return request.param(**quick)
+def estimator(request, quick_mixup):
+    return request.param(**quick_mixup)
 
 
 def output(estimator):
@@ -44,10 +45,8 @@ def output(estimator):
 
 
 @parametrize_with_checks(
-    [cls(**TINY, cv=2) for cls in CLASSES] + [ContrastiveMixupTransformer(**TINY, cv=None)],
-    expected_failed_checks=lambda each: (
-        CROSS_FITTED if each.cv and hasattr(each, "transform") else {}
-    ),
+    [cls(**TINY, cv=2) for cls in CLASSES],
+    expected_failed_checks=lambda each: CROSS_FITTED if hasattr(each, "transform") else {},
 )
 def test_estimator_checks(estimator, check, monkeypatch):
     if check.func.__name__ in CROSS_FITTED:
@@ -55,6 +54,12 @@ def test_estimator_checks(estimator, check, monkeypatch):
         for name, value in FULL_SEARCH.items():
             monkeypatch.setattr(feature_scaling, name, value)
     check(estimator)
+
+
+@pytest.mark.parametrize("name", CROSS_FITTED)
+def test_without_folds_fit_transform_is_fit_and_transform(name):
+    check = getattr(estimator_checks, name)
+    check("ContrastiveMixupTransformer", ContrastiveMixupTransformer(**TINY, cv=None))
 
 
 @pytest.mark.parametrize("n_pool", [0, 1000])
@@ -72,12 +77,14 @@ def test_a_head_is_not_fooled_by_memorised_noise(n_pool):
         pipe.fit(X[:120], y[:120], contrastivemixuptransformer__X_unlabeled=X[120 : 120 + n_pool])
         return log_loss(y[1200:], pipe.predict_proba(X[1200:]))
 
-    assert loss(cv=3) < 0.8
+    assert loss(cv=2) < 0.8
     assert loss(cv=None) > 1.1
 
 
-def test_fit_transform_fits_the_same_model_and_differs_only_in_the_embedding(X, y, pool, quick):
-    mixup = ContrastiveMixupTransformer(**quick).set_output(transform="pandas")
+def test_fit_transform_fits_the_same_model_and_differs_only_in_the_embedding(
+    X, y, pool, quick_mixup
+):
+    mixup = ContrastiveMixupTransformer(**quick_mixup).set_output(transform="pandas")
     cross_fitted = mixup.fit_transform(X, y, X_unlabeled=pool)
     plain = clone(mixup).fit(X, y, X_unlabeled=pool).transform(X)
     pd.testing.assert_frame_equal(mixup.transform(X), plain)
@@ -96,7 +103,8 @@ def test_aligning_an_embedding_undoes_a_change_of_coordinates(rows):
 
 def test_pseudo_labels_are_indexed_like_the_pool(estimator, X, pool):
     pool = pool.set_axis([f"row{i}" for i in range(600)])
-    estimator.set_params(max_steps=60, hidden_layer_sizes=(32,)).fit(X, X["job"], X_unlabeled=pool)
+    estimator.set_params(max_steps=60, hidden_layer_sizes=(32,), pretraining_steps=5, cv=None)
+    estimator.set_params(n_propagations=3).fit(X, X["job"], X_unlabeled=pool)
     assert estimator.pseudo_labels_.index.equals(pool.index)
     assert estimator.pseudo_label_confidence_.index.equals(pool.index)
     assert estimator.pseudo_label_confidence_.between(0, 1).all()
@@ -112,19 +120,20 @@ def test_a_row_that_is_connected_to_no_label_has_no_pseudo_label(estimator, X, y
 
 @pytest.mark.parametrize("cls", [*CLASSES, MCLTransformer])
 @pytest.mark.parametrize("every", [2, 10])
-def test_missing_labels_give_exactly_the_model_of_the_split(cls, pool, quick, every):
+def test_missing_labels_give_exactly_the_model_of_the_split(cls, pool, quick, quick_mixup, every):
+    settings = quick if cls is MCLTransformer else quick_mixup
     y = (pool["age"] > 40).where(pool.index % every == 0)
-    direct = cls(**quick).fit(pool, y)
+    direct = cls(**settings).fit(pool, y)
     X, labels, rest = split_unlabeled(pool, y)
-    split = cls(**quick).fit(X, labels, X_unlabeled=rest)
+    split = cls(**settings).fit(X, labels, X_unlabeled=rest)
     np.testing.assert_array_equal(output(direct)(pool), output(split)(pool))
     if cls is not MCLTransformer:
         pd.testing.assert_series_equal(direct.pseudo_labels_, split.pseudo_labels_)
         assert direct.classes_.dtype == bool
 
 
-def test_fit_transform_returns_rows_without_a_label_in_their_places(X, y, pool, quick):
-    mixup, is_missing = ContrastiveMixupTransformer(**quick), np.arange(60) % 3 == 0
+def test_fit_transform_returns_rows_without_a_label_in_their_places(X, y, pool, quick_mixup):
+    mixup, is_missing = ContrastiveMixupTransformer(**quick_mixup), np.arange(60) % 3 == 0
     features = mixup.fit_transform(X, np.where(is_missing, np.nan, y), X_unlabeled=pool)
     np.testing.assert_allclose(features[is_missing], mixup.transform(X)[is_missing], atol=1e-6)
     assert list(mixup.pseudo_labels_.index) == [*X.index[is_missing], *pool.index]
@@ -163,35 +172,29 @@ def test_a_mixup_layer_that_does_not_exist_is_refused_before_training(estimator,
     assert not capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [
+def test_settings_change_the_result(estimator, X, y, pool):
+    def result(**setting):
+        changed = clone(estimator).set_params(**setting)
+        if hasattr(changed, "transform"):
+            return changed.fit_transform(X, y, X_unlabeled=pool)
+        return changed.fit(X, y, X_unlabeled=pool).predict_proba(X)
+
+    default = result()
+    for setting in [
         {"encoder": nn.LazyLinear(4)},
         {"category_embeddings": False},
         {"pretraining_steps": 0},
         {"passthrough": True},
         {"cv": None},
-    ],
-    ids=str,
-)
-def test_settings_change_the_result(estimator, X, y, pool, setting):
-    def result():
-        estimator.fit(X, y, X_unlabeled=pool)
-        if hasattr(estimator, "transform"):
-            return estimator.fit_transform(X, y, X_unlabeled=pool)
-        return estimator.predict_proba(X)
-
-    estimator.set_params(cv=2, n_propagations=1)
-    default = result()
-    estimator.set_params(**setting)
-    assert not np.array_equal(result(), default)
+    ]:
+        assert not np.array_equal(result(**setting), default), setting
 
 
 def test_a_cached_search_pretrains_once_and_changes_no_score(
-    X, y, pool, quick, tmp_path, pretrainings
+    X, y, pool, quick_mixup, tmp_path, pretrainings
 ):
     def scores(memory):
-        model = ContrastiveMixupClassifier(**quick, cv=2, memory=memory)
+        model = ContrastiveMixupClassifier(**quick_mixup, memory=memory)
         search = GridSearchCV(model, {"mixup_alpha": [0.1, 0.5]}, scoring="neg_log_loss", cv=2)
         return search.fit(X, y, X_unlabeled=pool).cv_results_["mean_test_score"]
 

@@ -6,13 +6,16 @@ from sklearn.metrics import log_loss
 from tabular_pretrain import ContrastiveMixupClassifier, ContrastiveMixupTransformer
 from tabular_pretrain.pretrain.nets.contrastive_mixup import ContrastiveMixupNet
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 SMALL = {"hidden_layer_sizes": (64, 32), "batch_size": 128, "max_steps": 100, "random_state": 0}
 
 
 def test_probabilities_of_noise_are_honest():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1600, 10)), rng.integers(2, size=1600)
-    model = ContrastiveMixupClassifier(**SMALL).fit(X[:120], y[:120], X_unlabeled=X[120:800])
+    model = ContrastiveMixupClassifier(**SMALL, cv=2, pretraining_steps=10, n_propagations=2)
+    model.fit(X[:120], y[:120], X_unlabeled=X[120:800])
     assert log_loss(y[800:], model.predict_proba(X[800:])) < 0.72
 
 
@@ -34,9 +37,9 @@ def test_one_label_a_class_still_gives_decided_probabilities():
     assert log_loss(y, model.predict_proba(X)) < 0.3
 
 
-def test_score_takes_the_missing_labels_that_fit_takes(X, quick):
+def test_score_takes_the_missing_labels_that_fit_takes(X, quick_mixup):
     y = X["job"].where(X.index % 2 == 0)
-    model = ContrastiveMixupClassifier(**quick).fit(X, y)
+    model = ContrastiveMixupClassifier(**quick_mixup).fit(X, y)
     assert model.score(X, y) == np.mean(model.predict(X[::2]) == X["job"][::2])
 
 

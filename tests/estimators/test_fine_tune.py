@@ -32,6 +32,13 @@ def short_fine_tuning(monkeypatch):
 
 
 @pytest.fixture
+def no_learning(short_fine_tuning, monkeypatch):
+    """Use one teacher and two steps, where the answers do not matter."""
+    monkeypatch.delitem(teachers.TEACHERS, "forest")
+    monkeypatch.setattr(budget, "_student_steps_and_rows", lambda *_: (2, 2, 100))
+
+
+@pytest.fixture
 def mcl(quick):
     return tp.MCLTransformer(**quick, fine_tune=True).set_output(transform="pandas")
 
@@ -86,6 +93,7 @@ def test_no_rows_features_have_seen_the_labels_of_its_group(mcl, rng):
     assert roc_auc_score(y, mcl.fit_transform(X, y, groups=groups)["probability_1"]) < 0.7
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_routed_groups_are_used_and_break_no_plain_pipeline(mcl, X, y, ensembles):
     with config_context(enable_metadata_routing=True):
         for fine_tune in False, True:
@@ -113,6 +121,7 @@ def test_unlabelled_rows_and_lone_classes_get_features_too(mcl, X):
         ("regression", lambda y: y, "predicted"),
     ],
 )
+@pytest.mark.usefixtures("no_learning")
 def test_the_last_feature_is_named_by_the_kind_of_target(mcl, X, y, fine_tune, read, last):
     assert mcl.set_params(fine_tune=fine_tune).fit(X, read(y)).get_feature_names_out()[-1] == last
 
@@ -138,6 +147,7 @@ def test_memory_shares_the_pretraining_and_one_set_of_labels(
     assert first["probability_1"].corr(other["probability_1"]) < -0.9
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_an_interrupted_fit_leaves_the_old_one_whole(mcl, X, y, pool, monkeypatch):
     before = mcl.fit(X, y).transform(X)
     monkeypatch.setattr(learn, "fit_teachers", lambda *_: 1 / 0)
@@ -148,6 +158,7 @@ def test_an_interrupted_fit_leaves_the_old_one_whole(mcl, X, y, pool, monkeypatc
 
 
 def test_files_parquet_and_onnx_give_the_same_features(mcl, X, pool, tmp_path):
+    X, pool = X.drop(columns="income"), pool.drop(columns="income")  # a shorter graph
     table = pool.assign(age=pool["age"].mask(pool.index % 7 == 0))
     expected = mcl.fit(X, X["job"], pool).transform(table)
     mcl.save(tmp_path / "model")
@@ -161,6 +172,7 @@ def test_files_parquet_and_onnx_give_the_same_features(mcl, X, pool, tmp_path):
     np.testing.assert_allclose(session.run(None, loaded.onnx_inputs(table))[0], expected, atol=1e-4)
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_a_fit_on_a_simulated_gpu_opens_without_one(mcl, X, y, pool, tmp_path):
     with simulated_gpu("mps"):
         expected = mcl.set_params(device="mps").fit(X, y, pool).transform(pool)
@@ -192,6 +204,7 @@ def test_the_tags_say_that_only_fine_tuning_requires_y(mcl):
 
 
 @pytest.mark.parametrize("base", [tp.MCLTransformer, tp.ContrastiveMixupTransformer])
+@pytest.mark.usefixtures("no_learning")
 def test_fit_transform_honours_a_subclass_and_stays_out_of_fold(base, quick, X, y, pool):
     class Doubling(base):
         def fit(self, X, y=None, X_unlabeled=None):

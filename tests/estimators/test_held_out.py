@@ -15,6 +15,8 @@ from tabular_pretrain import (
     load,
 )
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def table(n_rows, seed):
     rng = np.random.default_rng(seed)
@@ -41,12 +43,12 @@ def test_intervals_cover_follow_the_noise_and_keep_to_the_targets_side_of_zero(a
 
 
 @pytest.mark.parametrize("is_mixup", [False, True])
-def test_sets_cover_and_scores_do_not_flatter(able, quick, is_mixup):
+def test_sets_cover_and_scores_do_not_flatter(able, quick_mixup, is_mixup):
     X, rng = table(4400, 1)
     y = np.array(["x", "y", "z"])[(1.5 * X.to_numpy() + rng.gumbel(size=X.shape)).argmax(1)]
     model = PretrainedClassifier(**able)
     if is_mixup:
-        model = ContrastiveMixupClassifier(**quick | {"max_steps": 60, "max_graph_rows": 200})
+        model = ContrastiveMixupClassifier(**quick_mixup | {"max_steps": 60, "max_graph_rows": 200})
     sets = model.fit(X[:400], y[:400], X_unlabeled=X[400:900]).predict_set(X[400:])
     assert sets[model.classes_ == y[400:, None]].mean() == pytest.approx(0.9, abs=0.035)
     assert model.predict_set(X, coverage=0.05).sum(axis=1).tolist() == [1] * len(X)
@@ -55,12 +57,12 @@ def test_sets_cover_and_scores_do_not_flatter(able, quick, is_mixup):
 
 
 @pytest.mark.parametrize("is_mixup", [False, True])
-def test_noise_scores_no_better_than_a_guess(able, quick, is_mixup):
+def test_noise_scores_no_better_than_a_guess(able, quick_mixup, is_mixup):
     """The student can learn these labels by heart, so only held-out rows can tell."""
     rng = np.random.default_rng(2)
     X, y = rng.normal(size=(80, 30)), rng.integers(2, size=80)
     model = PretrainedClassifier(**able | {"teachers": ["forest", "linear"], "max_steps": 100})
-    model = ContrastiveMixupClassifier(**quick | {"max_steps": 60}) if is_mixup else model
+    model = ContrastiveMixupClassifier(**quick_mixup | {"max_steps": 60}) if is_mixup else model
     scores = model.fit(X, y).held_out_scores_
     assert scores.loc["accuracy", "score"] < 0.65
     assert scores.loc["log_loss", "score"] > 0.95 * scores.loc["log_loss", "constant_guess"]
@@ -100,11 +102,13 @@ def test_what_cannot_be_answered_says_why(brief, X):
 
 @pytest.mark.parametrize("is_mixup", [False, True])
 @pytest.mark.parametrize("are_named", [False, True])
-def test_copies_and_groups_are_held_out_together_and_count_once(brief, quick, is_mixup, are_named):
+def test_copies_and_groups_are_held_out_together_and_count_once(
+    brief, quick_mixup, is_mixup, are_named
+):
     X, rng = table(60, 3)
     X, y = pd.concat([X] * 3), np.tile(rng.integers(2, size=60), 3)
     model = PretrainedClassifier(**brief | {"teachers": ["forest"], "max_steps": 200})
-    model = ContrastiveMixupClassifier(**quick | {"max_steps": 40}) if is_mixup else model
+    model = ContrastiveMixupClassifier(**quick_mixup | {"max_steps": 40}) if is_mixup else model
     if are_named:
         model.fit(X + 1e-3 * rng.normal(size=X.shape), y, groups=X.index)
     else:
@@ -115,9 +119,9 @@ def test_copies_and_groups_are_held_out_together_and_count_once(brief, quick, is
 
 
 @pytest.mark.parametrize("is_mixup", [False, True])
-def test_a_class_with_one_label_counts_as_an_error(brief, quick, is_mixup):
+def test_a_class_with_one_label_counts_as_an_error(brief, quick_mixup, is_mixup):
     X, y = make_blobs(1000, 6, centers=60, random_state=0)
-    model = ContrastiveMixupClassifier(**quick) if is_mixup else PretrainedClassifier(**brief)
+    model = ContrastiveMixupClassifier(**quick_mixup) if is_mixup else PretrainedClassifier(**brief)
     model.fit(X[:100], np.char.add("c", y[:100].astype(str)))
     alone = (np.bincount(y[:100]) == 1).mean() * 60 / 100
     assert model.held_out_scores_.loc["accuracy", "score"] <= 1 - alone < 0.9

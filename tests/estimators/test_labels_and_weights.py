@@ -8,6 +8,8 @@ import pytest
 
 from tabular_pretrain import ContrastiveMixupClassifier, PretrainedClassifier, PretrainedRegressor
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def line(rng):
@@ -23,13 +25,14 @@ def test_one_refund_barely_moves_the_predictions(able, amounts):
     assert after == pytest.approx(before, rel=0.05)
 
 
-@pytest.mark.parametrize("unit", [-1, 2.0**-700, -(2.0**400)])
 @pytest.mark.parametrize("data", ["amounts", "line"])
-def test_the_targets_unit_and_sign_carry_over(brief, data, unit, request):
+def test_the_targets_unit_and_sign_carry_over(brief, data, request):
     X, y = request.getfixturevalue(data)
-    plain, scaled = (PretrainedRegressor(**brief).fit(X, each) for each in (y, unit * y))
-    np.testing.assert_allclose(scaled.predict(X) / unit, plain.predict(X), atol=1e-9)
-    assert scaled.score(X, unit * y) == pytest.approx(plain.score(X, y))
+    plain = PretrainedRegressor(**brief).fit(X, y)
+    for unit in -1, 2.0**-700, -(2.0**400):
+        scaled = PretrainedRegressor(**brief).fit(X, unit * y)
+        np.testing.assert_allclose(scaled.predict(X) / unit, plain.predict(X), atol=1e-9)
+        assert scaled.score(X, unit * y) == pytest.approx(plain.score(X, y))
 
 
 @pytest.mark.parametrize(("weight", "n_junk"), [(1e-12, 15), (1e-6, 15), (1e-6, 250)])
@@ -53,27 +56,30 @@ def test_a_whole_class_of_tiny_weight_is_still_a_class(brief, X, y):
     assert model.predict_proba(X)[:, 1].mean() < 0.01
 
 
-@pytest.mark.parametrize(
-    "form",
-    [
-        lambda y: pd.cut(y, 2),
-        lambda y: [Decimal(int(each)) / 2 for each in y],
-        lambda y: pd.to_datetime(y, unit="D"),
-        lambda y: pd.Series(y, dtype="boolean"),
-    ],
-)
-def test_a_classifier_scores_what_it_fits(brief, quick, X, y, form):
-    for model in (PretrainedClassifier(**brief), ContrastiveMixupClassifier(**quick, cv=None)):
+FORMS = [
+    lambda y: pd.cut(y, 2),
+    lambda y: [Decimal(int(each)) / 2 for each in y],
+    lambda y: pd.to_datetime(y, unit="D"),
+    lambda y: pd.Series(y, dtype="boolean"),
+]
+
+
+def test_a_classifier_scores_what_it_fits(brief, quick_mixup, X, y):
+    for model in (
+        PretrainedClassifier(**brief),
+        ContrastiveMixupClassifier(**quick_mixup | {"cv": None}),
+    ):
         weights = np.arange(60)
         expected = model.fit(X, y).score(X, y, weights)
         assert expected == pytest.approx(np.average(model.predict(X) == y, weights=weights))
-        assert model.fit(X, form(y)).score(X, form(y), weights) == expected
+        for form in FORMS:
+            assert model.fit(X, form(y)).score(X, form(y), weights) == expected
 
 
-@pytest.mark.parametrize("form", [Decimal, str, "${:,}".format, lambda age: f"{age / 1000}k"])
-def test_a_regressor_scores_what_it_fits(brief, X, form):
+def test_a_regressor_scores_what_it_fits(brief, X):
     model = PretrainedRegressor(**brief).fit(X, X["age"])
-    assert model.score(X, X["age"].map(form)) == model.score(X, X["age"])
+    for form in Decimal, str, "${:,}".format, lambda age: f"{age / 1000}k":
+        assert model.score(X, X["age"].map(form)) == model.score(X, X["age"])
 
 
 def test_score_counts_a_new_class_as_wrong_and_refuses_another_type(brief, X, y):

@@ -141,7 +141,7 @@ def test_an_informative_missing_value_is_not_imputed_away(column):
         return table.assign(**{column: table[column].mask(is_missing)}), is_missing
 
     (table, y), (test, truth) = spoiled(X), spoiled(X_TEST)
-    model = PretrainedClassifier(transformer=MCLTransformer(**SMALL), **ABLE)
+    model = PretrainedClassifier(transformer=MCLTransformer(**SMALL), **ABLE | {"max_steps": 120})
     model.fit(table, y, spoiled(POOL)[0])
     assert model.predict_proba(test)[truth, 1].mean() > 0.9
     assert model.score(test, truth) > 0.99
@@ -150,7 +150,9 @@ def test_an_informative_missing_value_is_not_imputed_away(column):
 
 def test_imputed_values_help_the_teachers(monkeypatch):
     def held_out_error():
-        model = PretrainedRegressor(transformer=MCLTransformer(**SMALL), **ABLE)
+        model = PretrainedRegressor(
+            transformer=MCLTransformer(**SMALL), **ABLE | {"max_steps": 120}
+        )
         return model.fit(with_missing(X, 0.3), Y, with_missing(POOL, 0.3)).held_out_scores_.score[
             "mae"
         ]

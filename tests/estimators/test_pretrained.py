@@ -32,6 +32,7 @@ pytestmark = pytest.mark.usefixtures("short_searches")
 CLASSES = [PretrainedClassifier, PretrainedRegressor]
 SMALL = MCLTransformer(max_steps=2, hidden_layer_sizes=(8, 8))
 HASTY = {"max_steps": 40, "learning_rate": 0.05, "random_state": 0}
+CHECKS_OF_ACCURACY = ("check_classifiers_", "check_regressors_train", "check_class_weight")
 
 
 @pytest.fixture(params=CLASSES)
@@ -50,6 +51,8 @@ def output(model, X):
     },
 )
 def test_estimator_checks(estimator, check):
+    if not check.func.__name__.startswith(CHECKS_OF_ACCURACY):
+        estimator = clone(estimator).set_params(max_steps=3)
     check(estimator)
 
 

@@ -40,12 +40,12 @@ def test_a_refit_takes_fewer_automatic_steps_and_new_classes(brief, X, y):
 
 @pytest.mark.parametrize("is_inside", [False, True])
 def test_contrastive_mixup_keeps_only_its_pretraining(
-    brief, quick, X, y, pool, pretrainings, is_inside
+    brief, quick_mixup, X, y, pool, pretrainings, is_inside
 ):
-    model = ContrastiveMixupClassifier(**quick, cv=2)
+    model = ContrastiveMixupClassifier(**quick_mixup)
     if is_inside:
         model = PretrainedClassifier(
-            **brief | {"transformer": ContrastiveMixupTransformer(**quick)}
+            **brief | {"transformer": ContrastiveMixupTransformer(**quick_mixup)}
         )
     expected = model.fit(X, y, X_unlabeled=pool).predict_proba(pool)
     model.fit(X, X["job"], X_unlabeled=pool).set_params(warm_start=True)
@@ -60,11 +60,11 @@ def table(n_rows, rng):
 @pytest.mark.parametrize("is_mixup", [False, True])
 @pytest.mark.parametrize("first", [{"a": np.nan}, {"shop": "p"}])
 def test_an_encoder_that_would_lose_a_column_is_pretrained_again(
-    brief, quick, rng, is_mixup, first
+    brief, quick_mixup, rng, is_mixup, first
 ):
     X = table(80, rng)
     y = X["a"] > 0
-    model = ContrastiveMixupClassifier(**quick, cv=2) if is_mixup else PretrainedClassifier(**brief)
+    model = ContrastiveMixupClassifier(**quick_mixup) if is_mixup else PretrainedClassifier(**brief)
     cold = clone(model).fit(X, y).predict_proba(X)
     model.set_params(warm_start=True).fit(X.assign(**first), y)
     with pytest.warns(UserWarning, match=f"{next(iter(first))}'] now hold.*pretrains again"):

@@ -19,6 +19,8 @@ from tabular_pretrain import (
 )
 from tabular_pretrain import io as saving
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 N_ROWS = 127  # no layer or summary has this length by chance
 RELEASED = Path(__file__).parents[1] / "saving" / "format2_release"
 

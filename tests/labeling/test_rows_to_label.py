@@ -20,6 +20,8 @@ from tabular_pretrain import (
 )
 from tabular_pretrain.labeling import candidates
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def settings(quick):

@@ -18,6 +18,8 @@ from tabular_pretrain.learn.teachers.own import OwnTeacher
 from tabular_pretrain.learn.teachers.teacher import Teacher
 from tabular_pretrain.model.targets.classes import Classes
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 class KnowsPilots(ClassifierMixin, BaseEstimator):
     """Only the raw table has what it reads."""

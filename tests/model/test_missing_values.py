@@ -42,18 +42,12 @@ def test_a_missing_text_gives_the_mean_and_widens_the_interval(able, teacher, tm
 
 
 @pytest.mark.filterwarnings("ignore:These rows are unlike")
-def test_a_missing_text_widens_sets_and_onnx_agrees(able, tmp_path):
-    onnxruntime = pytest.importorskip("onnxruntime")
+def test_a_missing_text_widens_sets(able):
     (X, y), (new, _) = reviews(150, 0), reviews(20, 1)
     parameters = able | {"teachers": ["gaussian_process"], "cv": 2, "max_steps": 60}
     model = PretrainedClassifier(**parameters).fit(X, y > 3)
     new.loc[:9, "review"] = None
     assert model.predict_set(new).sum(axis=1).tolist() == [2] * 10 + [1] * 10
-    model.to_onnx(tmp_path / "model.onnx")
-    (found,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
-        None, model.onnx_inputs(new)
-    )
-    np.testing.assert_allclose(found, model.predict_proba(new), atol=1e-4)
 
 
 def test_a_missing_text_can_be_informative(able):

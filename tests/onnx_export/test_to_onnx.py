@@ -18,7 +18,7 @@ from tabular_pretrain.io.onnx.export import _module_to_export
 from tabular_pretrain.io.onnx.inputs import network_inputs
 from tests.saving.write_files import orders
 
-pytestmark = pytest.mark.usefixtures("short_searches")
+pytestmark = pytest.mark.usefixtures("short_searches", "short_solver")
 
 
 @pytest.fixture
@@ -57,6 +57,7 @@ def test_the_network_that_is_exported_is_the_estimators_own(subject):
 )
 def test_a_classifier(name, parameters, subject_named, path):
     X, rows = orders(90, seed=0), orders(30, seed=1).assign(shop=["Oslo", None, " LYON"] * 10)
+    rows.loc[2, "note"] = None
     y = np.array(["a", "b", "c"])[X["note"].str.count("red").clip(0, 2)]
     model = subject_named(name).make(max_steps=30, **parameters)
     model.fit(X, y, X_unlabeled=orders(600, seed=2))
@@ -70,7 +71,7 @@ def test_a_classifier(name, parameters, subject_named, path):
 
 
 def test_a_classifier_with_thresholds_and_novel_rows(subject_named, path):
-    pool = orders(600, seed=2).drop(columns="note")
+    pool = orders(600, seed=2)[["items", "price", "shop", "product"]]
     X = pool[pool["shop"] == "Bonn"]
     model = subject_named("PretrainedClassifier").make(max_steps=30, teachers=["boosting"])
     with pytest.warns(LabelsUnlikePoolWarning):
@@ -80,12 +81,11 @@ def test_a_classifier_with_thresholds_and_novel_rows(subject_named, path):
     np.testing.assert_allclose(output, model.predict_proba(pool), atol=1e-5)
 
 
-def test_the_file_names_no_level_of_fewer_than_five_rows(subject_named, rng, path):
+def test_the_file_names_no_level_of_fewer_than_five_rows(quick, rng, path):
     common = [f"common{n}" for n in range(120) for _ in range(5)]
     rare = [f"secret{n}" for n in range(40) for _ in range(1 + n % 4)]
     X = pd.DataFrame({"email": common + rare, "age": rng.normal(size=700)})
-    model = subject_named("PretrainedClassifier").make()
-    model.set_params(transformer__categorical_features=["email"]).fit(X, X["age"] > 0)
+    model = MCLTransformer(**quick, categorical_features=["email"]).fit(X)
     model.to_onnx(path, levels_from=X)
     assert (b"common119" in path.read_bytes(), b"secret" in path.read_bytes()) == (True, False)
 

@@ -60,17 +60,17 @@ class Counting(TransformerMixin, BaseEstimator):
 
 
 @pytest.mark.parametrize("n_pool", [600, 40])
-def test_a_fit_encodes_each_row_once(subject, X, y, pool, n_pool, monkeypatch):
+def test_a_fit_encodes_each_row_once(kind, X, y, pool, n_pool, monkeypatch):
     monkeypatch.setattr(Counting, "seen", [])
-    estimator = subject.make(preprocessor=Counting())
+    estimator = kind.make(preprocessor=Counting())
     estimator.fit(X, y, X_unlabeled=pool[:n_pool].set_axis(range(60, 60 + n_pool)))
     assert sorted(Counting.seen) == list(range(60 + n_pool))
 
 
-def test_a_fit_parses_each_text_once(subject, X, y, monkeypatch):
+def test_a_fit_parses_each_text_once(kind, X, y, monkeypatch):
     parsed, parse = [], Amount.figure
     monkeypatch.setattr(Amount, "figure", lambda *args: parsed.append(args) or parse(*args))
-    subject.make().fit(X.assign(fee=[f"{n},5" for n in range(60)]), y)
+    kind.make().fit(X.assign(fee=[f"{n},5" for n in range(60)]), y)
     assert len(parsed) == 60
 
 

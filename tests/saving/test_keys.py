@@ -31,7 +31,7 @@ def parts_in(node):
 
 
 @pytest.fixture(scope="module")
-def written():
+def written(short_searches):
     """Each kind's keys, in files that today's code writes."""
     keys, models = defaultdict(set), fitted()
     several = MultiTargetPredictor(models["PretrainedRegressor"])

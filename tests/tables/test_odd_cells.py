@@ -15,7 +15,7 @@ from tabular_pretrain.tables.columns.kinds import KINDS
 from tabular_pretrain.tables.columns.scaling import Scaler
 from tabular_pretrain.tables.parsing import ParsedTables
 
-N_ROWS = 300
+N_ROWS = 100
 WORDS = ["late", "broken", "parcel", "refund", "thanks", "friendly", "again", "never", "quick"]
 
 

@@ -12,6 +12,8 @@ from sklearn.preprocessing import OrdinalEncoder
 from tabular_pretrain import MCLTransformer, load
 from tests.saving.write_files import orders
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def awkward(n_rows, seed, first_id=0):
     rng = np.random.default_rng(seed)
@@ -97,10 +99,10 @@ def test_a_row_with_nothing_in_it_is_found_though_each_column_has_gaps(fit):
     assert fitted.odd(pd.DataFrame([[None] * 3, [None, 0, 0]])).sum(axis=1).tolist() == [3, 0]
 
 
-def test_check_rows_has_the_shape_of_x(subject, X, y, tmp_path):
+def test_check_rows_has_the_shape_of_x(reader, X, y, tmp_path):
     with pytest.raises(NotFittedError):
-        subject.make().check_rows(X)
-    estimator = subject.make().fit(X, y)
+        reader.make().check_rows(X)
+    estimator = reader.make().fit(X, y)
     rows = X[:3].set_axis(list("abb")).assign(extra=1, job=["cook", "cok", "cook"]).iloc[:, ::-1]
     expected = pd.DataFrame(False, rows.index, rows.columns).assign(job=[False, True, False])
     pd.testing.assert_frame_equal(estimator.check_rows(rows), expected)

@@ -24,11 +24,11 @@ NAME = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning")
-def test_each_string_that_is_used_is_encoded_once(subject, tickets, vowels):
+def test_each_string_that_is_used_is_encoded_once(kind, tickets, vowels):
     (X, topics), pool = tickets(40), tickets(300, seed=1)[0]
     X.loc[0, "body"], pool["body"] = None, pool["body"] + " " + (pool.index % 2).astype(str)
     X["body"] += " zzyzx"  # so that the front end is fitted twice
-    estimator = subject.make(text_encoder=vowels)
+    estimator = kind.make(text_encoder=vowels)
     getattr(estimator, "fit_transform", estimator.fit)(
         X, (topics == "bug") * 1, X_unlabeled=pd.concat([pool, pool])
     )

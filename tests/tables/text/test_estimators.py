@@ -17,15 +17,15 @@ from tabular_pretrain.learn.training_set import FeatureRows
 from tabular_pretrain.tables.text import ngrams, word_vectors
 
 
-def test_a_table_of_text_alone_fits_and_saves(subject, tickets, tmp_path):
+def test_a_table_of_text_alone_fits_and_saves(kind, tickets, tmp_path):
     (X, topics), pool = tickets(40), tickets(200, seed=1)[0]
-    settings = {"teachers": ["gaussian_process"]} if "Pretrained" in subject.name else {}
+    settings = {"teachers": ["gaussian_process"]} if "Pretrained" in kind.name else {}
     y = (topics == "bug") * 1
-    estimator = subject.make(**settings).fit(X[["body"]], y, X_unlabeled=pool)
+    estimator = kind.make(**settings).fit(X[["body"]], y, X_unlabeled=pool)
     estimator.save(tmp_path / "model")
-    output = subject.output(estimator, pool)
+    output = kind.output(estimator, pool)
     assert len(np.unique(output, axis=0)) > 150
-    assert_array_equal(subject.output(load(tmp_path / "model"), pool), output)
+    assert_array_equal(kind.output(load(tmp_path / "model"), pool), output)
 
 
 def test_the_pool_teaches_words_that_no_labeled_row_has(tickets, quick):
