@@ -23,7 +23,9 @@ _STUDENT_SHARE = 0.9  # the rest is for the evaluation
 _LEAST_STUDENT_SHARE = 0.15
 
 # The teachers must label every row that the student learns on, so more would waste their time.
-_TRANSFER_ROWS = 10_000
+_TRANSFER_ROWS = 16_000
+_NARROW_SHARE_OF_ROWS = 0.6  # a narrow table needs fewer,
+_COLUMNS_FOR_ALL_ROWS = 50  # and one with this many columns needs them all
 _TRANSFER_ROWS_WHEN_WARM = 6000
 _TRANSFER_ROWS_WITH_TIME = 60_000
 _POOL_ROWS_WITHOUT_A_STUDENT = 5000  # each fold builds a graph, which costs the square of its rows
@@ -105,7 +107,7 @@ def make_budget(table: Table, settings: Settings) -> Budget:
         n_transfer_rows, n_rows_to_read = _POOL_ROWS_WITHOUT_A_STUDENT, unlimited
     else:
         min_steps, max_steps, n_rows = _student_steps_and_rows(
-            student, n_labeled, settings.max_time
+            student, n_labeled, n_columns, settings.max_time
         )
         n_rows_to_read = deadline.affordable_rows(n_columns, _FEWEST_POOL_ROWS, unlimited)
         n_transfer_rows = max(min(n_rows, n_rows_to_read, _MOST_TRANSFER_CELLS // n_columns), 100)
@@ -127,11 +129,13 @@ def make_budget(table: Table, settings: Settings) -> Budget:
 
 
 def _student_steps_and_rows(
-    student: StudentSettings, n_labeled: int, max_time: float | None
+    student: StudentSettings, n_labeled: int, n_columns: int, max_time: float | None
 ) -> tuple[int, int, int]:
     """Return the student's fewest and most steps, and the number of rows that suits them."""
     usual = default_student_steps(n_labeled)
-    min_steps, max_steps, n_rows = usual // 6, 4 * usual // 3, _TRANSFER_ROWS
+    min_steps, max_steps = usual // 6, 4 * usual // 3
+    share = np.clip(n_columns / _COLUMNS_FOR_ALL_ROWS, _NARROW_SHARE_OF_ROWS, 1)
+    n_rows = int(share * _TRANSFER_ROWS)
     if max_time is not None:  # time to spare goes into longer training on more rows
         min_steps, max_steps, n_rows = usual, 5 * usual, _TRANSFER_ROWS_WITH_TIME
     elif student.is_warm:

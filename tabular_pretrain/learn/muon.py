@@ -13,6 +13,12 @@ _COEFFICIENTS = 3.4445, -4.775, 2.0315
 _N_ITERATIONS = 3  # the usual five gain nothing on layers this small
 _MOMENTUM = 0.9
 _STEP_SIZE = 0.6  # about the root mean square of an update, as a multiple of the learning rate
+_MOST_MULTIPLICATIONS = 8_000_000  # in one product; more would double the time of a step
+
+
+def suits_muon(weight: Tensor) -> bool:
+    """Return whether the weight is a matrix that is quick to orthogonalise."""
+    return weight.ndim == 2 and min(weight.shape) * weight.numel() <= _MOST_MULTIPLICATIONS
 
 
 def orthogonalized(matrix: Tensor) -> Tensor:

@@ -22,12 +22,11 @@ from ..pretrain.nets.loop import MIN_ROWS_TO_HOLD_OUT
 from ..pretrain.nets.schedule import StepSchedule
 from ..support.parts import Key
 from ..support.types import TableLike
-from .muon import Muon
+from .muon import Muon, suits_muon
 from .transfer_set import Masking
 
 _COLUMN_SCALE_SPEED = 3.0  # the columns' scales learn this much faster than the weights
 _BETAS = 0.9, 0.98  # a short memory of the gradients' sizes suits a few hundred steps
-_LARGEST_MUON_MATRIX = 60_000  # entries; a larger one would double the time of a step
 _MASKED_SHARE = 0.25  # of each batch; with half, whole rows are copied clearly less well
 # Only a table this wide is corrupted. In a narrower one, other cells do not reveal a wrong one.
 _FEWEST_COLUMNS_TO_CORRUPT = 128
@@ -132,8 +131,7 @@ class StudentNet(EncoderNet, kind="student_net"):
         matrices: list[nn.Parameter] = []
         is_built_in = has_only_default_layers(self.module_.encoder)
         for each in self.module_.parameters():
-            suits_muon = is_built_in and each.ndim == 2 and each.numel() <= _LARGEST_MUON_MATRIX
-            (matrices if suits_muon else weights).append(each)
+            (matrices if is_built_in and suits_muon(each) else weights).append(each)
         return [
             {"params": weights},
             {"params": matrices, "orthogonalize": True},
