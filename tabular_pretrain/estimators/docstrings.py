@@ -74,8 +74,8 @@ max_time : float or None
 {running}""",
     "fine_tuning": """\
 transformer : one of this library's transformers, a FrozenEstimator of one, or None
-    What pretrains the encoder. None is `MCLTransformer(batch_size=96, tol=1.2,
-    reconstruction_weight=5)`, with batches of 128 rows for a table of 128 columns or more. It is
+    What pretrains the encoder. None is `MCLTransformer(hidden_layer_sizes="auto", batch_size=96,
+    tol=1.2, reconstruction_weight=5)`, with batches of 128 rows from 128 columns on. It is
     cloned, and its `passthrough` and `fine_tune` are ignored. The student is masked as it is.
     Unless it sets its own, it takes this estimator's settings for columns and text, `precision`,
     `device`, `memory`, `random_state` and `verbose`. A frozen one is used as it is, and is never
@@ -93,12 +93,12 @@ categorical_features : list of names, positions or bools, or None
 {text}
 {training_only}
 learning_rate : float
-    AdamW's peak learning rate in fine-tuning.
+    The peak learning rate in fine-tuning.
 batch_size : int
     The number of rows in a step of fine-tuning.
 max_steps : "auto" or int
     The steps of fine-tuning. "auto" goes on while the network is still clearly nearing its
-    teachers. With 400 labels that takes 400 to 1,600 steps, or up to 6,000 with `max_time`.
+    teachers. With 400 labels that takes 200 to 1,600 steps, or up to 6,000 with `max_time`.
 max_time : float or None
     The seconds for the whole fit. To keep to them, a large pool is sampled, teachers are left out,
     and fewer steps are taken. Such a fit cannot be repeated exactly. Time to spare goes into
@@ -203,9 +203,10 @@ numeric_encoding : {"auto", "standard", "piecewise"}
     piecewise-linear quantile bins. "auto" adds fewer on wide tables, and none past 256 columns.
 encoder : torch module, callable or None
     Your own encoder: a module, which is copied, or a function from the input width to one.
-hidden_layer_sizes : tuple of int
+hidden_layer_sizes : tuple of int, or "auto"
     The widths of the built-in encoder's layers, of which the last is the embedding. They are
-    ignored with an `encoder`.
+    ignored with an `encoder`. "auto" gives two layers of 96 to 256 units, by the table's width.
+    On a narrow table it also shortens the pretraining, unless `max_steps` or `max_time` is set.
 learning_rate : float
     AdamW's peak learning rate.
 batch_size : int

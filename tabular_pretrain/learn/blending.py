@@ -10,7 +10,7 @@ from ..model.targets.target import Loss, Target
 
 # The penalties are in nats, against a loss that is summed over rows, so they fade as labels come.
 # This one pulls the weights toward each other, since a few dozen rows cannot rank the teachers.
-_PENALTY_ON_SPREAD = 8.0
+_PENALTY_ON_SPREAD = 5.0
 # This one pulls their sum toward 1. It would grow without bound if every row were predicted right.
 _PENALTY_ON_SUM = 2.0
 # This one pulls a teacher's temperature toward 1. It is weak, as some teachers are overconfident.

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from tabular_pretrain import PretrainedClassifier
 from tabular_pretrain.learn.student_net import StudentNet, find_thresholds
 from tabular_pretrain.learn.transfer_set import draw_donors
 from tabular_pretrain.model.targets.classes import Classes
@@ -37,6 +38,17 @@ def test_with_thresholds_the_student_copies_a_sharp_rule(rng):
         return (scores.argmax(1).numpy() != rule(rows)).mean()
 
     assert error(8) < 0.002 < error(0)
+
+
+@pytest.mark.parametrize("are_copies", [False, True])
+def test_rows_that_recur_are_remembered_unless_they_are_mere_copies(brief, rng, are_copies):
+    X, y = rng.normal(size=(40, 3)), rng.integers(2, size=40)
+    labels = np.tile(y, 4)
+    labels[:3] ^= not are_copies  # separate observations sometimes disagree
+    model = PretrainedClassifier(**brief | {"max_steps": 150, "learning_rate": 0.02})
+    model.set_params(transformer__hidden_layer_sizes=(64, 64)).fit(np.tile(X, (4, 1)), labels)
+    assert (model.predict_proba(X)[np.arange(40), y].mean() > 0.65) != are_copies
+    assert model.held_out_scores_.loc["accuracy", "score"] < 0.7
 
 
 def test_a_synthetic_row_takes_a_fifth_of_its_cells_from_others(rng):
