@@ -1,13 +1,13 @@
-"""What makes a row worth a label: being far from any, a close call, or a costly error."""
+"""What makes a row worth a label: being far from any, a close call, a costly error or a find."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import cast
+from dataclasses import dataclass, replace
+from typing import Self, cast
 
 import numpy as np
 
 from ..learn.budget import make_budget
-from ..learn.ensemble import fit_teachers, with_best_scale
+from ..learn.ensemble import Ensemble, fit_teachers, with_best_scale
 from ..learn.folds import random_folds
 from ..learn.settings import Settings
 from ..learn.teachers import TEACHERS
@@ -40,6 +40,36 @@ QUICK_TEACHERS = ["linear", "gaussian_process", "boosting", "forest"]
 _DENSITY_TEACHERS = ["discriminant", "mixture"]
 # The density of a class with fewer labels would swallow rows that are not its own.
 _FEWEST_LABELS_FOR_A_DENSITY = 5
+_FEWEST_OTHERS = 50  # rows to tell a class from; fewer would not show what is usual
+_MOST_CLOSE_CALLS_IN_A_SEARCH = 0.4  # as a share of a batch, if its rows are all certain
+
+
+@dataclass(frozen=True)
+class Search:
+    """An aim for the rows of one class, given its probability for each candidate."""
+
+    chances: np.ndarray
+    close_calls: Aim
+
+    @classmethod
+    def of(cls, candidates: Candidates, chances: np.ndarray) -> Self:
+        """Make a search from the probability of the class for each of `candidates.rows`."""
+        both = np.column_stack([1 - chances, chances])
+        return cls(chances[: len(candidates)], close_calls_of_model(candidates, both))
+
+    def pick(self, is_free: np.ndarray, known: np.ndarray, n_rows: int) -> np.ndarray:
+        """Return the likeliest free rows, and some close calls if those are nearly certain.
+
+        A certain row teaches nothing, so a model of such rows alone would never learn where the
+        class ends.
+        """
+        likeliest = np.argsort(np.where(is_free, -self.chances, np.inf), kind="stable")[:n_rows]
+        certainty = (2 * self.chances[likeliest] - 1).clip(0)
+        if not (n_close := round(_MOST_CLOSE_CALLS_IN_A_SEARCH * float(certainty.sum()))):
+            return likeliest
+        picked, is_left = likeliest[:-n_close], is_free.copy()
+        is_left[picked] = False
+        return np.r_[picked, self.close_calls.pick(is_left, np.r_[known, picked], n_close)]
 
 
 def cover(candidates: Candidates) -> Aim:
@@ -56,17 +86,10 @@ def close_calls(
 
     `teachers` is the estimator's parameter of that name.
     """
-    # A user's own teacher may take minutes, and a loaded model has only its name.
-    asked = [] if isinstance(teachers, str) else teachers
-    names = [each for each in asked if isinstance(each, str) and each in TEACHERS]
-    if not names:
-        has_enough = np.bincount(classes).min() >= _FEWEST_LABELS_FOR_A_DENSITY
-        names = QUICK_TEACHERS + (_DENSITY_TEACHERS if has_enough else [])
+    has_enough = np.bincount(classes).min() >= _FEWEST_LABELS_FOR_A_DENSITY
+    names = _built_in(teachers) or QUICK_TEACHERS + (_DENSITY_TEACHERS if has_enough else [])
     data, rows = _training_set(candidates, Classes.numbered(classes), seed)
-    ensemble = fit_teachers(data, names)
-    # Held-out close calls can make every teacher look useless, and a blend of none ranks nothing.
-    factors = ensemble.blend.factors + _LEAST_TOTAL_FACTOR / len(ensemble.teachers)
-    ensemble = replace(ensemble, blend=replace(ensemble.blend, factors=factors))
+    ensemble = _blend_that_ranks(data, names)
     probabilities = ensemble.soft_labels(rows, Deadline(None))
     probabilities /= np.bincount(classes) ** _FAVOR_TO_RARE_CLASSES
     probabilities /= probabilities.sum(axis=1, keepdims=True)
@@ -83,6 +106,21 @@ def close_calls_of_model(candidates: Candidates, probabilities: np.ndarray) -> A
     """
     kernel = _matern(candidates.points, _LENGTH_SCALE_OF_A_CLOSE_CALL)
     return _settle_close_calls(candidates, probabilities, kernel, _NOISE_OF_A_CLOSE_CALL)
+
+
+def likely_members(
+    candidates: Candidates, is_member: np.ndarray, teachers: str | Sequence[object], seed: int
+) -> Search:
+    """Fit teachers to tell one class from all others, and search where their blend expects it.
+
+    `is_member` says which labelled rows are of that class, and at least one must be.
+    """
+    # The class is rare, so random candidates can stand in for labels of the others.
+    n_presumed = np.clip(_FEWEST_OTHERS - (~is_member).sum(), 0, len(candidates) // 2)
+    target = Classes.numbered(np.r_[np.zeros(n_presumed, int), is_member])
+    data, rows = _training_set(candidates, target, seed)
+    ensemble = _blend_that_ranks(data, _built_in(teachers) or QUICK_TEACHERS)
+    return Search.of(candidates, ensemble.soft_labels(rows, Deadline(None))[:, 1])
 
 
 def costly_errors(candidates: Candidates, values: np.ndarray, seed: int) -> Aim:
@@ -132,9 +170,11 @@ def _training_set(
 ) -> tuple[TrainingSet, FeatureRows]:
     """Run the steps of `learn` that come before its teachers, with the candidates as the pool.
 
-    Return what the teachers learn from, and `candidates.rows` imputed in the same way.
+    `target` labels the last of `candidates.rows`. Return what the teachers learn from, and all of
+    those rows imputed in the same way.
     """
-    rows, labeled, pool = candidates.rows, candidates.labeled, candidates.unlabeled
+    rows = candidates.rows
+    labeled, pool = rows[-len(target) :], rows[: -len(target)]
     encoder, is_labeled = rows.encoder, np.ones(len(labeled), bool)
     table = Table(CALLER, encoder.schema, labeled.frame, None, pool.frame, is_labeled)
     encoded = EncodedTable(table, encoder.front_end, labeled, pool, rows.values)
@@ -149,6 +189,21 @@ def _training_set(
     if data.imputer is not None and rows.missing.any():
         rows = FeatureRows.from_rows(data.imputer.impute(rows), encoder).precomputed()
     return data, rows
+
+
+def _built_in(teachers: str | Sequence[object]) -> list[str]:
+    """Return the built-in teachers that the estimator's parameter names."""
+    # A user's own teacher may take minutes, and a loaded model has only its name.
+    asked = [] if isinstance(teachers, str) else teachers
+    return [each for each in asked if isinstance(each, str) and each in TEACHERS]
+
+
+def _blend_that_ranks(data: TrainingSet, names: list[str]) -> Ensemble:
+    """Fit and blend the teachers, and leave each of them some weight."""
+    ensemble = fit_teachers(data, names)
+    # Held-out close calls can make every teacher look useless, and a blend of none ranks nothing.
+    factors = ensemble.blend.factors + _LEAST_TOTAL_FACTOR / len(ensemble.teachers)
+    return replace(ensemble, blend=replace(ensemble.blend, factors=factors))
 
 
 def _fitted_process(data: TrainingSet) -> GaussianProcessTeacher:

@@ -19,6 +19,7 @@ from ..tables.table import refuse_label_column
 CALLER = "rows_to_label"  # for messages
 
 _N_CANDIDATES = 10_000  # with this many, a round takes seconds
+_N_CANDIDATES_OF_A_SEARCH = 40_000  # a rare class needs more, since few of them hold it
 _CANDIDATES_FOR_EACH_ROW = 2  # so that even a large batch has a choice
 _MAX_CELLS = 2**25  # bounds the memory of the search for distinct rows
 _N_LANDMARKS = 1500  # the rows to which distances are first measured, which keeps that quick
@@ -83,16 +84,22 @@ def draw_candidates(
     encoder: FittedEncoder,
     n_rows: int,
     seed: int,
+    is_search: bool,
 ) -> Candidates:
     """Return enough candidates to choose `n_rows` from, or as many as can be found.
 
-    `labels` are indexed by position, and `excluded` holds positions.
+    `labels` are indexed by position, and `excluded` holds positions. A search for a rare class
+    gets more rows, and does not count outliers as junk, since they may be that class.
     """
     front_end, schema = encoder.front_end, encoder.schema
     known = _take(source, labels.index.to_numpy(), schema)
     # An identifier, which the front end leaves out, does not make a copy another row.
     used = known.columns.difference(front_end.unused_columns, sort=False)
     n_wanted = max(_N_CANDIDATES, _CANDIDATES_FOR_EACH_ROW * n_rows)
+    if is_search:
+        n_wanted = max(
+            n_wanted, min(_N_CANDIDATES_OF_A_SEARCH, _MAX_CELLS // 4 // len(schema.names))
+        )
     n_drawn, n_free = n_wanted + len(labels), len(source) - len(excluded)
     while True:
         drawn = _shuffled_draw(source, n_drawn * len(source) // max(n_free, 1), seed)
@@ -107,7 +114,9 @@ def draw_candidates(
     both = concatenate([front_end.encode(frame), front_end.encode(known)])
     rows = FeatureRows.from_rows(both, encoder.for_a_linear_model(both.values))
     rows = rows.precomputed() if len(rows) else rows
-    is_junk = _is_mostly_blank(frame[used]) | _is_isolated(rows.plain, len(frame))
+    is_junk = _is_mostly_blank(frame[used])
+    if not is_search:
+        is_junk |= _is_isolated(rows.plain, len(frame))
     return Candidates(frame.index.to_numpy(), counts, is_junk, rows)
 
 

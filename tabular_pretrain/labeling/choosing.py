@@ -1,16 +1,20 @@
 """`rows_to_label`, which chooses the rows to label next."""
 
 import math
+from collections.abc import Hashable
+from contextlib import suppress
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone, is_classifier
+from sklearn.base import RegressorMixin, clone, is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags
 
-from ..estimators import MCLTransformer
+from ..estimators import MCLTransformer, PretrainedClassifier
 from ..estimators.mixup_classifier import ContrastiveMixupClassifier
 from ..estimators.parameters import TrainingParameters
 from ..estimators.predictor import Predictor
@@ -21,11 +25,12 @@ from ..model.targets.labels import (
     as_quantities,
     check_class_names,
     encode_classes,
+    position_of_class,
     refuse_new_minus_one,
 )
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.pretraining import pretrain
-from ..support.parameters import COUNT, RULES, check_parameters
+from ..support.parameters import COUNT, NONE, RULES, Rule, check_parameters
 from ..support.types import FilePath, Seed, Vector
 from ..support.warning import warn_the_caller
 from ..tables.frames import Schema
@@ -33,9 +38,10 @@ from ..tables.labels import class_codes, refuse_unlabeled_marks
 from ..tables.source import MemorySource, Source, open_source
 from ..tables.table import read_table
 from ..tables.unlabeled import PoolLike
-from .aims import close_calls, close_calls_of_model, costly_errors, cover
+from .aims import Search, close_calls, close_calls_of_model, costly_errors, cover, likely_members
 from .candidates import CALLER, Candidates, draw_candidates, random_rows
 from .design import Aim
+from .models import AnyModel
 from .positions import excluded_rows, known_labels
 
 _SHARE_OF_COVER = 0.15  # of a batch, which is enough to find a class that has no label yet
@@ -49,18 +55,20 @@ _MAX_PRETRAINING_ROWS = 20_000  # about as many as those steps can use
 _MAX_PRETRAINING_CELLS = 2**23  # bounds the memory
 # In Contrastive Mixup, these parameters are for the stage that uses labels.
 _NOT_FOR_PRETRAINING = {"learning_rate", "max_steps", "max_time"}
+_CLASS = Rule("one class", lambda value: pd.api.types.is_scalar(value) and not pd.isna(value))
 
 
 def rows_to_label(
-    estimator: Predictor,
+    estimator: Any,
     X: PoolLike | FilePath,
     y: Vector | None = None,
     *,
     n_rows: int,
+    find: Hashable | None = None,
     exclude: ArrayLike | None = None,
     random_state: Seed = None,
 ) -> np.ndarray:
-    """Choose the rows whose labels would teach `estimator` most.
+    """Choose the rows whose labels would teach `estimator` most, or those likeliest to be a class.
 
     Without labels, these are rows that cover X. With classes they are varied close calls, and with
     a quantity the rows that most cut its uncertainty; some of each batch go on covering X. A part
@@ -71,6 +79,8 @@ def rows_to_label(
     ----------
     estimator : PretrainedClassifier, PretrainedRegressor or ContrastiveMixupClassifier
         It is not altered. A fitted one lends its encoder; for another, one is briefly pretrained.
+        It may also be another library's fitted classifier with `predict_proba`. Its probabilities
+        are then used as they are, so refit it after each round.
     X : DataFrame, array, UnlabeledRows, or the path of a Parquet file or folder
         The labelled and the unlabelled rows. Of a large table, a sample of 10,000 is considered.
     y : array of shape (n_samples,), or None
@@ -80,6 +90,11 @@ def rows_to_label(
         by its own probabilities.
     n_rows : int
         How many rows to choose. If X has fewer to offer, those are returned with a warning.
+    find : a class, or None
+        A rare class to collect. The batch then holds the rows most likely to be of it, outliers
+        included, out of a sample of 40,000. If those are nearly certain, some give way to close
+        calls, which teach more. One label of the class is enough. With none, and no fitted
+        classifier that knows it, the batch explores rows unlike the labelled ones.
     exclude : array of int or of bool, or None
         Positions in X, or a mask, of rows that are never picked: those that could not be labelled,
         or that are kept for a random sample. A label that one has in y still counts.
@@ -117,22 +132,27 @@ def rows_to_label(
     >>> np.unique(y[first])
     array([0, 1, 2])
     """
-    if not isinstance(estimator, Predictor):
-        raise TypeError(
-            "estimator must be a PretrainedClassifier, a PretrainedRegressor or a "
-            f"ContrastiveMixupClassifier. Got {estimator!r} instead."
+    settings = {"n_rows": n_rows, "find": find, "random_state": random_state}
+    check_parameters(rows_to_label, settings, RULES | {"n_rows": COUNT, "find": _CLASS | NONE})
+    if find is not None and isinstance(estimator, RegressorMixin):
+        raise ValueError(
+            f"find names a class, but {type(estimator).__name__} predicts a quantity. To find "
+            "large values, pass a classifier, and labels that say whether each value is large."
         )
-    settings = {"n_rows": n_rows, "random_state": random_state}
-    check_parameters(rows_to_label, settings, RULES | {"n_rows": COUNT})
+    other = None if isinstance(estimator, Predictor) else _other_classifier(estimator)
+    estimator = PretrainedClassifier() if other else estimator  # it then only lends an encoder
     # No fold of `cv` is used, and a loaded model has only the names of the user's own teachers.
     unchecked = {"cv", "teachers"} if estimator._is_fitted else {"cv"}
     parameters = estimator.get_params(deep=False).items()
     check_parameters(estimator, {name: x for name, x in parameters if name not in unchecked})
 
     encoder = _fitted_encoder(estimator)
-    source = open_source(X, encoder.schema.names if encoder and encoder.schema.is_named else None)
+    names = encoder.schema.names if encoder and encoder.schema.is_named else None
+    source = open_source(X, other.columns if other else names)
     labels, excluded = known_labels(y, source), excluded_rows(exclude, source)
-    values = _read_labels(labels, estimator)
+    classes = _fitted_classes(estimator, other)
+    values = _read_labels(labels, estimator, classes)
+    is_member, column = (None, None) if find is None else _locate(find, labels, classes)
     if len(labels) == len(source):
         raise ValueError(
             "Every row of X has a label. Mark an unlabelled row with None or NaN in y, and not "
@@ -141,7 +161,7 @@ def rows_to_label(
     first_seed = int(check_random_state(random_state).randint(2**31))
     encoder = encoder or _pretrain_briefly(estimator, source, first_seed)
     seed = (first_seed + len(labels)) % 2**31  # so that each round looks at other rows
-    candidates = draw_candidates(source, labels, excluded, encoder, n_rows, seed)
+    candidates = draw_candidates(source, labels, excluded, encoder, n_rows, seed, find is not None)
     if len(candidates) < n_rows:
         warn_the_caller(
             f"n_rows is {n_rows}, but only {len(candidates)} rows were found that are "
@@ -149,19 +169,69 @@ def rows_to_label(
         )
     if len(candidates) < 2:
         return candidates.positions
-    aim = _choose_aim(estimator, candidates, values, seed)
-    is_outside = _outside_label_support(candidates, len(source))
+
+    def probabilities() -> np.ndarray:
+        if other:
+            return other.probabilities_at(source, np.r_[candidates.positions, labels.index])
+        return estimator._fitted.predict(candidates.rows).values
+
+    # Teachers learn from the labels so far, which may be more than a fitted estimator has seen.
+    aim: Aim | Search | None = None
+    teachers = getattr(estimator, "teachers", "auto")
+    varies = len(np.unique(values)) > 1 and not other
+    if is_member is not None:
+        if column is not None and not (varies and is_member.any()):
+            aim = Search.of(candidates, probabilities()[:, column])
+        elif is_member.any():
+            aim = likely_members(candidates, is_member, teachers, seed)
+    elif not is_classifier(estimator):
+        if varies and len(values) >= _FEWEST_LABELS_TO_FIT:
+            aim = costly_errors(candidates, values, seed)
+    elif varies:
+        aim = close_calls(candidates, values, teachers, seed)
+    elif classes:
+        aim = close_calls_of_model(candidates, probabilities())
+    is_outside = np.zeros(len(candidates), bool)
+    if not isinstance(aim, Search):  # its labels are meant to lie in one part of the table
+        is_outside = _outside_label_support(candidates, len(source))
     return candidates.positions[_pick_batch(candidates, aim, is_outside, n_rows)]
 
 
-def _read_labels(labels: pd.Series, estimator: Predictor) -> np.ndarray:
+def _other_classifier(estimator: Any) -> AnyModel:
+    """Return another library's classifier, or refuse one that gives no probabilities."""
+    with suppress(TypeError, NotFittedError):
+        model = AnyModel(estimator)
+        if model.classes is not None and model.has_probabilities:
+            return model
+    raise TypeError(
+        "estimator must be a PretrainedClassifier, a PretrainedRegressor, a "
+        "ContrastiveMixupClassifier, or another library's fitted classifier with predict_proba. "
+        f"Got {estimator!r} instead. Until yours can be fitted, pass PretrainedClassifier()."
+    )
+
+
+def _fitted_classes(estimator: Any, other: AnyModel | None) -> list[Hashable]:
+    """Return the classes of which the user's model gives probabilities, if it is fitted."""
+    return pd.Index(other.classes if other else getattr(estimator, "classes_", [])).tolist()
+
+
+def _locate(
+    find: Hashable, labels: pd.Series, classes: list[Hashable]
+) -> tuple[np.ndarray, int | None]:
+    """Return which labels are of the class, and its position among the fitted `classes`, if any."""
+    codes, names = pd.factorize(labels)
+    number = position_of_class(find, names.tolist(), "find")
+    return codes == number, position_of_class(find, classes, "find")
+
+
+def _read_labels(labels: pd.Series, estimator: Predictor, fitted: list[Hashable]) -> np.ndarray:
     """Return class numbers or floats. Unlike `fit`, this takes one class, or many rare ones."""
     if not len(labels):
         return np.empty(0)
     if not is_classifier(estimator):
         return as_quantities(labels, "y", CALLER)
-    if estimator._is_fitted:
-        refuse_new_minus_one(labels, pd.Series(estimator.classes_), "y")
+    if fitted:
+        refuse_new_minus_one(labels, pd.Series(fitted), "y")
     elif labels.nunique() > 1:  # a first batch may well hold only the class -1
         refuse_unlabeled_marks(labels)
     classes, codes = class_codes(labels)
@@ -205,21 +275,6 @@ def _pretrain_briefly(estimator: Predictor, source: Source, seed: int) -> Fitted
     return pretrain(table, transformer._pretraining_settings(table))[0]
 
 
-def _choose_aim(
-    estimator: Predictor, candidates: Candidates, values: np.ndarray, seed: int
-) -> Aim | None:
-    """Return what to pick most rows for, or None if the labels do not yet say where to look."""
-    varies = len(np.unique(values)) > 1
-    if not is_classifier(estimator):
-        is_enough = varies and len(values) >= _FEWEST_LABELS_TO_FIT
-        return costly_errors(candidates, values, seed) if is_enough else None
-    if varies:
-        return close_calls(candidates, values, getattr(estimator, "teachers", "auto"), seed)
-    if estimator._is_fitted:
-        return close_calls_of_model(candidates, estimator._fitted.predict(candidates.rows).values)
-    return None
-
-
 def _outside_label_support(candidates: Candidates, n_rows_of_table: int) -> np.ndarray:
     """Return which candidates lie in a part of the table that has no labels, as a fit finds it."""
     labeled, pool = candidates.labeled, candidates.unlabeled
@@ -244,7 +299,7 @@ def _outside_label_support(candidates: Candidates, n_rows_of_table: int) -> np.n
 
 
 def _pick_batch(
-    candidates: Candidates, aim: Aim | None, is_outside: np.ndarray, n_rows: int
+    candidates: Candidates, aim: Aim | Search | None, is_outside: np.ndarray, n_rows: int
 ) -> np.ndarray:
     """Return the best `n_rows` positions among the candidates. Junk comes after all others."""
     covering, is_free = cover(candidates), ~candidates.is_junk
@@ -259,7 +314,9 @@ def _pick_batch(
     while n_left:
         n_now = min(n_left, _MAX_ROWS_AT_ONCE)
         # Each way of picking fills the batch up to its share.
-        if aim:  # without rows from everywhere, a confident and wrong model is never found out
+        if isinstance(aim, Search):
+            shares = [(aim.pick, 1.0)]
+        elif aim:  # without rows from everywhere, a confident and wrong model is never found out
             shares = [(aim.pick, 1 - _SHARE_OF_COVER), (covering.pick, 1.0)]
         elif n_labeled >= _ENOUGH_TO_SHOW_RARITY:  # a rare class often lies in unusual rows
             shares = [(covering.explore, 1 - _SHARE_OF_COVER), (covering.pick, 1.0)]

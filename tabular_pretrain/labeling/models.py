@@ -27,6 +27,7 @@ from ..tables.hashing import cell_hashes
 from ..tables.labels import class_codes
 from ..tables.rows import Rows
 from ..tables.seen_rows import SeenRows
+from ..tables.source import Source
 
 
 class Described(NamedTuple):
@@ -84,6 +85,11 @@ class AnyModel:
         if not np.isfinite(means).all():
             raise ValueError(f"This {self.name} predicts NaN or infinity for some rows of X.")
         return Answers(means, means, picks, confidence), np.ones(len(means), bool)
+
+    def probabilities_at(self, source: Source, positions: np.ndarray) -> np.ndarray:
+        """Return a classifier's probabilities for the rows at `positions`, in that order."""
+        ordered, places = np.unique(positions, return_inverse=True)
+        return np.vstack([self.answer(x)[0].outputs for _, x in source.blocks(ordered)])[places]
 
     def describe(self, blocks: list[Any]) -> Described:
         """Describe the rows of some blocks, one block after another."""

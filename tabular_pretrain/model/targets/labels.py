@@ -1,6 +1,7 @@
 """Reading labels as classes or as quantities, and refusing those that would be misread."""
 
 import re
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from ...support.types import Vector
 from ...support.warning import warn_the_caller
 from ...tables.cells.amounts import is_number
 from ...tables.columns.target import read_as_numbers
+from ...tables.hashing import cell_hashes
 from ...tables.labels import (
     class_codes,
     find_unlabeled_marks,
@@ -79,6 +81,29 @@ def class_positions(labels: pd.Series | np.ndarray, classes: np.ndarray) -> np.n
     return np.array([known.get(name, -1) for name in names])[codes]
 
 
+def position_of_class(name: Hashable, classes: list[Hashable], parameter: str) -> int | None:
+    """Return the position of a class that the user names, or None if it is a new one.
+
+    1, 1.0, True and "1" name the same class. A name that cannot be meant as a new one is refused.
+    """
+    if name in classes:
+        return classes.index(name)
+    if not classes:
+        return None
+    keys = cell_hashes(pd.Series([name, *classes], dtype=object))
+    if (is_same := keys[1:] == keys[0]).any():
+        return int(is_same.argmax())
+    mismatch = f"{parameter} is {name!r}, but the classes so far are {classes[:10]}."
+    if isinstance(name, str) != isinstance(classes[0], str) or _folded(name) in map(
+        _folded, classes
+    ):
+        raise ValueError(f"{mismatch} Spell it as the labels do.")
+    counts = np.r_[1, np.full(len(classes), _TIMES_RARER)]
+    if slip := _misspelling(np.array([name, *classes], object), counts):
+        warn_the_caller(f"{mismatch} It is taken for a new class, and not for {slip[1]!r}.")
+    return None
+
+
 def refuse_new_minus_one(labels: pd.Series, known: pd.Series, name: str) -> None:
     """Refuse a -1 among labels that judge a model, unless it is one of the `known` classes."""
     if is_minus_one(labels).any() and not is_minus_one(known).any():
@@ -129,10 +154,8 @@ def check_class_names(classes: np.ndarray, codes: np.ndarray) -> None:
     """Refuse a printed missing value and one class in two spellings, and warn of a likely typo."""
     spellings: dict[str, list[str]] = {}
     for name in (name for name in classes.tolist() if isinstance(name, str)):
-        bare = " ".join(name.split())
-        # As classes, the letters "a" and "A" may well differ.
-        spellings.setdefault(bare.casefold() if len(bare) > 1 else bare, []).append(name)
-        if bare in _PRINTED_MISSING_VALUES:
+        spellings.setdefault(_folded(name), []).append(name)
+        if name.strip() in _PRINTED_MISSING_VALUES:
             raise ValueError(
                 f"y holds the text {name!r}, which is how a missing value is printed. If those "
                 f"rows have no label, pass pd.Series(y).mask(lambda v: v == {name!r}); a numpy "
@@ -150,6 +173,12 @@ def check_class_names(classes: np.ndarray, codes: np.ndarray) -> None:
             f"y holds the rare class {slip[0]!r}, which is one letter from {slip[1]!r}. They are "
             "kept apart. If they are one class, spell them alike."
         )
+
+
+def _folded(name: Hashable) -> str:
+    """Return a class's name in lower case and without extra spaces."""
+    bare = " ".join(str(name).split())
+    return bare.casefold() if len(bare) > 1 else bare  # the classes "a" and "A" may well differ
 
 
 def _misspelling(classes: np.ndarray, counts: np.ndarray) -> tuple[str, str] | None:
