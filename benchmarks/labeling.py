@@ -41,12 +41,15 @@ def at_random(task: Task, n_labels: int) -> Task:
     return with_labels(task, np.arange(len(task.X) + len(task.pool)) < n_labels)
 
 
-def chosen(task: Task, n_labels: int, model) -> Task:
+def chosen(task: Task, n_labels: int, model, find=None) -> Task:
     table, answers = everything(task)
     known = np.zeros(len(table), bool)
     while known.sum() < n_labels:
         labels = np.where(known, answers, np.nan)
-        known[rows_to_label(model, table, labels, n_rows=BATCH, random_state=task.seed)] = True
+        picked = rows_to_label(
+            model, table, labels, n_rows=BATCH, find=find, random_state=task.seed
+        )
+        known[picked] = True
     return with_labels(task, known)
 
 
@@ -175,17 +178,18 @@ def positives_found(folder, results, table, seed) -> dict:
     kept = np.random.default_rng(seed).permutation(np.flatnonzero(kept))
     task = replace(task, X=rows[:0], y=answers[:0], pool=rows.iloc[kept])
     task = replace(task, pool_labels=is_positive[kept].astype(int))
-    found = chosen(task, N_LABELS, predictor(task, memory=results / "cache")).y.sum()
-    return {"found": found, "at random": N_LABELS * task.pool_labels.mean()}
+    model = predictor(task, memory=results / "cache")
+    found, with_find = (chosen(task, N_LABELS, model, find).y.sum() for find in (None, 1))
+    return {"found": found, "with find": with_find, "at random": N_LABELS * task.pool_labels.mean()}
 
 
 def rare(args) -> None:
-    """Positives among 400 chosen rows, where 1% of all are."""
+    """Positives among 400 chosen rows, where 1% of all are, without and with `find`."""
     tables = [table for table in args.tables if not is_regression(table, args.data)]
     cases = [{"table": table, "seed": seed} for seed in range(args.seeds) for table in tables]
     measuring = partial(positives_found, args.data, args.results)
     results = run_all(measuring, cases, args.results / "labeling_rare.json", args.jobs)
-    means = results.groupby("table")[["found", "at random"]].mean()
+    means = results.groupby("table")[["found", "with find", "at random"]].mean()
     print(means.assign(ratio=means["found"] / means["at random"]).round(1))
 
 

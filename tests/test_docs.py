@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from tabular_pretrain.labeling import aims
 from tabular_pretrain.learn import budget
 from tabular_pretrain.learn.teachers import TEACHERS
 from tabular_pretrain.pretrain import training_only
@@ -88,7 +89,7 @@ def run_example(shorten_fits, tmp_path, monkeypatch):
 
     def run(name):
         script, names = (ROOT / "examples" / f"{name}.py").read_text(encoding="utf-8"), {}
-        exec(script.replace("MOST_ROUNDS = 5", "MOST_ROUNDS = 2"), names)
+        exec(re.sub(r"_ROUNDS = \d+", "_ROUNDS = 2", script), names)
         assert (tmp_path / f"{name}.png").exists()
         return names
 
@@ -113,6 +114,17 @@ def test_the_labeling_example_reads_its_text_and_gains_from_its_rounds(run_examp
     ).all()
     assert len(by_model) > 100
     assert (by_model == truth[by_model.index]).mean() > 0.93
+
+
+def test_the_rare_class_example_collects_counts_and_flags_its_class(run_example, monkeypatch):
+    for name in set(TEACHERS) - {"linear"}:
+        monkeypatch.delitem(TEACHERS, name)
+    monkeypatch.setattr(aims, "QUICK_TEACHERS", ["linear"])
+    names = run_example("rare_class")
+    assert names["n_found"][200] > 20  # at random, 9
+    assert names["low"] < names["n_deaths"] < names["high"]
+    assert names["recall"] > 0.8
+    assert names["is_flagged"].mean() < 0.6
 
 
 def test_the_training_only_example_gains_from_its_noisy_labels(run_example, monkeypatch):

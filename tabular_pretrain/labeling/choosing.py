@@ -150,9 +150,12 @@ def rows_to_label(
     names = encoder.schema.names if encoder and encoder.schema.is_named else None
     source = open_source(X, other.columns if other else names)
     labels, excluded = known_labels(y, source), excluded_rows(exclude, source)
-    classes = _fitted_classes(estimator, other)
+    classes = pd.Index(other.classes if other else getattr(estimator, "classes_", [])).tolist()
     values = _read_labels(labels, estimator, classes)
-    is_member, column = (None, None) if find is None else _locate(find, labels, classes)
+    if find is not None:
+        codes, labeled_classes = pd.factorize(labels)
+        is_member = codes == position_of_class(find, labeled_classes.tolist(), "find")
+        column = position_of_class(find, classes, "find")
     if len(labels) == len(source):
         raise ValueError(
             "Every row of X has a label. Mark an unlabelled row with None or NaN in y, and not "
@@ -176,23 +179,24 @@ def rows_to_label(
         return estimator._fitted.predict(candidates.rows).values
 
     # Teachers learn from the labels so far, which may be more than a fitted estimator has seen.
-    aim: Aim | Search | None = None
     teachers = getattr(estimator, "teachers", "auto")
-    varies = len(np.unique(values)) > 1 and not other
-    if is_member is not None:
-        if column is not None and not (varies and is_member.any()):
-            aim = Search.of(candidates, probabilities()[:, column])
-        elif is_member.any():
+    varies = len(np.unique(values)) > 1
+    has_teachers = varies and not other
+    aim: Aim | Search | None = None  # for as long as the labels do not say where to look
+    if find is not None:
+        if is_member.any() and (has_teachers or column is None):
             aim = likely_members(candidates, is_member, teachers, seed)
+        elif column is not None:
+            aim = Search.of(candidates, probabilities()[:, column])
     elif not is_classifier(estimator):
         if varies and len(values) >= _FEWEST_LABELS_TO_FIT:
             aim = costly_errors(candidates, values, seed)
-    elif varies:
+    elif has_teachers:
         aim = close_calls(candidates, values, teachers, seed)
     elif classes:
         aim = close_calls_of_model(candidates, probabilities())
     is_outside = np.zeros(len(candidates), bool)
-    if not isinstance(aim, Search):  # its labels are meant to lie in one part of the table
+    if not isinstance(aim, Search):  # whose labels are meant to lie in one part of the table
         is_outside = _outside_label_support(candidates, len(source))
     return candidates.positions[_pick_batch(candidates, aim, is_outside, n_rows)]
 
@@ -210,22 +214,11 @@ def _other_classifier(estimator: Any) -> AnyModel:
     )
 
 
-def _fitted_classes(estimator: Any, other: AnyModel | None) -> list[Hashable]:
-    """Return the classes of which the user's model gives probabilities, if it is fitted."""
-    return pd.Index(other.classes if other else getattr(estimator, "classes_", [])).tolist()
-
-
-def _locate(
-    find: Hashable, labels: pd.Series, classes: list[Hashable]
-) -> tuple[np.ndarray, int | None]:
-    """Return which labels are of the class, and its position among the fitted `classes`, if any."""
-    codes, names = pd.factorize(labels)
-    number = position_of_class(find, names.tolist(), "find")
-    return codes == number, position_of_class(find, classes, "find")
-
-
 def _read_labels(labels: pd.Series, estimator: Predictor, fitted: list[Hashable]) -> np.ndarray:
-    """Return class numbers or floats. Unlike `fit`, this takes one class, or many rare ones."""
+    """Return class numbers or floats. Unlike `fit`, this takes one class, or many rare ones.
+
+    `fitted` are the classes of the user's model, if it has been fitted.
+    """
     if not len(labels):
         return np.empty(0)
     if not is_classifier(estimator):

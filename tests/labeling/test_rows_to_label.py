@@ -18,7 +18,9 @@ from tabular_pretrain import (
     rows_to_label,
     take_rows,
 )
-from tabular_pretrain.labeling import candidates
+from tabular_pretrain.labeling import candidates, choosing
+from tabular_pretrain.labeling.aims import Search
+from tabular_pretrain.labeling.design import Aim
 
 
 @pytest.fixture
@@ -56,8 +58,8 @@ def only_first(answers, n_labels):
     return np.where(np.arange(len(answers)) < n_labels, answers, np.nan)
 
 
-def choose(model, X, y=None, n_rows=20):
-    return rows_to_label(model, X, y, n_rows=n_rows, random_state=0)
+def choose(model, X, y=None, n_rows=20, find=None):
+    return rows_to_label(model, X, y, n_rows=n_rows, find=find, random_state=0)
 
 
 def test_the_first_batch_reaches_every_cluster_and_keeps_their_shares(classifier):
@@ -230,6 +232,11 @@ def test_labels_for_parquet_must_name_rows(classifier, folder, y, message):
         ({"y": np.ones(60)}, "Every row of X has a label"),
         ({"y": only_first(np.linspace(0, 1, 60), 30)}, "use PretrainedRegressor"),
         ({"model": LogisticRegression()}, "must be a PretrainedClassifier"),
+        ({"find": [0, 1]}, "'find' parameter"),
+        ({"find": np.nan}, "'find' parameter"),
+        ({"find": 1, "model": PretrainedRegressor()}, "predicts a quantity"),
+        ({"find": "Bad", "y": ["bad", "good", *[None] * 58]}, "Spell it as the labels do"),
+        ({"find": 1, "y": ["bad", "good", *[None] * 58]}, "Spell it as the labels do"),
     ],
 )
 def test_bad_input_is_named(classifier, X, arguments, message):
@@ -312,3 +319,68 @@ def test_exclude_may_leave_too_few_rows_but_must_be_of_x(classifier, pool):
         rows_to_label(classifier, pool, n_rows=5, exclude=[600])
     with pytest.raises(ValueError, match=r"mask of the shape \(2,\), but X has 600 rows"):
         rows_to_label(classifier, pool, n_rows=5, exclude=[True, False])
+
+
+@pytest.fixture
+def blobs():
+    """Two common classes and two rare ones, in random order but for a first row of class 0."""
+    X, y = make_blobs([25, 25, 400, 400], centers=6 * np.eye(4), random_state=0)
+    order = np.roll(np.arange(len(y)), -(y == 0).argmax())
+    return X[order], y[order]
+
+
+@pytest.mark.parametrize(
+    ("names", "find"),
+    [([0, 1, 2, 3], 0), ([0, 1, 2, 3], "0"), (list("zabc"), "z"), ([False, *[True] * 3], False)],
+    ids=str,
+)
+def test_one_label_is_enough_to_find_a_class_in_any_spelling(classifier, blobs, names, find):
+    X, y = blobs
+    is_known = (np.arange(len(y)) < 80) & (y > 0)
+    is_known[0] = True
+    labels = pd.Series(np.array(names)[y]).where(is_known)
+    assert np.mean(y[choose(classifier, X, labels, find=find)] == 0) > 0.8
+
+
+def test_a_class_is_found_from_one_example_and_no_other_label(classifier, blobs):
+    X, y = blobs
+    classifier.set_params(teachers="auto")
+    assert np.mean(y[choose(classifier, X, only_first(y, 1), find=0)] == 0) > 0.6
+
+
+def test_a_class_without_labels_is_sought_in_unusual_rows_and_outliers(classifier, rng):
+    X = rng.normal(size=(600, 4))
+    X[595:] = 8 * np.r_[np.eye(4), -np.ones((1, 4))]
+    labels = pd.Series(np.where(X[:, 0] > 0, "fine", "late")[:60])
+    assert np.sum(choose(classifier, X, labels, find="fraud") >= 595) >= 4
+    with pytest.warns(UserWarning, match="a new class, and not for 'late'"):
+        choose(classifier, X, labels, find="lates")
+
+
+def test_a_fitted_classifier_finds_a_class_that_y_lacks(of_plans, shop):
+    labels = pd.Series(shop.plans[: shop.n]).rename_axis("position")
+    picked = choose(of_plans, shop.table[:800], labels[labels != "pro"], find="pro")
+    assert np.mean(shop.plans[picked] == "pro") > 0.6  # of all rows, 0.1
+
+
+def test_another_librarys_classifier_goes_by_its_own_probabilities(rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(choosing, "_N_PRETRAINING_STEPS", 2)
+    X = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])
+    model = LogisticRegression(C=0.01).fit(X, X["a"] > 1.5)
+    X.assign(key=range(300)).to_parquet(tmp_path / "pool")
+    labels = (X["b"] > 0)[:50]  # which the model has not learned
+    expected = 50 + np.argsort(-model.predict_proba(X[50:])[:, 1])[:20]
+    for table in (X, tmp_path / "pool"):
+        np.testing.assert_array_equal(choose(model, table, labels, find=True), expected)
+    assert np.abs(X["a"][choose(model.fit(X, X["a"] > 0), X)]).median() < 0.3  # of all rows, 0.67
+
+
+@pytest.mark.parametrize(("highest", "n_close_calls"), [(0.5, 0), (1.0, 4)])
+def test_only_certain_finds_give_way_to_close_calls(highest, n_close_calls):
+    chances, everyone = np.linspace(highest, 0, 200), np.arange(200)
+    closest = np.abs(chances - 0.5).argsort()
+    close_calls = Aim(lambda a, b: (a[:, None] == b) + 0.5, 0.1, np.ones(200), closest, 10)
+    picked = Search(chances, close_calls).pick(everyone > 0, everyone[:1], 10)
+    likeliest, others = np.split(picked, [10 - n_close_calls])
+    assert likeliest.tolist() == list(range(1, 11 - n_close_calls))
+    assert set(others) <= set(closest[:10])
