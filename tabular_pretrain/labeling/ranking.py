@@ -89,7 +89,7 @@ class Ranking:
         """Return the sample's recall and precision. If no row is flagged, the latter is NaN."""
         found, wrong = (x.weight_above(threshold) for x in (self.members, self.others))
         precision = found / (found + wrong) if found + wrong else np.nan
-        return np.array([found / self.members.weights.sum(), precision])
+        return np.array([found / self.members.weight_above(-np.inf), precision])
 
     def threshold_for_recall(self, recall: float, risk: float, n_new: int | None = None) -> float:
         """Return the highest threshold that promises `recall` in `n_new` rows of the class.
@@ -116,7 +116,7 @@ class Ranking:
         )
         n_more = math.ceil((n_needed - n_worth) * (n_had / n_worth if n_had else 1))
         text = f"needs at least {n_needed} labels of the class {self.name!r}, but there are {n_had}"
-        text += f", worth {int(n_worth)} independent ones" * (n_worth < n_had)
+        text += f", worth {int(n_worth)} independent ones" * bool(n_worth < n_had)
         text += f". Label random rows until you have {n_more} more of it"
         return text + (f" (about {n_more / self.share:,.0f} rows)" if n_had else "")
 
