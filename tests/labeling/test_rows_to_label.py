@@ -372,7 +372,8 @@ def test_another_librarys_classifier_goes_by_its_own_probabilities(rng, tmp_path
     expected = 50 + np.argsort(-model.predict_proba(X[50:])[:, 1])[:20]
     for table in (X, tmp_path / "pool"):
         np.testing.assert_array_equal(choose(model, table, labels, find=True), expected)
-    assert np.abs(X["a"][choose(model.fit(X, X["a"] > 0), X)]).median() < 0.3  # of all rows, 0.67
+    sharp = LogisticRegression().fit(X, X["a"] > 0)
+    assert np.abs(X["a"][choose(sharp, X)]).median() < 0.3  # of all rows, 0.67
 
 
 @pytest.mark.parametrize(("highest", "n_close_calls"), [(0.5, 0), (1.0, 4)])
