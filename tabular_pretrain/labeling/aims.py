@@ -10,7 +10,7 @@ from ..learn.budget import make_budget
 from ..learn.ensemble import Ensemble, fit_teachers, with_best_scale
 from ..learn.folds import random_folds
 from ..learn.settings import Settings
-from ..learn.teachers import TEACHERS
+from ..learn.teachers import TEACHERS, suitable_teachers
 from ..learn.teachers.gaussian_process import GaussianProcessTeacher
 from ..learn.training_set import FeatureRows, TrainingSet, make_training_set
 from ..model.targets.classes import Classes, one_hot
@@ -194,13 +194,13 @@ def _training_set(
 def _built_in(teachers: str | Sequence[object]) -> list[str]:
     """Return the built-in teachers that the estimator's parameter names."""
     # A user's own teacher may take minutes, and a loaded model has only its name.
-    asked = [] if isinstance(teachers, str) else teachers
+    asked = [] if "auto" in teachers else teachers
     return [each for each in asked if isinstance(each, str) and each in TEACHERS]
 
 
 def _blend_that_ranks(data: TrainingSet, names: list[str]) -> Ensemble:
     """Fit and blend the teachers, and leave each of them some weight."""
-    ensemble = fit_teachers(data, names)
+    ensemble = fit_teachers(data, suitable_teachers(names, data) or ["linear"])
     # Held-out close calls can make every teacher look useless, and a blend of none ranks nothing.
     factors = ensemble.blend.factors + _LEAST_TOTAL_FACTOR / len(ensemble.teachers)
     return replace(ensemble, blend=replace(ensemble.blend, factors=factors))
