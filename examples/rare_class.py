@@ -44,7 +44,7 @@ for n_rows in [2 * BATCH] + [BATCH] * N_ROUNDS:
 with warnings.catch_warnings(action="ignore", category=LabelsUnlikePoolWarning):
     model.fit(table, labels)  # the labels are not meant to be a random sample
 
-# Deaths are far commoner among the labels than in the table, so the probabilities are too high.
+# Deaths are far commoner among the labels than in the table, which skews the probabilities.
 # The random sample corrects both the threshold and the count for that.
 chosen = choose_threshold(model, table, sample, recall=0.8, pos_label="dead")
 print(f"A threshold of {chosen['threshold']:.3f} flags {chosen['share_flagged']:.0%} of the rows.")
