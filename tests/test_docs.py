@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from tabular_pretrain.labeling import aims
+from tabular_pretrain.labeling import aims, choosing
 from tabular_pretrain.learn import budget
 from tabular_pretrain.learn.teachers import TEACHERS
 from tabular_pretrain.pretrain import training_only
@@ -140,6 +140,8 @@ def test_the_rare_class_example_collects_counts_and_flags_its_class(run_example,
     for name in set(TEACHERS) - {"linear"}:
         monkeypatch.delitem(TEACHERS, name)
     monkeypatch.setattr(aims, "QUICK_TEACHERS", ["linear"])
+    monkeypatch.setattr(choosing, "_N_PRETRAINING_STEPS", 5)
+    monkeypatch.setattr(choosing, "_MAX_PRETRAINING_ROWS", 1000)
     names = run_example("rare_class")
     assert names["n_found"][200] > 20  # at random, 9
     assert names["low"] < names["n_deaths"] < names["high"]
