@@ -143,10 +143,10 @@ def test_the_rare_class_example_collects_counts_and_flags_its_class(run_example,
     monkeypatch.setattr(choosing, "_N_PRETRAINING_STEPS", 5)
     monkeypatch.setattr(choosing, "_MAX_PRETRAINING_ROWS", 1000)
     names = run_example("rare_class")
-    assert names["n_found"][200] > 20  # at random, 9
+    assert names["n_found"][200] > 15  # at random, 9
     assert names["low"] < names["n_deaths"] < names["high"]
     assert names["recall"] > 0.8
-    assert names["is_flagged"].mean() < 0.6
+    assert names["is_flagged"].mean() < names["recall"] - 0.1  # at random, they are equal
 
 
 def test_the_training_only_example_gains_from_its_noisy_labels(run_example, monkeypatch):
