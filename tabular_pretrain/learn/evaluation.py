@@ -9,6 +9,7 @@ from ..model.missing_cost import MissingCost
 from ..model.summary import coarsened, held_out_summaries, pooled
 from ..model.targets.classes import Classes
 from ..model.targets.conformal import ConformalScores
+from ..model.targets.distribution import RowFacts
 from ..model.targets.scores import ScoringRows
 from ..model.targets.statistics import unit_of
 from ..model.targets.target import Target
@@ -22,6 +23,10 @@ from .folds import Folds, held_out_rows
 from .labels import Labels
 from .student import TrainedStudent
 from .training_set import FeatureRows
+
+# A quantity's own scores move by this share of their distance from the teachers', which no file
+# holds. They move away, so that the intervals err on the wide side.
+_BLUR = 0.05
 
 _MOST_MASKED_ROWS = 3000
 _MOST_MASKED_CELLS = 600_000
@@ -59,13 +64,13 @@ def evaluate(
     )
     metrics = held_out_target.metrics(predictions, scoring)
     widening = missing_cost.widening(held_out.missing) if missing_cost else np.ones(len(rows))
-    conformal, residual_scale = held_out_target.conformal_scores(
-        scores, held_out.units.numpy(), scoring.weights, widening
-    )
+    # Whoever has a row can compute the model's own scores for it, and look up what they led to.
+    are_own = target.is_categorical and scores is not of_teachers
+    blurred = scores if target.is_categorical else scores + _BLUR * (scores - of_teachers)
+    facts = RowFacts.of(held_out.units.numpy(), blurred, np.zeros(len(rows)), widening)
+    conformal, distribution = target.conformal_scores(rows, facts, scoring)
     by_class = held_out_target.conformal_scores_by_class(predictions, folds.weights[rows])
     record = _record(ensemble, labels, rows, predictions, target.predictions(of_teachers))
-    # Whoever has a row can compute the model's own probabilities for it, and look them up.
-    are_own = target.is_categorical and scores is not of_teachers
     summaries = []
     if len(rows):
         summaries = held_out_summaries(record.sample(target), held_out.frame, are_own)
@@ -74,9 +79,7 @@ def evaluate(
         scores=target.widen_for_student(metrics, *student_test) if student_test else metrics,
         conformal=_for_a_file(conformal, are_own),
         conformal_by_class=[_for_a_file(each, are_own) for each in by_class],
-        residual_scale=residual_scale,
-        limits=target.limits,
-        common_values=target.common_values(folds.weights, _groups_of(folds)),
+        distribution=distribution,
         fidelity=measure_fidelity(*student_test, target) if student_test else None,
         summaries=summaries,
         seen=SeenRows.fit(data.labeled.frame, unused, folds.n_train),
@@ -92,7 +95,7 @@ def measure_fidelity(soft_labels: np.ndarray, scores: np.ndarray, target: Target
         of_its_class = soft_labels[np.arange(len(own)), own.argmax(axis=1)]
         chances = np.c_[target.confidence(theirs), target.confidence(own), of_its_class]
         order = np.lexsort(chances.T)  # so that they stand in no row's position
-        chances, probabilities = chances[order], np.float32([theirs[order], own[order]])
+        chances, probabilities = chances[order], np.array([theirs, own], np.float32)[:, order]
     differences = target.expected(theirs) - target.expected(own)
     unit = unit_of(differences)
     errors = unit * (differences / unit).std(axis=0) / len(differences) ** 0.5

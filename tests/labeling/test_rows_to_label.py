@@ -22,6 +22,8 @@ from tabular_pretrain.labeling import candidates, choosing
 from tabular_pretrain.labeling.aims import Search
 from tabular_pretrain.labeling.design import Aim
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def settings(quick):
