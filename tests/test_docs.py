@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from tabular_pretrain.labeling import aims, choosing
 from tabular_pretrain.learn import budget
 from tabular_pretrain.learn.teachers import TEACHERS
 from tabular_pretrain.pretrain import training_only
@@ -108,7 +109,7 @@ def run_example(shorten_fits, tmp_path, monkeypatch):
 
     def run(name):
         script, names = (ROOT / "examples" / f"{name}.py").read_text(encoding="utf-8"), {}
-        exec(script.replace("MOST_ROUNDS = 5", "MOST_ROUNDS = 2"), names)
+        exec(re.sub(r"_ROUNDS = \d+", "_ROUNDS = 2", script), names)
         assert (tmp_path / f"{name}.png").exists()
         return names
 
@@ -133,6 +134,19 @@ def test_the_labeling_example_reads_its_text_and_gains_from_its_rounds(run_examp
     ).all()
     assert len(by_model) > 100
     assert (by_model == truth[by_model.index]).mean() > 0.93
+
+
+def test_the_rare_class_example_collects_counts_and_flags_its_class(run_example, monkeypatch):
+    for name in set(TEACHERS) - {"linear"}:
+        monkeypatch.delitem(TEACHERS, name)
+    monkeypatch.setattr(aims, "QUICK_TEACHERS", ["linear"])
+    monkeypatch.setattr(choosing, "_N_PRETRAINING_STEPS", 5)
+    monkeypatch.setattr(choosing, "_MAX_PRETRAINING_ROWS", 1000)
+    names = run_example("rare_class")
+    assert names["n_found"][200] > 15  # at random, 9
+    assert names["low"] < names["n_deaths"] < names["high"]
+    assert names["recall"] > 0.8
+    assert names["is_flagged"].mean() < names["recall"] - 0.1  # at random, they are equal
 
 
 def test_the_training_only_example_gains_from_its_noisy_labels(run_example, monkeypatch):
