@@ -1,21 +1,30 @@
 """The papers' experiments: their settings, and the figures that they report."""
 
+import copy
 import math
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from torch import nn
 
 from tabular_pretrain import (
     AMCLTransformer,
     ContrastiveMixupClassifier,
+    ContrastiveMixupTransformer,
     DAETransformer,
     MCLTransformer,
+    PretrainedClassifier,
+    PretrainedRegressor,
     VIMETransformer,
 )
+from tabular_pretrain.learn.teachers.mixup import MixupPredictorNet
+from tabular_pretrain.pretrain.layers.encoder import MLP
+from tabular_pretrain.pretrain.layers.inference import in_blocks
 
 from .scoring import (
     learned_features,
@@ -63,12 +72,50 @@ def thesis_mcl(**changes):
     return partial(embedding, MCLTransformer, **THESIS | changes)
 
 
-def mixup(**parameters):
-    def run(task):
-        fifty_passes = {"max_steps": 50 * math.ceil(len(task.y) / 128)} if parameters else {}
-        return predictor_scores(ContrastiveMixupClassifier, task, **parameters | fifty_passes)
+def n_steps_in(n_passes, task):
+    """Return the steps of so many passes over the labelled rows, which are half of each batch."""
+    return n_passes * math.ceil(len(task.y) / (MIXUP_RECIPE["batch_size"] // 2))
 
-    return run
+
+def mixup(task, n_passes=50, **changes):
+    parameters = MIXUP_RECIPE | {"max_steps": n_steps_in(n_passes, task)} | changes
+    return predictor_scores(ContrastiveMixupClassifier, task, **parameters)
+
+
+def mixup_by_hand(task, fine_tune, n_pool_rows=None, **changes):
+    """Train the recipe's predictor in ways that `ContrastiveMixupClassifier` does not offer."""
+    parameters = MIXUP_RECIPE | {"max_steps": n_steps_in(50, task), "random_state": task.seed}
+    transformer = ContrastiveMixupTransformer(**parameters | changes).fit(task.X, task.y, task.pool)
+    encoder, guessed = transformer._fitted, transformer.pseudo_labels_.cat.codes.to_numpy()
+    used = np.flatnonzero(guessed >= 0)[:n_pool_rows]
+    classes = np.r_[transformer.classes_.searchsorted(task.y), guessed[used]]
+    weights = np.r_[np.ones(len(task.y)), transformer.pseudo_label_confidence_.iloc[used]]
+    predictor = MixupPredictorNet(
+        n_classes=len(transformer.classes_),
+        n_labeled=len(task.y),
+        mixup_alpha=transformer.mixup_alpha,
+        hidden_layer_sizes=(100, 100),
+        **{name: parameters[name] for name in ("batch_size", "max_steps", "random_state")},
+    )
+    frames = pd.concat([task.X, task.pool.iloc[used]]), task.X_test
+    rows, test_rows = (encoder.front_end.encode(each).values for each in frames)
+    if fine_tune:  # the predictor's layers go on top of the encoder's, and all are trained
+        whole = copy.deepcopy(encoder.module)
+        whole.encoder.extend(MLP.from_sizes(whole.n_outputs, predictor.hidden_layer_sizes))
+        whole.n_outputs = predictor.hidden_layer_sizes[-1]
+        predictor.set_params(encoder=whole, learning_rate=transformer.learning_rate)
+    else:
+        rows, test_rows = encoder.features_of(rows), encoder.features_of(test_rows)
+    predictor.fit(rows, np.c_[classes, weights])
+    network = nn.Sequential(predictor.module_, predictor.heads_["classes"]).eval()
+    predicted = transformer.classes_[in_blocks(network, test_rows, predictor.device_).argmax(1)]
+    return {"error": np.mean(predicted != task.y_test)}
+
+
+def default_predictor(task):
+    return predictor_scores(
+        PretrainedRegressor if task.is_regression else PretrainedClassifier, task
+    )
 
 
 NONE = np.nan
@@ -88,6 +135,7 @@ THESIS_ROWS = {
     "MCL, latent": (thesis_mcl(masking="latent"), (NONE,) * 3),
     "AMCL": (partial(embedding, AMCLTransformer, **THESIS_AMCL), (89.6, 89.2, 0.0775)),
     "MCL at our defaults": (partial(embedding, MCLTransformer), (NONE,) * 3),
+    "Our default predictor": (default_predictor, (NONE,) * 3),
 }
 
 # Its figure 3.3, on adult.
@@ -115,8 +163,18 @@ MIXUP_TABLES = ("mnist", "adult")
 MIXUP_ROWS = {
     "Logistic regression": (linear, (90.12, 82.41)),
     "MLP": (mlp, (93.69, 83.19)),
-    "Paper's recipe": (mixup(**MIXUP_RECIPE), (97.58, 85.42)),
-    "... no pseudo-labels": (mixup(**MIXUP_RECIPE, pseudo_label_weight=0), (95.82, 85.16)),
-    "... mixing across classes": (mixup(**MIXUP_RECIPE, mixup_within_class=False), (96.60, 84.33)),
-    "Our defaults": (mixup(), (NONE, NONE)),
+    "Paper's recipe": (mixup, (97.58, 85.42)),
+    "... no pseudo-labels": (partial(mixup, pseudo_label_weight=0), (95.82, 85.16)),
+    "... mixing across classes": (partial(mixup, mixup_within_class=False), (96.60, 84.33)),
+    "Our defaults": (partial(predictor_scores, ContrastiveMixupClassifier), (NONE, NONE)),
 }
+
+# Changes to that recipe, which show why it falls short of the paper's figures.
+CHANGES = {
+    "Fine-tuned encoder": partial(mixup_by_hand, fine_tune=True, n_pool_rows=5000),
+    "Whole pool": partial(mixup_by_hand, fine_tune=False),
+    "Fine-tuned encoder and whole pool": partial(mixup_by_hand, fine_tune=True),
+    "5 passes": partial(mixup, n_passes=5),
+    "Masked views": partial(mixup, mask_probability=0.3),
+}
+CHANGE_ROWS = {name: (method, (NONE, NONE)) for name, method in CHANGES.items()}

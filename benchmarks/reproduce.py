@@ -18,6 +18,7 @@ PARTS = {
     "thesis": (papers.THESIS_ROWS, papers.THESIS_TABLES, lambda n_rows: 400),
     "sweep": (papers.SWEEP_ROWS, ("adult",), lambda n_rows: 400),
     "mixup": (papers.MIXUP_ROWS, papers.MIXUP_TABLES, lambda n_rows: n_rows // 10),
+    "changes": (papers.CHANGE_ROWS, papers.MIXUP_TABLES, lambda n_rows: n_rows // 10),
 }
 
 
@@ -37,7 +38,7 @@ def measure(folder, part, table, seed, method):
 
 def as_markdown(results: pd.DataFrame, rows: dict, tables: tuple[str, ...]) -> str:
     """Mean ± standard deviation over seeds, then the paper's figure in brackets."""
-    scores = results.groupby(["method", "table"])["score"].agg(["mean", "std"]).fillna(0)
+    scores = results.groupby(["method", "table"])["score"].agg(["mean", "std"])
     lines = [["method", *tables], ["---"] * (1 + len(tables))]
     for method, (_, published) in rows.items():
         lines.append([method])
@@ -45,7 +46,8 @@ def as_markdown(results: pd.DataFrame, rows: dict, tables: tuple[str, ...]) -> s
             mean, spread = scores.loc[method, table]
             digits = 4 if mean < 1 else 2
             theirs = "" if np.isnan(figure) else f" ({figure})"
-            lines[-1].append(f"{mean:.{digits}f} ± {spread:.{digits}f}{theirs}")
+            deviation = "" if np.isnan(spread) else f" ± {spread:.{digits}f}"  # one seed has none
+            lines[-1].append(f"{mean:.{digits}f}{deviation}{theirs}")
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
