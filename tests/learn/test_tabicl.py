@@ -57,12 +57,9 @@ def nearest(monkeypatch):
         return self
 
     monkeypatch.setattr(tabicl.TabICLClassifier, "fit", fit)
-    for name in ("predict", "predict_proba"):
-        monkeypatch.setattr(
-            tabicl.TabICLClassifier,
-            name,
-            lambda self, X, name=name: getattr(self.nearest_, name)(X),
-        )
+    monkeypatch.setattr(
+        tabicl.TabICLClassifier, "predict_proba", lambda self, X: self.nearest_.predict_proba(X)
+    )
 
 
 def test_it_joins_the_default_teachers_and_the_file_does_not_need_it(
@@ -108,6 +105,15 @@ def test_a_failed_download_names_the_remedy(brief, X, y, monkeypatch):
         PretrainedClassifier(**brief | {"teachers": ["linear", "tabicl"]}).fit(X, y)
 
 
+def test_a_checkpoint_of_the_other_kind_is_refused(brief, X, y, checkpoints):
+    for cls, own, other in [
+        (PretrainedClassifier, tabicl.TabICLClassifier, "regressor"),
+        (PretrainedRegressor, tabicl.TabICLRegressor, "classifier"),
+    ]:
+        with pytest.raises(ValueError, match=f"needs the checkpoint of a (?!{other})"):
+            cls(**brief | {"teachers": [own(model_path=checkpoints[other])]}).fit(X, y)
+
+
 def test_the_student_learns_what_it_says_about_dates(able, nearest, rng):
     days = pd.DataFrame({"day": pd.to_datetime(rng.integers(3000, size=600), unit="D")})
     is_late = days["day"] > "1974"
@@ -138,8 +144,7 @@ def members(nearest, now, monkeypatch):
         return predict_proba(self, X)
 
     monkeypatch.setattr(teacher_module, "monotonic", deadline.monotonic)
-    for name in ("predict", "predict_proba"):
-        monkeypatch.setattr(tabicl.TabICLClassifier, name, slowly)
+    monkeypatch.setattr(tabicl.TabICLClassifier, "predict_proba", slowly)
     return sizes
 
 

@@ -56,10 +56,10 @@ def suitable_teachers(names: Iterable[str], data: TrainingSet) -> list[str]:
 
 
 def make_teachers(asked: str | Sequence[Any], data: TrainingSet) -> dict[str, Teacher]:
-    """Return the teachers that `Settings.teachers` asks for, by name, in the order of fitting.
+    """Return the teachers that `Settings.teachers` asks for, by name.
 
-    The user's estimators come first. TabICL follows the built-in teachers, and has the time that
-    they leave.
+    The first is kept however short the time is. So the user's estimators come first, and TabICL,
+    which may be far too slow, comes last.
     """
     asked = [asked] if isinstance(asked, str) else asked
     own = own_teachers(asked)

@@ -6,7 +6,9 @@ again in each call of `predict`, which is where all its time goes.
 
 import os
 import sys
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from importlib.util import find_spec
 from time import monotonic
 from typing import Any
@@ -84,8 +86,11 @@ class TabICLTeacher(Teacher):
         return np.vstack(scores)
 
     def fit_model(self, train: np.ndarray) -> ScoreFunction:
-        estimator, target = self._with_context(self.data.sample(train)), self.target
-        return lambda rows: target.to_scores(target.predict_soft_labels(estimator, rows.values))
+        return partial(self._scores, self._with_context(self.data.sample(train)))
+
+    def _scores(self, estimator: Any, rows: FeatureRows) -> np.ndarray:
+        with self._naming_failures():
+            return self.target.to_scores(self.target.predict_soft_labels(estimator, rows.values))
 
     def check_time(self) -> None:
         if self.data.deadline.has_passed:
@@ -104,14 +109,20 @@ class TabICLTeacher(Teacher):
         """Return a copy of the estimator that holds these labelled rows."""
         estimator = clone(self.estimator).set_params(**changes)
         X, y = self.data.labeled.values[context], self.target.sklearn_labels[context]
+        with self._naming_failures(), seeded(self.data.seed, "cpu"):  # it draws random numbers
+            return estimator.fit(X, y)
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        """Turn any error in a block into one that names this teacher and the likely remedy."""
         try:
-            with seeded(self.data.seed, "cpu"):  # building its network draws random numbers
-                return estimator.fit(X, y)
+            yield
         except Exception as error:  # the hub, torch and TabICL each raise their own kinds
+            kind = "classifier" if self.target.is_categorical else "regressor"
             raise ValueError(
-                f"The teacher {self.name} could not be fitted ({summarize_error(error)}). If its "
-                f"weights cannot be downloaded, put {type(estimator).__name__}(model_path=...) in "
-                "teachers, with a checkpoint for that class."
+                f"The teacher {self.name} failed ({summarize_error(error)}). It needs the "
+                f"checkpoint of a {kind}. To use a local one, put "
+                f"{type(self.estimator).__name__}(model_path=...) in teachers."
             ) from error
 
     def _model_that_never_looks_up(self) -> ScoreFunction:
@@ -143,7 +154,7 @@ class TabICLTeacher(Teacher):
         single = self._with_context(few, n_estimators=1, kv_cache=False)
         for _ in range(2):  # the first call warms the device up
             start = monotonic()
-            single.predict(data.labeled.values[few])
+            self._scores(single, data.labeled[few])
         seconds_per_row = (monotonic() - start) / (2 * len(few))
 
         n_context = len(data.sample(data.train))
