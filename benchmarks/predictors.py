@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from time import process_time
+from unittest.mock import patch
 
 from scipy.stats import gmean
 from sklearn.frozen import FrozenEstimator
@@ -27,6 +28,12 @@ def without_pool(task, **parameters):
     return ours(replace(task, pool=None), **parameters)
 
 
+def without_teacher(name, task):
+    with patch.dict(TEACHERS):  # so that "auto" still chooses among the others
+        del TEACHERS[name]
+        return ours(task)
+
+
 def pool_for_pretraining_only(task):
     transformer = MCLTransformer(random_state=task.seed).fit(task.X, X_unlabeled=task.pool)
     return without_pool(task, transformer=FrozenEstimator(transformer))
@@ -46,10 +53,7 @@ MAIN = {
 ABLATIONS = {
     "untrained": partial(ours, transformer=MCLTransformer(max_steps=1, learning_rate=1e-9)),
     "pool-for-pretraining-only": pool_for_pretraining_only,
-    **{
-        f"no-{name}": partial(ours, teachers=[other for other in TEACHERS if other != name])
-        for name in TEACHERS
-    },
+    **{f"no-{name}": partial(without_teacher, name) for name in TEACHERS},
 }
 TIMED = {f"max-time-{seconds}": partial(ours, max_time=seconds) for seconds in (4, 30, 90)}
 METHODS = RIVALS | MAIN | ABLATIONS | TIMED | {"autogluon-with-mcl": autogluon_with_mcl}
