@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import process_time
+from unittest.mock import patch
 
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
@@ -53,6 +54,12 @@ def without_pool(task: Task, **parameters) -> dict:
     return ours(replace(task, pool=None), **parameters)
 
 
+def without_teacher(name: str, task: Task) -> dict:
+    with patch.dict(TEACHERS):  # a list of the others would be refused if one did not suit
+        del TEACHERS[name]
+        return ours(task)
+
+
 def pool_for_pretraining_only(task: Task) -> dict:
     transformer = MCLTransformer(random_state=task.seed).fit(task.X, X_unlabeled=task.pool)
     return without_pool(task, transformer=FrozenEstimator(transformer))
@@ -85,10 +92,7 @@ METHODS = {
     "pool-for-pretraining-only": pool_for_pretraining_only,
     "untrained": partial(ours, transformer=MCLTransformer(max_steps=1, learning_rate=1e-9)),
     "text-unread": partial(ours, text_features=[]),
-    **{
-        f"no-{name}": partial(ours, teachers=[other for other in TEACHERS if other != name])
-        for name in TEACHERS
-    },
+    **{f"no-{name}": partial(without_teacher, name) for name in TEACHERS},
 }
 
 

@@ -20,7 +20,9 @@ def test_the_layers_and_the_steps_follow_the_tables_width(rng, n_columns, width,
     assert net.set_params(max_steps=7).n_steps_for(rows, None) == 7
 
 
-def test_folds_share_kernels_that_never_saw_their_held_out_rows(brief, X, y, ensembles, monkeypatch):
+def test_folds_share_kernels_that_never_saw_their_held_out_rows(
+    brief, X, y, ensembles, monkeypatch
+):
     tuned_on, used, tune = {}, [], GaussianProcessTeacher._tune_kernel
 
     def recorded(self, rows):
