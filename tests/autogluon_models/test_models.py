@@ -35,7 +35,9 @@ pytestmark = pytest.mark.usefixtures("short_searches")
 @pytest.mark.parametrize("cls", [MCLModel, ContrastiveMixupModel])
 def test_autogluons_own_checks(cls, brief, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    FitHelper.verify_model(model_cls=cls, model_hyperparameters=brief)
+    # Its tables hold out two labels, which are too few for the quartiles that it would ask for.
+    levels = {"quantile_levels": [0.4, 0.5, 0.6]}
+    FitHelper.verify_model(model_cls=cls, model_hyperparameters=brief, init_args=levels)
 
 
 def test_the_estimator_gets_what_autogluon_grants(fit, brief, labeled, n_cores, monkeypatch):

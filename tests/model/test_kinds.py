@@ -36,7 +36,7 @@ def test_its_gradient_is_its_slope(target, rng):
 
 
 def test_labels_come_back_through_soft_labels_scores_and_the_link(target):
-    scores = target.to_scores(target.soft_labels, floor=1e-9)
+    scores = target.to_scores(target.soft_labels, floor=1e-18)  # the temperature takes its root
     np.testing.assert_allclose(target.to_soft_labels(scores), target.soft_labels, atol=1e-6)
     expected = np.eye(3)[target.y] if target.is_categorical else target.y
     np.testing.assert_allclose(target.predictions(scores), expected, atol=1e-5)
