@@ -11,9 +11,9 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 import tabular_pretrain
 from tabular_pretrain import MCLTransformer
 from tabular_pretrain.estimators import feature_scaling
-from tabular_pretrain.learn import budget, imputation
+from tabular_pretrain.learn import budget, evaluation, imputation
 from tabular_pretrain.learn import learn as learning
-from tabular_pretrain.learn.teachers import linear, trees
+from tabular_pretrain.learn.teachers import TEACHERS, gaussian_kernel, linear, trees
 from tabular_pretrain.model import discriminator, gaussian_imputer
 from tabular_pretrain.pretrain import training_only
 from tabular_pretrain.pretrain.nets import schedule
@@ -46,6 +46,9 @@ def short_searches():
         patch.setattr(linear, "_INVERSE_PENALTIES", (0.3, 3.0))
         patch.setattr(discriminator, "_N_FOLDS", 2)
         patch.setattr(trees, "_N_TREES", 30)
+        patch.setattr(trees, "_SPEEDUP_IN_A_FOLD", 5)
+        patch.setattr(gaussian_kernel, "_N_STEPS", 5)
+        patch.setattr(evaluation, "_MOST_MASKED_ROWS", 600)
         patch.setattr(imputation, "_N_PERMUTATIONS", 200)
         patch.setattr(budget, "default_student_steps", lambda n_labeled: 60)
         yield
@@ -55,6 +58,17 @@ def short_searches():
 def short_solver(monkeypatch):
     """Two of the imputer's iterations, since an export to ONNX takes seconds for each."""
     monkeypatch.setattr(gaussian_imputer, "_N_ITERATIONS", 2)
+
+
+@pytest.fixture
+def only_teachers(monkeypatch):
+    """Narrows the default teachers, for fits whose parameters a test cannot set."""
+
+    def keep(*names):
+        for name in set(TEACHERS) - set(names):
+            monkeypatch.setattr(TEACHERS[name], "is_suitable", False)
+
+    return keep
 
 
 @pytest.fixture
@@ -120,7 +134,7 @@ def brief():
 def able(brief):
     """Parameters for a short fit that learns."""
     transformer = MCLTransformer(hidden_layer_sizes=(32, 32), max_steps=20)
-    return brief | {"transformer": transformer, "max_steps": 250, "learning_rate": 0.02}
+    return brief | {"transformer": transformer, "max_steps": 120, "learning_rate": 0.02}
 
 
 @pytest.fixture

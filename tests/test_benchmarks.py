@@ -25,7 +25,6 @@ from benchmarks import (
 from benchmarks.ratios import ratios
 from benchmarks.runs import run_all
 from tabular_pretrain import MCLTransformer
-from tabular_pretrain.learn import teachers
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
@@ -165,10 +164,10 @@ def test_chosen_rows_are_scored_against_random_ones(on_digits, tmp_path, capsys)
     assert str(round(chosen / random, 3)) in capsys.readouterr().out
 
 
-def test_masks_are_judged_on_test_rows(on_digits, tmp_path, monkeypatch):
+def test_masks_are_judged_on_test_rows(on_digits, only_teachers, tmp_path, monkeypatch):
     tiny = {"max_steps": 2, "hidden_layer_sizes": (8,)}
     monkeypatch.setattr(masks, "CANDIDATES", {"default": tiny, "other": tiny | {"max_steps": 9}})
-    monkeypatch.setattr(teachers, "TEACHERS", {"linear": teachers.TEACHERS["linear"]})
+    only_teachers("linear")
     masks.main(on_digits)
     searched = pd.read_json(tmp_path / "masks.json")
     assert masks.with_the_best(searched, 0)["error"].iloc[-1] == searched["error 0"].min()

@@ -17,9 +17,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from tabular_pretrain.labeling import aims, choosing
+from tabular_pretrain.labeling import choosing
 from tabular_pretrain.learn import budget
-from tabular_pretrain.learn.teachers import TEACHERS
 from tabular_pretrain.pretrain import training_only
 from tabular_pretrain.pretrain.nets import pretraining
 from tabular_pretrain.pretrain.nets.contrastive_mixup import ContrastiveMixupNet
@@ -27,13 +26,13 @@ from tabular_pretrain.pretrain.nets.encoder_net import EncoderNet
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/guide/*.md")])
-pytestmark = pytest.mark.usefixtures("short_searches")
+pytestmark = pytest.mark.usefixtures("short_searches", "short_solver")
 SHORT_FITS = """
 from tabular_pretrain.learn import budget
 from tabular_pretrain.pretrain.nets import encoder_net, pretraining
 
-encoder_net.EncoderNet.n_steps_for = lambda *args: 100
-pretraining._MOST_STRETCH, budget._TRANSFER_ROWS = 1, 3000
+encoder_net.EncoderNet.n_steps_for = lambda *args: 60
+pretraining._MOST_STRETCH, budget._TRANSFER_ROWS = 1, 2000
 """
 
 
@@ -65,9 +64,13 @@ def code_of(page):
 
 @pytest.mark.filterwarnings("ignore:::autogluon", "ignore:::lightgbm", "ignore:::shap")
 @pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
-def test_code_runs(page, shorten_fits, tmp_path, monkeypatch):
-    shorten_fits(100 if page.name == "README.md" else 20)
-    monkeypatch.setattr(training_only, "_MOST_BOOSTERS", 5)
+def test_code_runs(page, shorten_fits, only_teachers, few_trees, tmp_path, monkeypatch):
+    if page.name == "README.md":
+        shorten_fits(60)
+        only_teachers("linear", "boosting")
+    else:
+        shorten_fits(20)
+        only_teachers("linear", "forest")
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
     names = {}
@@ -102,8 +105,9 @@ def test_refreshing_a_page_writes_its_output_and_its_plot(tmp_path):
 
 
 @pytest.fixture
-def run_example(shorten_fits, tmp_path, monkeypatch):
-    shorten_fits(60)
+def run_example(shorten_fits, only_teachers, tmp_path, monkeypatch):
+    shorten_fits(40)
+    only_teachers("linear", "gaussian_process")
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
 
@@ -136,10 +140,10 @@ def test_the_labeling_example_reads_its_text_and_gains_from_its_rounds(run_examp
     assert (by_model == truth[by_model.index]).mean() > 0.93
 
 
-def test_the_rare_class_example_collects_counts_and_flags_its_class(run_example, monkeypatch):
-    for name in set(TEACHERS) - {"linear"}:
-        monkeypatch.delitem(TEACHERS, name)
-    monkeypatch.setattr(aims, "QUICK_TEACHERS", ["linear"])
+def test_the_rare_class_example_collects_counts_and_flags_its_class(
+    run_example, only_teachers, monkeypatch
+):
+    only_teachers("linear")
     monkeypatch.setattr(choosing, "_N_PRETRAINING_STEPS", 5)
     monkeypatch.setattr(choosing, "_MAX_PRETRAINING_ROWS", 1000)
     names = run_example("rare_class")
@@ -149,10 +153,11 @@ def test_the_rare_class_example_collects_counts_and_flags_its_class(run_example,
     assert names["is_flagged"].mean() < names["recall"] - 0.1  # at random, they are equal
 
 
-def test_the_training_only_example_gains_from_its_noisy_labels(run_example, monkeypatch):
+def test_the_training_only_example_gains_from_its_noisy_labels(
+    run_example, only_teachers, monkeypatch
+):
     monkeypatch.setattr(training_only, "_MOST_BOOSTERS", 5)
-    for name in set(TEACHERS) - {"linear"}:
-        monkeypatch.delitem(TEACHERS, name)
+    only_teachers("linear")
     losses = run_example("training_only")["losses"]
     assert losses["with"] < 0.9 * losses["without"]
 

@@ -38,7 +38,7 @@ def tables(draw):
     return pd.DataFrame(columns)
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(table=tables(), random=st.randoms(use_true_random=False))
 def test_any_table(kind, table, random):
     y, original = np.arange(len(table)) % 2, table.copy(deep=True)

@@ -7,7 +7,6 @@ from autogluon.features.generators import AutoMLPipelineFeatureGenerator
 from sklearn.metrics import roc_auc_score
 
 from tabular_pretrain import MCLTransformer, PretrainedClassifier
-from tabular_pretrain.learn import teachers
 from tabular_pretrain_autogluon import MCLFeatureGenerator, MCLModel
 
 pytestmark = pytest.mark.usefixtures("short_searches")
@@ -33,8 +32,8 @@ def visits(rng):
 
 
 @pytest.fixture
-def fit_generator(fit, quick, monkeypatch):
-    monkeypatch.setattr(teachers, "TEACHERS", {"forest": teachers.TEACHERS["forest"]})
+def fit_generator(fit, quick, only_teachers):
+    only_teachers("forest")
 
     def fit_generator(table, init=None, **arguments):
         generator = MCLFeatureGenerator(transformer=MCLTransformer(**quick), fine_tune=True)

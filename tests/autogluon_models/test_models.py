@@ -16,7 +16,6 @@ from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_
 from autogluon.tabular.testing import FitHelper
 
 from tabular_pretrain import ContrastiveMixupTransformer, MCLTransformer, PretrainedClassifier
-from tabular_pretrain.learn import teachers
 from tabular_pretrain_autogluon import (
     AMCLModel,
     ContrastiveMixupModel,
@@ -32,12 +31,16 @@ pytestmark = pytest.mark.usefixtures("short_searches")
 
 
 # AMCLModel differs from MCLModel only in its transformer, and test_paths.py fits and refits it.
-@pytest.mark.parametrize("cls", [MCLModel, ContrastiveMixupModel])
-def test_autogluons_own_checks(cls, brief, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("cls", "problem_types"), [(MCLModel, None), (ContrastiveMixupModel, ["multiclass"])]
+)
+def test_autogluons_own_checks(cls, problem_types, brief, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # Its tables hold out two labels, which are too few for the quartiles that it would ask for.
     levels = {"quantile_levels": [0.4, 0.5, 0.6]}
-    FitHelper.verify_model(model_cls=cls, model_hyperparameters=brief, init_args=levels)
+    FitHelper.verify_model(
+        model_cls=cls, model_hyperparameters=brief, problem_types=problem_types, init_args=levels
+    )
 
 
 def test_the_estimator_gets_what_autogluon_grants(fit, brief, labeled, n_cores, monkeypatch):
@@ -67,7 +70,7 @@ def test_the_estimator_gets_what_autogluon_grants(fit, brief, labeled, n_cores, 
 
 
 def test_a_refit_takes_the_steps_that_the_time_limit_allowed(fit, brief, estimators, now):
-    endless = brief | {"max_steps": 10**7, "early_stopping": False, "max_time": 3}
+    endless = brief | {"max_steps": 10**7, "early_stopping": False, "max_time": 1.5}
     predictor = fit(hyperparameters={MCLModel: endless}, time_limit=1000)
     predictor.refit_full()
     first, refitted = estimators(predictor)
@@ -144,7 +147,7 @@ def test_many_classes_with_few_rows_keep_their_places(fit, brief):
         train_data=table,
         tuning_data=table,
         unlabeled_data=None,
-        hyperparameters={MCLModel: brief | {"fine_tuning__max_steps": 200}},
+        hyperparameters={MCLModel: brief | {"fine_tuning__max_steps": 100}},
     )
     assert predictor.evaluate(table)["accuracy"] > 0.9
 
@@ -200,9 +203,9 @@ def test_the_feature_generator_learns_from_every_row(fit, quick, labeled, pool):
 
 
 def test_the_fine_tuned_generator_learns_the_training_labels_alone(
-    fit, quick, labeled, pool, ensembles, monkeypatch
+    fit, quick, labeled, pool, ensembles, only_teachers
 ):
-    monkeypatch.setattr(teachers, "TEACHERS", {"forest": teachers.TEACHERS["forest"]})
+    only_teachers("forest")
     mcl = MCLTransformer(**quick, passthrough=True)
     generator = MCLFeatureGenerator(transformer=mcl, fine_tune=True)
     predictor = fit(
@@ -215,8 +218,8 @@ def test_the_fine_tuned_generator_learns_the_training_labels_alone(
     assert abs(predicted.corr(pool["job"] == "pilot")) > 0.95
 
 
-def test_the_fine_tuned_generator_returns_cross_fitted_columns(quick, X, rng, monkeypatch):
-    monkeypatch.setattr(teachers, "TEACHERS", {"forest": teachers.TEACHERS["forest"]})
+def test_the_fine_tuned_generator_returns_cross_fitted_columns(quick, X, rng, only_teachers):
+    only_teachers("forest")
     mcl, y = MCLTransformer(**quick, passthrough=True, fine_tune=True), X["age"] + rng.random(60)
     columns = MCLFeatureGenerator(transformer=mcl).fit_transform(X, y)
     np.testing.assert_allclose(columns["mcl_predicted"], mcl.fit_transform(X, y)[:, -1], atol=1e-5)

@@ -69,7 +69,7 @@ def test_training_improves_the_embedding():
         features = mcl.fit_transform(X)
         return LogisticRegression().fit(features[::18], y[::18]).score(features, y)
 
-    assert accuracy(500) > accuracy(1) + 0.1
+    assert accuracy(300) > accuracy(1) + 0.1
 
 
 def test_mask_correlation_is_labelled_by_source_column(X, quick):

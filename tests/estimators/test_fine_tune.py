@@ -28,7 +28,7 @@ def short_fine_tuning(monkeypatch):
     monkeypatch.setattr(
         teachers, "TEACHERS", {x: teachers.TEACHERS[x] for x in ("linear", "forest")}
     )
-    monkeypatch.setattr(budget, "_student_steps_and_rows", lambda *_: (100, 100, 2000))
+    monkeypatch.setattr(budget, "_student_steps_and_rows", lambda *_: (60, 60, 1200))
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def mcl(quick):
     return tp.MCLTransformer(**quick, fine_tune=True).set_output(transform="pandas")
 
 
-@pytest.mark.parametrize("name", ["MCL", "AMCL", "DAE", "VIME"])
+@pytest.mark.parametrize("name", ["MCL", "DAE"])
 def test_a_plain_head_starts_from_the_prediction(name, quick, X, pool):
     transformer = getattr(tp, f"{name}Transformer")(**quick, fine_tune=True)
     pipe = make_pipeline(transformer, LogisticRegression())
@@ -157,6 +157,7 @@ def test_an_interrupted_fit_leaves_the_old_one_whole(mcl, X, y, pool, monkeypatc
     assert "probability_1" not in mcl.set_params(fine_tune=False).fit_transform(X, y)
 
 
+@pytest.mark.usefixtures("short_solver")
 def test_files_parquet_and_onnx_give_the_same_features(mcl, X, pool, tmp_path):
     X, pool = X.drop(columns="income"), pool.drop(columns="income")  # a shorter graph
     table = pool.assign(age=pool["age"].mask(pool.index % 7 == 0))

@@ -25,7 +25,7 @@ def test_noise_gets_the_classes_shares(able, rng):
 
 def test_the_pool_shows_the_shape_of_the_classes(able):
     X, y = make_moons(1500, noise=0.05, random_state=0)
-    model = PretrainedClassifier(**able | {"teachers": ["propagation"], "max_steps": 400})
+    model = PretrainedClassifier(**able | {"teachers": ["propagation"], "max_steps": 200})
     with_pool = model.fit(X[:20], y[:20], X_unlabeled=X[20:]).score(X, y)
     assert with_pool > model.fit(X[:20], y[:20]).score(X, y) + 0.05
 

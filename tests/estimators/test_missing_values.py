@@ -12,7 +12,7 @@ from tabular_pretrain.learn.student_net import StudentNet
 pytestmark = pytest.mark.filterwarnings("ignore:These rows are unlike")
 
 SMALL = {"hidden_layer_sizes": (32, 32), "max_steps": 20, "random_state": 0}
-ABLE = {"teachers": ["linear"], "max_steps": 300, "learning_rate": 0.02, "random_state": 0}
+ABLE = {"teachers": ["linear"], "max_steps": 150, "learning_rate": 0.02, "random_state": 0}
 
 
 def sensors(n_rows, seed):
@@ -66,9 +66,8 @@ def test_a_row_with_missing_values_is_answered_alone_as_in_a_batch_and_after_loa
 ):
     incomplete = with_missing(X_TEST[:20], 0.4)
     regressor.save(tmp_path / "model")
-    alone = [
-        load(tmp_path / "model").predict_interval(row)[0] for row in incomplete.to_dict("records")
-    ]
+    loaded = load(tmp_path / "model")
+    alone = [loaded.predict_interval(row)[0] for row in incomplete.to_dict("records")]
     np.testing.assert_allclose(alone, regressor.predict_interval(incomplete), atol=1e-6)
 
 
@@ -114,8 +113,9 @@ def test_the_masked_rows_follow_the_transformers_masks(monkeypatch, masks, share
     seen, loss = [], StudentNet.batch_loss
 
     def recorded(net, batch, training):
-        seen.append(float(batch[::2, -X.shape[1] :].mean()))
-        assert not batch[1::2, -X.shape[1] :].any()
+        whole, masked = batch[:, -X.shape[1] :].tensor_split([len(batch) * 3 // 4])
+        seen.append(float(masked.mean()))
+        assert not whole.any()
         return loss(net, batch, training)
 
     monkeypatch.setattr(StudentNet, "batch_loss", recorded)
@@ -141,7 +141,7 @@ def test_an_informative_missing_value_is_not_imputed_away(column):
         return table.assign(**{column: table[column].mask(is_missing)}), is_missing
 
     (table, y), (test, truth) = spoiled(X), spoiled(X_TEST)
-    model = PretrainedClassifier(transformer=MCLTransformer(**SMALL), **ABLE | {"max_steps": 120})
+    model = PretrainedClassifier(transformer=MCLTransformer(**SMALL), **ABLE | {"max_steps": 80})
     model.fit(table, y, spoiled(POOL)[0])
     assert model.predict_proba(test)[truth, 1].mean() > 0.9
     assert model.score(test, truth) > 0.99
@@ -150,9 +150,7 @@ def test_an_informative_missing_value_is_not_imputed_away(column):
 
 def test_imputed_values_help_the_teachers(monkeypatch):
     def held_out_error():
-        model = PretrainedRegressor(
-            transformer=MCLTransformer(**SMALL), **ABLE | {"max_steps": 120}
-        )
+        model = PretrainedRegressor(transformer=MCLTransformer(**SMALL), **ABLE | {"max_steps": 80})
         return model.fit(with_missing(X, 0.3), Y, with_missing(POOL, 0.3)).held_out_scores_.score[
             "mae"
         ]

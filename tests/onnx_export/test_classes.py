@@ -6,15 +6,24 @@ import onnxruntime
 import pandas as pd
 import pytest
 
-from tabular_pretrain import MCLTransformer
+from tabular_pretrain import LabelsUnlikePoolWarning, MCLTransformer
 from tabular_pretrain.io.onnx.export import add_classes_output
 from tabular_pretrain.io.onnx.graph import Graph, table_info
 
 
-def test_the_classes_are_a_second_output(subject_named, X, tmp_path):
-    X = X.rename(columns={"age": "classes", "income": "classes.1"})
-    model = subject_named("PretrainedClassifier").make().fit(X, X["job"])
-    assert model._fitted.imputer.corrector is not None  # so that older runtimes are tried on it
+@pytest.mark.usefixtures("short_searches", "short_solver")
+def test_the_classes_are_a_second_output_of_a_graph_with_every_optional_part(
+    subject_named, pool, tmp_path
+):
+    """An export is slow, so this one also has a corrector, thresholds and novel rows."""
+    X = pool.rename(columns={"age": "classes", "income": "classes.1"})
+    local = X[X["city"] == "Bonn"]
+    model = subject_named("PretrainedClassifier").make(max_steps=30, teachers=["boosting"])
+    with pytest.warns(LabelsUnlikePoolWarning):
+        model.fit(local, local["job"], X_unlabeled=X)
+    assert model._fitted.imputer.corrector is not None
+    assert model.net_.heads_["student"].thresholds is not None
+    assert not model.is_like_labeled(X).all()
     model.to_onnx(path := tmp_path / "model.onnx", output_classes=True)
     onnx.checker.check_model(path, full_check=True)
     session = onnxruntime.InferenceSession(path)

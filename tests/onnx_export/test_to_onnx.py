@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import StandardScaler
 from torch import nn
 
-from tabular_pretrain import LabelsUnlikePoolWarning, MCLTransformer
+from tabular_pretrain import MCLTransformer
 from tabular_pretrain.io.onnx.export import _module_to_export
 from tabular_pretrain.io.onnx.inputs import network_inputs
 from tests.saving.write_files import orders
@@ -68,17 +68,6 @@ def test_a_classifier(name, parameters, subject_named, path):
         np.testing.assert_allclose(output, model.predict_proba(some), atol=1e-5)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["a", "b", "c"]
     assert b"site-packages" not in path.read_bytes()
-
-
-def test_a_classifier_with_thresholds_and_novel_rows(subject_named, path):
-    pool = orders(600, seed=2)[["items", "price", "shop", "product"]]
-    X = pool[pool["shop"] == "Bonn"]
-    model = subject_named("PretrainedClassifier").make(max_steps=30, teachers=["boosting"])
-    with pytest.warns(LabelsUnlikePoolWarning):
-        model.fit(X, X["items"] > 20, X_unlabeled=pool)
-    assert model.net_.heads_["student"].thresholds is not None
-    (output,) = session_of(model, path).run(None, model.onnx_inputs(pool))
-    np.testing.assert_allclose(output, model.predict_proba(pool), atol=1e-5)
 
 
 def test_the_file_names_no_level_of_fewer_than_five_rows(quick, rng, path):
