@@ -7,26 +7,28 @@ UV := $(BIN)/uv pip install --quiet --python $(VENV)
 PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 TORCH := torch==2.13.0
 
-# The core's tests that lean on pandas.
-CORE_TESTS := $(addprefix tests/,tables saving/test_released_files.py \
-	estimators/test_tables.py test_label_slips.py test_messy_tables.py \
-	test_model_selection.py onnx_export/test_classes.py onnx_export/test_quantiles.py)
-# Those that lean on scikit-learn or torch.
-test-oldest: CORE_TESTS += $(addprefix tests/,pretrain/test_loop.py model learn/test_ensemble.py \
-	estimators/test_scikit_learn.py test_simulated_gpu.py)
+# Other versions get only the tests that lean on them. These lean on pandas or on ONNX.
+CORE_TESTS := $(addprefix tests/,tables/test_cells.py tables/test_front_end.py \
+	tables/test_missing_cells.py tables/test_odd_cells.py tables/test_target.py tables/parquet \
+	tables/text/test_ngrams.py saving/test_released_files.py test_label_slips.py \
+	test_messy_tables.py onnx_export/test_classes.py)
+test-pandas3: CORE_TESTS += $(addprefix tests/,tables/test_copies.py tables/test_round_trips.py \
+	tables/test_unusual_rows.py estimators/test_tables.py)
+# These lean on scikit-learn or torch.
+test-oldest: CORE_TESTS += $(addprefix tests/,pretrain/test_loop.py model/test_distribution.py \
+	learn/test_ensemble.py estimators/test_scikit_learn.py test_model_selection.py \
+	test_simulated_gpu.py::test_a_fit_on_apples_gpu_opens_without_one)
 # And a few for each extra. matplotlib 3.8 calls pyparsing by its old names.
-test-oldest: CORE_TESTS += $(addprefix tests/,inspection/test_displays.py \
-	onnx_export/test_front_end_graph.py::test_every_kind_of_column_with_missing_values_and_unseen_levels) \
+test-oldest: CORE_TESTS += $(addprefix tests/,inspection/test_displays.py onnx_export/test_quantiles.py \
+	onnx_export/test_front_end_graph.py::test_every_kind_of_column_with_missing_values_and_unseen_levels \
+	tables/text/test_encoders.py::test_a_language_model_by_name_and_from_a_folder) \
 	-W ignore::pyparsing.PyparsingDeprecationWarning
 # Among them, these estimators share the others' code, and these slow tests judge only our own rules.
-LEFT_OUT := AMCL or DAE or VIME or mixup or Regressor or improves or parallel or text_is_told \
-	or bad_parameter or no_pool_merges or do_not_flatter or chosen_rows or student_follows \
-	or pool_teaches or reads_no_more or ordinary_batches or incomplete_rows or true_columns \
-	or fair_samples or without_room or one_cell_in_a_hundred or they_give
-test-oldest: LEFT_OUT += or no_file_holds
-test-pandas3: LEFT_OUT += or language_model_by_name
-# But every net is trained, every older file is saved again, and pandas reads odd dates and times.
-KEPT := apples_gpu or (they_give and True) or (one_cell_in_a_hundred and (dates or timedeltas))
+LEFT_OUT := AMCL or DAE or VIME or mixup or Regressor or improves or parallel or bad_parameter \
+	or ordinary_batches or one_cell_in_a_hundred or they_give or (messy and MCL) or drawn_rows
+# But every net is trained, older files are saved again, and pandas reads odd dates and times.
+KEPT := apples_gpu or (they_give and True and (every_kind or format3)) \
+	or (one_cell_in_a_hundred and (iso and dates or timedeltas))
 
 .PHONY: demo docs test test-oldest test-pandas3 lint
 
