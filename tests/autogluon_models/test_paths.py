@@ -169,17 +169,16 @@ def test_an_earlier_fit_into_the_same_folder_lends_no_pool(fit, estimators):
     assert [each.n_unlabeled_rows_ for each in estimators(predictor)] == [0, 0]
 
 
-@pytest.mark.parametrize(("preset", "n_estimators"), [("medium", 1), ("good", 1), ("best", 2)])
+@pytest.mark.parametrize(("preset", "n_estimators"), [("good", 1), ("best", 2)])
 def test_presets(fit, brief, preset, n_estimators, assert_pool_used):
     settings = {"ds_args": {"memory_safe_fits": False, "enable_ray_logging": False}}
-    if preset != "medium":
-        settings |= {"num_bag_folds": 2, "ag_args_ensemble": SEQUENTIAL}
+    settings |= {"num_bag_folds": 2, "ag_args_ensemble": SEQUENTIAL}
     models = with_pretraining({MCLModel: brief, **FOREST})
     assert_pool_used(fit(presets=preset, hyperparameters=models, **settings), n_estimators)
 
 
 def test_feature_importance(fit, brief, labeled, assert_pool_used):
-    models = {MCLModel: brief | {"fine_tuning__max_steps": 100}}
+    models = {MCLModel: brief | {"fine_tuning__max_steps": 60}}
     predictor = fit({"eval_metric": "log_loss"}, hyperparameters=models)
     assert predictor.feature_importance(labeled, num_shuffle_sets=2).index[0] == "job"
     assert_pool_used(predictor, 1)

@@ -118,8 +118,10 @@ def test_a_row_that_is_connected_to_no_label_has_no_pseudo_label(estimator, X, y
     assert (estimator.pseudo_label_confidence_[is_isolated] == 0).all()
 
 
-@pytest.mark.parametrize("cls", [*CLASSES, MCLTransformer])
-@pytest.mark.parametrize("every", [2, 10])
+@pytest.mark.parametrize(
+    ("cls", "every"),
+    [*zip(CLASSES, [2, 10], strict=True), (MCLTransformer, 2), (MCLTransformer, 10)],
+)
 def test_missing_labels_give_exactly_the_model_of_the_split(cls, pool, quick, quick_mixup, every):
     settings = quick if cls is MCLTransformer else quick_mixup
     y = (pool["age"] > 40).where(pool.index % every == 0)

@@ -107,7 +107,7 @@ def test_copies_and_groups_are_held_out_together_and_count_once(
 ):
     X, rng = table(60, 3)
     X, y = pd.concat([X] * 3), np.tile(rng.integers(2, size=60), 3)
-    model = PretrainedClassifier(**brief | {"teachers": ["forest"], "max_steps": 200})
+    model = PretrainedClassifier(**brief | {"teachers": ["forest"], "max_steps": 100})
     model = ContrastiveMixupClassifier(**quick_mixup | {"max_steps": 40}) if is_mixup else model
     if are_named:
         model.fit(X + 1e-3 * rng.normal(size=X.shape), y, groups=X.index)

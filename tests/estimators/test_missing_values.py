@@ -93,7 +93,8 @@ def test_masked_rows_teach_the_student_to_do_without_a_category():
     test = test.assign(a=None)
     for probability in 0, 0.3:
         mcl = MCLTransformer(**SMALL, mask_probability=probability)
-        model = PretrainedClassifier(transformer=mcl, **ABLE).fit(table, y, colors(1000, 2)[0])
+        model = PretrainedClassifier(transformer=mcl, **ABLE | {"max_steps": 400})
+        model.fit(table, y, colors(1000, 2)[0])
         losses.append(-np.log(model.predict_proba(test)[np.arange(1000), truth]).mean())
     assert losses[1] < min(0.9 * losses[0], 0.75)
     for incomplete in test, test.assign(b=None, c=None):

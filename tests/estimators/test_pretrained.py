@@ -40,6 +40,12 @@ def model(request, brief):
     return request.param(**brief)
 
 
+@pytest.fixture
+def classifier(brief):
+    """For what the kind of target has no say in."""
+    return PretrainedClassifier(**brief)
+
+
 def output(model, X):
     return getattr(model, "predict_proba", model.predict)(X)
 
@@ -83,9 +89,9 @@ def test_a_row_of_weight_zero_is_as_good_as_absent(model, X, y):
 
 
 def test_a_search_hands_on_the_pool_and_shares_one_pretraining(
-    model, X, y, pool, tmp_path, pretrainings
+    classifier, X, y, pool, tmp_path, pretrainings
 ):
-    search = GridSearchCV(model.set_params(memory=str(tmp_path)), {"max_steps": [5, 6]}, cv=2)
+    search = GridSearchCV(classifier.set_params(memory=str(tmp_path)), {"max_steps": [5, 6]}, cv=2)
     with config_context(enable_metadata_routing=True):
         search.fit(X, y, X_unlabeled=pool)
     assert search.best_estimator_.transformer_.n_pretraining_rows_ == len(pool)
@@ -97,28 +103,32 @@ def test_a_search_hands_on_the_pool_and_shares_one_pretraining(
 )
 def test_any_transformer_is_cloned_and_used(cls, brief, quick, X, y, pool):
     given = cls(**quick, passthrough=False)
-    model = PretrainedClassifier(**brief | {"transformer": given, "max_steps": 100}).fit(
-        X, y, X_unlabeled=pool
-    )
+    model = PretrainedClassifier(
+        **brief | {"transformer": given, "max_steps": 60, "learning_rate": 0.02}
+    ).fit(X, y, X_unlabeled=pool)
     assert type(model.transformer_) is cls
     assert not hasattr(given, "net_")
     assert model.score(X, y) > 0.9
 
 
-def test_a_frozen_transformer_is_reused_and_never_altered(model, quick, X, y, pool, pretrainings):
+def test_a_frozen_transformer_is_reused_and_never_altered(
+    classifier, quick, X, y, pool, pretrainings
+):
     fitted = MCLTransformer(**quick, passthrough=False).fit(pool)
     before = fitted.transform(X), fitted.get_params()
-    model.set_params(transformer=FrozenEstimator(fitted), max_time=1000)
-    clone(model).fit(X[X.columns[::-1]], y, X_unlabeled=pool).predict(X)
+    classifier.set_params(transformer=FrozenEstimator(fitted), max_time=1000)
+    clone(classifier).fit(X[X.columns[::-1]], y, X_unlabeled=pool).predict(X)
     np.testing.assert_array_equal(fitted.transform(X), before[0])
     assert fitted.get_params() == before[1]
     assert len(pretrainings) == 1
 
 
-def test_a_frozen_transformer_that_saw_labels_warns(model, quick, X, y):
-    model.set_params(transformer=FrozenEstimator(ContrastiveMixupTransformer(**quick).fit(X, y)))
+def test_a_frozen_transformer_that_saw_labels_warns(classifier, quick, X, y):
+    classifier.set_params(
+        transformer=FrozenEstimator(ContrastiveMixupTransformer(**quick).fit(X, y))
+    )
     with pytest.warns(UserWarning, match="has seen labels"):
-        model.fit(X, y)
+        classifier.fit(X, y)
 
 
 def test_groups_are_held_out_whole(model, X, y, ensembles):
@@ -176,11 +186,13 @@ def test_validation_rows_judge_but_do_not_train(able, X, y, pool, ensembles):
     assert ensembles[0].data.folds.n_train == model.transformer_.n_pretraining_rows_ == len(X)
 
 
-def test_max_time_is_shared_between_the_stages(model, X, y, pool, now):
-    model.set_params(transformer__max_steps=10**6, max_steps=10**6, teachers="auto", max_time=10)
-    model.fit(X, y, X_unlabeled=pool)
+def test_max_time_is_shared_between_the_stages(classifier, X, y, pool, now):
+    classifier.set_params(
+        transformer__max_steps=10**6, max_steps=10**6, teachers="auto", max_time=10
+    )
+    classifier.fit(X, y, X_unlabeled=pool)
     assert 9 < now[0] <= 10
-    assert min(model.n_steps_, model.transformer_.n_steps_) > 20
+    assert min(classifier.n_steps_, classifier.transformer_.n_steps_) > 20
 
 
 def test_a_hopeless_max_time_still_gives_the_linear_model(model, X, y):

@@ -30,7 +30,6 @@ from tabular_pretrain import (
 from tabular_pretrain.inspection import compare_pretraining
 from tabular_pretrain.inspection.comparison import WITH_POOL
 from tabular_pretrain.learn.labels import read_labeled_table
-from tabular_pretrain.learn.teachers import TEACHERS
 from tabular_pretrain.model.targets.classes import Classes
 from tabular_pretrain.pretrain.layers.estimates import BoostedTrees
 from tabular_pretrain.pretrain.layers.inference import in_blocks
@@ -70,12 +69,11 @@ def output(estimator, rows):
 
 
 @pytest.fixture(params=["predictor", "mixup classifier", "label-free", "fine-tuned", "mixup"])
-def estimator(request, brief, quick, monkeypatch):
+def estimator(request, brief, quick, only_teachers, monkeypatch):
     mixup = quick | {"cv": 2, "pretraining_steps": 2, "n_propagations": 1}
     if request.param == "fine-tuned":
         monkeypatch.setattr("tabular_pretrain.learn.budget.default_student_steps", lambda _: 24)
-        for name in set(TEACHERS) - {"linear"}:
-            monkeypatch.delitem(TEACHERS, name)
+        only_teachers("linear")
     return {
         "predictor": PretrainedClassifier(**brief),
         "mixup classifier": ContrastiveMixupClassifier(**mixup),

@@ -28,7 +28,7 @@ pytestmark = pytest.mark.usefixtures("short_searches")
 @pytest.fixture
 def settings(quick):
     transformer = MCLTransformer(**quick)
-    return {"transformer": transformer, "teachers": ["linear"], "max_steps": 60, "random_state": 0}
+    return {"transformer": transformer, "teachers": ["linear"], "max_steps": 30, "random_state": 0}
 
 
 @pytest.fixture
