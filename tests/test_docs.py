@@ -65,11 +65,10 @@ def code_of(page):
 @pytest.mark.filterwarnings("ignore:::autogluon", "ignore:::lightgbm", "ignore:::shap")
 @pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
 def test_code_runs(page, shorten_fits, only_teachers, few_trees, tmp_path, monkeypatch):
+    shorten_fits(60 if page.name == "README.md" else 20)
     if page.name == "README.md":
-        shorten_fits(60)
         only_teachers("linear", "boosting")
-    else:
-        shorten_fits(20)
+    elif page.name != "label.md":  # with fewer teachers, its `auto_label` would accept no row
         only_teachers("linear", "forest")
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
