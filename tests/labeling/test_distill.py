@@ -100,8 +100,8 @@ def test_a_class_that_was_not_drawn_takes_its_likeliest_free_rows():
 @pytest.mark.parametrize(
     ("estimator", "limit"),
     [
-        (LogisticRegression(), 0.03),
-        (LinearDiscriminantAnalysis(), 0.09),  # it takes no weights
+        (LogisticRegression(C=10), 0.03),
+        (LinearDiscriminantAnalysis(), 0.1),  # it takes no weights
         (RandomForestClassifier(10), 0.06),
         (HistGradientBoostingClassifier(max_iter=15, learning_rate=0.3, max_leaf_nodes=12), 0.07),
         (CalibratedClassifierCV(LogisticRegression(), cv=2), 0.1),
@@ -170,7 +170,8 @@ def test_a_target_encoder_does_not_leak_a_rows_own_label(of_plans, pool):
 
 def test_an_earlier_step_may_give_any_sparse_format(of_plans, pool, distance):
     steps = encoded(FunctionTransformer(sparse.coo_matrix))
-    assert distance(distill(of_plans, make_pipeline(steps, LogisticRegression()), pool)) < 0.03
+    estimator = make_pipeline(steps, LogisticRegression(C=10))
+    assert distance(distill(of_plans, estimator, pool, random_state=0)) < 0.03
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,8 @@ def close_calls(shop):
 @pytest.mark.parametrize("has_pool", [True, False])
 def test_chosen_labels_are_refused_until_there_is_a_sample(shop, close_calls, has_pool):
     pool = shop.pool if has_pool else None
-    model = shop.make().fit(shop.X.iloc[close_calls], shop.plans[close_calls], pool)
+    model = shop.make(learning_rate=0.01)
+    model.fit(shop.X.iloc[close_calls], shop.plans[close_calls], pool)
     # Without a pool, it is the rows beyond the labels that differ, and those are not accepted.
     for call in (estimate_mean, auto_label) if has_pool else (estimate_mean,):
         with pytest.raises(ValueError, match=REMEDY):
