@@ -59,7 +59,8 @@ def estimate_mean(
         Unless X has an index of its own, it may be a Series of those alone, indexed by position.
     by : the name of a column, array of shape (n_samples,), or None
         Gives an estimate for each value. The fewer labels it has, the wider its interval. With
-        under two, a share may be anything and a quantity's interval is infinite.
+        under two, a share may be anything and a quantity's interval is infinite. Without y, use a
+        column of the fit. Other keys work only if the fit's labelled rows can be found in X.
     confidence : float
         The chance that an interval holds the true value.
     groups : array aligned with y, or None
@@ -223,19 +224,24 @@ def _tally_parts(
     if evidence.sample is not None and evidence.positions is not None:
         is_in_x = evidence.positions >= 0
         sample, codes = evidence.sample.take(is_in_x), parts.codes[evidence.positions[is_in_x]]
-        tally = Tally.fit(sample.residuals(summary.slopes), sample, codes, len(parts.keys))
-    else:
-        places = np.full(len(parts.keys), -1)
-        name = _name_in_fit(parts.column, source, cast(OwnModel, model).schema)
-        if name is not None:
-            places = pd.Index(summary.levels).get_indexer(
-                level_hashes(name, parts.keys.to_series())
-            )
-        tally = summary.by_level.take(places)
+        return Tally.fit(sample.residuals(summary.slopes), sample, codes, len(parts.keys))
+    model = cast(OwnModel, model)
+    name = _name_in_fit(parts.column, source, model.schema)
+    if name is None or name not in model.schema.names:
+        cause = "X lacks them, or holds too many copies of them to tell which were labelled"
+        if model.record is None:
+            cause = "a loaded model does not know them"
+        raise ValueError(
+            "by is no column of the fit, so its values must be read from the fit's labelled rows "
+            f"in X. But {cause}. Add by to the table as a column, fit again, and pass that "
+            f"column's name. Or: {REMEDY}"
+        )
+    hashes = level_hashes(name, parts.keys.to_series())
+    tally = summary.by_level.take(pd.Index(summary.levels).get_indexer(hashes))
     if not tally.n_rows.any():
         raise ValueError(
-            "No held-out row is known to have any of the values of by. The fit keeps only a "
-            "summary for the commonest values of its own columns. Name one of those, or include "
-            f"the fit's labelled rows in X if the model has not been saved and loaded. Or: {REMEDY}"
+            f"No held-out row is known to have any of the values of {parts.column!r}, since the "
+            "fit keeps a summary only for values that many labelled rows share. Merge the values "
+            f"into a few groups, and fit again. Or: {REMEDY}"
         )
     return tally

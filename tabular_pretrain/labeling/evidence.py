@@ -23,7 +23,7 @@ from ..tables.source import Source
 from .models import AnyModel, Described, OwnModel, widened
 from .positions import known_labels
 
-REMEDY = "Label a small random sample of X, such as 100 rows, and pass it as y."
+REMEDY = "Label a random sample of X, such as a few hundred rows, and pass it as y."
 
 _SHARE_TO_FIND = 0.6  # of the fit's rows; chance gives up to 1 / e of them exactly one twin
 _LEAST_WEIGHT = 0.01  # of a row that was sure to be labelled, in rows of X

@@ -158,7 +158,10 @@ def paired_answers(
 def check_positive_class(model: AnyModel, pos_label: Hashable | None, caller: str) -> None:
     """Raise a ValueError unless the model gives a probability of the class that is meant."""
     if model.classes is None or not model.has_probabilities:
-        raise ValueError(f"{caller} needs a classifier with predict_proba, but got a {model.name}.")
+        remedy = "" if model.classes is None else " Fit it inside a CalibratedClassifierCV."
+        raise ValueError(
+            f"{caller} needs a classifier with predict_proba, but got a {model.name}.{remedy}"
+        )
     names = model.classes.tolist()
     if pos_label not in names and (pos_label is not None or len(names) != 2):
         raise ValueError(f"pos_label must be one of the classes {names[:10]}. Got {pos_label!r}.")

@@ -41,9 +41,12 @@ def check_teachable(estimator: Any, has_classes: bool) -> None:
         )
     for part in _parts(estimator):
         if _comes_from(part, "tabular_pretrain"):
+            remedy = "Leave that step out."
+            if part is estimator:
+                remedy = "Pass the model that teaches first, and your own estimator second."
             raise ValueError(
                 f"estimator holds {type(part).__name__} from tabular_pretrain, so the result would "
-                "need this library and torch. Leave that step out."
+                f"need this library and torch. {remedy}"
             )
         # LightGBM and XGBoost keep it as an attribute. CatBoost, which does without, has none.
         if getattr(part, "early_stopping_rounds", None):

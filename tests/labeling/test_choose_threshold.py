@@ -166,8 +166,8 @@ def test_bad_arguments_and_unfair_labels_are_named(shop, of_plans, of_bills, ech
         with pytest.raises(ValueError, match=r"pos_label must be one of the classes \['basic'"):
             choose_threshold(of_plans, shop.pool, recall=0.8, pos_label=pos_label)
     X, y = calibrated(rng, 3000)
-    for model in of_bills, LinearSVC().fit(X, y):
-        with pytest.raises(ValueError, match="needs a classifier with predict_proba"):
+    for model, end in (of_bills, "Regressor"), (LinearSVC().fit(X, y), "CalibratedClassifierCV"):
+        with pytest.raises(ValueError, match=f"needs a classifier with predict_proba.*{end}.$"):
             choose_threshold(model, X, y, recall=0.8)
     with pytest.raises(ValueError, match="no random sample"):
         choose_threshold(echo([0, 1]), X, pd.Series(y)[X[:, 1] > 0.2], recall=0.8)

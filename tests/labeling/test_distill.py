@@ -290,8 +290,8 @@ def test_wrong_arguments_are_refused(of_plans, of_bills, pool):
     for model, estimator, message in [
         (of_plans, encoded(Ridge()), "Ridge is a regressor. Pass a classifier"),
         (of_bills, GridSearchCV(SVC(), {}), "is a classifier. Pass a regressor"),
-        (of_plans, make_pipeline(frozen, SVC()), "holds MCLTransformer"),
-        (of_plans, clone(of_plans), "holds PretrainedClassifier"),
+        (of_plans, make_pipeline(frozen, SVC()), "holds MCLTransformer.*Leave that step out"),
+        (of_plans, clone(of_plans), "holds PretrainedClassifier.*your own estimator second"),
         (of_bills, HistGradientBoostingRegressor(loss="quantile"), "predicts a quantile"),
     ]:
         with pytest.raises(ValueError, match=message):

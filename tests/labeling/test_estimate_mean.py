@@ -1,4 +1,5 @@
 import copy
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -176,8 +177,15 @@ def test_other_keys_need_the_labelled_rows_in_x(shop, of_bills):
     is_old = shop.table["age"].to_numpy() > 0
     found = estimate_mean(of_bills, shop.table, by=is_old)
     assert holds(found, pd.Series(shop.bills).groupby(is_old).mean()).all()
-    with pytest.raises(ValueError, match=r"No held-out row is known.*pass it as y"):
+    with pytest.raises(ValueError, match=r"no column of the fit.*X lacks them.*pass it as y"):
         estimate_mean(of_bills, shop.pool, by=is_old[shop.n :])
+    with pytest.raises(ValueError, match="a loaded model does not know them"):
+        estimate_mean(pickle.loads(pickle.dumps(of_bills)), shop.table, by=is_old)
+
+
+def test_a_column_without_common_values_is_refused(shop, of_bills):
+    with pytest.raises(ValueError, match=r"any of the values of 'age'.*Merge the values"):
+        estimate_mean(of_bills, shop.pool, by="age")
 
 
 def test_the_rows_of_the_fit_count_with_their_own_labels(shop, of_bills):
@@ -193,6 +201,10 @@ def test_rows_that_repeat_by_nature_are_not_taken_for_those_of_the_fit(shop, rng
     model = shop.make(PretrainedRegressor).fit(table[:400], truth[:400], X_unlabeled=table[400:])
     expected = 2 * 1.96 * (1 / 400 + 1 / 300) ** 0.5
     assert width(estimate_mean(model, table[400:])).item() == pytest.approx(expected, rel=0.15)
+    for by in table["a"].to_numpy(), "other":
+        with pytest.raises(ValueError, match=r"too many copies.*as a column, fit again"):
+            estimate_mean(model, table.assign(other=table["a"]), by=by)
+    assert holds(estimate_mean(model, table, by="a"), truth.groupby(table["a"]).mean()).all()
 
 
 def test_class_weight_changes_no_count(shop, of_plans):

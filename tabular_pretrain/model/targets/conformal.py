@@ -85,5 +85,6 @@ class ConformalScores(Part, kind="misses"):
                 had += f", whose unequal weights make them worth only {self.n_effective}"
             raise ValueError(
                 f"{asked} needs at least {n_needed} held-out labels, but the fit had {had}. "
-                f"Ask for {instead}, or fit with more labels or more folds in cv."
+                f"Ask for {instead}, or fit with more labels. If the fit held out only some of "
+                "its labels, cv=5 holds out all."
             )

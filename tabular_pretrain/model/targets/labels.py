@@ -77,7 +77,10 @@ def class_positions(labels: pd.Series | np.ndarray, classes: np.ndarray) -> np.n
     for name in (name for name in names if name not in known):
         is_fraction = isinstance(name, float) and name % 1 and classes.dtype != object
         if is_fraction or isinstance(name, str) != isinstance(example, str):
-            raise ValueError(f"y holds {name!r}, but the classes are such as {example!r}.")
+            raise ValueError(
+                f"y holds {name!r}, but the classes are such as {example!r}. Spell the labels as "
+                "the model's classes_ does."
+            )
     return np.array([known.get(name, -1) for name in names])[codes]
 
 
