@@ -17,11 +17,12 @@ from ..support.warning import warn_the_caller
 from ..tables.rows import Rows
 from .budget import Budget
 from .ensemble import Ensemble
+from .recurring_rows import with_recurring_labels
 from .settings import StudentSettings
 from .student_net import StudentNet
 from .teachers import TRAINING_ONLY
 from .training_set import FeatureRows
-from .transfer_set import Masking, make_transfer_set, mask_rows, with_recurring_labels
+from .transfer_set import Masking, make_transfer_set, mask_rows
 
 _N_THRESHOLDS = 64  # a few for each column that the trees split often
 # The output layer is solved on at most this many rows, which is a few for each of its inputs.
@@ -81,8 +82,7 @@ def train_student(ensemble: Ensemble, settings: StudentSettings, budget: Budget)
     test_labels = ensemble.soft_labels(transfer.test_rows, deadline)
     n_rows = len(soft_labels)  # fewer than were made, if time ran out
     transfer = transfer._replace(rows=transfer.rows[:n_rows], is_real=transfer.is_real[:n_rows])
-    if data.folds.are_copies and not len(data.pool):  # a pool would have shown if new rows recur
-        soft_labels = with_recurring_labels(transfer.rows, soft_labels, data)
+    soft_labels = with_recurring_labels(transfer.rows, soft_labels, ensemble)
 
     masking, imputer, masked_rows = Masking.from_net(data.encoder.net), data.imputer, None
     addition = ensemble.training_only_scores

@@ -97,22 +97,6 @@ def draw_donors(
     )
 
 
-def with_recurring_labels(rows: Rows, soft_labels: np.ndarray, data: TrainingSet) -> np.ndarray:
-    """Average each row's soft label with the labels of the training rows that equal it.
-
-    Equal rows are held out together, so the blend cannot learn that remembering them pays. If
-    their labels always agree, they may come from oversampling or a join, and nothing is changed.
-    """
-    known, weights = data.labeled.values[data.train], data.weights[data.train, None]
-    _, numbers = np.unique(np.r_[known, rows.values], axis=0, return_inverse=True)
-    of_known, of_rows = np.split(numbers.ravel(), [len(known)])
-    if pd.Series(data.target.y[data.train]).groupby(of_known).nunique().max() == 1:
-        return soft_labels
-    totals = np.zeros((len(numbers), 1 + soft_labels.shape[1]), soft_labels.dtype)
-    np.add.at(totals, of_known, np.c_[weights, weights * data.target.soft_labels[data.train]])
-    return (soft_labels + totals[of_rows, 1:]) / (1 + totals[of_rows, :1])
-
-
 def mask_rows(
     transfer: TransferSet, n_rows: int, masking: Masking, imputer: Imputer
 ) -> tuple[np.ndarray, Rows]:

@@ -11,7 +11,7 @@ from tabular_pretrain.nets import MCLNet
 
 
 @pytest.mark.parametrize(
-    ("n_columns", "width", "n_steps"), [(5, 96, 87), (40, 160, 309), (300, 256, 1000)]
+    ("n_columns", "width", "n_steps"), [(5, 96, 87), (150, 160, 309), (300, 256, 1000)]
 )
 def test_the_layers_and_the_steps_follow_the_tables_width(rng, n_columns, width, n_steps):
     rows = rng.normal(size=(1300, n_columns)).astype(np.float32)

@@ -31,7 +31,7 @@ from .schedule import StepSchedule
 AUTO_MAX_STEPS = 1000  # for max_steps="auto"; they take a few seconds
 # After this many passes over a small table, the net would only memorise it.
 _AUTO_MAX_PASSES = 200
-# With hidden_layer_sizes="auto", a layer has about four units for each slot, within these limits.
+# With hidden_layer_sizes="auto", a layer has about one unit for each slot, within these limits.
 AUTO_WIDTHS = 96, 256
 
 
@@ -94,7 +94,7 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
         if not isinstance(self.hidden_layer_sizes, str):
             return self.hidden_layer_sizes
         n_slots = len(self.layout.names) if self.layout else self.n_features_in_
-        return (int(np.clip(32 * (n_slots // 8), *AUTO_WIDTHS)),) * 2
+        return (int(np.clip(32 * math.ceil(n_slots / 32), *AUTO_WIDTHS)),) * 2
 
     def make_encoder(self) -> EncoderLike | None:
         """Return what builds the encoder, or None for the plain MLP."""
