@@ -82,10 +82,10 @@ def mixup(task, n_passes=50, **changes):
     return predictor_scores(ContrastiveMixupClassifier, task, **parameters)
 
 
-def mixup_by_hand(task, fine_tune, n_pool_rows=None, **changes):
+def mixup_by_hand(task, fine_tune, n_pool_rows=None):
     """Train the recipe's predictor in ways that `ContrastiveMixupClassifier` does not offer."""
     parameters = MIXUP_RECIPE | {"max_steps": n_steps_in(50, task), "random_state": task.seed}
-    transformer = ContrastiveMixupTransformer(**parameters | changes).fit(task.X, task.y, task.pool)
+    transformer = ContrastiveMixupTransformer(**parameters).fit(task.X, task.y, task.pool)
     encoder, guessed = transformer._fitted, transformer.pseudo_labels_.cat.codes.to_numpy()
     used = np.flatnonzero(guessed >= 0)[:n_pool_rows]
     classes = np.r_[transformer.classes_.searchsorted(task.y), guessed[used]]
@@ -175,6 +175,5 @@ CHANGES = {
     "Whole pool": partial(mixup_by_hand, fine_tune=False),
     "Fine-tuned encoder and whole pool": partial(mixup_by_hand, fine_tune=True),
     "5 passes": partial(mixup, n_passes=5),
-    "Masked views": partial(mixup, mask_probability=0.3),
 }
 CHANGE_ROWS = {name: (method, (NONE, NONE)) for name, method in CHANGES.items()}

@@ -54,6 +54,7 @@ def as_markdown(results: pd.DataFrame, rows: dict, tables: tuple[str, ...]) -> s
 def main(argv=None) -> None:
     parser = make_parser(__doc__, n_seeds=3)
     parser.add_argument("--parts", nargs="+", choices=[*PARTS, "cube"], default=[*PARTS, "cube"])
+    parser.add_argument("--methods", nargs="+", help="the rows to run, by name; all by default")
     args = parser.parse_args(argv)
     for part in args.parts:
         print(f"\n## {part}\n", flush=True)
@@ -61,6 +62,9 @@ def main(argv=None) -> None:
             cube.run(args, copies=(1, 2, 3, 4))
             continue
         rows, tables, _ = PARTS[part]
+        rows = {name: row for name, row in rows.items() if name in (args.methods or rows)}
+        if not rows:
+            continue
         cases = [
             {"table": table, "seed": seed, "method": method}
             for table in tables
