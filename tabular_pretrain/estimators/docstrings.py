@@ -74,8 +74,8 @@ max_time : float or None
 {running}""",
     "fine_tuning": """\
 transformer : one of this library's transformers, a FrozenEstimator of one, or None
-    What pretrains the encoder. None is `MCLTransformer(batch_size=96, tol=1.2,
-    reconstruction_weight=5)`, with batches of 128 rows for a table of 128 columns or more. It is
+    What pretrains the encoder. None is `MCLTransformer(hidden_layer_sizes="auto", batch_size=96,
+    tol=1.2, reconstruction_weight=5)`, with batches of 128 rows from 128 columns on. It is
     cloned, and its `passthrough` and `fine_tune` are ignored. The student is masked as it is.
     Unless it sets its own, it takes this estimator's settings for columns and text, `precision`,
     `device`, `memory`, `random_state` and `verbose`. A frozen one is used as it is, and is never
@@ -93,12 +93,12 @@ categorical_features : list of names, positions or bools, or None
 {text}
 {training_only}
 learning_rate : float
-    AdamW's peak learning rate in fine-tuning.
+    The peak learning rate in fine-tuning.
 batch_size : int
     The number of rows in a step of fine-tuning.
 max_steps : "auto" or int
     The steps of fine-tuning. "auto" goes on while the network is still clearly nearing its
-    teachers. With 400 labels that takes 400 to 1,600 steps, or up to 6,000 with `max_time`.
+    teachers. With 400 labels that takes 200 to 1,600 steps, or up to 6,000 with `max_time`.
 max_time : float or None
     The seconds for the whole fit. To keep to them, a large pool is sampled, teachers are left out,
     and fewer steps are taken. Such a fit cannot be repeated exactly. Time to spare goes into
@@ -144,8 +144,9 @@ held_out_predictions_ : ndarray of shape (n_labeled, n_classes), or a regressor'
     its label. If the network's own predictions score worse, those are given instead. A row that
     was not held out has NaN. They reveal the labels, so neither `save` nor pickle keeps them.
 held_out_scores_ : DataFrame
-    The `score` of those predictions by three metrics, from `low` to `high` with 95% confidence,
-    beside that of a `constant_guess`. They hold for rows that are `is_like_labeled`.
+    The `score` of those predictions by each metric, from `low` to `high` with 95% confidence,
+    beside that of a `constant_guess`. They hold for rows that are `is_like_labeled`. A classifier's
+    `average_precision` is that of the rarer of two classes, or the mean over more classes.
 share_like_labeled_ : float
     The share of such rows in a sample of the pool, or NaN without a pool.
 training_only_gain_ : float
@@ -202,9 +203,10 @@ numeric_encoding : {"auto", "standard", "piecewise"}
     piecewise-linear quantile bins. "auto" adds fewer on wide tables, and none past 256 columns.
 encoder : torch module, callable or None
     Your own encoder: a module, which is copied, or a function from the input width to one.
-hidden_layer_sizes : tuple of int
+hidden_layer_sizes : tuple of int, or "auto"
     The widths of the built-in encoder's layers, of which the last is the embedding. They are
-    ignored with an `encoder`.
+    ignored with an `encoder`. "auto" gives two layers of 96 to 256 units, by the table's width.
+    On a narrow table it also shortens the pretraining, unless `max_steps` or `max_time` is set.
 learning_rate : float
     AdamW's peak learning rate.
 batch_size : int

@@ -27,6 +27,7 @@ from ..tables.hashing import cell_hashes
 from ..tables.labels import class_codes
 from ..tables.rows import Rows
 from ..tables.seen_rows import SeenRows
+from ..tables.source import Source
 
 
 class Described(NamedTuple):
@@ -61,6 +62,11 @@ class AnyModel:
         names = getattr(estimator, "feature_names_in_", None)
         self.columns = None if names is None else list(names)
 
+    @property
+    def has_probabilities(self) -> bool:
+        estimator = self.estimator
+        return getattr(estimator, "can_predict_proba", hasattr(estimator, "predict_proba"))
+
     def answer(self, rows: Any) -> tuple[Answers, np.ndarray]:
         """Return the answers for a block of rows, and which of them are like the labelled ones."""
         estimator, rows = self.estimator, self._selected(rows)
@@ -68,7 +74,7 @@ class AnyModel:
             means = np.asarray(estimator.predict(rows), np.float64)
             means = means.reshape(len(means), -1)
             picks = confidence = np.zeros(len(means), int)
-        elif getattr(estimator, "can_predict_proba", hasattr(estimator, "predict_proba")):
+        elif self.has_probabilities:
             means = np.asarray(estimator.predict_proba(rows), np.float64)
             picks, confidence = means.argmax(axis=1), means.max(axis=1)
         else:
@@ -79,6 +85,11 @@ class AnyModel:
         if not np.isfinite(means).all():
             raise ValueError(f"This {self.name} predicts NaN or infinity for some rows of X.")
         return Answers(means, means, picks, confidence), np.ones(len(means), bool)
+
+    def probabilities_at(self, source: Source, positions: np.ndarray) -> np.ndarray:
+        """Return a classifier's probabilities for the rows at `positions`, in that order."""
+        ordered, places = np.unique(positions, return_inverse=True)
+        return np.vstack([self.answer(x)[0].outputs for _, x in source.blocks(ordered)])[places]
 
     def describe(self, blocks: list[Any]) -> Described:
         """Describe the rows of some blocks, one block after another."""

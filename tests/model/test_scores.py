@@ -8,7 +8,6 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from tabular_pretrain import PretrainedRegressor
 from tabular_pretrain.model.targets.conformal import ConformalScores
-from tabular_pretrain.model.targets.residual_scale import ResidualScale
 from tabular_pretrain.model.targets.scores import (
     ScoringRows,
     area_under_roc,
@@ -29,10 +28,13 @@ def test_the_scores_of_classes_are_scikit_learns(n_classes):
     chances = rng.dirichlet(np.ones(n_classes), 20)[rng.integers(20, size=90)]  # with ties
     y, weights = rng.integers(n_classes, size=90), rng.uniform(0.5, 2, 90)
     of_positive = chances[:, 1] if n_classes == 2 else chances
+    scored = np.bincount(y, weights).argmin() if n_classes == 2 else slice(None)
+    is_member = np.eye(n_classes)[y][:, scored]
     expected = [
         metrics.accuracy_score(y, chances.argmax(1), sample_weight=weights),
         metrics.log_loss(y, chances, sample_weight=weights),
         metrics.roc_auc_score(y, of_positive, multi_class="ovr", sample_weight=weights),
+        metrics.average_precision_score(is_member, chances[:, scored], sample_weight=weights),
     ]
     scores, low, high, guess = np.array(
         [*score_classes(chances, y, independent(weights)).values()]
@@ -41,6 +43,7 @@ def test_the_scores_of_classes_are_scikit_learns(n_classes):
     assert ((low < scores) & (scores < high)).all()
     shares = np.tile(np.bincount(y, weights) / weights.sum(), (90, 1))
     assert guess[1] == pytest.approx(metrics.log_loss(y, shares, sample_weight=weights))
+    assert guess[3] == pytest.approx(shares[0, scored].mean())
 
 
 def test_the_scores_of_quantities_are_too_and_groups_widen_their_intervals():
@@ -68,6 +71,7 @@ def test_rows_that_are_all_right_leave_room_for_errors():
     scores = score_classes(np.eye(2)[classes], classes, independent(np.ones(100)))
     assert scores["accuracy"][1] == pytest.approx(0.963, abs=1e-3)
     assert scores["log_loss"][:3].tolist() == [0, 0, 0.12]
+    assert scores["average_precision"][:2] == pytest.approx([1, wilson(1, 50)[0]])
 
 
 def test_wilsons_interval_is_scipys():
@@ -77,23 +81,8 @@ def test_wilsons_interval_is_scipys():
 
 def test_a_bound_is_the_conformal_rank():
     residuals = ConformalScores.fit(np.arange(99.0, 0, -1), np.full(99, 7.0))
-    assert (residuals.bound(0.9), residuals.bound(0.905), residuals.bounds(0.9)) == (
-        90,
-        91,
-        (5, 95),
-    )
-
-
-def test_a_rows_scale_does_not_see_its_own_residual():
-    rng = np.random.default_rng(0)
-    units, scores, residuals = (
-        rng.normal(size=(80, 60)),
-        rng.normal(size=(80, 1)),
-        rng.normal(size=80),
-    )
-    scale, left_out = ResidualScale.fit(units, scores, residuals)
-    seen, unseen = (np.corrcoef(x, abs(residuals))[0, 1] for x in (scale(units, scores), left_out))
-    assert unseen < 0.1 < 0.4 < seen
+    assert (residuals.bound(0.9), residuals.bound(0.905)) == (90, 91)
+    assert [residuals.quantile(x) for x in (0.045, 0.05, 0.5, 0.95, 0.955)] == [4, 5, 50, 95, 96]
 
 
 def test_an_area_compares_the_pairs_of_each_model(rng):
