@@ -59,7 +59,8 @@ def test_polars_stays_polars():
 
 
 @pytest.mark.parametrize(
-    ("y", "message"), [([None] * 4, "None of the 4 rows"), ([1, 0], "2 labels, but X has 4 rows")]
+    ("y", "message"),
+    [([None] * 4, "None of the 4 rows"), ([1, 0], "2 labels, but X has 4 rows.*NaN where")],
 )
 def test_unusable_labels_are_refused(y, message):
     with pytest.raises(ValueError, match=message):

@@ -96,7 +96,10 @@ def as_labels(y: Vector, rows: RowOrder, name: str = "y") -> pd.Series:
             array = array.astype(object)
         y = pd.Series(array.ravel()).infer_objects()
     if len(y) != rows.n_rows:
-        raise ValueError(f"{name} has {len(y)} labels, but {rows.name} has {rows.n_rows} rows.")
+        raise ValueError(
+            f"{name} has {len(y)} labels, but {rows.name} has {rows.n_rows} rows. Give each row an "
+            "entry, and make it NaN where the label is unknown."
+        )
     return y
 
 

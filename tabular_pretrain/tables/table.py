@@ -229,7 +229,8 @@ def _align_pool(
     try:
         frame = schema.align(pool, "X_unlabeled", estimator_name)
     except ColumnMismatchError as error:
-        raise ValueError(f"{error}{REMEDIES}") from None
+        remedy = "Give both tables the same columns, and leave the label out of them."
+        raise ValueError(f"{error} {remedy}{REMEDIES}") from None
     compare_forms(X, frame)
     return frame
 

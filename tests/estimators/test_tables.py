@@ -46,7 +46,7 @@ def test_columns_are_matched_by_name_and_extra_ones_ignored(X, pool, quick, name
 
 def test_missing_and_repeated_columns_are_named(X, pool, quick):
     mcl = MCLTransformer(**quick)
-    with pytest.raises(ValueError, match=r"X_unlabeled lacks columns .*\['job'\]"):
+    with pytest.raises(ValueError, match=r"X_unlabeled lacks columns .*\['job'\].*label out"):
         mcl.fit(X, X_unlabeled=pool.drop(columns="job"))
     with pytest.raises(ValueError, match=r"X lacks columns .*\['age'\]"):
         mcl.fit(X).transform(X.drop(columns="age"))
