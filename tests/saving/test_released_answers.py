@@ -15,7 +15,14 @@ import pytest
 from tests.saving.write_answers import EXPORTED, ask, assert_same, hard_rows, load
 
 HERE = Path(__file__).parent
-FOLDERS = ["format1_every_kind", "format2", "format2_text", "format2_release", "format3_intervals"]
+FOLDERS = [
+    "format1_every_kind",
+    "format2",
+    "format2_text",
+    "format2_release",
+    "format3_intervals",
+    "format4",
+]
 MODELS = [
     f"{name}/{file.stem}" for name in FOLDERS for file in sorted((HERE / name).glob("*.model"))
 ]
