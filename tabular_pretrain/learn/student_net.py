@@ -97,9 +97,10 @@ class StudentNet(EncoderNet, kind="student_net"):
 
     def make_schedule(self, rows: np.ndarray, y: np.ndarray | None) -> StepSchedule:
         tol = None if self.least_steps is None else self.tol
-        schedule = StepSchedule(
-            self.n_steps_for(rows, y), self.max_time, tol, self.least_steps or 0
-        )
+        least = self.least_steps or 0
+        if any(each.ndim == 2 and not suits_muon(each) for each in self.module_.parameters()):
+            least *= 2  # AdamW is half as quick
+        schedule = StepSchedule(self.n_steps_for(rows, y), self.max_time, tol, least)
         # Noisy labels give a smooth blend, and short epochs show early that it has been copied.
         schedule.steps_per_epoch = math.ceil(schedule.steps_per_epoch / 2)
         return schedule
