@@ -31,8 +31,8 @@ SHORT_FITS = """
 from tabular_pretrain.learn import budget
 from tabular_pretrain.pretrain.nets import encoder_net, pretraining
 
-encoder_net.EncoderNet.n_steps_for = lambda *args: 60
-pretraining._MOST_STRETCH, budget._TRANSFER_ROWS = 1, 2000
+encoder_net.EncoderNet.n_steps_for = lambda *args: 100
+pretraining._MOST_STRETCH, budget._TRANSFER_ROWS = 1, 3000
 """
 
 

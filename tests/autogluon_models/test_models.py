@@ -32,15 +32,17 @@ pytestmark = pytest.mark.usefixtures("short_searches")
 
 # AMCLModel differs from MCLModel only in its transformer, and test_paths.py fits and refits it.
 @pytest.mark.parametrize(
-    ("cls", "problem_types"), [(MCLModel, None), (ContrastiveMixupModel, ["multiclass"])]
+    ("cls", "problem_types", "options"),
+    [
+        (MCLModel, ["binary", "multiclass", "regression"], {}),
+        # Its tables hold out two labels, which are too few for the quartiles that it would ask for.
+        (MCLModel, ["quantile"], {"init_args": {"quantile_levels": [0.4, 0.5, 0.6]}, "bag": False}),
+        (ContrastiveMixupModel, ["multiclass"], {}),
+    ],
 )
-def test_autogluons_own_checks(cls, problem_types, brief, tmp_path, monkeypatch):
+def test_autogluons_own_checks(cls, problem_types, options, brief, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    # Its tables hold out two labels, which are too few for the quartiles that it would ask for.
-    levels = {"quantile_levels": [0.4, 0.5, 0.6]}
-    FitHelper.verify_model(
-        model_cls=cls, model_hyperparameters=brief, problem_types=problem_types, init_args=levels
-    )
+    FitHelper.verify_model(cls, brief, problem_types=problem_types, **options)
 
 
 def test_the_estimator_gets_what_autogluon_grants(fit, brief, labeled, n_cores, monkeypatch):

@@ -12,7 +12,6 @@ from tabular_pretrain import (
     PretrainedRegressor,
     load,
 )
-from tabular_pretrain.learn import budget
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
@@ -35,7 +34,7 @@ def test_a_refit_keeps_the_encoder_and_nothing_else(cls, brief, X, y, pool, pret
 def test_a_refit_takes_fewer_automatic_steps_and_new_classes(brief, X, y):
     model = PretrainedClassifier(**brief, warm_start=True).fit(X, y)
     model.set_params(max_steps="auto", batch_size=8).fit(X[:12], X["job"][:12])
-    assert model.n_steps_ == budget.default_student_steps(12) // 6
+    assert model.n_steps_ == 10  # a sixth of the usual 60
     assert model.classes_.tolist() == ["cook", "nurse", "pilot"]
 
 
