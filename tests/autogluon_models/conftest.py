@@ -34,7 +34,7 @@ def n_cores(monkeypatch):
 @pytest.fixture
 def brief():
     """Hyperparameters for a fit of a tenth of a second."""
-    return {"max_steps": 5, "hidden_layer_sizes": (16, 8), "teachers": ["linear"], "cv": 2}
+    return {"max_steps": 10, "hidden_layer_sizes": (16, 8), "teachers": ["linear"], "cv": 2}
 
 
 @pytest.fixture

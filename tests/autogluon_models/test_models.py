@@ -93,7 +93,7 @@ def test_a_prefix_names_one_stage(fit, brief, estimators):
     settings = {"pretraining__max_steps": 3, "mixup__max_steps": 4, "mask_probability": 0.5}
     (model,) = estimators(fit(hyperparameters={ContrastiveMixupModel: settings | brief}))
     mixup, mcl = model.transformer_, model.transformer_.pretrained
-    assert (mcl.n_steps_, mixup.n_steps_, model.n_steps_) == (3, 4, 5)
+    assert (mcl.n_steps_, mixup.n_steps_, model.n_steps_) == (3, 4, 10)
     assert mcl.mask_probability == mixup.mask_probability == 0.5
 
 
@@ -114,7 +114,7 @@ def test_a_bad_hyperparameter_is_named(fit, settings):
 def test_the_log_says_which_rows_were_used(fit, pool, n_rows, words, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("autogluon"), "propagate", True)
     fit({"verbosity": 2}, unlabeled_data=pool[:n_rows] if n_rows else None)
-    assert f"Pretrained for 5 steps on {words}." in caplog.text
+    assert f"Pretrained for 10 steps on {words}." in caplog.text
 
 
 def test_the_memory_estimate_counts_the_pool(X, y, pool, tmp_path):
