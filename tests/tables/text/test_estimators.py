@@ -73,7 +73,7 @@ def test_a_parquet_pool_and_its_embedding(tickets, quick, tmp_path):
 
 def test_chosen_rows_cover_the_topics_of_a_text(tickets, quick):
     model, shares = PretrainedClassifier(transformer=MCLTransformer(**quick)), []
-    for seed in range(5):  # one batch of ten may well have none
+    for seed in range(10):  # one batch of ten may well have none
         X, topics = tickets(400, seed)
         is_kept = (topics == "bill") | (np.arange(400) < 40)
         X, topics = X[["body"]][is_kept], topics[is_kept]
