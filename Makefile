@@ -27,7 +27,7 @@ test-oldest: CORE_TESTS += $(addprefix tests/,inspection/test_displays.py onnx_e
 LEFT_OUT := AMCL or DAE or VIME or mixup or Regressor or improves or parallel or bad_parameter \
 	or ordinary_batches or one_cell_in_a_hundred or they_give or (messy and MCL) or drawn_rows
 # But every net is trained, older files are saved again, and pandas reads odd dates and times.
-KEPT := apples_gpu or (they_give and True and (every_kind or format3)) \
+KEPT := apples_gpu or (they_give and True and (every_kind or format3 or format4)) \
 	or (one_cell_in_a_hundred and (iso and dates or timedeltas))
 
 .PHONY: demo docs test test-oldest test-pandas3 lint

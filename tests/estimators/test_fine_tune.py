@@ -28,7 +28,7 @@ def short_fine_tuning(monkeypatch):
     monkeypatch.setattr(
         teachers, "TEACHERS", {x: teachers.TEACHERS[x] for x in ("linear", "forest")}
     )
-    monkeypatch.setattr(budget, "_student_steps_and_rows", lambda *_: (60, 60, 1200))
+    monkeypatch.setattr(budget, "_student_steps_and_rows", lambda *_: (100, 100, 2000))
 
 
 @pytest.fixture
