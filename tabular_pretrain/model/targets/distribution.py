@@ -16,7 +16,7 @@ from .conformal import ConformalScores
 from .residual_shape import ResidualShape, RowShapes
 from .scale import QuantityScale
 from .scores import ScoringRows
-from .statistics import constant, quantiles, ramps
+from .statistics import clipped, constant, quantiles, ramps
 
 _KNOTS = (0.01, 0.2, 0.4, 0.6, 0.8, 0.99)  # the quantiles of the raw score at which a line bends
 _SCORE_TO_UNITS = 3.0  # the prediction itself is the likeliest sign, so it is penalised less
@@ -104,7 +104,7 @@ class Distribution(Part, kind="distribution"):
         scoring: ScoringRows,
     ) -> tuple[Self, np.ndarray]:
         """Fit on the `held_out` positions of the labels. Also return those rows' ranks, (n,)."""
-        y, scores, weights = labels[held_out], _clipped(rows.scores, scale.limits), scoring.weights
+        y, scores, weights = labels[held_out], clipped(rows.scores, scale.limits), scoring.weights
         residuals = scale.exact(y) - scores.numpy()[:, 0]
         knots = np.unique(np.quantile(scores.numpy(), _KNOTS))
         usual_error = max(float(np.abs(residuals).mean()), 1e-3)
@@ -156,7 +156,7 @@ class Distribution(Part, kind="distribution"):
     def _quantiles(
         self, rows: RowFacts, ranks: np.ndarray, levels: np.ndarray, scale: QuantityScale
     ) -> Tensor:
-        scores, places = _clipped(rows.scores, scale.limits), scale.exact(self.common.values)
+        scores, places = clipped(rows.scores, scale.limits), scale.exact(self.common.values)
         lines = self.shape.lines(_row_features(rows.units, scores, self.knots))
         shapes = self.shape.of_rows(lines, rows.widening, rows.novelty)
         if len(places):
@@ -165,14 +165,14 @@ class Distribution(Part, kind="distribution"):
             found = self._of_mixture(constant(ranks), scores, shapes, chances, constant(places))
         else:
             found = scores + shapes.restore(self._residual_at(constant(ranks)))
-        found = _clipped(found, self.ends)
+        found = clipped(found, self.ends)
         # An extrapolation may stop short or be wrong. So there the ends of a 90% interval also move
         # out by the labels' deviation, and by the score's distance from their mean.
         found = found + rows.novelty * (1 + scores.abs()) * constant(ndtri(levels) / ndtri(0.95))
         values = scale.inverse(found)
         for place, value in zip(places, self.common.values, strict=True):
             values = torch.where(found == constant(place), constant(value), values)
-        values = _clipped(values.round() if self.is_whole else values, self.limits)
+        values = clipped(values.round() if self.is_whole else values, self.limits)
         return values + 0.0  # which turns -0.0 into 0.0
 
     def _of_mixture(
@@ -197,14 +197,10 @@ class Distribution(Part, kind="distribution"):
 
     def _residual_at(self, shares: Tensor) -> Tensor:
         """Undo `_share_below`."""
-        positions = _clipped(shares, (0, 1)) * _N_STEPS
+        positions = clipped(shares, (0, 1)) * _N_STEPS
         steps = positions.long().clamp(0, _N_STEPS)  # a graph has NaN in a row that it refuses
         rises = np.r_[np.diff(self.residuals), 0]
         return constant(self.residuals)[steps] + (positions - steps) * constant(rises)[steps]
-
-
-def _clipped(values: Tensor, limits: tuple[float, float]) -> Tensor:
-    return values.maximum(constant(limits[0])).minimum(constant(limits[1]))
 
 
 def _score_features(scores: Tensor, knots: np.ndarray, usual_error: float) -> Tensor:

@@ -9,7 +9,7 @@ from sklearn.linear_model import RidgeCV
 from torch import Tensor
 
 from ...support.parts import Key, Part
-from .statistics import constant
+from .statistics import clipped, constant
 
 _FEWEST_ROWS = 50  # with fewer, one shape for all rows is as good
 _PENALTIES = np.logspace(-1, 2.5, 8)  # the ridge's candidates, which are multiplied by the rows
@@ -89,7 +89,7 @@ class ResidualShape(Part, kind="residual_shape"):
     def of_rows(self, lines: Tensor, widening: Tensor, novelty: Tensor) -> RowShapes:
         """Return the rows' shapes. At a novelty of 1, their errors are twice as large."""
         root = lines[:, :1].maximum(constant(_LEAST_ROOT))
-        skew = lines[:, 1:].maximum(constant(-_MOST_SKEW)).minimum(constant(_MOST_SKEW))
+        skew = clipped(lines[:, 1:], (-_MOST_SKEW, _MOST_SKEW))
         sizes = (root * torch.cat([1 - skew, 1 + skew], 1)).square()
         # The error that missing values cause is independent, and turns a size of 1 into `widening`.
         stretches = (1 + (widening.square() - 1) / sizes.square()).sqrt() * (1 + novelty)

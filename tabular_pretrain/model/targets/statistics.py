@@ -34,7 +34,12 @@ def constant(values: np.ndarray | float) -> Tensor:
     return torch.tensor(np.asarray(values, np.float64))
 
 
+def clipped(values: Tensor, limits: tuple[float, float]) -> Tensor:
+    """Return the values within the limits, which stay float64 in an exported graph."""
+    return values.maximum(constant(limits[0])).minimum(constant(limits[1]))
+
+
 def ramps(values: Tensor, knots: np.ndarray) -> Tensor:
     """Return how far each value has come from each knot to the next, from 0 to 1, on a new axis."""
     shares = (values[..., None] - constant(knots[:-1])) / constant(np.diff(knots).clip(1e-12))
-    return shares.maximum(constant(0)).minimum(constant(1))
+    return clipped(shares, (0, 1))
