@@ -11,6 +11,7 @@ from sklearn.datasets import load_diabetes, load_digits
 from benchmarks import (
     accuracy,
     alarms,
+    fit_time,
     labeling,
     labeling_job,
     masks,
@@ -150,6 +151,14 @@ def test_tabarena_scores_its_first_fold_against_the_published(folder_of, tmp_pat
     (error,) = pd.read_json(tmp_path / "tabarena.json")["error"]
     assert error == pytest.approx(1000, rel=0.02)
     assert f"{error / tabarena.PUBLISHED['wine_quality'][0]:.3f}" in capsys.readouterr().out
+
+
+def test_fit_times_are_summed_up_as_ratios(on_digits, tmp_path, monkeypatch, capsys):
+    ticks = iter([0, 9, 0, 2, 0, 6, 0, 4])  # the first fit, CatBoost, one thread and two
+    monkeypatch.setattr(fit_time, "perf_counter", lambda: next(ticks))
+    monkeypatch.setattr(fit_time, "catboost", lambda task: None)
+    fit_time.main(on_digits)
+    assert capsys.readouterr().out.split()[-5:] == ["2.0", "6.0", "4.0", "3.0", "1.5"]
 
 
 def test_the_serving_benchmark_spoils_its_rows(pool, quick):
