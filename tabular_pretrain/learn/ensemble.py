@@ -50,10 +50,15 @@ class Ensemble:
     blend: Blend
 
     @cached_property
+    def held_out_scores(self) -> np.ndarray:
+        """Return the blend's raw scores for `Folds.held_out`, on which it was tuned."""
+        return self.blend(self.out_of_fold)
+
+    @cached_property
     def target(self) -> Target:
         """Return the target with its link calibrated on the blend's out-of-fold scores."""
-        scores, held_out = self.blend(self.out_of_fold), self.data.folds.held_out
-        return self.data.target.calibrated(held_out, scores, self.held_out_weights)
+        held_out = self.data.folds.held_out
+        return self.data.target.calibrated(held_out, self.held_out_scores, self.held_out_weights)
 
     @property
     def weights(self) -> pd.Series:
@@ -84,7 +89,7 @@ class Ensemble:
     @property
     def loss(self) -> float:
         """Return the blend's mean loss on the held-out rows."""
-        return self.loss_of(self.blend(self.out_of_fold))
+        return self.loss_of(self.held_out_scores)
 
     def loss_of(self, scores: np.ndarray) -> float:
         """Return the mean loss of these raw scores for the held-out rows."""

@@ -57,19 +57,17 @@ def evaluate(
         else:
             student_test = trained.test_labels, trained.scores(trained.test_rows)
 
-    predictions, held_out, held_out_target = (
-        target.predictions(scores),
-        data.labeled[rows],
-        target[rows],
-    )
-    metrics = held_out_target.metrics(predictions, scoring)
+    predictions, held_out = target.predictions(scores), data.labeled[rows]
+    metrics = target[rows].metrics(predictions, scoring)
     widening = missing_cost.widening(held_out.missing) if missing_cost else np.ones(len(rows))
+
     # Whoever has a row can compute the model's own scores for it, and look up what they led to.
     are_own = target.is_categorical and scores is not of_teachers
     blurred = scores if target.is_categorical else scores + _BLUR * (scores - of_teachers)
     facts = RowFacts.of(held_out.units.numpy(), blurred, np.zeros(len(rows)), widening)
     conformal, distribution = target.conformal_scores(rows, facts, scoring)
-    by_class = held_out_target.conformal_scores_by_class(predictions, folds.weights[rows])
+    by_class = target[rows].conformal_scores_by_class(predictions, folds.weights[rows])
+
     record = _record(ensemble, labels, rows, predictions, target.predictions(of_teachers))
     summaries = []
     if len(rows):
@@ -107,7 +105,7 @@ def measure_missing_cost(trained: TrainedStudent, ensemble: Ensemble) -> Missing
     data, target, imputer = ensemble.data, ensemble.data.target, ensemble.data.imputer
     if imputer is None:
         return None
-    out_of_fold = target.to_soft_labels(ensemble.blend(ensemble.out_of_fold))
+    out_of_fold = target.to_soft_labels(ensemble.held_out_scores)
     errors = np.abs(out_of_fold - target.soft_labels[data.folds.held_out]).sum(axis=1)
     usual_error = max(float(errors.mean()), 1e-3) if len(errors) else 1.0
 
@@ -168,7 +166,7 @@ def _add_unlearnable_rows(
     pairs = np.c_[folds.split_numbers, folds.blend_folds]
     models = np.r_[np.unique(pairs, axis=0, return_inverse=True)[1].ravel(), -1 - others]
     rows, kept = np.unique(np.r_[folds.held_out, others], return_index=True)
-    groups = _groups_of(folds)[rows] if folds.groups is not None else np.arange(len(rows))
+    groups = np.arange(len(rows)) if folds.groups is None else folds.groups[rows]
     n_copies = len(rows) / len(np.unique(groups)) if folds.are_copies else 1.0
     given = _first_split_of(folds)[rows] if folds.are_given else None
     return rows, scores[kept], ScoringRows(weights[kept], groups, models[kept], n_copies, given)
@@ -182,11 +180,8 @@ def _record(
     of_teachers: np.ndarray,
 ) -> LabeledRecord:
     """Return the record of every label that was passed, given the predictions for `held_out`."""
-    folds, used, n_labels = (
-        ensemble.data.folds,
-        np.flatnonzero(labels.has_weight),
-        len(labels.has_weight),
-    )
+    folds, n_labels = ensemble.data.folds, len(labels.has_weight)
+    used = np.flatnonzero(labels.has_weight)
     return LabeledRecord(
         predictions=_scattered(predictions, used[held_out], n_labels, np.nan),
         teacher_predictions=_scattered(of_teachers, used[held_out], n_labels, np.nan),

@@ -20,17 +20,18 @@ _NOTICEABLE_WIDENING = 1.1  # as a factor on a row's error
 
 def fit_label_support(
     ensemble: Ensemble, missing_cost: MissingCost | None
-) -> tuple[LabelSupport | None, np.ndarray | None, PoolCoverage]:
+) -> tuple[LabelSupport | None, PoolCoverage]:
     """Test whether the labelled rows are a fair sample of the pool, and find where they lie.
 
-    Return the label support, or None if the only columns are row counters; the mean of the labels,
-    if they are not a fair sample; and how much of the pool they cover.
+    Return the label support, or None if the only columns are row counters, and how much of the
+    pool the labelled rows cover.
     """
     data, target, layout = ensemble.data, ensemble.target, ensemble.data.encoder.layout
     labeled, pool = data.labeled, data.pool
     with data.limited_threads():
-        of_held_out = target.expected(target.predictions(ensemble.blend(ensemble.out_of_fold)))
+        of_held_out = target.expected(target.predictions(ensemble.held_out_scores))
         # The student is not asked, since its own errors would pass for a difference in the rows.
+        # `held_out_weights` ran this test too, but before there was a blend to ask.
         of_pool = target.expected(target.predictions(ensemble.scores(pool[:N_ROWS_COMPARED])))
         profile, verdict = compare_with_pool(data, of_held_out, of_pool)
         compared = variables_of_rows(pool[:N_ROWS_COMPARED], data.encoder.front_end)
@@ -58,7 +59,7 @@ def fit_label_support(
         fair_weightings=[each.is_fair for each in profile.verdicts(compared, of_pool)],
         differences="" if verdict.is_fair else _describe(verdict, labeled, others, ensemble),
     )
-    return support, None if verdict.is_fair else data.prior, coverage
+    return support, coverage
 
 
 def _idle_dates(front_end: FrontEnd, cost: MissingCost | None, verdict: Verdict) -> list[str]:

@@ -45,7 +45,7 @@ def learn(table: Table, labels: Labels, settings: Settings) -> Model:
 
     # What remains measures where the model can be trusted, and how far.
     missing_cost = measure_missing_cost(trained, ensemble)
-    support, biased_prior, coverage = fit_label_support(ensemble, missing_cost)
+    support, coverage = fit_label_support(ensemble, missing_cost)
     return Model(
         encoder=encoder,
         imputer=data.imputer,
@@ -53,7 +53,7 @@ def learn(table: Table, labels: Labels, settings: Settings) -> Model:
         word_effects=trained.word_effects,
         target=ensemble.target[:0],  # its classes or scale, and none of its labels
         support=support,
-        biased_prior=biased_prior,
+        biased_prior=data.prior if coverage.is_biased else None,
         missing_cost=missing_cost,
         evaluation=evaluate(trained, ensemble, labels, missing_cost),
         coverage=coverage,

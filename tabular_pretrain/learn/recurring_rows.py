@@ -31,7 +31,7 @@ def with_recurring_labels(rows: Rows, soft_labels: np.ndarray, ensemble: Ensembl
     totals = np.zeros((len(numbers), own.shape[1]))
     np.add.at(totals, of_known, own)
 
-    of_blend = target.to_soft_labels(ensemble.blend(ensemble.out_of_fold))
+    of_blend = target.to_soft_labels(ensemble.held_out_scores)
     of_equals = (totals[of_known] - own)[held_out]
 
     def loss(worth: float) -> float:

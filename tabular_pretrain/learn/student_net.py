@@ -92,13 +92,17 @@ class StudentNet(EncoderNet, kind="student_net"):
         end = width + self.module_.inputs.n_columns
         return y[:, :width], y[:, width:end], y[:, end:] if y.shape[1] > end else 0
 
+    def _uses_muon(self, weight: Tensor) -> bool:
+        """Return whether Muon trains this weight. A user's own encoder is left to AdamW."""
+        return suits_muon(weight) and has_only_default_layers(self.module_.encoder)
+
     def holds_out(self, n_rows: int) -> bool:
         return self.least_steps is not None and n_rows >= MIN_ROWS_TO_HOLD_OUT
 
     def make_schedule(self, rows: np.ndarray, y: np.ndarray | None) -> StepSchedule:
         tol = None if self.least_steps is None else self.tol
         least = self.least_steps or 0
-        if any(each.ndim == 2 and not suits_muon(each) for each in self.module_.parameters()):
+        if any(each.ndim == 2 and not self._uses_muon(each) for each in self.module_.parameters()):
             least *= 2  # AdamW is half as quick
         schedule = StepSchedule(self.n_steps_for(rows, y), self.max_time, tol, least)
         # Noisy labels give a smooth blend, and short epochs show early that it has been copied.
@@ -130,9 +134,8 @@ class StudentNet(EncoderNet, kind="student_net"):
         speed = _COLUMN_SCALE_SPEED * min(1, 64 / scales.numel()) ** 0.5
         weights = [each for each in self._head.parameters() if each is not scales]
         matrices: list[nn.Parameter] = []
-        is_built_in = has_only_default_layers(self.module_.encoder)
         for each in self.module_.parameters():
-            (matrices if is_built_in and suits_muon(each) else weights).append(each)
+            (matrices if self._uses_muon(each) else weights).append(each)
         return [
             {"params": weights},
             {"params": matrices, "orthogonalize": True},

@@ -12,7 +12,7 @@ from ..support.parts import Key
 from ..support.slicing import row_blocks, shuffled
 from ..tables.layout import Layout
 from .discriminator import Discriminator
-from .targets.statistics import constant
+from .targets.statistics import clipped, constant
 
 # This many labelled rows, and as many of the pool, locate the boundary to about 1% of the pool.
 _MOST_ROWS = 2000
@@ -100,8 +100,7 @@ class LabelSupport(ModulePart, kind="reach"):
         if self.discriminator is not None:
             beyond_the_edge = self.discriminator((units - self.inputs.mean).double())
             causes.append(beyond_the_edge / constant(_LOG_ODDS_TO_FULL_NOVELTY))
-        largest = torch.cat(causes, dim=1).amax(1, keepdim=True)
-        return largest.maximum(constant(0)).minimum(constant(1))
+        return clipped(torch.cat(causes, dim=1).amax(1, keepdim=True), (0, 1))
 
     def novelty(self, values: np.ndarray) -> np.ndarray:
         """Return `forward` of any number of encoded rows, as an array of shape (n, 1)."""

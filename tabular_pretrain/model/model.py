@@ -12,6 +12,7 @@ from torch import nn
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.layers.inference import in_blocks
 from ..support.parts import Key, Part, State
+from ..support.slicing import row_blocks
 from ..tables.front_end import FrontEnd
 from ..tables.rows import Rows
 from .attribution import sensitivities, shapley_values
@@ -187,8 +188,7 @@ class Model(Part, kind="model"):
         widening = np.ones(len(rows))
         if self.missing_cost is not None:
             widening = self.missing_cost.widening(rows.missing)
-        for start in range(0, len(rows), _ROWS_PER_BLOCK):
-            block = slice(start, start + _ROWS_PER_BLOCK)
+        for block in row_blocks(len(rows), _ROWS_PER_BLOCK):
             outputs = self._run(self._all_outputs, inputs[block])
             predicted, scores, novelty, values = np.hsplit(outputs, np.cumsum([width, width, 1]))
             predicted = predicted.reshape(-1, *self.target.shape).copy()

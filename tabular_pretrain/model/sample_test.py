@@ -1,8 +1,8 @@
 """The one test of whether some labelled rows are a fair sample of a table.
 
 They are not if they differ from the table in any column, in any column's missing values, or in
-the model's predictions, by more than chance explains. The fit's warning, `estimate_mean` and
-`auto_label` all ask this test.
+the model's predictions, by more than chance explains. The fit's warning, `estimate_mean`,
+`auto_label` and `choose_threshold` all ask this test.
 
 The sample is reduced to a profile: the shares of its rows that lie below some quantiles, have
 each level, or lack each column, and its mean predictions. A profile holds no row, so it can be

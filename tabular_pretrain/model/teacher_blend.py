@@ -29,10 +29,8 @@ class LogisticHead(ModulePart, kind="logistic_head"):
         self.floor = floor
 
     def forward(self, features: Tensor) -> Tensor:
-        probabilities = (features.to(self.weights.dtype) @ self.weights + self.intercepts).softmax(
-            1
-        )
-        return (probabilities.double() + constant(self.floor / len(self.intercepts))).log()
+        logits = features.to(self.weights.dtype) @ self.weights + self.intercepts
+        return (logits.softmax(1).double() + constant(self.floor / len(self.intercepts))).log()
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,17 @@ def test_with_thresholds_the_student_copies_a_sharp_rule(rng):
     assert error(8) < 0.002 < error(0)
 
 
+@pytest.mark.parametrize(("encoder", "n_steps"), [(None, 50), (torch.nn.LazyLinear(4), 100)])
+def test_a_student_that_muon_does_not_train_gets_twice_the_least_steps(rng, encoder, n_steps):
+    rows = rng.normal(size=(100, 4)).astype(np.float32)
+    target = Classes.numbered(rule(rows))
+    wanted = np.c_[target.soft_labels, np.zeros((100, 4))]
+    net = StudentNet(target=target, encoder=encoder, hidden_layer_sizes=(8,), least_steps=50)
+    net.initialize(rows, wanted)
+    assert bool(net.parameter_groups()[1]["params"]) == (encoder is None)
+    assert net.make_schedule(rows, wanted).least_steps == n_steps
+
+
 @pytest.mark.parametrize("are_copies", [False, True])
 def test_rows_that_recur_are_remembered_unless_they_are_mere_copies(brief, rng, are_copies):
     X, y = rng.normal(size=(40, 3)), rng.integers(2, size=40)

@@ -94,9 +94,8 @@ def add_classes_output(model: onnx.ModelProto, classes: np.ndarray) -> None:
 def _as_tensor_values(classes: list[object]) -> np.ndarray:
     """Return the classes in a type that holds them exactly, or else as text."""
     values = np.array(classes)
-    if (
-        values.dtype.kind in _CLASS_DTYPES and values.tolist() == classes
-    ):  # a huge integer would round
+    is_exact = values.tolist() == classes  # a huge integer would round
+    if values.dtype.kind in _CLASS_DTYPES and is_exact:
         return values.astype(_CLASS_DTYPES[values.dtype.kind])
     return np.array([str(each) for each in classes], object)
 

@@ -20,9 +20,7 @@ from .statistics import unit_of
 from .target import PROBABILITY_FLOOR, Loss, Target
 
 # Beyond this many deviations, the student's error counts as absolute, as it does in the MAE.
-_HUBER_DELTA = (
-    0.1  # of a deviation; beyond it the student's error counts as absolute, as the MAE does
-)
+_HUBER_DELTA = 0.1
 # For masked rows the error is squared up to here. Further out, an outlier would dominate its batch.
 _HUBER_DELTA_IF_MASKED = 2.0
 _NATS_PER_USUAL_ERROR = 1.5  # puts the blend's loss on the scale of its penalties
@@ -157,10 +155,8 @@ class Quantity(Target, kind="quantity"):
         errors = np.abs(self.predictions(scores) - self.predictions(soft_labels)) / unit
         mae, rmse, r2 = (metrics[name].copy() for name in ("mae", "rmse", "r2"))
         root_mean_square = unit * upper_bound_of_mean(errors**2) ** 0.5
-        mae[2], rmse[2] = (
-            np.hypot(mae[2], unit * upper_bound_of_mean(errors)),
-            np.hypot(rmse[2], root_mean_square),
-        )
+        mae[2] = np.hypot(mae[2], unit * upper_bound_of_mean(errors))
+        rmse[2] = np.hypot(rmse[2], root_mean_square)
         r2[1] -= (root_mean_square / rmse[3]) ** 2 if rmse[3] else 0
         return {"mae": mae, "rmse": rmse, "r2": r2}
 

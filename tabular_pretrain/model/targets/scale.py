@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ...support.parts import Key, Part
-from .statistics import constant, moments, quantiles
+from .statistics import clipped, constant, moments, quantiles
 
 # The residuals are summarised by this many quantiles, which leaves out the most extreme 3%.
 _N_RESIDUALS = 32
@@ -98,9 +98,8 @@ class QuantityScale(Part, kind="quantity_scale"):
         """Return how fast the quantity moves with each raw score, (n,), up to a constant factor."""
         if self.knee is None:
             return np.ones(len(scores))
-        return np.cosh(
-            scores[:, 0].astype(np.float64).clip(*self.limits) * self.spread + self.center
-        )
+        values = scores[:, 0].astype(np.float64).clip(*self.limits) * self.spread + self.center
+        return np.cosh(values)
 
     def calibrated(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Self:
         """Return the scale fitted to held-out rows, so that `link` gives a mean, not a median."""
@@ -123,8 +122,7 @@ class QuantityScale(Part, kind="quantity_scale"):
 
     def link(self, scores: Tensor) -> Tensor:
         """Convert raw scores, (n, 1), to expected quantities, (n,), by Duan's smearing."""
-        low, high, spread, center = constant(np.r_[self.limits, self.spread, self.center])
-        values = scores[:, 0].maximum(low).minimum(high) * spread + center
+        values = clipped(scores[:, 0], self.limits) * constant(self.spread) + constant(self.center)
         if self.knee is None:
             return values
         # The mean of sinh over the residuals is written out, as onnxruntime has no float64 sinh.

@@ -15,7 +15,7 @@ LEAST_PROBABILITY = 1e-4  # for a class that was ruled out, so that one row cann
 _N_DRAWS = 300
 _N_DRAWS_AT_ONCE = 50  # bounds the memory
 _Z = 1.96  # for 95%
-_WIDENING = 1.5  # Nadeau and Bengio's correction, for five folds whose models share training rows
+_FOLD_CORRECTION = 1.5  # Nadeau and Bengio's, for five folds whose models share training rows
 # By the rule of three, an error that no row shows may still come three times in as many rows. A
 # confident error costs about 4 nats.
 _NATS_OF_UNSEEN_ERRORS = 3 * 4.0
@@ -118,8 +118,8 @@ def _estimates(metrics: list[Metric], rows: ScoringRows, folds: np.ndarray) -> n
     scores = np.array([metric(weights[None] / weights.sum())[0] for metric in metrics])
     low, high = np.quantile(np.hstack(drawn), [0.025, 0.975], axis=1)
     margins = np.array([_margin_for_a_new_fold(metric, folds) for metric in metrics])
-    below = np.maximum(_WIDENING * (scores - low), margins)
-    above = np.maximum(_WIDENING * (high - scores), margins)
+    below = np.maximum(_FOLD_CORRECTION * (scores - low), margins)
+    above = np.maximum(_FOLD_CORRECTION * (high - scores), margins)
     return np.c_[scores, scores - below, scores + above]
 
 
