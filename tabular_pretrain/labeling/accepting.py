@@ -15,7 +15,7 @@ from ..tables.unlabeled import PoolLike
 from .evidence import REMEDY, Evidence, fair_sample
 from .models import AnyModel, as_model
 from .ranking import PairedScores, Ranking, paired_answers
-from .thresholds import Cuts, fewest_labels, lost_by_copying
+from .thresholds import ERRS_TOO_OFTEN, Cuts, fewest_labels, lost_by_copying
 
 _ONE = Rule("1 for no limit", lambda value: PROBABILITY.accepts(value) and value == 1)
 _RULES = {"accuracy": LEVEL, "max_rare_lost": LEVEL | _ONE, "confidence": LEVEL}
@@ -139,7 +139,7 @@ def auto_label(
             f"Label more random rows, or {_NO_LIMIT}."
         )
     elif last is None:
-        outlook = "The model errs too often even where it is surest, so fit it on more labels"
+        outlook = ERRS_TOO_OFTEN
         if growth := cuts.growth_needed(allowed, accuracy, risk):
             n_enough = growth * n_labels
             outlook = f"If it errs as it did on these, about {n_enough:,.0f} random ones would do"
@@ -216,4 +216,5 @@ def _allowed_error_rates(cuts: Cuts, evidence: Evidence, accuracy: float) -> np.
     allowed, fidelity = np.full(len(cuts.thresholds), 1 - accuracy), evidence.fidelity
     if fidelity is None or fidelity.chances is None:
         return allowed
-    return allowed - lost_by_copying(fidelity.chances, cuts.thresholds)
+    theirs, own, own_is_right = fidelity.chances.T
+    return allowed - lost_by_copying((theirs, theirs), (own, own_is_right), cuts.thresholds)

@@ -13,7 +13,7 @@ from ..tables.unlabeled import PoolLike
 from .evidence import fair_sample
 from .models import as_model
 from .ranking import PairedScores, Ranking, check_positive_class, paired_answers, positive_class
-from .thresholds import Cuts
+from .thresholds import ERRS_TOO_OFTEN, Cuts, lost_by_copying
 
 _RULES = {"recall": LEVEL | NONE, "precision": LEVEL | NONE, "confidence": LEVEL}
 _ROUNDING = 1e-4  # of a probability, by another runtime, as a share of its size
@@ -144,7 +144,10 @@ def _threshold_for_precision(
     """Return the lowest threshold that promises `precision`, or raise with the best that would."""
     cuts, risk = Cuts.of_class(ranking.members, ranking.others, ranking.worth), 1 - confidence
     flagged = sum(x.weight_above(cuts.thresholds) for x in (ranking.members, ranking.others))
-    lost = paired.precision_lost(cuts.thresholds) if paired else np.zeros(len(cuts.thresholds))
+    lost = np.zeros(len(cuts.thresholds))
+    if paired:
+        theirs, own, chances = paired
+        lost = lost_by_copying((theirs, chances), (own, chances), cuts.thresholds)
 
     def within_reach(aim: float) -> tuple[Cuts, np.ndarray]:
         # No risk is spent on cuts that flag more rows than the whole class could make up for.
@@ -160,7 +163,7 @@ def _threshold_for_precision(
     lower = (x / 100 for x in range(99, 0, -1) if x / 100 < precision)
     best = next((aim for aim in lower if last_to_pass(aim) is not None), None)
     tested, allowed = within_reach(precision)
-    outlook = "The model errs too often even where it is surest, so fit it on more labels"
+    outlook = ERRS_TOO_OFTEN
     if shortage := ranking.shortage(precision, risk):
         outlook = f"Even a perfect model {shortage}"
     elif growth := tested.growth_needed(allowed, precision, risk):

@@ -19,7 +19,7 @@ from ..model.summary import SortedScores
 from ..model.targets.statistics import effective_rows
 from .evidence import REMEDY, Evidence
 from .models import AnyModel, OwnModel
-from .thresholds import mean_above, p_value
+from .thresholds import p_value
 
 _MOST_LABELS = 10**9  # where the search for how many would do ends
 
@@ -40,11 +40,6 @@ class PairedScores(NamedTuple):
         missed = self.chances[order].cumsum()
         n_missed = missed.searchsorted(self.chances[self.teachers < threshold].sum() + 1e-9)
         return min(threshold, np.r_[self.student[order], np.inf][n_missed])
-
-    def precision_lost(self, thresholds: np.ndarray) -> np.ndarray:
-        """Return how much less precise the student is than its teachers, at each threshold."""
-        theirs, own = (mean_above(x, self.chances, thresholds) for x in self[:2])
-        return (theirs - own).clip(0)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,12 @@ from scipy import stats
 
 from ..model.summary import SampleSummary, SortedScores
 
+# A model's score for each of some rows, and the chance that the row's answer is right.
+Scored = tuple[np.ndarray, np.ndarray]
+
+# What to tell the user if no `growth_needed` would do.
+ERRS_TOO_OFTEN = "The model errs too often even where it is surest, so fit it on more labels"
+
 _MOST_ROWS = 20_000  # the accuracy of more accepted rows hardly varies less, and costs time
 _MOST_CUTS = 100  # finer steps would accept under a hundredth more of the rows
 _GROWTHS = 2 ** (np.arange(1, 25) / 4)  # of the labels, when saying how many would do
@@ -34,15 +40,15 @@ class Cuts(NamedTuple):
 
     @classmethod
     def of_class(cls, members: SortedScores, others: SortedScores, worth: float) -> Self:
-        """Return cuts in the probability of a class. They are densest at the top, where it is."""
+        """Return cuts in the probability of a class. They are densest among the highest scores."""
         shares = np.geomspace(1 / (len(members.scores) + len(others.scores)), 1, _MOST_CUTS)
         cuts = cls.at_shares(shares, [members, others], worth)
         if not len(others.scores):
             return cuts
         # If the class was sampled more densely than the rest, the next wrong row is a heavy one.
-        reach = others.scores[(others.scores.searchsorted(cuts.thresholds) - 1).clip(0)]
+        next_wrong = others.scores[(others.scores.searchsorted(cuts.thresholds) - 1).clip(0)]
         squares = SortedScores(others.scores, others.weights**2)
-        of_an_error = squares.weight_above(reach) / others.weight_above(reach)
+        of_an_error = squares.weight_above(next_wrong) / others.weight_above(next_wrong)
         flagged = members.weight_above(cuts.thresholds) + others.weight_above(cuts.thresholds)
         return cuts._replace(n_rows=np.minimum(cuts.n_rows, worth * flagged / of_an_error))
 
@@ -86,7 +92,10 @@ class Cuts(NamedTuple):
         return last
 
     def _shares_of_the_risk(self, accuracy: float, risk: float) -> np.ndarray:
-        """Start at all the rows, at half of them, at a quarter and so on, while those can pass."""
+        """Return the share of the risk with which a sequence starts at each cut, or 0.
+
+        They start at all the rows, at half of them, at a quarter and so on, while those can pass.
+        """
         n_rows, n_starts = np.maximum.accumulate(self.n_rows), 1
         while n_rows[-1] / 2**n_starts >= fewest_labels(accuracy, 1 - risk / (n_starts + 1)):
             n_starts += 1
@@ -94,7 +103,7 @@ class Cuts(NamedTuple):
         return np.bincount(starts, minlength=len(n_rows)) * risk / n_starts
 
     def growth_needed(self, allowed: np.ndarray, accuracy: float, risk: float) -> float | None:
-        """Return how many times the labels would pass, if the error rates are as they seem."""
+        """Return the factor by which the labels must grow to pass at these error rates, or None."""
         rates = (self.n_rows * self.error_rates + 0.5) / (self.n_rows + 1)
         for growth in _GROWTHS:
             grown = self._replace(n_rows=growth * self.n_rows, error_rates=rates)
@@ -127,16 +136,15 @@ def fewest_labels(accuracy: float, confidence: float) -> int:
     return math.ceil(math.log1p(-confidence) / math.log(accuracy))
 
 
-def lost_by_copying(chances: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """Return how much less accurate the student's accepted rows are, by its teachers' account.
+def lost_by_copying(teachers: Scored, student: Scored, thresholds: np.ndarray) -> np.ndarray:
+    """Return how much less often the student is right than its teachers, at each threshold.
 
-    `chances` are those of `Fidelity`.
+    Both score the same unlabelled rows, so it is the teachers who say how likely each is right.
     """
-    theirs, own, of_own = chances.T
-    return (mean_above(theirs, theirs, thresholds) - mean_above(own, of_own, thresholds)).clip(0)
+    return (_mean_above(*teachers, thresholds) - _mean_above(*student, thresholds)).clip(0)
 
 
-def mean_above(scores: np.ndarray, values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+def _mean_above(scores: np.ndarray, values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """Return the mean value of the rows at or above each threshold, or else that of the top row."""
     order = np.argsort(-scores)
     counts = np.searchsorted(-scores[order], -thresholds, "right").clip(1)

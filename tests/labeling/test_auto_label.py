@@ -51,8 +51,8 @@ def test_a_sequence_ends_at_its_first_failure_and_hands_on_its_risk():
 
 
 def test_the_students_loss_is_measured_among_the_rows_that_each_would_accept():
-    chances = np.array([[0.99, 0.95, 0.99], [0.9, 0.7, 0.9], [0.6, 0.97, 0.4]])
-    lost = lost_by_copying(chances, np.array([0.9, -np.inf]))
+    theirs, own, own_is_right = np.array([[0.99, 0.9, 0.6], [0.95, 0.7, 0.97], [0.99, 0.9, 0.4]])
+    lost = lost_by_copying((theirs, theirs), (own, own_is_right), np.array([0.9, -np.inf]))
     assert lost == pytest.approx([(0.99 + 0.9) / 2 - (0.99 + 0.4) / 2, 0.2 / 3])
 
 

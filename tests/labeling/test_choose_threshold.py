@@ -105,7 +105,6 @@ def test_a_threshold_carries_over_by_the_teachers_account():
     chances = np.array([0.1, 0.2, 0.3, 0.9])
     swapped = PairedScores(chances, np.array([0.1, 0.25, 0.15, 0.9]), chances)
     assert swapped.with_same_recall(0.3) == 0.15  # missing the row of 0.3 would lose too much
-    assert swapped.precision_lost(np.array([0.25, 0.9])) == pytest.approx([0.6 - 0.55, 0])
     assert PairedScores(chances, chances**0.5, chances).with_same_recall(0.3) == 0.3
 
 
