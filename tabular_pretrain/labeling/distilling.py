@@ -4,21 +4,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from ..estimators.base import Estimator
-from ..estimators.multi_target import MultiTargetPredictor
-from ..model.targets.labels import as_quantities, check_class_names, class_positions
+from ..model.targets.labels import as_quantities
 from ..support.parameters import COUNT, RULES, check_parameters
 from ..support.types import FilePath, Seed, Vector
 from ..tables.frames import Schema, labeled_frame
 from ..tables.source import MemorySource, Source, open_source
 from ..tables.unlabeled import PoolLike
-from .drawing import draw_labels, with_every_class
+from .models import AnyModel, number_classes
 from .positions import known_labels
 from .teaching import can_repeat_rows, check_teachable, fit_clone, uses_xgboost
 
@@ -26,6 +23,8 @@ from .teaching import can_repeat_rows, check_teachable, fit_clone, uses_xgboost
 # The longer the pool, the fewer it needs.
 _COPIES_AT_MAX_ROWS = 4
 _MOST_COPIES = 32
+_FEWEST_ROWS = 5  # of each class, so that an estimator can split them into five stratified folds
+_MOST_MOVED = 0.1  # the share of the rows that may be given to rare classes for that
 
 
 def distill(
@@ -87,7 +86,7 @@ def distill(
     """
     settings = {"max_rows": max_rows, "random_state": random_state}
     check_parameters(distill, settings, RULES | {"max_rows": COUNT})
-    classes = _classes_of(model)
+    classes = AnyModel(model).classes
     check_teachable(estimator, has_classes=classes is not None)
     seed = int(check_random_state(random_state).randint(2**30))
     rng = np.random.default_rng(seed)
@@ -108,29 +107,21 @@ def distill(
     n_copies = 1
     if can_repeat_rows(estimator) and not is_known.all():
         n_copies = min(_COPIES_AT_MAX_ROWS * max_rows // len(positions), _MOST_COPIES)
-    classes, true_codes = _read_classes(known, classes)
     probabilities = np.asarray(model.predict_proba(rows))
     codes = np.empty((n_copies, len(positions)), np.intp)
-    codes[:, is_known] = true_codes
+    if len(known):
+        codes[:, is_known], classes = number_classes(known, classes)
+    # Unless y has added to them, the clone's classes keep the dtype of the model's.
+    names = model.classes_ if len(classes) == len(model.classes_) else classes.to_numpy()
     codes[:, ~is_known] = draw_labels(probabilities[~is_known], n_copies, rng)
     codes[0] = with_every_class(codes[0], probabilities, ~is_known)
     try:
-        return fit_clone(estimator, rows, classes[codes], seed)
+        return fit_clone(estimator, rows, names[codes], seed)
     except ValueError:
         # XGBoost takes only 0, 1, 2 and so on. But an ensemble around it may number the classes.
         if not uses_xgboost(estimator):
             raise
-    return fit_clone(estimator, rows, classes.argsort().argsort()[codes], seed)
-
-
-def _classes_of(model: Any) -> np.ndarray | None:
-    """Return a fitted model's classes, or None for a regressor."""
-    if not (isinstance(model, BaseEstimator) and hasattr(model, "predict")):
-        raise TypeError(f"model must be a fitted classifier or regressor. Got {model!r}.")
-    if isinstance(model, MultiTargetPredictor):
-        raise TypeError("distill teaches one target at a time. Pass model.estimators_[name].")
-    check_is_fitted(model)
-    return getattr(model, "classes_", None)
+    return fit_clone(estimator, rows, names.argsort().argsort()[codes], seed)
 
 
 def _columns_of(model: Any) -> list[str] | None:
@@ -187,13 +178,42 @@ def _without_training_only(rows: Any, schema: Schema | None) -> Any:
     return rows if len(kept) == width else _safe_indexing(rows, kept, axis=1)
 
 
-def _read_classes(labels: pd.Series, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the classes, followed by any new ones in `labels`, and each label's position."""
-    if labels.empty:
-        return classes, np.empty(0, np.intp)
-    if new := labels[class_positions(labels, classes) < 0].unique().tolist():
-        classes = pd.Index([*classes.tolist(), *new]).to_numpy()
-    codes = class_positions(labels, classes)
-    if new:
-        check_class_names(classes, np.r_[codes, : len(classes)])
-    return classes, codes
+def draw_labels(probabilities: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:
+    """Return positions of classes, of shape (n_draws, n_rows), drawn from each row's probabilities.
+
+    This is systematic sampling, one class at a time. The number of draws that a row should give to
+    a class is rounded up or down, and the remainder is carried to the row with the next higher
+    chance. So both a row's draws and a class's total are close to their expected values.
+    """
+    n_rows, n_classes = probabilities.shape
+    labels, draws = np.zeros((n_draws, n_rows), np.intp), np.arange(n_draws)[:, None]
+    n_drawn, left = np.zeros(n_rows, int), probabilities.sum(axis=1, dtype=np.float64)
+    for position in range(n_classes - 1):
+        own = probabilities[:, position]
+        chances = np.divide(own, left, out=np.ones(n_rows), where=own < left)
+        # Ties are shuffled, or a pattern in the order of the rows would become one in the labels.
+        order = np.lexsort((rng.random(n_rows), chances))
+        totals = np.cumsum((chances * (n_draws - n_drawn))[order]) + rng.random()
+        n_drawn[order] += np.diff(totals.astype(int), prepend=0)
+        labels += draws >= n_drawn
+        left -= own
+    return rng.permuted(labels, axis=0)
+
+
+def with_every_class(
+    labels: np.ndarray, probabilities: np.ndarray, is_free: np.ndarray
+) -> np.ndarray:
+    """Return one label for each row, where a class that was hardly drawn takes its likeliest rows.
+
+    Only rows that are `is_free` change, and only if their own class can spare them.
+    """
+    labels, (n_rows, n_classes) = labels.copy(), probabilities.shape
+    fewest = np.clip(int(_MOST_MOVED * n_rows / n_classes), 1, _FEWEST_ROWS)
+    counts = np.bincount(labels, minlength=n_classes)
+    for rare in range(n_classes):
+        while counts[rare] < fewest and (can_move := is_free & (counts[labels] > fewest)).any():
+            row = np.where(can_move, probabilities[:, rare], -1).argmax()
+            counts[labels[row]] -= 1
+            counts[rare] += 1
+            labels[row] = rare
+    return labels

@@ -43,7 +43,7 @@ class Described(NamedTuple):
 
 
 class AnyModel:
-    """Any fitted estimator. AutoGluon's predictor is known by its attributes."""
+    """Any fitted classifier or regressor. AutoGluon's predictor is recognised by its attributes."""
 
     def __init__(self, estimator: Any) -> None:
         if isinstance(estimator, type) or not hasattr(estimator, "predict"):
@@ -99,38 +99,28 @@ class AnyModel:
         return Described(frame, variables_of_frame(frame), answers, np.ones(len(frame), bool))
 
     def learners(self, blocks: list[Any]) -> list[tuple[SeenRows, pd.DataFrame]]:
-        """Return the rows of each of our steps that learned labels, and these as it gets them."""
+        """Find each of our steps inside the estimator that has learned labels.
+
+        Return the rows that it learned, and the rows of `blocks` as they reach that step.
+        """
         found = [list(_learners(self.estimator, self._selected(rows))) for rows in blocks]
         return [(x[0][0], stack([frame for _, frame in x])) for x in zip(*found, strict=True)]
 
     def read(self, labels: pd.Series, caller: str) -> tuple[np.ndarray, pd.Index | None]:
-        """Return the labels as floats and None, or as positions among the classes and those.
+        """Return the labels as numbers, and the classes that these stand for.
 
-        Classes that the model lacks come after its own.
+        Classes that the model lacks come after its own. A quantity has None for its classes.
         """
         if self.classes is None:
             return as_quantities(labels, "y", caller), None
-        names, codes = class_codes(labels)
-        known = {name: position for position, name in enumerate(self.classes)}
-        places = np.array([known.get(name, -1) for name in names.tolist()])
-        if (places < 0).any():
-            # A CSV file turns the class "1" into a number, and beside a word the class 1 into text.
-            keys = cell_hashes(self.classes.to_series()).tolist()
-            by_key = {key: position for position, key in enumerate(keys) if keys.count(key) == 1}
-            by_hash = [by_key.get(key, -1) for key in cell_hashes(pd.Series(names)).tolist()]
-            places = np.where(places < 0, by_hash, places)
-        if not len(new := names[places < 0]):
-            return places[codes], self.classes
-        class_positions(new, self.classes.to_numpy())  # refuses labels of another type
-        if (places[codes] < 0).mean() > 0.5:
+        codes, classes = number_classes(labels, self.classes)
+        if (codes >= len(self.classes)).mean() > 0.5:
+            new = classes[len(self.classes) :]
             raise ValueError(
                 f"Most of y is {new[:5].tolist()}, but the model's classes are "
                 f"{self.classes[:10].tolist()}. Mark a row without a label by None or NaN."
             )
-        places[places < 0] = len(self.classes) + np.arange(len(new))
-        classes = pd.Index([*self.classes, *new.tolist()])
-        check_class_names(classes.to_numpy(), np.r_[places[codes], : len(classes)])
-        return places[codes], classes
+        return codes, classes
 
     def _selected(self, rows: Any) -> Any:
         """Return the columns of the fit, so that X may have further ones to count by."""
@@ -181,6 +171,25 @@ class OwnModel(AnyModel):
 
 def as_model(estimator: Any) -> AnyModel:
     return OwnModel(estimator) if isinstance(estimator, Predictor) else AnyModel(estimator)
+
+
+def number_classes(labels: pd.Series, classes: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Return each label's position among a model's classes, and those followed by any new ones."""
+    names, codes = class_codes(labels)
+    known = {name: position for position, name in enumerate(classes)}
+    places = np.array([known.get(name, -1) for name in names.tolist()])
+    if (places < 0).any():
+        # A CSV file turns the class "1" into a number, and beside a word the class 1 into text.
+        keys = cell_hashes(classes.to_series()).tolist()
+        by_key = {key: position for position, key in enumerate(keys) if keys.count(key) == 1}
+        by_hash = [by_key.get(key, -1) for key in cell_hashes(pd.Series(names)).tolist()]
+        places = np.where(places < 0, by_hash, places)
+    if len(new := names[places < 0]):
+        class_positions(new, classes.to_numpy())  # refuses labels of another type
+        places[places < 0] = len(classes) + np.arange(len(new))
+        classes = pd.Index([*classes, *new.tolist()])
+        check_class_names(classes.to_numpy(), np.r_[places[codes], : len(classes)])
+    return places[codes], classes
 
 
 def widened(means: np.ndarray, classes: pd.Index | None) -> np.ndarray:

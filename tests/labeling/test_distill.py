@@ -29,7 +29,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from tabular_pretrain import MCLTransformer, PretrainedClassifier, distill
-from tabular_pretrain.labeling.drawing import draw_labels, with_every_class
+from tabular_pretrain.labeling.distilling import draw_labels, with_every_class
 from tabular_pretrain.labeling.teaching import can_repeat_rows
 
 
@@ -227,6 +227,12 @@ def test_labels_that_cannot_be_meant_are_refused(of_plans, pool):
         distill(of_plans, ClassRecorder(), pool, pd.Series({3: 1}))
     with pytest.raises(ValueError, match="differ only in case"):
         distill(of_plans, ClassRecorder(), pool, pd.Series({3: "Pro"}))
+
+
+def test_labels_may_have_gone_through_a_csv_file(rng):
+    X = rng.normal(size=(20, 1))
+    model = LogisticRegression().fit(X, np.where(X[:, 0] > 0, "1", "2"))
+    assert distill(model, ClassRecorder(), X, pd.Series([2] * 20)).y_.tolist() == ["2"] * 20
 
 
 def test_the_table_keeps_its_type(of_plans, pool):
