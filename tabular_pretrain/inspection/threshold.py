@@ -83,15 +83,7 @@ class ThresholdDisplay:
         check_positive_class(model, pos_label, name)
         if X is not None:
             source = open_source(X, model.columns)
-            evidence = fair_sample(
-                model,
-                source,
-                y,
-                name,
-                groups=groups,
-                sample_weight=sample_weight,
-                for_new_rows=True,
-            )
+            evidence = fair_sample(model, source, y, groups, sample_weight, name, for_new_rows=True)
         elif y is None and groups is None and sample_weight is None:
             evidence = held_out_sample(model, name)
         else:

@@ -105,9 +105,7 @@ def auto_label(
             "predict_interval."
         )
     source = open_source(X, model.columns)
-    evidence = fair_sample(
-        model, source, y, "auto_label", groups=groups, sample_weight=sample_weight, only_like=True
-    )
+    evidence = fair_sample(model, source, y, groups, sample_weight, "auto_label", only_like=True)
     cuts, known = Cuts.of(evidence.summary), evidence.known
     n_labels = sum(len(each.members.scores) for each in evidence.summary.by_class)
     if (n_worth := int(cuts.n_rows[-1] + 1e-6)) < (n_needed := fewest_labels(accuracy, confidence)):

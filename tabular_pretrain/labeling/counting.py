@@ -106,21 +106,12 @@ def estimate_mean(
     model = as_model(model)
     source = open_source(X, model.columns)
     parts = _read_parts(by, source)
+    needs_rows = by is not None and parts.column is None
     evidence = fair_sample(
-        model,
-        source,
-        y,
-        "estimate_mean",
-        groups=groups,
-        sample_weight=sample_weight,
-        needs_rows=by is not None and parts.column is None,
+        model, source, y, groups, sample_weight, "estimate_mean", needs_rows=needs_rows
     )
-    summary, sample, known, classes = (
-        evidence.summary,
-        evidence.sample,
-        evidence.known,
-        evidence.classes,
-    )
+    summary, sample = evidence.summary, evidence.sample
+    known, classes = evidence.known, evidence.classes
     _refuse_too_few(summary)
     rows, deviations = _predict_unlabeled(model, source, evidence, parts)
     if sample is not None and y is not None:
@@ -131,6 +122,7 @@ def estimate_mean(
     if by is not None:
         tally = _tally_parts(model, source, evidence, summary, parts)
 
+    # A row whose label is known counts as it is, and only the others are estimated.
     n_parts = len(parts.keys)
     of_known = sums_by(parts.codes[known.index], as_truths(known.to_numpy(), classes), n_parts)
     sizes = np.bincount(parts.codes, minlength=n_parts)[:, None]
@@ -191,10 +183,8 @@ def _predict_unlabeled(
     center, unit = truths.means[0], unit_of(truths.deviations)
     sums, moments = np.zeros((n_parts, len(center))), np.zeros((2, len(center)))
     for positions, rows in source.blocks():
-        means, kept = (
-            widened(model.answer(rows)[0].means, evidence.classes),
-            is_unlabeled[positions],
-        )
+        means = widened(model.answer(rows)[0].means, evidence.classes)
+        kept = is_unlabeled[positions]
         sums += sums_by(parts.codes[positions[kept]], means[kept], n_parts)
         scaled = (means - center) / unit
         moments += np.array([scaled.sum(axis=0), np.square(scaled).sum(axis=0)]) / len(source)

@@ -25,7 +25,9 @@ from .positions import known_labels
 
 REMEDY = "Label a random sample of X, such as a few hundred rows, and pass it as y."
 
-_SHARE_TO_FIND = 0.6  # of the fit's rows; chance gives up to 1 / e of them exactly one twin
+# X holds the fit's rows if this share of them is found in it. Where rows repeat by nature, chance
+# gives up to 1 / e of them exactly one twin.
+_SHARE_TO_FIND = 0.6
 _LEAST_WEIGHT = 0.01  # of a row that was sure to be labelled, in rows of X
 _CHANCE_OF_A_MIX_UP = 1e-6  # that a random sample holds so many rows of the fit
 
@@ -69,31 +71,37 @@ def fair_sample(
     model: AnyModel,
     source: Source,
     y: Vector | None,
+    groups: Vector | None,
+    sample_weight: Vector | None,
     caller: str,
     *,
-    groups: Vector | None = None,
-    sample_weight: Vector | None = None,
     only_like: bool = False,
     needs_rows: bool = False,
     for_new_rows: bool = False,
 ) -> Evidence:
     """Return labels and predictions that stand for the table, or raise a ValueError.
 
-    The public calls describe y, `groups` and `sample_weight`. With `only_like`, held-out rows need
-    to stand only for the rows that are `is_like_labeled`. The fit's own rows are looked for in the
-    table if a few thousand random rows show any, or else if the caller `needs_rows`. With
-    `for_new_rows`, the summary stands for the whole table, and not just for its unlabelled rows.
+    Parameters
+    ----------
+    y, groups, sample_weight
+        As the public calls describe them.
+    only_like : bool
+        Whether held-out rows need to stand only for the rows that are `is_like_labeled`.
+    needs_rows : bool
+        Whether to look for the fit's own rows in the whole table. Otherwise that is done only if a
+        few thousand random rows include some.
+    for_new_rows : bool
+        Whether the summary stands for the whole table, and not just for its unlabelled rows.
     """
     if y is not None:
-        return _from_y(model, source, y, caller, groups, sample_weight, for_new_rows)
+        return _from_y(model, source, y, groups, sample_weight, caller, for_new_rows)
     if groups is not None or sample_weight is not None:
         raise ValueError(
             "groups and sample_weight describe the sample in y, but y is None. Without y, those of "
             "the fit are used."
         )
-    return _from_fit(
-        _with_held_out_rows(model, caller), source, only_like, needs_rows, for_new_rows
-    )
+    model = _with_held_out_rows(model, caller)
+    return _from_fit(model, source, only_like, needs_rows, for_new_rows)
 
 
 def held_out_sample(model: AnyModel, caller: str) -> Evidence:
@@ -113,21 +121,24 @@ def _from_y(
     model: AnyModel,
     source: Source,
     y: Vector,
-    caller: str,
     groups: Vector | None,
     sample_weight: Vector | None,
+    caller: str,
     for_new_rows: bool,
 ) -> Evidence:
+    """Return the rows that y labels, once they have passed for a random sample of the table."""
     if not len(labels := known_labels(y, source)):
         raise ValueError(f"All of y is missing. {REMEDY}")
     values, classes = model.read(labels, caller)
     known, positions = pd.Series(values, labels.index), labels.index.to_numpy()
-    groups, weights = _read_design(groups, sample_weight, y, source, positions)
+    groups, weights = _groups_and_weights(groups, sample_weight, y, source, positions)
 
     compared = _read_compared(model, source, positions)
     places = compared.positions.searchsorted(positions)
-    is_used, has_twins = weights > 0, _refuse_learned_labels(model, compared, places, len(source))
+    is_used = weights > 0
+    has_twins = _refuse_learned_labels(model, compared, places, len(source))
     if has_twins and isinstance(model, OwnModel):
+        # The rows of the fit keep their labels, but cannot judge the model.
         of_fit = _labels_of_the_fit(model, _find_the_fit(model, source))
         is_used &= ~known.index.isin(of_fit.index)
         if not is_used.any():
@@ -179,6 +190,7 @@ def _with_held_out_rows(model: AnyModel, caller: str) -> OwnModel:
 def _from_fit(
     model: OwnModel, source: Source, only_like: bool, needs_rows: bool, for_new_rows: bool
 ) -> Evidence:
+    """Return the fit's held-out rows, once they have passed for a random sample of the table."""
     evaluation, record = model.fitted.evaluation, model.record
     compared = _read_compared(model, source, np.empty(0, int))
     rows, places = compared.rows, np.empty(0, int)
@@ -186,7 +198,7 @@ def _from_fit(
         places = _find_the_fit(model, source)
     known = _labels_of_the_fit(model, places)
 
-    weighting = 0
+    weighting = 0  # the first summary has the fit's weights, and the second has none
     if len(known) < len(source):
         others = ~np.isin(compared.positions, known.index) & (rows.is_like | (not only_like))
         weighting = _fair_weighting(model, rows, others)
@@ -233,7 +245,7 @@ def _refuse_the_fit(reason: str) -> NoReturn:
     )
 
 
-def _read_design(
+def _groups_and_weights(
     groups: Vector | None,
     sample_weight: Vector | None,
     y: Vector,
@@ -259,6 +271,7 @@ def _read_design(
 
 
 def _read_compared(model: AnyModel, source: Source, labeled: np.ndarray) -> _Compared:
+    """Read the rows at the positions `labeled`, and some random others to compare them with."""
     n_drawn = min(N_ROWS_COMPARED + len(labeled), len(source))
     is_read = np.zeros(len(source), bool)
     is_read[np.random.default_rng(0).choice(len(source), n_drawn, replace=False)] = True
@@ -289,6 +302,7 @@ def _refuse_learned_labels(
         if seen.are_all(frame.iloc[labeled]):
             _refuse_as_learned(len(labeled), len(labeled))
         has_twin = seen.has_twin(frame)
+        # A random sample holds twins of the fit's rows about as often as the whole table does.
         n_twins, of_others = has_twin[labeled].sum(), np.delete(has_twin, labeled)
         n_in_x = n_twins + of_others.sum() * (n_rows - len(labeled)) / max(len(of_others), 1)
         if binom.sf(n_twins - 1, len(labeled), n_in_x / n_rows) < _CHANCE_OF_A_MIX_UP:
@@ -320,6 +334,7 @@ def _find_the_fit(model: OwnModel, source: Source) -> np.ndarray:
         positions, found = positions[found >= 0], found[found >= 0]
         n_found += np.bincount(found, minlength=len(keys))
         hits.append(np.c_[found, positions][n_found[found] <= n_fitted[found]])
+    # The copies of a row in the fit are paired with those in X, in the order of both.
     places, is_sure = np.full(len(record.labels), -1), n_found == n_fitted
     if is_sure[kinds].mean() >= _SHARE_TO_FIND:
         found, positions = np.vstack(hits).T

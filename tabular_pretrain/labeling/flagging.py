@@ -100,13 +100,7 @@ def choose_threshold(
     check_positive_class(model, pos_label, "choose_threshold")
     source = open_source(X, model.columns)
     evidence = fair_sample(
-        model,
-        source,
-        y,
-        "choose_threshold",
-        groups=groups,
-        sample_weight=sample_weight,
-        for_new_rows=True,
+        model, source, y, groups, sample_weight, "choose_threshold", for_new_rows=True
     )
     number = positive_class(evidence, pos_label)
     ranking, paired = Ranking.of(evidence, number), None
