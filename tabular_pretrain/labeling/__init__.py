@@ -1,4 +1,4 @@
-"""Which rows to label, review and accept, the mean of a table, and thresholds."""
+"""Choosing, reviewing and accepting labels, counting, setting thresholds, and distilling."""
 
 from .accepting import auto_label
 from .choosing import rows_to_label

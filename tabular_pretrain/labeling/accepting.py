@@ -19,7 +19,7 @@ from .thresholds import ERRS_TOO_OFTEN, Cuts, fewest_labels, lost_by_copying
 
 _ONE = Rule("1 for no limit", lambda value: PROBABILITY.accepts(value) and value == 1)
 _RULES = {"accuracy": LEVEL, "max_rare_lost": LEVEL | _ONE, "confidence": LEVEL}
-_RARE = 1 / 3  # of an even share, among more than two classes
+_RARE = 1 / 3  # a class with less than this part of an even share is rare
 _NO_LIMIT = "pass max_rare_lost=1 to promise only the accuracy"
 
 
@@ -116,19 +116,22 @@ def auto_label(
             "ask for less."
         )
 
-    picks, confidences, mean_outputs = _predict(model, source, only_like=y is None)
-    promised = np.delete(confidences, known.index)
+    picks, scores, mean_outputs = _predict(model, source, only_like=y is None)
+    promised = np.delete(scores, known.index)  # the promise is about the rows without a label
     promised = np.sort(promised[~np.isnan(promised)])
     n_accepted = len(promised) - promised.searchsorted(cuts.thresholds)
     allowed, risk = _allowed_error_rates(cuts, evidence, accuracy), 1 - confidence
-    p_values, n_safe = cuts.p_values(allowed, n_accepted), len(cuts.thresholds)
+    p_values = cuts.p_values(allowed, n_accepted)
+
+    # Only the first cuts are high enough to spare every rare class.
+    n_safe = len(cuts.thresholds)
     if max_rare_lost < 1 and len(promised):
         for number, share in _rare_classes(evidence, mean_outputs).items():
             n_new = round(share * (len(source) - len(known)))
             limit = _highest_to_refuse(model, evidence, number, n_new, max_rare_lost, confidence)
             n_safe = min(n_safe, int((cuts.thresholds.clip(0) > limit).sum()))
     last = cuts.last_to_pass(p_values[:n_safe], accuracy, risk)
-    if np.isnan(confidences).all():
+    if np.isnan(scores).all():
         warn_the_caller(f"No row is accepted: none of them is_like_labeled. {REMEDY}")
     elif last is None and cuts.last_to_pass(p_values, accuracy, risk) is not None:
         warn_the_caller(
@@ -145,7 +148,8 @@ def auto_label(
             f"No row is accepted: {n_labels} labels cannot promise that the model has "
             f"accuracy={accuracy} with confidence={confidence}. {outlook}, or ask for less."
         )
-    picks[~(confidences >= (np.inf if last is None else cuts.thresholds[last]))] = -1
+    is_accepted = scores >= (np.inf if last is None else cuts.thresholds[last])
+    picks[~is_accepted] = -1
     picks[known.index[picks[known.index] != known]] = -1
     return pd.Series(pd.Categorical.from_codes(picks, model.classes), source.index, name="label")
 
@@ -153,17 +157,17 @@ def auto_label(
 def _predict(
     model: AnyModel, source: Source, only_like: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each row's class, the confidence in it, and each class's mean probability.
+    """Return each row's class, the score by which it is accepted, and the mean probabilities.
 
-    The confidence is NaN for a row that may not be accepted.
+    The score says how sure the model is of that class. It is NaN if the row may not be accepted.
     """
-    picks, confidences, sums = np.empty(len(source), np.int32), np.empty(len(source)), []
+    picks, scores, sums = np.empty(len(source), np.int32), np.empty(len(source)), []
     for positions, rows in source.blocks():
         answers, is_like = model.answer(rows)
         picks[positions] = answers.picks
-        confidences[positions] = np.where(is_like | (not only_like), answers.confidence, np.nan)
+        scores[positions] = np.where(is_like | (not only_like), answers.confidence, np.nan)
         sums.append(answers.outputs.sum(axis=0))
-    return picks, confidences, np.sum(sums, axis=0) / len(source)
+    return picks, scores, np.sum(sums, axis=0) / len(source)
 
 
 def _rare_classes(evidence: Evidence, mean_outputs: np.ndarray) -> dict[int, float]:
@@ -187,9 +191,10 @@ def _rare_classes(evidence: Evidence, mean_outputs: np.ndarray) -> dict[int, flo
 def _highest_to_refuse(
     model: AnyModel, evidence: Evidence, number: int, n_new: int, most: float, confidence: float
 ) -> float:
-    """Return the confidence above which a class loses at most this share of its `n_new` rows.
+    """Return the score above which a class loses at most the share `most` of its `n_new` rows.
 
-    That is a threshold for its recall, where a row scores minus its confidence in another class.
+    A row is lost if it is accepted as another class. So this is a threshold for the class's recall,
+    where a misclassified row ranks by minus its score, and any other row ranks first.
     """
     ranking, scores = Ranking.of(evidence, number), evidence.summary.by_class[number]
     if shortage := ranking.shortage(1 - most, 1 - confidence, n_new):
@@ -210,7 +215,10 @@ def _highest_to_refuse(
 
 
 def _allowed_error_rates(cuts: Cuts, evidence: Evidence, accuracy: float) -> np.ndarray:
-    """Return the sample's allowed error rate at each cut, less what a student loses against it."""
+    """Return the error rate that the sample may show at each cut.
+
+    If the sample was predicted by the teachers, room is left for the student's further errors.
+    """
     allowed, fidelity = np.full(len(cuts.thresholds), 1 - accuracy), evidence.fidelity
     if fidelity is None or fidelity.chances is None:
         return allowed

@@ -140,7 +140,7 @@ def _take(source: Source, positions: np.ndarray, schema: Schema) -> pd.DataFrame
 
 
 def _new_rows(frame: pd.DataFrame, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Return where each distinct row of `frame` that is not `known` first comes, and how often."""
+    """Return the first position and the count of each distinct row that `known` lacks."""
     numbers = pd.factorize(np.r_[row_hashes(known), row_hashes(frame)])[0]
     _, firsts, counts = np.unique(numbers, return_index=True, return_counts=True)
     is_new = firsts >= len(known)

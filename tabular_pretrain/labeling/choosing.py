@@ -182,7 +182,7 @@ def rows_to_label(
     teachers = getattr(estimator, "teachers", "auto")
     varies = len(np.unique(values)) > 1
     has_teachers = varies and not other
-    aim: Aim | Search | None = None  # for as long as the labels do not say where to look
+    aim: Aim | Search | None = None  # it stays None if the labels do not say where to look
     if find is not None:
         if is_member.any() and (has_teachers or column is None):
             aim = likely_members(candidates, is_member, teachers, seed)
@@ -196,7 +196,7 @@ def rows_to_label(
     elif classes:
         aim = close_calls_of_model(candidates, probabilities())
     is_outside = np.zeros(len(candidates), bool)
-    if not isinstance(aim, Search):  # whose labels are meant to lie in one part of the table
+    if not isinstance(aim, Search):  # a search keeps to one part of the table on purpose
         is_outside = _outside_label_support(candidates, len(source))
     return candidates.positions[_pick_batch(candidates, aim, is_outside, n_rows)]
 
@@ -296,14 +296,16 @@ def _pick_batch(
 ) -> np.ndarray:
     """Return the best `n_rows` positions among the candidates. Junk comes after all others."""
     covering, is_free = cover(candidates), ~candidates.is_junk
-    known = np.arange(len(candidates), len(candidates.rows))
+    known = np.arange(len(candidates), len(candidates.rows))  # the labelled rows, then the picks
     n_labeled, n_left = len(known), min(n_rows, int(is_free.sum()))
     is_outside = is_outside & is_free
     # A part of the table that the labels miss gets its share of a batch, since no model knows it.
     n_outside = min(round(is_outside.mean() * min(n_left, _MAX_ROWS_AT_ONCE)), is_outside.sum())
     if n_outside:
-        known = np.r_[known, picked := covering.balance(is_outside, known[:0], n_outside)]
-        is_free[picked], n_left = False, n_left - n_outside
+        picked = covering.balance(is_outside, known[:0], n_outside)
+        known = np.r_[known, picked]
+        is_free[picked] = False
+        n_left -= n_outside
     while n_left:
         n_now = min(n_left, _MAX_ROWS_AT_ONCE)
         # Each way of picking fills the batch up to its share.
@@ -318,7 +320,8 @@ def _pick_batch(
         n_before = len(known)
         for pick, share_so_far in shares:
             if count := n_before + math.ceil(share_so_far * n_now) - len(known):
-                known = np.r_[known, picked := pick(is_free, known, count)]
+                picked = pick(is_free, known, count)
+                known = np.r_[known, picked]
                 is_free[picked] = False
         n_left -= n_now
     return np.r_[known[n_labeled:], np.flatnonzero(candidates.is_junk)][:n_rows]

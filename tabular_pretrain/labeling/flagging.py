@@ -92,10 +92,8 @@ def choose_threshold(
     """
     promise = {"recall": recall, "precision": precision, "confidence": confidence}
     check_parameters(choose_threshold, promise, _RULES)
-    aims = {name: aim for name, aim in [("recall", recall), ("precision", precision)] if aim}
-    if len(aims) != 1:
+    if (aim := recall or precision) is None or (recall and precision):
         raise ValueError(f"Give either recall or precision. Got {recall=} and {precision=}.")
-    [(name, aim)] = aims.items()
     model = as_model(model)
     check_positive_class(model, pos_label, "choose_threshold")
     source = open_source(X, model.columns)
@@ -106,12 +104,14 @@ def choose_threshold(
     ranking, paired = Ranking.of(evidence, number), None
     if answers := paired_answers(model, evidence):
         theirs, own = answers
-        paired = PairedScores(*(x[:, number] for x in (theirs.outputs, own.outputs, theirs.means)))
+        chances = theirs.means[:, number]
+        paired = PairedScores(theirs.outputs[:, number], own.outputs[:, number], chances)
     shortage = ranking.shortage(aim, 1 - confidence)
-    if shortage and (name == "recall" or not ranking.share):
+    if shortage and (recall or not ranking.share):
+        name = "recall" if recall else "precision"
         raise ValueError(f"{name}={aim} with confidence={confidence} {shortage}, or ask for less.")
 
-    if name == "recall":
+    if recall:
         in_sample = ranking.threshold_for_recall(aim, 1 - confidence)
         threshold = paired.with_same_recall(in_sample) if paired else in_sample
     else:
@@ -154,8 +154,6 @@ def _threshold_for_precision(
 
     if (last := last_to_pass(precision)) is not None:
         return max(float(cuts.thresholds[last]), 0.0)
-    lower = (x / 100 for x in range(99, 0, -1) if x / 100 < precision)
-    best = next((aim for aim in lower if last_to_pass(aim) is not None), None)
     tested, allowed = within_reach(precision)
     outlook = ERRS_TOO_OFTEN
     if shortage := ranking.shortage(precision, risk):
@@ -166,12 +164,10 @@ def _threshold_for_precision(
             f"If the model errs as it did on these labels, about {n_more:,.0f} more of that "
             f"class would do, which may take {n_more / ranking.share:,.0f} random rows"
         )
+    lower = (x / 100 for x in range(99, 0, -1) if x / 100 < precision)
+    if best := next((aim for aim in lower if last_to_pass(aim) is not None), None):
+        outlook += f". With these labels, the best that can be promised is precision={best}"
     raise ValueError(
         f"No threshold can promise precision={precision} for the class {ranking.name!r} with "
         f"confidence={confidence}. {outlook}."
-        + (
-            f" With these labels, the best that can be promised is precision={best}."
-            if best
-            else ""
-        )
     )

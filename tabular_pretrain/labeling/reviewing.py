@@ -126,7 +126,10 @@ def _out_of_sample_means(
 
 
 def _twins(model: OwnModel, frame: pd.DataFrame, values: np.ndarray) -> np.ndarray:
-    """Return for each row one of the fit with its cells, if possible with its label too; or -1."""
+    """Return the position of each row's twin in the fit's record, or -1 if it has none.
+
+    A twin has the same cells. Among several, one that has the same label is preferred.
+    """
     seen, record = cast(SeenRows, model.seen), cast(LabeledRecord, model.record)
     fitted = pd.DataFrame({"key": seen.hashes, "value": record.labels[record.used]}, record.used)
     rows = pd.DataFrame({"key": seen.hashes_of(frame), "value": values})
@@ -159,7 +162,7 @@ def _cross_validated(
     data = TrainingSet(features.precomputed(), features[:0], target, folds, seed=0)
     ensemble = fit_teachers(data, suitable_teachers(teachers, data))
     predictions = ensemble.target.predictions(ensemble.cross_fitted_scores())
-    # A class that its fold lacks was not predicted, and has no chance.
+    # A row whose class no other fold has is never held out, and keeps a probability of 0.
     means = np.zeros((len(values), target.width))
     means[folds.held_out] = target.expected(predictions)
     return means
