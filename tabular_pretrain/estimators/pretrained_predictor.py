@@ -37,7 +37,7 @@ from ..tables.unlabeled import PoolLike
 from .mcl import MCLTransformer
 from .mixup_transformer import ContrastiveMixupTransformer
 from .predictor import Predictor, can_start_warm
-from .transformer import PretrainingTransformer
+from .transformer import PretrainingTransformer, frozen_encoder
 
 # The transformer takes these from the predictor, unless it sets its own.
 _HANDED_DOWN = (
@@ -126,7 +126,7 @@ class PretrainedPredictor(Predictor):
         check_teachers(self.teachers, is_classifier(self))
         deadline, name = Deadline(self.max_time), type(self).__name__
         last = self._last_encoder(X, X_unlabeled)
-        fitted = self._frozen_encoder() or last
+        fitted = frozen_encoder(self.transformer) or last
         table, labels = read_labeled_table(
             name,
             self._read_target,
@@ -197,17 +197,10 @@ class PretrainedPredictor(Predictor):
     @property
     def _training_only_features(self) -> Columns | None:
         """Return the predictor's own, or else those of a transformer that it will fit."""
-        if self.training_only_features is None and isinstance(
-            self.transformer, PretrainingTransformer
-        ):
+        own = self.training_only_features
+        if own is None and isinstance(self.transformer, PretrainingTransformer):
             return self.transformer.training_only_features
-        return self.training_only_features
-
-    def _frozen_encoder(self) -> FittedEncoder | None:
-        inner = (
-            self.transformer.estimator if isinstance(self.transformer, FrozenEstimator) else None
-        )
-        return inner._fitted if isinstance(inner, PretrainingTransformer) else None
+        return own
 
     def _choose_pretraining(
         self, table: Table, last: FittedEncoder | None

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -64,7 +65,8 @@ class PretrainingTransformer(TransformerMixin, Estimator, TrainingParameters):
         """
         pool = {} if X_unlabeled is None else {"X_unlabeled": X_unlabeled}
         self.fit(X, y, **pool, **others)
-        # The rows go through `transform`, which a subclass may have extended.
+        # The rows are read again by `transform`, since a subclass may have extended it, and the fit
+        # may have sampled them. Only this copy puts the out-of-fold features in their places.
         twin = copy.copy(self)
         twin._out_of_fold, twin._is_transforming_the_fit = self._out_of_fold, True
         return twin.transform(X)
@@ -195,3 +197,9 @@ class PretrainingTransformer(TransformerMixin, Estimator, TrainingParameters):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def frozen_encoder(parameter: object) -> FittedEncoder | None:
+    """Return the encoder of a parameter that is a frozen transformer of ours, or else None."""
+    inner = parameter.estimator if isinstance(parameter, FrozenEstimator) else None
+    return inner._fitted if isinstance(inner, PretrainingTransformer) else None

@@ -11,7 +11,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin, clone, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags
 
 from ..estimators import MCLTransformer, PretrainedClassifier
@@ -19,6 +18,7 @@ from ..estimators.mixup_classifier import ContrastiveMixupClassifier
 from ..estimators.parameters import TrainingParameters
 from ..estimators.predictor import Predictor
 from ..estimators.pretrained_predictor import make_transformer
+from ..estimators.transformer import frozen_encoder
 from ..model.label_support import LabelSupport
 from ..model.sample_test import N_ROWS_COMPARED, SampleProfile, row_counters, variables_of_rows
 from ..model.targets.labels import (
@@ -241,8 +241,7 @@ def _fitted_encoder(estimator: Predictor) -> FittedEncoder | None:
     if estimator._is_fitted:
         return estimator._fitted.encoder
     given = getattr(estimator, "transformer", None) or getattr(estimator, "pretrained", None)
-    given = getattr(given, "pretrained", None) or given
-    return given.estimator._fitted if isinstance(given, FrozenEstimator) else None
+    return frozen_encoder(getattr(given, "pretrained", None) or given)
 
 
 def _pretrain_briefly(estimator: Predictor, source: Source, seed: int) -> FittedEncoder:

@@ -112,7 +112,7 @@ def distill(
     if len(known):
         codes[:, is_known], classes = number_classes(known, classes)
     # Unless y has added to them, the clone's classes keep the dtype of the model's.
-    names = model.classes_ if len(classes) == len(model.classes_) else classes.to_numpy()
+    names = np.asarray(model.classes_ if len(classes) == len(model.classes_) else classes)
     codes[:, ~is_known] = draw_labels(probabilities[~is_known], n_copies, rng)
     codes[0] = with_every_class(codes[0], probabilities, ~is_known)
     try:

@@ -6,6 +6,7 @@ import pytest
 from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import FunctionTransformer
 
 from tabular_pretrain import (
     ContrastiveMixupClassifier,
@@ -363,6 +364,12 @@ def test_a_fitted_classifier_finds_a_class_that_y_lacks(of_plans, shop):
     labels = pd.Series(shop.plans[: shop.n]).rename_axis("position")
     picked = choose(of_plans, shop.table[:800], labels[labels != "pro"], find="pro")
     assert np.mean(shop.plans[picked] == "pro") > 0.6  # of all rows, 0.1
+
+
+def test_a_frozen_transformer_of_another_library_is_refused_as_in_a_fit(X):
+    estimator = PretrainedClassifier(transformer=FrozenEstimator(FunctionTransformer()))
+    with pytest.raises(ValueError, match="must be one of this library's transformers"):
+        rows_to_label(estimator, X, n_rows=5)
 
 
 def test_another_librarys_classifier_goes_by_its_own_probabilities(rng, tmp_path, monkeypatch):
