@@ -44,15 +44,16 @@ class MaskCorrelationDisplay:
     def from_estimator(
         cls, estimator: BaseEstimator, *, columns: Sequence[Any] | None = None, ax: Any = None
     ) -> Self:
-        """Plot a fitted `AMCLTransformer`.
+        """Plot a fitted `AMCLTransformer`, or that of a fitted predictor.
 
         Without `columns`, a table of more than 30 is cut to those with the strongest correlations.
         """
-        if not hasattr(fitted_transformer(estimator), "mask_correlation_"):
+        transformer = fitted_transformer(estimator)
+        if not hasattr(transformer, "mask_correlation_"):
             raise TypeError(
                 f"{type(estimator).__name__} learns no masks. Pass a fitted AMCLTransformer."
             )
-        correlation = pd.DataFrame(estimator.mask_correlation_).rename(index=str, columns=str)
+        correlation = pd.DataFrame(transformer.mask_correlation_).rename(index=str, columns=str)
         n_columns = len(correlation)
         if columns is None:
             strength = np.abs(correlation.to_numpy() - np.eye(n_columns)).max(axis=0)

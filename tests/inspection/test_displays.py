@@ -6,7 +6,12 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from tabular_pretrain import AMCLTransformer, ContrastiveMixupClassifier, MCLTransformer
+from tabular_pretrain import (
+    AMCLTransformer,
+    ContrastiveMixupClassifier,
+    MCLTransformer,
+    PretrainedClassifier,
+)
 from tabular_pretrain.inspection import (
     ContributionDisplay,
     EmbeddingDisplay,
@@ -79,6 +84,12 @@ def test_mask_correlations_are_labelled_by_column(X, quick):
     np.testing.assert_array_equal(display.image_.get_array(), amcl.mask_correlation_)
     with pytest.raises(ValueError, match=r"columns holds \['town'\]"):
         MaskCorrelationDisplay.from_estimator(amcl, columns=["city", "town"])
+
+
+def test_a_predictor_shows_the_masks_of_its_transformer(X, y, quick, brief):
+    model = PretrainedClassifier(**brief | {"transformer": AMCLTransformer(**quick)}).fit(X, y)
+    shown = MaskCorrelationDisplay.from_estimator(model).correlation
+    assert shown.equals(model.transformer_.mask_correlation_)
 
 
 def test_a_wide_table_is_cut_and_says_so(quick):
