@@ -104,8 +104,11 @@ class Predictor(Estimator):
             output = model.target.output_index(target_class, type(self).__name__)
         with_names, schema = labeled_frame(X), model.front_end.schema
         given = rows.frame if with_names is None else with_names
-        is_named = schema.is_named and with_names is not None
-        names = [str(label) for label in given.columns] if is_named else list(schema.names)
+        names: list[str | None] = [str(label) for label in given.columns]
+        if not schema.is_named:  # X is matched by position, and may have the training-only columns
+            positions = range(len(names))
+            by_position = dict(zip(schema.without_skipped(positions), schema.names, strict=True))
+            names = [by_position.get(position) for position in positions]
         parts = pd.DataFrame(model.explain(rows, output), given.index, columns)
         return parts.reindex(columns=names, fill_value=0.0).set_axis(given.columns, axis=1)
 

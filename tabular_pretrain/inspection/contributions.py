@@ -81,6 +81,8 @@ class ContributionDisplay:
             baseline = baseline[position]
             name = f"probability of {short_labels(model.classes_)[position]}"
         cells = row.astype(object).iloc[0].tolist()
+        if len(cells) > len(contributions):  # `explain` leaves out an array's training-only columns
+            cells = model._front_end.schema.without_skipped(cells)
         display = cls(contributions=contributions, baseline=baseline, cells=cells, output_name=name)
         return display.plot(ax=ax, max_columns=max_columns)
 
@@ -97,18 +99,12 @@ class ContributionDisplay:
         ends = self.baseline + parts.cumsum()
         colors = np.where(parts > 0, "tab:red", "tab:blue").tolist()
         self.bars_ = ax.barh(places, parts, left=ends - parts, color=colors)
+        beside = {"transform": ax.get_yaxis_transform(), "va": "center"}
         for place, part in enumerate(parts):
-            ax.text(
-                1.01,
-                place,
-                _format_number(part, "+"),
-                transform=ax.get_yaxis_transform(),
-                va="center",
-            )
-        ax.axvline(
-            self.baseline, color="0.4", ls=":", label=f"baseline: {_format_number(self.baseline)}"
-        )
-        ax.axvline(ends[-1], color="0.1", lw=1, label=f"this row: {_format_number(ends[-1])}")
+            ax.text(1.01, place, _format_number(part, "+"), **beside)
+        start, end = self.baseline, ends[-1]
+        ax.axvline(start, color="0.4", ls=":", label=f"baseline: {_format_number(start)}")
+        ax.axvline(end, color="0.1", lw=1, label=f"this row: {_format_number(end)}")
         ax.set_xlabel(self.output_name, **PLAIN_TEXT)
         ax.legend(loc="best")
         self.ax_, self.figure_ = ax, ax.figure

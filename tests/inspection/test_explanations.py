@@ -46,6 +46,18 @@ def test_the_waterfall_runs_from_the_baseline_to_the_prediction(model, X, target
     assert f"{TEX} = cook" in labels_of(display.plot())
 
 
+def test_a_row_that_is_matched_by_position_may_have_its_training_only_columns(brief, rng):
+    X = rng.integers(100, size=(40, 4)).astype(float)
+    model = PretrainedRegressor(**brief, training_only_features=[1, 2])
+    model.fit(X[:20], X[:20, 3], X_unlabeled=X[20:])
+    expected = model.explain(X[:1, [0, 3]]).iloc[0].tolist()
+    of_array = ContributionDisplay.from_estimator(model, X[:1])
+    assert of_array.contributions.tolist() == expected
+    assert of_array.cells == X[0, [0, 3]].tolist()
+    of_frame = ContributionDisplay.from_estimator(model, pd.DataFrame(X[:1]))
+    assert of_frame.contributions.tolist() == [expected[0], 0, 0, expected[1]]
+
+
 def test_importances_are_drawn_by_size_on_the_given_axes(model, X):
     ax = plt.subplots()[1]
     display = ImportanceDisplay.from_estimator(model, ax=ax)
