@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -110,11 +111,7 @@ class Estimator(Part, BaseEstimator):
         path : str or path
         """
         check_is_fitted(self)
-        if self._front_end.may_hold_rare_values:
-            warn_the_caller(
-                "An earlier release fitted this model, and it may have learned words or levels "
-                "from fewer than five rows. They stay in the file: only a new fit removes them."
-            )
+        warn_of_rare_values([self])
         save(self, path)
 
     def to_onnx(
@@ -225,6 +222,15 @@ class Estimator(Part, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def warn_of_rare_values(saved: Iterable[Estimator]) -> None:
+    """Warn if any of the fitted estimators that go into a file may give away a rare value."""
+    if any(each._front_end.may_hold_rare_values for each in saved):
+        warn_the_caller(
+            "An earlier release fitted this model, and it may have learned words or levels from "
+            "fewer than five rows. They stay in the file: only a new fit removes them."
+        )
 
 
 def with_built_encoder(estimator: Any, built: RowEncoder | None) -> Any:

@@ -28,7 +28,7 @@ from ..tables.labels import RowOrder, drop_missing_labels, find_missing_labels, 
 from ..tables.several_targets import read_targets, with_column_names
 from ..tables.table import read_table
 from ..tables.unlabeled import PoolLike
-from .base import with_built_encoder
+from .base import warn_of_rare_values, with_built_encoder
 from .predictor import Predictor
 from .pretrained_predictor import PretrainedPredictor, make_transformer
 from .transformer import PretrainingTransformer
@@ -197,6 +197,7 @@ class MultiTargetPredictor(Part, BaseEstimator):
         path : str or path
         """
         check_is_fitted(self)
+        warn_of_rare_values(self.estimators_.values())
         save(self, path)
 
     @property

@@ -19,6 +19,7 @@ from tabular_pretrain import (
     UnlabeledRows,
     load,
 )
+from tabular_pretrain.tables.front_end import FrontEnd
 
 pytestmark = [
     pytest.mark.usefixtures("short_searches", "few_trees"),
@@ -113,13 +114,18 @@ def test_arrays_work_and_the_users_own_training_only_columns_stay(classifier, X,
     assert 0.5 < model.score(rows[:60], Y) <= 1
 
 
-def test_a_file_and_a_pickle_answer_alike_and_hold_the_encoder_once(model, X, Y, tmp_path):
+def test_a_file_and_a_pickle_answer_alike_and_hold_the_encoder_once(
+    model, X, Y, tmp_path, monkeypatch
+):
     model.fit(X, Y).save(tmp_path / "model")
     for other in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert other.predict(X).equals(model.predict(X))
         first, second = (each._fitted.encoder for each in other.estimators_.values())
         assert first is second
         assert not hasattr(clone(other), "estimators_")
+    monkeypatch.setattr(FrontEnd, "may_hold_rare_values", True)  # as in an old, frozen transformer
+    with pytest.warns(UserWarning, match="An earlier release fitted this model"):
+        model.save(tmp_path / "model")
 
 
 def test_predictors_that_would_pretrain_differently_do(model, X, Y, quick, pretrainings, tmp_path):
