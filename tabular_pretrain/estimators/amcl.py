@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from ..pretrain.nets.amcl import AMCLNet
 from .docstrings import with_shared_docs
@@ -79,6 +78,5 @@ class AMCLTransformer(PretextTransformer):
     @property
     def mask_correlation_(self) -> pd.DataFrame:
         """The correlation between the learned masks of each two columns."""
-        check_is_fitted(self)
         columns = list(self.layout_.columns)
         return pd.DataFrame(self.net_.mask_correlation_, index=columns, columns=columns)

@@ -122,14 +122,7 @@ n_steps_ : int
     The number of steps of fine-tuning that were taken.
 n_unlabeled_rows_ : int
     The size of the sample of the pool that the teachers and the fine-tuning drew on.
-{of_transformer}""",
-    "of_transformer": """\
-column_report_ : DataFrame with a row for each column of X
-    How it was read, its encoded width, its missing share, and why it was left out.
-n_features_in_ : int
-    The number of columns of X.
-feature_names_in_ : ndarray of str
-    Their names, if all are strings.""",
+{columns}""",
     "pseudo_labels": """\
 classes_ : ndarray of shape (n_classes,)
 pseudo_labels_ : categorical Series, indexed like the pool
@@ -254,8 +247,6 @@ preprocessor_ : ColumnTransformer, or a fitted clone of `preprocessor`
     The front end.
 layout_ : object
     Which source column each output of the front end came from, for a net's `layout`.
-column_report_ : DataFrame with a row for each column of X
-    How it was read, its encoded width, its missing share, and why it was left out.
 unused_columns_ : list of str
     The columns that the built-in front end left out. `column_report_` says why.
 net_ : skorch NeuralNet
@@ -264,10 +255,19 @@ n_steps_ : int
     The number of steps that were taken.
 n_pretraining_rows_ : int
     The number of rows that the front end and the net could draw on, in memory or on disk.
+{columns}""",
+    "columns": """\
+column_report_ : DataFrame with a row for each column of X
+    How it was read, its encoded width, its missing share, and why it was left out.
 n_features_in_ : int
     The number of columns of X.
 feature_names_in_ : ndarray of str
     Their names, if all are strings.""",
+    "weights": """\
+Every teacher and the blend use `sample_weight`, but the pretraining does not. A row below a
+ten-thousandth of the typical weight is left out, and the three heaviest rows each count at most
+as much as all the lighter ones together. Folds and batches are random, so a weight of 2 is not
+exactly a repeated row. That is the one scikit-learn check that this estimator fails.""",
     "teachers": ", ".join(f'"{name}"' for name in TEACHERS),
 }
 

@@ -27,7 +27,7 @@ _MOST_CLASSES = 100
 _SHRINKAGES = (0.4, 0.15, 0.05, 0.015, 0.003, 0.0001)
 _GROWTHS = (4.0, 16.0)  # for a weighting whose few columns say everything
 _CLEAR_GAIN = 0.97  # a ratio of losses that the luck of the folds does not explain
-_TIE = 1.008  # one that it does
+_TIE = 1.008  # a ratio of losses that luck may well explain
 
 
 def rows_to_judge(table: Table) -> np.ndarray:

@@ -49,7 +49,7 @@ class ContrastiveMixupClassifier(Classifier, ContrastiveMixupParameters):
     {explained}
     n_steps_ : int
         That of `transformer_`.
-    {of_transformer}
+    {columns}
 
     See Also
     --------

@@ -313,14 +313,12 @@ def _with_columns_by_name(template: Predictor, X: pd.DataFrame, training_only: l
     estimator, names = clone(template), list(Schema.of(X).names)
     estimator.training_only_features = training_only
     for each in (estimator, getattr(estimator, "transformer", None)):
-        is_cloned = isinstance(each, Predictor | PretrainingTransformer)  # a frozen one is not
-        for parameter in ("categorical_features", "text_features") if is_cloned else ():
-            if pd.api.types.is_list_like(columns := getattr(each, parameter)):
-                setattr(
-                    each,
-                    parameter,
-                    sorted(listed_columns(columns, names, parameter, training_only)),
-                )
+        if not isinstance(each, Predictor | PretrainingTransformer):
+            continue  # a frozen transformer is not cloned, so it must not be changed
+        for parameter in ("categorical_features", "text_features"):
+            if pd.api.types.is_list_like(given := getattr(each, parameter)):
+                selected = listed_columns(given, names, parameter, training_only)
+                setattr(each, parameter, sorted(selected))
     return estimator
 
 

@@ -49,10 +49,7 @@ class PretrainedClassifier(Classifier, PretrainedPredictor):
 
     Notes
     -----
-    Every teacher and the blend use `sample_weight`, but the pretraining does not. A row below a
-    ten-thousandth of the typical weight is left out, and the three heaviest rows each count at most
-    as much as all the lighter ones together. Folds and batches are random, so a weight of 2 is not
-    exactly a repeated row. That is the one scikit-learn check that this estimator fails.
+    {weights}
 
     Examples
     --------
@@ -105,10 +102,7 @@ class PretrainedRegressor(RegressorMixin, PretrainedPredictor):
     are also scaled to the mean of the held-out labels. In that mean, no label counts as more than
     three times the next largest.
 
-    Every teacher and the blend use `sample_weight`, but the pretraining does not. A row below a
-    ten-thousandth of the typical weight is left out, and the three heaviest rows each count at most
-    as much as all the lighter ones together. Folds and batches are random, so a weight of 2 is not
-    exactly a repeated row. That is the one scikit-learn check that this estimator fails.
+    {weights}
 
     Examples
     --------
@@ -172,6 +166,5 @@ class PretrainedRegressor(RegressorMixin, PretrainedPredictor):
     def score(self, X: TableLike, y: Vector, sample_weight: Vector | None = None) -> float:
         """Return R² on the rows that have a label."""
         labels, predicted, weights = self._labels_and_predictions(X, y, sample_weight)
-        return cast(Quantity, self._fitted.target).r2(
-            labels, predicted, weights, type(self).__name__
-        )
+        target = cast(Quantity, self._fitted.target)
+        return target.r2(labels, predicted, weights, type(self).__name__)
