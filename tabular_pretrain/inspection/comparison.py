@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ from ..support.parameters import HELD_OUT_RULES, check_parameters
 from ..support.types import Seed, Splitter, TableLike, Vector
 from ..support.warning import warn_the_caller
 from ..tables.labels import class_codes
-from ..tables.table import POOL_ALONE_RATIO, Table
+from ..tables.table import Table, is_used_alone
 from ..tables.training_only import TrainingOnlyRows
 from ..tables.unlabeled import PoolLike
 from .baselines import make_baselines
@@ -43,6 +43,17 @@ _N_FOLDS = 5  # as in scikit-learn
 _N_REPEATS = 2  # which gives ten paired scores, for twenty fits of our model
 _OWNER = "compare_pretraining"
 _LEAST_RANGE = 1e-30  # boosting keeps its gradients in float32
+
+
+class _Case(NamedTuple):
+    """One model on one split. The first three fields place its score in the result."""
+
+    n_labels: int
+    fold: int
+    name: str
+    model: BaseEstimator
+    train: np.ndarray
+    test: np.ndarray
 
 
 def compare_pretraining(
@@ -123,26 +134,25 @@ def compare_pretraining(
         return _our_model(estimator, given.y, scoring, seed)._read_target(given)
 
     apart = getattr(estimator, "_training_only_features", None)
-    table, given = read_labeled_table(
+    table, labels = read_labeled_table(
         _OWNER, read_target, X, y, X_unlabeled, groups=groups, training_only_features=apart
     )
     if not len(table.pool):
         raise ValueError(
             f"{_OWNER} needs unlabelled rows: pass X_unlabeled, or a y with missing labels."
         )
-    ours, target = _our_model(estimator, table.y, scoring, seed), given.target
+    ours, target = _our_model(estimator, table.y, scoring, seed), labels.target
     has_classes = is_classifier(ours)
-    values = target.y
-    labels = _labels_for_scikit_learn(table.y, ours) if has_classes else values
-    if not has_classes and 0 < np.ptp(values) < _LEAST_RANGE:
+    truths = _labels_for_scikit_learn(table.y, ours) if has_classes else target.y
+    if not has_classes and 0 < np.ptp(truths) < _LEAST_RANGE:
         raise ValueError(
-            f"y spans only {np.ptp(values):.3g}, which is too little for the simpler models and "
+            f"y spans only {np.ptp(truths):.3g}, which is too little for the simpler models and "
             "the scores. Multiply it by a constant."
         )
-    name, scorer = named_scorer(scoring, np.unique(labels).tolist() if has_classes else [])
+    name, scorer = named_scorer(scoring, np.unique(truths).tolist() if has_classes else [])
     if name == LOG_LOSS and has_classes:
         ours.set_params(class_weight=None)  # it would only distort our probabilities
-    splits = _make_splits(cv, table, given, seed)
+    splits = _make_splits(cv, table, labels, seed)
     sizes = _check_n_labels(n_labels, min(len(train) for train, _ in splits))
     n_train = round(float(np.mean([len(train) for train, _ in splits])))
 
@@ -151,9 +161,9 @@ def compare_pretraining(
 
     _check_others(others, [*baselines(n_train), WITHOUT_POOL, WITH_POOL])
     if has_classes and isinstance(scoring, str):
-        splits = _scorable_splits(splits, labels, scorer, name)
+        splits = _scorable_splits(splits, truths, scorer, name)
     rows = _safe_indexing(
-        X if hasattr(X, "shape") else np.array(X, object), np.flatnonzero(given.is_used)
+        X if hasattr(X, "shape") else np.array(X, object), np.flatnonzero(labels.is_used)
     )
     # Our frames have text for names, so the pool is given back the names of X.
     if table.training_only:
@@ -164,49 +174,32 @@ def compare_pretraining(
         pool = table.pool.to_numpy()
     # The folds get the sample of a pool on disk, and only a shared pretraining reads the rest.
     whole = (X, y, X_unlabeled) if table.on_disk and not table.training_only else (rows, None, pool)
-    is_shared = len(pool) >= POOL_ALONE_RATIO * len(rows)
-    models = {
-        **(others or {}),
-        WITHOUT_POOL: _without_pool(ours),
-        WITH_POOL: _pretrained_once(ours, whole, pool.shape[1], verbose) if is_shared else ours,
-    }
-    cases = [
-        (
-            (size or n_train, fold, model_name),
-            model,
-            _subsample(train, target, size, seed + fold),
-            test,
-        )
-        for size in [None, *sizes]
-        for fold, (train, test) in enumerate(splits)
-        for model_name, model in (baselines(size or n_train) | models).items()
-    ]
+    models = {**(others or {}), WITHOUT_POOL: _without_pool(ours), WITH_POOL: ours}
+    if is_used_alone(rows, pool):
+        models[WITH_POOL] = _pretrained_once(ours, whole, pool.shape[1], verbose)
+
+    cases = []
+    for size in [None, *sizes]:
+        for fold, (train, test) in enumerate(splits):
+            kept = _subsample(train, target, size, seed + fold)
+            for model_name, model in (baselines(size or n_train) | models).items():
+                cases.append(_Case(size or n_train, fold, model_name, model, kept, test))
+    first = n_train, 0, WITH_POOL
     jobs = (
-        delayed(_fit_and_score)(
-            key[2],
-            model,
-            rows,
-            labels,
-            None if key[2] == WITHOUT_POOL else pool,
-            table.groups,
-            split,
-            scorer,
-            may_warn=key == (n_train, 0, WITH_POOL),
-        )
-        for key, model, *split in cases
+        delayed(_fit_and_score)(case, rows, truths, pool, table.groups, scorer, case[:3] == first)
+        for case in cases
     )
     results = Parallel(n_jobs, return_as="generator")(jobs)
     progress = tqdm(results, desc="comparing", total=len(cases), unit="fit", disable=not verbose)
-    keys = pd.MultiIndex.from_tuples([case[0] for case in cases], names=["n_labels", "fold", None])
-    table = _drop_undefined_folds(
-        pd.Series(list(progress), keys).unstack()[keys.unique(2)], n_train, name
-    )
+    keys = pd.MultiIndex.from_tuples([case[:3] for case in cases], names=["n_labels", "fold", None])
+    scores = pd.Series(list(progress), keys).unstack()[keys.unique(2)]
+    scores = _drop_undefined_folds(scores, n_train, name)
     return PretrainingComparison(
-        fold_scores=table.loc[n_train],
-        n_labels=len(labels),
+        fold_scores=scores.loc[n_train],
+        n_labels=len(truths),
         test_to_train=float(np.mean([len(test) / len(train) for train, test in splits])),
         scoring=name,
-        curve=table.groupby("n_labels").mean() if sizes else None,
+        curve=scores.groupby("n_labels").mean() if sizes else None,
     )
 
 
@@ -375,13 +368,11 @@ def _pool_keywords(model: BaseEstimator) -> list[str]:
 
 
 def _fit_and_score(
-    name: str,
-    model: BaseEstimator,
+    case: _Case,
     X: TableLike,
     y: np.ndarray,
     pool: Any,
     groups: np.ndarray | None,
-    split: Any,
     scorer: Any,
     may_warn: bool,
 ) -> float:
@@ -389,8 +380,8 @@ def _fit_and_score(
 
     Only one fit `may_warn` that the labels are unlike the pool, since all would find the same.
     """
-    train, test = split
-    arguments = dict.fromkeys(_pool_keywords(model), pool)
+    _, _, name, model, train, test = case
+    arguments = dict.fromkeys(_pool_keywords(model), None if name == WITHOUT_POOL else pool)
     if isinstance(model, PretrainedPredictor) and groups is not None and np.ptp(groups[train]):
         arguments["groups"] = groups[train]
     with config_context(enable_metadata_routing=False), warnings.catch_warnings():
@@ -405,11 +396,11 @@ def _fit_and_score(
             raise
 
 
-def _drop_undefined_folds(table: pd.DataFrame, n_train: int, scoring: str) -> pd.DataFrame:
+def _drop_undefined_folds(scores: pd.DataFrame, n_train: int, scoring: str) -> pd.DataFrame:
     """Drop the folds on which the score means nothing, such as ROC AUC on one class."""
-    is_defined = np.isfinite(table).all(axis=1)
+    is_defined = np.isfinite(scores).all(axis=1)
     if is_defined.loc[n_train].sum() < 2:
         raise ValueError(f"{scoring} is undefined on nearly every fold. Use fewer, with cv=2.")
     if not is_defined.all():
         warn_the_caller(f"{scoring} is undefined on some folds, which are left out.")
-    return table[is_defined]
+    return scores[is_defined]

@@ -91,9 +91,8 @@ class EmbeddingDisplay:
         labels = as_labels([None] * len(X) if y is None else y, RowOrder(X, len(X)))
         shown = _sample_rows(find_missing_labels(labels), max_rows, rng)
         features = np.asarray(transformer.transform(_safe_indexing(X, shown)))
-        points = PCA(min(_MAX_COMPONENTS, *features.shape), random_state=rng).fit_transform(
-            features
-        )
+        n_components = min(_MAX_COMPONENTS, *features.shape)
+        points = PCA(n_components, random_state=rng).fit_transform(features)
         if method == "tsne":
             perplexity = min(30, (len(points) - 1) / 3)
             points = TSNE(perplexity=perplexity, random_state=rng).fit_transform(points)
