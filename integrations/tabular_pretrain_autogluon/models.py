@@ -201,7 +201,9 @@ def _with_models(
     """Return the portfolio with the models that it lacks, and with ours told of `training_only`."""
     added = [model for model in models if not {model, model.ag_key} & set(portfolio)]
     whole = {**portfolio, **{model: {} for model in added}}
-    for key, given in whole.items() if training_only else ():
+    if not training_only:
+        return whole
+    for key, given in whole.items():
         if key in MODELS or (isinstance(key, type) and issubclass(key, PretrainingModel)):
             configs = given if isinstance(given, list) else [given]
             whole[key] = [{TRAINING_ONLY: training_only, **config} for config in configs]

@@ -53,23 +53,25 @@ def patch_data_validation(classes: tuple[type, ...], keys: Collection[str]) -> N
         if not holds_ours(settings):
             return validate(predictor, unlabeled_data=unlabeled_data, **tables)
         pool, hidden = _loaded(unlabeled_data), names_in(fit.get("hyperparameters"))
-        others = (predictor.label, predictor.sample_weight, predictor._learner.groups)
+        groups = predictor._learner.groups
+        reserved = (predictor.label, predictor.sample_weight, groups)
         groupings = [getattr(structure, name, None) for name in ("group_on", "group_time_on")]
         if hidden:
             tables = {name: _loaded(table) for name, table in tables.items()}
-            if not locals_of(TabularPredictor._dynamic_stacking):  # which comes once they are gone
-                _check_hidden(hidden, [tables["train_data"], pool], others)
+            # Dynamic stacking validates the tables again, after those columns have been dropped.
+            if not locals_of(TabularPredictor._dynamic_stacking):
+                _check_hidden(hidden, [tables["train_data"], pool], reserved)
             tables = {name: _without(table, hidden) for name, table in tables.items()}
         if not isinstance(pool, pd.DataFrame):
             return validate(predictor, unlabeled_data=pool, **tables)
         *labeled, _ = validate(predictor, **tables)
-        features = [column for column in labeled[0] if column not in others]
+        features = [column for column in labeled[0] if column not in reserved]
         if missing := [column for column in features if column not in pool]:
             raise ValueError(f"unlabeled_data lacks the columns {missing} of train_data.")
         index = pool.index if pool.index.is_unique else pd.RangeIndex(len(pool))
         if hidden:
             given = [table for table in labeled if table is not None]
-            index = index_with_columns(pool, hidden, given, features, [others[2], *groupings])
+            index = index_with_columns(pool, hidden, given, features, [groups, *groupings])
         pool = (pool if list(pool) == features else pool[features]).copy(deep=False)
         pool.index = index
         return *labeled, pool

@@ -33,7 +33,8 @@ from .training_only import TRAINING_ONLY, checked_names, with_columns_of_index
 
 logger = logging.getLogger("autogluon.tabular_pretrain")  # follows the predictor's verbosity
 
-_FINE_TUNINGS_PER_BAG = 3  # its folds share that many steps, as their mean evens out the noise
+# The folds of a bag share the steps of this many fits, since their mean evens out the noise.
+_FINE_TUNINGS_PER_BAG = 3
 _MIN_REFIT_SECONDS = 1.0  # AutoGluon drops a model whose time runs out before it starts
 _BYTES_FOR_TORCH = 300_000_000  # whatever the table
 _BYTES_PER_CELL = 32  # a few copies, as the frame is read and encoded
@@ -145,9 +146,8 @@ class PretrainingModel(AbstractTorchModel):
     ) -> PretrainingTransformer:
         """Fit the stage that uses no labels, and log which rows it has seen."""
         share = deadline.share(PRETRAINING_SHARE)
-        transformer = set_limits(self._stages()["pretraining"], device, share).fit(
-            X, X_unlabeled=pool
-        )
+        transformer = set_limits(self._stages()["pretraining"], device, share)
+        transformer.fit(X, X_unlabeled=pool)
         used = f"the {len(X):,} training rows, as there are no unlabelled ones"
         if pool is not None:
             used = f"{len(pool):,} unlabelled rows"
@@ -170,7 +170,7 @@ class PretrainingModel(AbstractTorchModel):
         if self.is_initialized() or self._shared or "X" not in kwargs or self._is_untuned(kwargs):
             return
         if bag := locals_of(BaggedEnsembleModel.validate_fit_resources).get("self"):
-            bag.validate_fit_args(**kwargs)  # as it would next, which is too late
+            bag.validate_fit_args(**kwargs)  # it would check them only after the pretraining
         X = kwargs["X"]
         if kwargs.get("sample_weight") is not None or X.columns[-1] is None:
             X = X.iloc[:, :-1]  # AutoGluon appends the weights, at times as an empty column
@@ -192,10 +192,8 @@ class PretrainingModel(AbstractTorchModel):
 
     def _is_untuned(self, kwargs: dict[str, Any]) -> bool:
         """Return whether this is the call that tuning makes before it fills in the search space."""
-        values = (
-            self._get_default_searchspace() if "stack_name" in kwargs else {}
-        ) | self._user_params
-        return any(isinstance(value, Space) for value in values.values())
+        defaults = self._get_default_searchspace() if "stack_name" in kwargs else {}
+        return any(isinstance(value, Space) for value in (defaults | self._user_params).values())
 
     def hyperparameter_tune(self, *args: Any, **kwargs: Any) -> Any:
         """Tune as AutoGluon does, and warn if the trials will have no pool."""

@@ -32,8 +32,9 @@ def names_in(hyperparameters: object) -> list[str]:
     if isinstance(hyperparameters, Mapping):
         own = checked_names(hyperparameters.get(TRAINING_ONLY))
         return list(dict.fromkeys(own + names_in(list(hyperparameters.values()))))
-    is_list = isinstance(hyperparameters, list | tuple)
-    return [name for each in hyperparameters for name in names_in(each)] if is_list else []  # type: ignore[attr-defined]
+    if isinstance(hyperparameters, list | tuple):
+        return [name for each in hyperparameters for name in names_in(each)]
+    return []
 
 
 def index_with_columns(
