@@ -114,7 +114,7 @@ def _row_ids(table: Table, settings: PretrainingSettings) -> np.ndarray:
 
 
 def _encode_until(deadline: Deadline, frame: pd.DataFrame, front_end: FrontEnd) -> Rows:
-    order, blocks = shuffled(len(frame), len(frame)), []
+    order, blocks = shuffled(len(frame)), []
     for block in row_blocks(len(frame), _ROWS_PER_TIME_CHECK):
         blocks.append(front_end.encode(frame.iloc[order[block]]))
         if deadline.has_passed:

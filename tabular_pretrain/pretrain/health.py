@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..support.slicing import evenly_spaced
 from ..support.warning import warn_the_caller
 from .nets.encoder_net import EncoderNet
 
@@ -13,7 +14,7 @@ _MAX_OUTPUT = 1e6  # far beyond a healthy net, whose inputs are near 1
 
 def check_health(net: EncoderNet, rows: np.ndarray) -> None:
     """Raise if the embedding of `rows` has blown up. Warn if it collapsed or the loss rose."""
-    sample = rows[:: -(-len(rows) // _N_ROWS)]
+    sample = evenly_spaced(rows, _N_ROWS)
     embedding = net.transform(sample)
     remedy = f"Lower learning_rate, which is {net.learning_rate}."
     if not (np.abs(embedding) < _MAX_OUTPUT).all():

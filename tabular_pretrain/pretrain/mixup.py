@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..support.deadline import Deadline
+from ..support.slicing import sample_rows
 from ..tables.labels import class_codes
 from .encoder import FittedEncoder
 from .encoding import EncodedTable
@@ -16,7 +17,6 @@ from .layers.encoder import RowEncoder
 from .layers.features import Features, TwoStageFeatures
 from .layers.propagation import UNLABELED, PseudoLabels
 from .nets.contrastive_mixup import ContrastiveMixupNet
-from .nets.encoder_net import sample_of
 from .nets.mcl import MCLNet
 from .nets.pretraining import BEFORE_LABELS
 from .settings import PretrainingSettings
@@ -100,7 +100,7 @@ def cross_fit(
     if not held_out:
         return features, []
     embedding = slice(-kinds.count(kinds[-1]), None)  # the last block, which has seen the labels
-    anchors = np.r_[labeled, sample_of(pool, _N_ROWS_TO_ALIGN)]
+    anchors = np.r_[labeled, sample_rows(pool, _N_ROWS_TO_ALIGN)]
     final_embedding = encoder.features_of(anchors)[:, embedding].copy()
     nets: list[ContrastiveMixupNet] = []
     for number, test in enumerate(held_out):

@@ -83,7 +83,7 @@ def make_examples(
 ) -> Examples:
     """Sample the rows in which each training-only column is known, and encode both sides."""
     front_end, inputs = encoder.front_end, copy.deepcopy(encoder.module.inputs).cpu()
-    order = shuffled(len(known.rows), len(known.rows))
+    order = shuffled(len(known.rows))
     most = _n_rows_to_read(known.rows.iloc[order[:_FEWEST_ROWS]], front_end, deadline)
     samples = {name: order[has[order]][:most] for name, has in known.has_value().items()}
     positions = np.unique(np.concatenate(list(samples.values())))

@@ -6,6 +6,7 @@ Copies come from a join or from oversampling, and a labelled row is often in the
 import numpy as np
 import pandas as pd
 
+from ..support.slicing import evenly_spaced
 from .hashing import cell_hashes, row_hashes
 
 _LEAST_SHARE_OF_COPIES = 0.05  # of the rows; fewer hardly move a score
@@ -30,7 +31,7 @@ def find_copies(X: pd.DataFrame, pool: pd.DataFrame) -> np.ndarray | None:
     shares = (np.unique(cell_hashes(X[name]), return_counts=True)[1] / len(X) for name in X)
     by_chance = len(hashes) * np.prod([each @ each for each in shares])
     if len(pool):
-        of_pool = row_hashes(pool.iloc[:: -(-len(pool) // _N_POOL_ROWS_COMPARED)][X.columns])
+        of_pool = row_hashes(evenly_spaced(pool, _N_POOL_ROWS_COMPARED)[X.columns])
         # The pool may hold the rows of X themselves, which says nothing about chance.
         by_chance = max(by_chance, np.isin(of_pool, hashes).mean() - len(X) / len(pool))
     return numbers if share_with_a_copy > 2 * by_chance + _LEAST_SHARE_OF_COPIES else None

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
 from scipy.stats import betabinom, iqr, kstest
 
 from ..support.parts import Key, Part
+from ..support.slicing import evenly_spaced
 from ..support.warning import warn_the_caller
 from .cells.distinct import Cells, missing_cells
 from .cells.levels import MISSING, by_value, common_levels, count_levels
@@ -19,7 +20,7 @@ from .layout import Layout
 from .rows import Rows
 
 # Shares are estimated from this many rows, which gives them to within 3 points.
-MAX_ROWS = 1000
+_MAX_ROWS = 1000
 # Fewer distinct values than this show neither a trend nor a tail.
 _FEWEST = 20
 # A scaled value beyond this is far out, at nearly five times the column's spread.
@@ -43,11 +44,6 @@ _CHANCE = 1e-3
 
 # How many values were odd, and out of how many.
 OddCount = tuple[float, float]
-
-
-def _evenly_sampled(rows: Any) -> Any:
-    """Return at most `MAX_ROWS` rows of an array or a frame, from all along it."""
-    return getattr(rows, "iloc", rows)[:: -(-len(rows) // MAX_ROWS)]
 
 
 def _count_far_and_tiny(values: np.ndarray, zero: float) -> tuple[OddCount, OddCount]:
@@ -133,7 +129,8 @@ def _growth_limit(column: pd.Series) -> float | None:
     values = column.to_numpy(np.float64, na_value=np.nan)
     if not len(values := values[np.isfinite(values)]):
         return None
-    sample, (low, high) = _evenly_sampled(values), (float(values.min()), float(values.max()))
+    sample = evenly_spaced(values, _MAX_ROWS)
+    low, high = float(values.min()), float(values.max())
     distinct, is_whole = np.unique(sample), not (sample % 1).any()
     is_unique = is_whole and len(distinct) == len(sample)
     if is_whole and _YEARS[0] <= low <= high <= _YEARS[1]:
@@ -192,8 +189,8 @@ class DriftCheck(Part, kind="drift_check"):
         """
         rows = batches[0].values
         self.layout, self.moving, self.ignored = layout, sorted(moving), []
-        self.is_watching, self.n_rows = len(rows) >= _MIN_FITTED_ROWS, min(len(rows), MAX_ROWS)
-        sample = _evenly_sampled(rows)
+        self.is_watching, self.n_rows = len(rows) >= _MIN_FITTED_ROWS, min(len(rows), _MAX_ROWS)
+        sample = evenly_spaced(rows, _MAX_ROWS)
         self.spreads = iqr(sample, axis=0)
         self.rare_shares = [
             float(layout.is_unknown(sample, slot).mean()) if levels else 0.0
@@ -289,10 +286,8 @@ class DriftCheck(Part, kind="drift_check"):
         """
         if not self.can_judge(len(batch.values)):
             return {}
-        batch, changes = (
-            batch[_evenly_sampled(np.arange(len(batch)))],
-            dict[str, str](),
-        )
+        batch = batch[evenly_spaced(np.arange(len(batch)), _MAX_ROWS)]
+        changes: dict[str, str] = {}
         ordered = np.sort(batch.values, axis=0)
         n_distinct = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0)
 

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..support.slicing import evenly_spaced
 from ..support.warning import warn_the_caller
 from .cells.amounts import is_number
 from .cells.complaints import shown
@@ -110,7 +111,7 @@ def _round_share(values: np.ndarray, n_decimals: int) -> float:
 
 def compare_forms(X: pd.DataFrame, pool: pd.DataFrame) -> None:
     """Raise or warn if `pool`, which has the columns of X, is plainly not in the form of X."""
-    X, pool = X.infer_objects(), pool.iloc[:: -(-len(pool) // _SAMPLE_SIZE)].infer_objects()
+    X, pool = X.infer_objects(), evenly_spaced(pool, _SAMPLE_SIZE).infer_objects()
     pairs = []
     for name in X.columns:
         in_x, in_pool = _finite_numbers(X[name]), _finite_numbers(pool[name])

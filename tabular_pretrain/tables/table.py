@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..support.slicing import evenly_spaced, sample_rows
 from ..support.types import Columns, TableLike, Vector
 from .frames import ColumnMismatchError, Schema, as_frame, stack
 from .hashing import cell_hashes
@@ -85,7 +86,7 @@ class Table:
             return self
         table = replace(self, n_unread_rows=self.n_unread_rows + len(frame) - n_rows)
         if self.is_only_a_pool:
-            return table.with_rows(sample_rows(pd.Series(range(len(frame))), n_rows).to_numpy())
+            return table.with_rows(sample_rows(np.arange(len(frame)), n_rows))
         return replace(table, pool=sample_rows(frame, n_rows))
 
     def with_rows(self, rows: np.ndarray) -> Self:
@@ -162,13 +163,6 @@ def _training_only_rows(
     return known.apart_from(table.pool.iloc[in_labeled_groups])
 
 
-def sample_rows(frame: pd.DataFrame, n_rows: int) -> pd.DataFrame:
-    """Return at most `n_rows` random rows, which are the same in every fit."""
-    if len(frame) <= n_rows:
-        return frame
-    return frame.iloc[np.random.default_rng(0).choice(len(frame), n_rows, replace=False)]
-
-
 def is_used_alone(X: Sized, pool: Sized) -> bool:
     """Return whether the pool is large enough to be pretrained on without the rows of X."""
     return len(pool) >= POOL_ALONE_RATIO * len(X)
@@ -242,7 +236,7 @@ def refuse_label_column(X: pd.DataFrame, labels: pd.Series, pool: pd.DataFrame) 
     """
     if min(len(X), len(pool)) < _FEWEST_ROWS_TO_MATCH:
         return
-    probe = pool.iloc[:: -(-len(pool) // _N_ROWS_TO_PROBE)].astype(object)
+    probe = evenly_spaced(pool, _N_ROWS_TO_PROBE).astype(object)
     for name in probe.columns[(probe.where(probe.notna(), "") == "").all()]:
         if _repeats_labels(X[name], labels) and find_missing_labels(pool[name]).mean() > 0.5:
             raise ValueError(

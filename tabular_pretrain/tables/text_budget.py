@@ -67,7 +67,7 @@ class TextBudget:
         self, needed: pd.DataFrame, optional: pd.DataFrame
     ) -> tuple[np.ndarray, Embeddings | None]:
         """Return the positions of the `optional` rows to use, and the fitted text encoder."""
-        order = shuffled(len(optional), len(optional))
+        order = shuffled(len(optional))
         order = order[: self._n_rows_to_read(optional.iloc[order[:_FEWEST_ROWS]], len(optional))]
         if self.encoder is None:
             return np.sort(order), None

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from ...support.parameters import Rule, check_parameters
 from ...support.parts import Part, State, keys_of
+from ...support.slicing import sample_rows
 from ...support.types import Seed, TableLike
 from ...tables.layout import Layout
 from ..layers.devices import resolve_precision, seeded
@@ -37,9 +38,7 @@ AUTO_WIDTHS = 96, 256
 
 def sample_of(rows: np.ndarray, n_rows: int = 10_000) -> np.ndarray:
     """Return at most `n_rows` random rows. The default suffices for quantiles and covariances."""
-    if len(rows) <= n_rows:
-        return rows
-    return rows[np.random.default_rng(0).choice(len(rows), n_rows, replace=False)]
+    return sample_rows(rows, n_rows)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -11,6 +11,7 @@ from typing import ClassVar, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from ...support.slicing import evenly_spaced
 from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation, is_missing_mark
 from ..cells.rarity import MIN_ROWS, common_keys
@@ -183,7 +184,7 @@ class ColumnProfile:
 
     def share_of(self, is_like: Callable[[str], object]) -> float:
         """Estimate the share of distinct texts that pass a test. It is 0 if there are few."""
-        sample = list(self.cells)[:: -(-len(self.cells) // N_EXAMPLES)]
+        sample = evenly_spaced(list(self.cells), N_EXAMPLES)
         return sum(map(bool, map(is_like, sample))) / len(sample) if len(sample) >= MANY else 0
 
     def can_be_missing(self, strays: Collection[str]) -> bool:

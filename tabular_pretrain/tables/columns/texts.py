@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ...support.parts import Key
+from ...support.slicing import evenly_spaced, shuffled
 from ..cells.complaints import Complaint
 from ..cells.distinct import Cells, Notation, is_missing_mark
 from ..cells.levels import MAX_LEVELS
@@ -107,7 +108,7 @@ class TextReader(Step, kind="texts_step"):
 
     def _rows_to_learn_from(self, every: list[Texts]) -> np.ndarray:
         """Sample the rows to learn from. Up to half are labelled, however large the pool is."""
-        order = np.random.default_rng(0).permutation(len(every[0].positions))
+        order = shuffled(len(every[0].positions))
         sizes = sum(texts.lengths[texts.positions] for texts in every)
         n_rows = int(min(_MAX_TEXTS, _MAX_CHARACTERS / max(np.mean(sizes), 1) + 1))
         first = order[order < self.n_labeled][: n_rows // 2]
@@ -170,7 +171,7 @@ class TextReader(Step, kind="texts_step"):
     def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
         for name, column, ngrams in zip(self.forms, labeled, self.ngrams_, strict=True):
             texts = Texts.of(column, [])
-            rows = texts.positions[:: -(-len(column) // 1000)]  # enough to judge a share by
+            rows = evenly_spaced(texts.positions, 1000)  # enough to judge a share by
             if ngrams.lacks_words_of([texts.values[place] for place in rows], MATERIAL_SHARE):
                 yield name
 

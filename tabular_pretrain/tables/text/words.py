@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from itertools import pairwise
 
+from ...support.slicing import evenly_spaced
+
 # Only this many characters of a cell are read, to bound the time that it takes.
 MAX_CHARACTERS = 10_000
 
@@ -48,7 +50,7 @@ def _pieces_of(text: str, shortest: int) -> set[str]:
 
 def _sample(texts: list[str]) -> list[str]:
     """Return an even sample of the texts, small enough to judge quickly."""
-    sample = [text[:MAX_CHARACTERS].strip() for text in texts[:: -(-len(texts) // _MOST_JUDGED)]]
+    sample = [text[:MAX_CHARACTERS].strip() for text in evenly_spaced(texts, _MOST_JUDGED)]
     return sample[:: 1 + sum(map(len, sample)) // _MOST_JUDGED_CHARACTERS]
 
 
