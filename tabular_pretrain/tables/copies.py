@@ -11,7 +11,7 @@ from .hashing import cell_hashes, row_hashes
 
 _LEAST_SHARE_OF_COPIES = 0.05  # of the rows; fewer hardly move a score
 _FEWEST_DISTINCT_ROWS = 10  # to make folds of
-_FEWEST_EQUAL_ROWS = 10  # of the pool, for a row to be common
+_FEWEST_EQUAL_ROWS = 10  # of the pool, from which one of them may equal a row of X by chance
 _N_POOL_ROWS_COMPARED = 2000  # these measure the share of chance matches to about a point
 
 
@@ -62,27 +62,26 @@ def identify_rows(X: pd.DataFrame, pool: pd.DataFrame, groups: np.ndarray | None
     return ids
 
 
-def is_copy_of(X: pd.DataFrame, pool: pd.DataFrame) -> np.ndarray:
+def is_copy_of(
+    X: pd.DataFrame, pool: pd.DataFrame, is_other_row: np.ndarray | None = None
+) -> np.ndarray:
     """Return which rows of the pool may be a row of X or a copy of one, even if equal by chance.
 
     A copy may have an identifier of its own, so those are ignored if the other columns suffice to
-    tell the rows of X apart.
+    tell the rows of X apart. Otherwise the table repeats by nature. There a row that is known not
+    to be one of X, by the mask `is_other_row`, is no copy if the pool has many like it.
     """
-    columns = list(X.columns) if _repeats_by_nature(X, pool) else _without_identifiers(X)
-    return np.isin(row_hashes(pool[columns]), row_hashes(X[columns]))
-
-
-def is_common(X: pd.DataFrame, pool: pd.DataFrame) -> np.ndarray:
-    """Return which rows of the pool have many equals there, in a table that repeats by nature."""
-    if not _repeats_by_nature(X, pool):
-        return np.zeros(len(pool), bool)
-    _, numbers, counts = np.unique(row_hashes(pool), return_inverse=True, return_counts=True)
-    return counts[numbers] >= _FEWEST_EQUAL_ROWS
-
-
-def _repeats_by_nature(X: pd.DataFrame, pool: pd.DataFrame) -> bool:
-    share_repeated = pd.Index(row_hashes(X[_without_identifiers(X)])).duplicated().mean()
-    return share_repeated >= _LEAST_SHARE_OF_COPIES and find_copies(X, pool) is None
+    columns = _without_identifiers(X)
+    hashes = row_hashes(X[columns])
+    repeats = pd.Index(hashes).duplicated().mean() >= _LEAST_SHARE_OF_COPIES
+    if not repeats or find_copies(X, pool) is not None:
+        return np.isin(row_hashes(pool[columns]), hashes)
+    of_pool = row_hashes(pool[X.columns])
+    is_equal = np.isin(of_pool, row_hashes(X))
+    if is_other_row is None:
+        return is_equal
+    _, numbers, counts = np.unique(of_pool, return_inverse=True, return_counts=True)
+    return is_equal & ~(is_other_row & (counts[numbers] >= _FEWEST_EQUAL_ROWS))
 
 
 def _without_identifiers(X: pd.DataFrame) -> list[str]:

@@ -47,6 +47,12 @@ def refuse_lazy_frame(table: object) -> None:
         )
 
 
+def count_rows(table: Any) -> int:
+    """Return the number of rows of a table in memory, which may be sparse and so have no `len`."""
+    refuse_lazy_frame(table)
+    return table.shape[0] if hasattr(table, "shape") else len(table)
+
+
 def labeled_frame(table: TableLike) -> pd.DataFrame | None:
     """Return the table with its own column labels and index, or None if it has none."""
     if isinstance(table, pd.DataFrame):

@@ -8,8 +8,8 @@ import pandas as pd
 from ..support.types import Columns, TableLike
 from .frames import as_frame, labeled_frame, renamed
 from .labels import RowOrder, find_missing_labels
-from .training_only import TrainingOnlyColumns, has_rows
-from .unlabeled import PoolLike, UnlabeledRows
+from .training_only import TrainingOnlyColumns
+from .unlabeled import PoolLike, UnlabeledRows, has_rows
 
 
 def read_targets(Y: TableLike, rows: RowOrder, names: list[Hashable] | None = None) -> pd.DataFrame:

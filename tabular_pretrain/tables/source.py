@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing
 
 from ..support.slicing import row_blocks
 from ..support.types import FilePath, TableLike
-from .frames import as_frame, labeled_frame, refuse_lazy_frame
+from .frames import as_frame, count_rows, labeled_frame, refuse_lazy_frame
 from .labels import RowOrder, has_default_index
 from .parquet.files import ParquetFiles, to_pandas
 from .unlabeled import PoolLike, UnlabeledRows
@@ -89,7 +89,7 @@ class MemorySource(Source):
         self.names = list(getattr(table, "columns", ()))
 
     def __len__(self) -> int:
-        return self.rows.shape[0] if hasattr(self.rows, "shape") else len(self.rows)
+        return count_rows(self.rows)
 
     @property
     def index(self) -> pd.Index:

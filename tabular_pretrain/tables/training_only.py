@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..support.types import Columns, TableLike
-from .copies import is_common, is_copy_of
+from .copies import is_copy_of
 from .frames import Schema, as_frame, listed_columns, renamed, stack
 from .hashing import cell_hashes
 from .parquet.files import ParquetFiles
 from .source import ParquetSource
-from .unlabeled import PoolLike, UnlabeledRows
+from .unlabeled import PoolLike, UnlabeledRows, has_rows
 
 Declared = tuple[Columns | None, Columns | str | None]  # the categories, and the texts
 
@@ -37,7 +37,8 @@ class TrainingOnlyColumns:
         """Return the columns that `features` selects, or None if it selects none."""
         if features is None or not (features := list(features)):
             return None
-        given, of_pool = _schema_of(X), _schema_of(pool) if has_rows(pool) else _schema_of(X)
+        given = _schema_of(X)
+        of_pool = _schema_of(pool) if has_rows(pool) else given
         if not given.is_named and len(of_pool.names) > len(given.names):
             given = replace(given, names=tuple(f"x{n}" for n in range(len(of_pool.names))))
         further = of_pool.names if given.is_named and of_pool.is_named else ()
@@ -147,27 +148,17 @@ class TrainingOnlyRows:
         """Return these rows without the copies of `labeled`, and without the rows of its groups.
 
         The pool comes without groups, so they are recognised only if a column names them. The
-        first `n_from_X` unlabelled rows stood in one table with `labeled`, so they are other rows,
-        and a common one equals a labelled row only by chance.
+        first `n_from_X` unlabelled rows stood in one table with `labeled`, so they are other rows.
         """
         if not len(labeled) or not len(self.rows):
             return self
-        is_related = is_copy_of(labeled, self.rows)
-        if n_from_X:
-            is_related &= ~(is_common(labeled, self.rows) & (self.rows.index < n_from_X))
+        is_related = is_copy_of(labeled, self.rows, is_other_row=self.rows.index < n_from_X)
         if groups is not None:
             codes = pd.factorize(groups)[0]
             for name, column in labeled.items():
                 if np.array_equal(pd.factorize(hashes := cell_hashes(column))[0], codes):
                     is_related |= np.isin(cell_hashes(self.rows[name]), hashes)
         return self[np.flatnonzero(~is_related)]
-
-
-def has_rows(pool: PoolLike | None) -> bool:
-    """Return whether a pool was given that is not empty."""
-    if pool is None or (given := UnlabeledRows(pool)).is_on_disk:
-        return pool is not None
-    return bool(given.rows.shape[0] if hasattr(given.rows, "shape") else len(given.rows))
 
 
 def _schema_of(table: TableLike | UnlabeledRows) -> Schema:

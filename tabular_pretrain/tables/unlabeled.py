@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils import _safe_indexing
 
 from ..support.types import FilePath, TableLike, Vector
-from .frames import refuse_lazy_frame
+from .frames import count_rows
 from .labels import RowOrder, as_labels, drop_missing_labels, find_missing_labels
 
 __all__ = ["UnlabeledRows", "split_unlabeled"]
@@ -44,8 +44,7 @@ def split_unlabeled(X: TableLike, y: Vector, *, unlabeled: Any = None) -> tuple[
     >>> y.tolist(), pool.index.tolist()
     ([1, 0], [1])
     """
-    refuse_lazy_frame(X)
-    labels = as_labels(y, RowOrder(X, X.shape[0] if hasattr(X, "shape") else len(X)))
+    labels = as_labels(y, RowOrder(X, count_rows(X)))
     is_missing = find_missing_labels(labels)
     if unlabeled is not None:
         # Among text labels, -1 has usually become text too.
@@ -124,3 +123,11 @@ class UnlabeledRows:
 
 
 PoolLike: TypeAlias = TableLike | UnlabeledRows
+
+
+def has_rows(pool: PoolLike | None) -> bool:
+    """Return whether a pool was given that is not empty. Files are not opened to find out."""
+    if pool is None:
+        return False
+    given = UnlabeledRows(pool)
+    return given.is_on_disk or count_rows(given.rows) > 0
