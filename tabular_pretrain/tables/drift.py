@@ -13,7 +13,7 @@ from ..support.slicing import evenly_spaced
 from ..support.warning import warn_the_caller
 from .cells.distinct import Cells, missing_cells
 from .cells.levels import MISSING, by_value, common_levels, count_levels
-from .cells.older_rules import find_levels
+from .cells.versions import find_levels
 from .columns.categories import MAX_COUNTED
 from .columns.scaling import center_and_scale, squash
 from .layout import Layout
@@ -164,6 +164,7 @@ class DriftCheck(Part, kind="drift_check"):
     moving: Annotated[list[str], Key("dates")]
     # Whether the fit had enough rows to judge batches by.
     is_watching: Annotated[bool, Key("is_watching")]
+    # The interquartile range of each slot. It is part of the format, but only a migration reads it.
     spreads: Annotated[np.ndarray, Key("spreads")]
     # For each slot, the share of rows with a rare level, or with a text that has no known word.
     rare_shares: Annotated[list[float], Key("rare_shares")]

@@ -33,8 +33,6 @@ from .unlabeled import UnlabeledRows
 
 Readings = Mapping[str, list[Reading]]  # how each column is read
 
-_FIRST_RULES_WITHOUT_RARE_TEXT = 4
-
 
 @dataclass(frozen=True)
 class FrontEnd(Part, kind="front_end"):
@@ -78,13 +76,11 @@ class FrontEnd(Part, kind="front_end"):
     @property
     def may_hold_rare_values(self) -> bool:
         """Return whether it keeps text, and was fitted before rare text was left out."""
-        steps = [
-            step for step in self.steps if step.reading_rules_ < _FIRST_RULES_WITHOUT_RARE_TEXT
-        ]
         return any(
             isinstance(step, TextReader | LevelCounter | LevelCoder)
             or any(each.phrases for each in (step.notations or {}).values())
-            for step in steps
+            for step in self.steps
+            if step.rules.keeps_rare_text
         )
 
     @property

@@ -10,7 +10,6 @@ from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
 
 from tabular_pretrain import PretrainedClassifier, load
-from tabular_pretrain.tables.cells.distinct import READING_RULES
 from tabular_pretrain.tables.columns.kinds import KINDS
 from tabular_pretrain.tables.columns.scaling import Scaler
 from tabular_pretrain.tables.parsing import ParsedTables
@@ -83,7 +82,6 @@ def read(column):
     first, values = parsed.readings["c"][0], None
     if first.steps and issubclass(first.steps[0], Scaler):
         step = first.steps[0]({"c": first.form}, {"c": first.notation})
-        step.reading_rules_ = READING_RULES
         values = step.unscaled([parsed.labeled["c"]])["c"]
     return type(first), values, " ".join(str(each.message) for each in caught)
 

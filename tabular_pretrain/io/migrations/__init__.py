@@ -1,1 +1,4 @@
-"""Readers of the formats that earlier releases wrote. They run once, in `load`."""
+"""Readers of the formats that earlier releases wrote. They run once, in `load`.
+
+Where today's parts cannot give an older model's answers, a migration also holds the part that does.
+"""

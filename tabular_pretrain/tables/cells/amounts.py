@@ -158,9 +158,8 @@ def read_amounts(
 ) -> list[np.ndarray]:
     """Return a column's numbers as one float64 array for each of its units.
 
-    A column without units gives one array. Missing and infinite values are NaN. `amount_of` takes a
-    cell apart, and differs for models that were fitted under older rules. So does
-    `mark_error`, which is raised for a cell that casts doubt on the fit's decimal mark.
+    A column without units gives one array. Missing and infinite values are NaN. `amount_of` and
+    `mark_error` are those of `versions.ReadingRules`.
     """
     units = notation.units or ("",)
     if column.dtype == object:

@@ -17,10 +17,6 @@ from pandas.api import types
 from ...support.parts import Key, Part
 from .complaints import Complaint, shown
 
-# The version of the rules that read cells. Raise it when a cell that could be read is read as
-# another value, and keep the former reading in `older_rules`.
-READING_RULES = 4
-
 # Python and pandas read the year "68" as 2068, and "69" as 1969.
 LAST_YEAR_OF_STRPTIME = 2068
 
@@ -38,7 +34,7 @@ class Notation(Part, kind="notation"):
     # The texts that are read as missing. None means any text, for a column that is also read as a
     # category.
     phrases: Annotated[tuple[str, ...] | None, Key("phrases")] = ()
-    # The units of the fit, commonest first. None means that they were not recorded.
+    # The units of the fit, commonest first. None is for files of format 1, which lack them.
     units: Annotated[tuple[str, ...] | None, Key("units")] = ()
     # Whether letters are factors, so that "5m" is five million and not five metres.
     has_magnitudes: Annotated[bool, Key("has_magnitudes")] = False

@@ -25,8 +25,8 @@ from ..cells.levels import (
     levels_to_keep,
     loosely,
 )
-from ..cells.older_rules import find_levels
 from ..cells.rarity import MIN_ROWS, common_keys
+from ..cells.versions import find_levels
 from ..layout import INFREQUENT, MISSING_MARK
 from .reading import Parsed, Reading
 from .scaling import center_and_scale, squash
@@ -229,7 +229,8 @@ class LevelCounter(Step, kind="counts_step"):
     ) -> np.ndarray:
         """Return the scaled logarithm of the count of each row's level."""
         position, cells = list(self.forms).index(name), Cells.of(column, complaints)
-        logs = _log_counts(self._keys([*cells.texts, MISSING]), *self.tables_[position])
+        keys = map(self.rules.level_key, [*cells.texts, MISSING])
+        logs = _log_counts(keys, *self.tables_[position])
         return squash(logs[cells.positions], *self.scaling_[position])
 
     def counted_levels(self, name: str, column: pd.Series | None) -> tuple[list[str], int]:
@@ -241,11 +242,8 @@ class LevelCounter(Step, kind="counts_step"):
         texts = [MISSING, *self.spellings_.get(name, [])]
         texts += [] if column is None else Cells.of(column).texts
         counted = self.tables_[list(self.forms).index(name)][0]
-        places = find_levels(self._keys(texts), counted)
+        places = find_levels(map(self.rules.level_key, texts), counted)
         return list(compress(texts, places >= 0)), len(counted) - len(set(places) - {-1})
-
-    def _keys(self, texts: list[str]) -> Iterable[str]:
-        return map(by_value if self.reading_rules_ > 1 else loosely, texts)
 
 
 def _log_counts(keys: Iterable[str], levels: np.ndarray, counts: np.ndarray) -> np.ndarray:

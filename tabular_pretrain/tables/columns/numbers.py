@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..cells import durations, older_rules
+from ..cells import durations
 from ..cells.amounts import LIMIT_SIGN, Amount, read_amounts
 from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation, has_number_dtype
@@ -50,15 +50,14 @@ class NumberScaler(Scaler, kind="numbers_step"):
     def measures_of(
         self, name: str, column: pd.Series, notation: Notation, complaints: list[Complaint]
     ) -> Iterator[Measure]:
-        form, rules = self.forms[name], self.reading_rules_
+        form, rules = self.forms[name], self.rules
         if form in durations.FORMS:
-            seconds_in = older_rules.seconds_in if rules < 3 else durations.seconds_in
-            seconds = durations.read_seconds(column, form, notation, complaints, seconds_in)
+            seconds = durations.read_seconds(column, form, notation, complaints, rules.seconds_in)
             yield Measure(Slot(name, name), seconds)
             return
-        amount_of = older_rules.AMOUNT_READERS.get(rules, Amount.from_cell)
-        error = ValueError if rules > 3 else None
-        arrays = read_amounts(column, form or ".", notation, complaints, amount_of, error)
+        arrays = read_amounts(
+            column, form or ".", notation, complaints, rules.amount_of, rules.mark_error
+        )
         for values, unit in zip(arrays, notation.units or ("",), strict=True):
             yield Measure(
                 Slot(name, f"{name}_{unit or 'plain'}" if len(arrays) > 1 else name), values

@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from ...support.parts import Key, NewerFileError, Part, State
 from ...support.types import TableLike
 from ..cells.complaints import Complaint, raise_or_warn
-from ..cells.distinct import READING_RULES, Notation
+from ..cells.distinct import Notation
+from ..cells.versions import READING_RULES, VERSIONS, ReadingRules
 from ..frames import as_frame, renamed
 from ..layout import MISSING_MARK
 
@@ -72,6 +73,11 @@ class Step(Part, TransformerMixin, BaseEstimator):
         if state.get("reading_rules", 0) > READING_RULES:
             raise NewerFileError(f"version {state['reading_rules']} of the rules that read cells")
         return super().from_state(state)
+
+    @property
+    def rules(self) -> ReadingRules:
+        """The rules by which this step reads cells, which are older ones in an older file."""
+        return VERSIONS[self.reading_rules_]
 
     def learn(
         self,
