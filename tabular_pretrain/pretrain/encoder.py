@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ..support.parts import Key, Part
 from ..support.types import TableLike
-from ..tables.frames import Schema
+from ..tables.frames import Schema, made_unique
 from ..tables.front_end import FrontEnd
 from ..tables.layout import Layout
 from .layers.encoder import RowEncoder
@@ -32,16 +32,8 @@ def safe_feature_names(names: Iterable[str]) -> list[str]:
     >>> safe_feature_names(["city_Paris, TX", "age_<30", "age_[30", "a b", "a_b"])
     ['city_Paris_ TX', 'age__30', 'age__30.1', 'a b', 'a_b.1']
     """
-    safe, taken = [], set()
-    for name in names:
-        stem = _UNSAFE_CHARACTERS.sub("_", name)
-        unique, number = stem, 0
-        while (key := unique.replace(" ", "_")) in taken:  # LightGBM does not tell those apart
-            number += 1
-            unique = f"{stem}.{number}"
-        taken.add(key)
-        safe.append(unique)
-    return safe
+    safe = (_UNSAFE_CHARACTERS.sub("_", name) for name in names)
+    return made_unique(safe, key=lambda name: name.replace(" ", "_"))  # as LightGBM compares them
 
 
 class FeatureNetwork(nn.Module):

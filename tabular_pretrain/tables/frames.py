@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Annotated, Any, NoReturn
@@ -151,14 +151,20 @@ def _refuse_repeats(names: list[str], table_name: str) -> None:
         raise ValueError(f"{table_name} has more than one column named {repeated}. Rename them.")
 
 
-def made_unique(names: list[str]) -> list[str]:
-    """Add a number to each name that repeats an earlier one."""
-    seen: Counter[str] = Counter()
-    unique = []
+def made_unique(names: Iterable[str], key: Callable[[str], str] = str) -> list[str]:
+    """Add a number to each name that repeats an earlier one. Names are compared by their `key`.
+
+    >>> made_unique(["a", "a.1", "a"])
+    ['a', 'a.1', 'a.2']
+    """
+    unique: dict[str, str] = {}
     for name in names:
-        unique.append(f"{name}.{seen[name]}" if seen[name] else name)
-        seen[name] += 1
-    return unique
+        candidate, number = name, 0
+        while key(candidate) in unique:
+            number += 1
+            candidate = f"{name}.{number}"
+        unique[key(candidate)] = candidate
+    return list(unique.values())
 
 
 def listed_columns(
