@@ -27,15 +27,14 @@ def write(estimator: Any, file: IO[bytes]) -> list[str]:
     writer = TreeWriter()
     tree = writer.encode(estimator)
     header = {"format": FORMAT_VERSION, "release": __version__, "trust": sorted(writer.foreign)}
-    members = {str(number): blob for number, blob in enumerate(writer.blobs)}
     text = json.dumps(tree)
     size = len(text) + sum(map(len, writer.blobs))
     check_limit(size, MAX_UNPACKED_BYTES, "The model takes {} bytes", "It could not be loaded.")
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header))
         archive.writestr(zipfile.ZipInfo(_TREE), text, zipfile.ZIP_DEFLATED)
-        for name, blob in members.items():
-            archive.writestr(zipfile.ZipInfo(name), blob)
+        for number, blob in enumerate(writer.blobs):
+            archive.writestr(zipfile.ZipInfo(str(number)), blob)
     return sorted(writer.foreign)
 
 

@@ -141,16 +141,15 @@ class TreeWriter:
             raise ValueError(
                 f"{value!r} cannot be saved. Set that parameter to a plain value."
             ) from error
-        names = [
-            each for each in skops.io.get_untrusted_types(data=content) if not is_harmless(each)
-        ]
+        untrusted = skops.io.get_untrusted_types(data=content)
+        names = [each for each in untrusted if not is_harmless(each)]
         if unnamed := [each for each in names if "<" in each]:
             raise ValueError(
                 f"{value!r} cannot be saved, since {unnamed[0]} has no name to be found by. Define "
                 "it at the top level of a module."
             )
         try:
-            skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content))
+            skops.io.loads(content, trusted=untrusted)
         except Exception as error:
             raise ValueError(f"{value!r} cannot be saved, as it could not be loaded.") from error
         self.foreign.update(names)

@@ -20,7 +20,8 @@ from ..tables.parsing import ParsedTables
 from ..tables.rows import Rows, concatenate
 from ..tables.stream import ParquetStream, SegmentEncoder
 from ..tables.table import Table, is_used_alone
-from ..tables.text_budget import Embeddings, TextBudget
+from ..tables.text.embeddings import Embeddings
+from ..tables.text_budget import TextBudget
 from .cache import computed_once
 from .settings import PretrainingSettings
 
@@ -59,8 +60,8 @@ class EncodedTable(NamedTuple):
         """Return the rows on disk, for a net that has trained through those in memory."""
         if (on_disk := self.table.on_disk) is None:
             return None
-        encode_part = SegmentEncoder(on_disk.columns, self.front_end)
-        return ParquetStream(on_disk, encode_part, len(self.pretraining_values))
+        encode_segment = SegmentEncoder(on_disk.columns, self.front_end)
+        return ParquetStream(on_disk, encode_segment, len(self.pretraining_values))
 
 
 def fit_and_encode(
@@ -77,7 +78,7 @@ def fit_and_encode(
     embeddings = None
     if parsed.text_columns:
         table, parsed, embeddings = text_budget.apply(table, parsed)
-        if len(table.X) + len(table.pool) < len(ids):
+        if len(table.X) + len(table.pool) < len(ids):  # the budget has left out some rows
             ids = _row_ids(table, settings)
     encoded = None
     if is_used_alone(table.X, table.pool):
@@ -105,15 +106,15 @@ def encode(table: Table, front_end: FrontEnd, deadline: Deadline) -> EncodedTabl
 def _row_ids(table: Table, settings: PretrainingSettings) -> np.ndarray:
     """Return the ids by which the rows that hold a word or a level are counted."""
     dtypes = [*table.X.dtypes, *table.pool.dtypes]
-    is_declared = settings.categorical_features is not None or not isinstance(
-        settings.text_features, str
-    )
+    has_declared_texts = not isinstance(settings.text_features, str)
+    is_declared = has_declared_texts or settings.categorical_features is not None
     if all(dtype.kind in "biufmM" for dtype in dtypes) and not is_declared:
         return np.arange(len(table.X) + len(table.pool))  # there is nothing to count
     return identify_rows(table.X, table.pool, table.groups)
 
 
 def _encode_until(deadline: Deadline, frame: pd.DataFrame, front_end: FrontEnd) -> Rows:
+    """Encode the rows in a random order, until they are done or the deadline has passed."""
     order, blocks = shuffled(len(frame)), []
     for block in row_blocks(len(frame), _ROWS_PER_TIME_CHECK):
         blocks.append(front_end.encode(frame.iloc[order[block]]))
@@ -147,7 +148,7 @@ def _fit_on_the_pool(
     else:  # every fold and candidate of a search has the same pool
         key = table_digest(parsed.pool), pool_ids, repr((readings, table.schema))
         front_end, pool = computed_once(memory, key, fit)
-    labeled, seen = front_end.encode(X), [pool]
+    labeled, seen, seen_ids = front_end.encode(X), [pool], [pool_ids]
     if len(X):
         flat = flat_columns(labeled.values, pool.values, front_end.layout)
         if lost := flat + lost_columns(front_end, X):
@@ -159,15 +160,15 @@ def _fit_on_the_pool(
                 )
             return None
         seen.append(labeled)
-    front_end = front_end.with_drift_check(
-        seen, [ids[len(X) :], ids[: len(X)]][: len(seen)], readings
-    )
+        seen_ids.append(ids[: len(X)])
+    front_end = front_end.with_drift_check(seen, seen_ids, readings)
     return EncodedTable(table, front_end, labeled, pool, pool.values)
 
 
 def _fit_on_all_rows(
     table: Table, parsed: ParsedTables, ids: np.ndarray, embeddings: Embeddings | None
 ) -> EncodedTable:
+    """Fit the front end on the labelled rows and the pool together."""
     n_labeled, n_pool = len(parsed.labeled), len(parsed.pool)
     frame = stack([parsed.labeled, parsed.pool])
     front_end, rows = fit_front_end(

@@ -182,7 +182,7 @@ class DriftCheck(Part, kind="drift_check"):
         watched: list[int],
         moving: set[str],
         baseline: Baseline,
-        row_ids: Sequence[np.ndarray | None] | None = None,
+        row_ids: list[np.ndarray],
     ):
         """Record the `watched` slots of these batches. The front end was fitted on the first.
 
@@ -212,9 +212,7 @@ class DriftCheck(Part, kind="drift_check"):
             name = layout.columns[layout.sources[slot]]
             columns = [each.frame[name] for each in batches]
             if layout.levels[slot]:
-                self.usual[slot] = UsualValues.from_levels(
-                    columns, row_ids or [None] * len(batches)
-                )
+                self.usual[slot] = UsualValues.from_levels(columns, row_ids)
             else:
                 limits = float(lows[slot]), float(highs[slot]), float(baseline.zeros[slot])
                 self.usual[slot] = UsualValues.from_numbers(columns[0], sample[:, slot], *limits)

@@ -20,7 +20,7 @@ from .column_transformer import as_column_transformer, built_in_steps
 from .columns.categories import LevelCoder, LevelCounter
 from .columns.kinds import KINDS
 from .columns.reading import Reading
-from .columns.steps import Slot, Step, unmarked
+from .columns.steps import Slot, Step
 from .columns.texts import TextReader
 from .drift import Baseline, DriftCheck
 from .frames import Schema, labeled_frame
@@ -28,7 +28,7 @@ from .layout import MISSING_MARK, Layout
 from .own_preprocessor import fit_own, trace_slots
 from .report import BY_PREPROCESSOR, ColumnFacts, column_facts
 from .rows import Rows
-from .text.embeddings import Embedding
+from .text.embeddings import Embeddings
 from .unlabeled import UnlabeledRows
 
 Readings = Mapping[str, list[Reading]]  # how each column is read
@@ -160,10 +160,10 @@ class FrontEnd(Part, kind="front_end"):
     def _as_rows(self, frame: pd.DataFrame, output: np.ndarray) -> Rows:
         """Return the steps' output, which marks missing cells, as values and a mask."""
         values = np.ascontiguousarray(output, np.float32)
-        missing = values[:, self.layout.indicator_slots] == MISSING_MARK
-        if (values == MISSING_MARK).any():
-            values = unmarked(values, self.blanks)
-        return Rows(frame, values, missing)
+        is_marked = values == MISSING_MARK
+        if is_marked.any():
+            values = np.where(is_marked, self.blanks, values)
+        return Rows(frame, values, is_marked[:, self.layout.indicator_slots])
 
     def _align(self, X: TableLike, estimator_name: str) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         """Return X with the columns of `schema`, and X with its own names if it has any."""
@@ -195,7 +195,7 @@ def fit_front_end(
     readings: Readings,
     schema: Schema,
     n_labeled: int = 0,
-    embeddings: dict[str, Embedding] | None = None,
+    embeddings: Embeddings | None = None,
     row_ids: np.ndarray | None = None,
 ) -> tuple[FrontEnd, Rows]:
     """Fit the built-in front end on a parsed frame. Return it with the encoded rows.
@@ -226,9 +226,7 @@ def fit_own_front_end(
     return front_end, front_end._as_rows(frame, _as_finite_array(output))
 
 
-def _make_steps(
-    readings: Readings, n_labeled: int, embeddings: dict[str, Embedding] | None
-) -> list[Step]:
+def _make_steps(readings: Readings, n_labeled: int, embeddings: Embeddings | None) -> list[Step]:
     """Return an unfitted step for each kind of column that the table has."""
     steps = []
     for step in dict.fromkeys(kind.steps[0] for kind in KINDS):

@@ -13,7 +13,7 @@ from ..support.types import FilePath
 from .columns.texts import Texts, enough_to_learn_from
 from .parsing import ParsedTables
 from .table import Table, is_used_alone
-from .text.embeddings import Embedding
+from .text.embeddings import Embedding, Embeddings
 from .text.language_model import LanguageModel
 
 # Pretraining may see each row this often before reading more rows would pay.
@@ -28,8 +28,6 @@ WHY_AN_ENCODER_IS_LATE = (
     "Loading or fitting text_encoder, and encoding the labelled rows, cannot be cut short. Use a "
     "smaller encoder, or allow more time."
 )
-
-Embeddings = dict[str, Embedding]  # what a `text_encoder` has learned, by column
 
 
 @dataclass(frozen=True)

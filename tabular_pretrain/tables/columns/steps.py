@@ -21,13 +21,6 @@ from ..layout import MISSING_MARK
 MATERIAL_SHARE = 0.05
 
 
-def unmarked(rows: np.ndarray, blanks: np.ndarray) -> np.ndarray:
-    """Replace each `MISSING_MARK` in encoded rows by its slot's entry in `blanks`."""
-    return (
-        np.where(is_missing, blanks, rows) if (is_missing := rows == MISSING_MARK).any() else rows
-    )
-
-
 @dataclass(frozen=True)
 class Slot(Part, kind="slot"):
     """The description of one column of a step's output."""
@@ -128,7 +121,7 @@ class Step(Part, TransformerMixin, BaseEstimator):
         frame, complaints = renamed(as_frame(X, "X")[0], list(self.forms)), list[Complaint]()
         output = method([column for _, column in frame.items()], complaints)
         raise_or_warn(complaints)
-        return unmarked(output, np.array(self.blanks, np.float32))
+        return np.where(output == MISSING_MARK, np.array(self.blanks, np.float32), output)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         return np.array([slot.name for slot in self.slots_], dtype=object)

@@ -15,7 +15,7 @@ from ..cells.distinct import Cells, Notation, is_missing_mark
 from ..cells.levels import MAX_LEVELS
 from ..cells.rarity import MIN_ROWS
 from ..layout import MISSING_MARK
-from ..text.embeddings import Embedding
+from ..text.embeddings import Embeddings
 from ..text.ngrams import Ngrams, text_blocks
 from ..text.word_vectors import WordVectors
 from ..text.words import MAX_CHARACTERS, are_sentences, have_words_in_common
@@ -68,7 +68,7 @@ class TextReader(Step, kind="texts_step"):
 
     label = "texts"
 
-    embeddings: Annotated[dict[str, Embedding] | None, Key("embeddings")]
+    embeddings: Annotated[Embeddings | None, Key("embeddings")]
     ngrams_: Annotated[list[Ngrams], Key("ngrams")]
     word_vectors_: Annotated[list[WordVectors], Key("word_vectors")]
 
@@ -77,7 +77,7 @@ class TextReader(Step, kind="texts_step"):
         forms: dict[str, str],
         notations: dict[str, Notation] | None = None,
         n_labeled: int = 0,
-        embeddings: dict[str, Embedding] | None = None,
+        embeddings: Embeddings | None = None,
     ) -> None:
         super().__init__(forms, notations, n_labeled)
         self.embeddings = embeddings

@@ -140,3 +140,6 @@ class Embedding(Part, kind="text_embedding"):
     def __sklearn_clone__(self) -> Self:
         """Stay fitted when a step is cloned, as the embedding is fitted before the steps are."""
         return self
+
+
+Embeddings = dict[str, Embedding]  # what a `text_encoder` has learned, by column
