@@ -85,8 +85,8 @@ def _describe(net: EncoderNet, module: RowEncoder | None) -> str:
     ignored = {"verbose", "device", "encoder", *net.computed_parameters}
     parameters = with_python_scalars(net.get_params(deep=False))
     settings = sorted(item for item in parameters.items() if item[0] not in ignored)
-    is_trained = module and [each.requires_grad for each in module.parameters()]
-    return re.sub(r" at 0x\w+", "", repr((type(net).__name__, settings, module, is_trained)))
+    is_trainable = module and [each.requires_grad for each in module.parameters()]
+    return re.sub(r" at 0x\w+", "", repr((type(net).__name__, settings, module, is_trainable)))
 
 
 def _cache_key(net: EncoderNet, rows: np.ndarray, y: np.ndarray | None) -> str | None:

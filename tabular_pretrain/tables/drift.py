@@ -22,7 +22,7 @@ from .rows import Rows
 # Shares are estimated from this many rows, which gives them to within 3 points.
 _MAX_ROWS = 1000
 # Fewer distinct values than this show neither a trend nor a tail.
-_FEWEST = 20
+_FEWEST_VALUES = 20
 # A scaled value beyond this is far out, at nearly five times the column's spread.
 _FAR = 4.0
 # A value under this share of the usual size is tiny. That catches a unit 100 times as large.
@@ -135,7 +135,7 @@ def _growth_limit(column: pd.Series) -> float | None:
     is_unique = is_whole and len(distinct) == len(sample)
     if is_whole and _YEARS[0] <= low <= high <= _YEARS[1]:
         limit = float(_YEARS[1])
-    elif len(distinct) < _FEWEST or np.isinf(high - low):
+    elif len(distinct) < _FEWEST_VALUES or np.isinf(high - low):
         return None
     elif is_unique and high - low < 3 * len(values):
         return float(np.finfo(np.float32).max)
@@ -336,9 +336,9 @@ class DriftCheck(Part, kind="drift_check"):
         n_outside = is_outside.sum()
         far = far[0] + n_outside, far[1] + n_outside
         # A few far rows in a sparse column are all its values, but no change of units.
-        is_common = int(np.count_nonzero(column)) >= max(_MIN_ROWS, len(column) / 50)
+        is_dense = int(np.count_nonzero(column)) >= max(_MIN_ROWS, len(column) / 50)
         pairs = (far, usual.far), (tiny, usual.tiny)
-        return is_common and any(self._is_unlikely(seen, fitted, 0.8) for seen, fitted in pairs)
+        return is_dense and any(self._is_unlikely(seen, fitted, 0.8) for seen, fitted in pairs)
 
     def _as_count(self, share: float) -> OddCount:
         """Turn a share of the fit's rows into a count."""

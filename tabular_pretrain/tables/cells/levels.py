@@ -109,12 +109,12 @@ def is_identifier(positions: np.ndarray, fewest: int = _MIN_ROWS_FOR_IDENTIFIER)
     return len(present) >= fewest and n_distinct > _DISTINCT_SHARE * len(present)
 
 
-def levels_to_keep(levels: list[str], labeled: np.ndarray, common: set[str]) -> list[str]:
+def frequent_labeled_levels(levels: list[str], labeled: np.ndarray, common: set[str]) -> list[str]:
     """Return the levels that are frequent among the labelled rows, given those rows' positions."""
     return [] if is_identifier(labeled) else frequent_levels(count_levels(levels, labeled), common)
 
 
-def as_levels(cells: Cells, n_labeled: int) -> pd.Categorical:
+def as_categorical(cells: Cells, n_labeled: int) -> pd.Categorical:
     """Return the cells as a categorical, whose first `n_labeled` rows are the labelled ones.
 
     Spellings are merged where only their type or their table made them differ, as with 1234 in X

@@ -16,13 +16,13 @@ from ..cells.distinct import Cells
 from ..cells.levels import (
     MAX_LEVELS,
     MISSING,
-    as_levels,
+    as_categorical,
     by_value,
     common_levels,
     count_levels,
+    frequent_labeled_levels,
     frequent_levels,
     levels_of,
-    levels_to_keep,
     loosely,
 )
 from ..cells.rarity import MIN_ROWS, common_keys
@@ -66,7 +66,7 @@ class Vocabulary(Part, kind="vocabulary"):
         cells = Cells.of(column)
         levels, positions = levels_of(cells), cells.positions
         counts, common = count_levels(levels, positions), common_levels(levels, positions, row_ids)
-        of_labeled = levels_to_keep(levels, positions[:n_labeled], common)
+        of_labeled = frequent_labeled_levels(levels, positions[:n_labeled], common)
         coded = dict.fromkeys(frequent_levels(counts, common) + of_labeled)
         self.has_rare_levels = len(coded) < len(counts)
         self.rare_share = 1 - sum(counts[level] for level in coded) / counts.total()
@@ -173,7 +173,9 @@ class LevelCoder(Step, kind="categories_step"):
                 continue
             cells = Cells.of(column)
             levels, positions = levels_of(cells), cells.positions
-            if not levels_to_keep(levels, positions, common_levels(levels, positions, None)):
+            if not frequent_labeled_levels(
+                levels, positions, common_levels(levels, positions, None)
+            ):
                 continue
             # Beside a long tail, rare levels are ordinary: only a common one, or too many, count.
             commonest = max(count_levels(levels, positions[is_uncoded]).values())
@@ -260,7 +262,7 @@ class Category(Reading):
     def parse(
         self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
     ) -> Parsed | None:
-        return as_levels(cells, n_labeled)
+        return as_categorical(cells, n_labeled)
 
 
 class ManyLevels(Category):

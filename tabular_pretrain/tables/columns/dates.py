@@ -93,7 +93,7 @@ def _in_one_of(forms: list[str], dates: list[str], column: ColumnProfile) -> Rea
             f"holds dates such as {shown(dates[0])}, whose number may be a day or a year, and is "
             "read as plain text. Write the year in full, or list it in categorical_features."
         )
-        return replace(column.as_levels, note="dates without a clear year", warning=warning)
+        return replace(column.fallback, note="dates without a clear year", warning=warning)
     tied = [x for x in forms if column.n_rows(unread[x]) == column.n_rows(unread[form])]
     close = [x for x in forms if column.are_few(unread[x] - unread[form], WEAK_SHARE)]
     refusal, warning = (ambiguity(dates, {x: times[x] for x in each}) for each in (tied, close))
@@ -125,11 +125,11 @@ def as_unread_times(column: ColumnProfile) -> Reading:
     """Return the fallback reading, with a warning if the cells look like dates or times."""
     share = column.share_of(lambda x: len(x) <= _LONGEST_TIME and _LIKE_A_TIME.fullmatch(x))
     if share < 1 - WEAK_SHARE:  # nearly all, since codes may look like times too
-        return column.as_levels
+        return column.fallback
     found = f"times like {shown(next(iter(column.cells)))} in a form that is not read"
     warning = (
         f"holds {found}, and is read as plain text. Write it as dates like 2020-01-31 or times "
         "like 14:09, or list it in categorical_features. Dates in several forms may need "
         "pandas.to_datetime(column, format='mixed', dayfirst=True), or dayfirst=False."
     )
-    return replace(column.as_levels, note="times in a form that is not read", warning=warning)
+    return replace(column.fallback, note="times in a form that is not read", warning=warning)

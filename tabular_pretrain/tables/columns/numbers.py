@@ -18,7 +18,7 @@ from ..cells.levels import MAX_LEVELS
 from ..cells.rarity import common_keys
 from .notation import common_units, decimal_mark, is_currency, magnitude_warning, shows_magnitudes
 from .reading import (
-    MANY,
+    MANY_VALUES,
     N_EXAMPLES,
     ColumnProfile,
     Hint,
@@ -84,14 +84,14 @@ class Number(Reading):
     @classmethod
     def from_cells(cls, column: ColumnProfile) -> Reading | None:
         if column.hint is Hint.CATEGORY_DTYPE:
-            return column.as_levels
+            return column.fallback
         if column.hint is not Hint.ALL_TEXT or (others := column.strays(_DIGITS.fullmatch)) is None:
             return as_numbers(column) or _as_unread_numbers(column)
         # Digits are codes if they were made text on purpose: pandas reads them as integers.
         is_padded = not column.are_few(filter(_PADDED.fullmatch, column.cells))
         is_clean = len(column.cells) - len(others) <= MAX_LEVELS and not column.has_missing_marks
         if is_padded or (is_clean and not others):
-            return column.as_levels
+            return column.fallback
         reading = as_numbers(column) or _as_unread_numbers(column)
         if is_clean and column.are_few(others) and isinstance(reading, Number):
             warning = (
@@ -159,7 +159,7 @@ def as_numbers(column: ColumnProfile) -> Reading | None:
         return None
     codes = list(filter(_LIKE_A_CODE.fullmatch, strays))
     has_codes = len(codes) >= _FEWEST_CODES and not column.are_few(codes)
-    if has_codes and not isinstance(column.as_levels, Identifier):
+    if has_codes and not isinstance(column.fallback, Identifier):
         return None
     numbers, own_warning = (
         {text: amount_of(text) for text in column.cells if text not in strays},
@@ -174,7 +174,7 @@ def as_numbers(column: ColumnProfile) -> Reading | None:
         return None
     limits = list(filter(LIMIT_SIGN.match, numbers))
     bins = limits + [text for text in numbers if text[-1] == "+" and text[:-1] in numbers]
-    if len(numbers) < MANY and (len(units) > 1 or not column.are_few(bins)):
+    if len(numbers) < MANY_VALUES and (len(units) > 1 or not column.are_few(bins)):
         return None
     if not column.are_few(_opposite_limits(limits, numbers)):
         return None
@@ -221,7 +221,7 @@ def _as_unread_numbers(column: ColumnProfile) -> Reading | None:
 
     It is a category with a note, or is left out with a warning. Any other column gives None.
     """
-    share, levels = column.share_of(lambda text: Amount.from_cell(text).is_number), column.as_levels
+    share, levels = column.share_of(lambda text: Amount.from_cell(text).is_number), column.fallback
     if share < 0.5:
         return None
     found = f"numbers, but also {shown(unusual_cell(column))}"

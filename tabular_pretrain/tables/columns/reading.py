@@ -18,7 +18,9 @@ from ..cells.rarity import MIN_ROWS, common_keys
 from .steps import Step
 
 # With fewer distinct values than this, a column may well be a category.
-MANY = 20
+MANY_VALUES = 20
+# From this many rows on, a single one is always an odd cell.
+_MANY_ROWS = 20
 # A few odd cells, up to this share of the rows, do not change how a column is read. One "9:30:15"
 # among times like "14:30" leaves the others as times of day.
 _ODD_SHARE = 0.02
@@ -156,17 +158,17 @@ class ColumnProfile:
     has_missing_marks: bool
     hint: Hint
     # How the column is read if no kind recognises it.
-    as_levels: Reading
+    fallback: Reading
 
     @classmethod
-    def from_cells(cls, cells: Cells, hint: Hint, as_levels: Reading) -> Self:
+    def from_cells(cls, cells: Cells, hint: Hint, fallback: Reading) -> Self:
         present, counts = {}, Counter[str]()
         for value, text, count in zip(cells.values, cells.texts, cells.counts, strict=True):
             if not is_missing_mark(text := text.strip()):
                 present[text] = value
                 counts[text] += count
         n_present = counts.total()
-        return cls(present, counts, n_present, n_present < sum(cells.counts), hint, as_levels)
+        return cls(present, counts, n_present, n_present < sum(cells.counts), hint, fallback)
 
     def n_rows(self, texts: Iterable[str]) -> int:
         """Return the number of rows that hold any of these texts."""
@@ -185,7 +187,9 @@ class ColumnProfile:
     def share_of(self, is_like: Callable[[str], object]) -> float:
         """Estimate the share of distinct texts that pass a test. It is 0 if there are few."""
         sample = evenly_spaced(list(self.cells), N_EXAMPLES)
-        return sum(map(bool, map(is_like, sample))) / len(sample) if len(sample) >= MANY else 0
+        return (
+            sum(map(bool, map(is_like, sample))) / len(sample) if len(sample) >= MANY_VALUES else 0
+        )
 
     def can_be_missing(self, strays: Collection[str]) -> bool:
         """Return whether these texts can be read as missing without losing much.
@@ -194,7 +198,9 @@ class ColumnProfile:
         number of rows.
         """
         n_values = len(self.cells) - len(strays)
-        n_phrases = min(n_values // _VALUES_PER_PHRASE, _MAX_PHRASES) if n_values >= MANY else 0
+        n_phrases = (
+            min(n_values // _VALUES_PER_PHRASE, _MAX_PHRASES) if n_values >= MANY_VALUES else 0
+        )
         others = sorted(strays, key=self.counts.__getitem__, reverse=True)[n_phrases:]
         return not strays or (n_values > 1 and self.are_few(others))
 
@@ -207,7 +213,7 @@ class ColumnProfile:
 
 def most_odd_rows(n_rows: int, share: float = _ODD_SHARE) -> float:
     """Return how many rows count as a few. One row among many always does."""
-    return max(share * n_rows, n_rows >= MANY)
+    return max(share * n_rows, n_rows >= _MANY_ROWS)
 
 
 def read_as_missing(strays: Iterable[str], what: str) -> str:

@@ -19,13 +19,13 @@ from ..text.embeddings import Embeddings
 from ..text.ngrams import Ngrams, text_blocks
 from ..text.word_vectors import WordVectors
 from ..text.words import MAX_CHARACTERS, are_sentences, have_words_in_common
-from .reading import MANY, Reading
+from .reading import MANY_VALUES, Reading
 from .steps import MATERIAL_SHARE, Slot, Step
 
 # A column's language is learned from at most this many rows, to bound the time of a fit.
 _MAX_TEXTS = 20_000
 # Long texts take more time, so their characters are limited too.
-_MAX_CHARACTERS = 4_000_000
+_MAX_TOTAL_CHARACTERS = 4_000_000
 # The labelled rows get at least this share of the weight, so that a large pool does not drown their
 # words.
 _LEAST_LABELED_SHARE = 0.25
@@ -56,7 +56,7 @@ class Texts:
 def enough_to_learn_from(texts: list[str]) -> list[str]:
     """Return as many of the first texts as a fit learns a language from."""
     sizes = np.cumsum([len(text) for text in texts[:_MAX_TEXTS]])
-    return texts[: np.searchsorted(sizes, _MAX_CHARACTERS)]
+    return texts[: np.searchsorted(sizes, _MAX_TOTAL_CHARACTERS)]
 
 
 class TextReader(Step, kind="texts_step"):
@@ -110,7 +110,7 @@ class TextReader(Step, kind="texts_step"):
         """Sample the rows to learn from. Up to half are labelled, however large the pool is."""
         order = shuffled(len(every[0].positions))
         sizes = sum(texts.lengths[texts.positions] for texts in every)
-        n_rows = int(min(_MAX_TEXTS, _MAX_CHARACTERS / max(np.mean(sizes), 1) + 1))
+        n_rows = int(min(_MAX_TEXTS, _MAX_TOTAL_CHARACTERS / max(np.mean(sizes), 1) + 1))
         first = order[order < self.n_labeled][: n_rows // 2]
         return pd.unique(np.r_[first, order[:n_rows]])[:n_rows]
 
@@ -199,4 +199,6 @@ def is_text(cells: Cells, n_labeled: int) -> bool:
     if len(texts) <= MAX_LEVELS and are_sentences(texts):
         return True
     of_labeled = texts[: cells.positions[:n_labeled].max(initial=-1) + 1]
-    return any(len(each) >= MANY and have_words_in_common(each) for each in (texts, of_labeled))
+    return any(
+        len(each) >= MANY_VALUES and have_words_in_common(each) for each in (texts, of_labeled)
+    )
