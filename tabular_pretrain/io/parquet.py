@@ -33,9 +33,8 @@ class SegmentEmbedder:
         keep: str | Sequence[str] | None,
     ) -> None:
         features = encoder.feature_names()
-        keys = files.select(
-            [keep] if isinstance(keep, str) else list(keep if keep is not None else ())
-        )
+        keep = [keep] if isinstance(keep, str) else keep
+        keys = files.select([] if keep is None else list(keep))
         self.encoder, self.estimator_name, self.keys = encoder, estimator_name, keys.names
         unneeded = set(encoder.front_end.unused_columns if encoder.schema.is_named else ())
         self.inputs = [name for name in files.names_for(encoder.schema) if name not in unneeded]
@@ -62,10 +61,8 @@ class SegmentEmbedder:
     def __call__(self, segment: Segment) -> Iterator[pa.Table]:
         for piece in segment.read(self.columns, self.piece_rows):
             with naming_the_file(segment.path):
-                features = _by_column(
-                    self.encoder.transform(self._frame(piece), self.estimator_name)
-                )
-            yield pa.table([*piece.select(self.keys).columns, *features], self.schema)
+                features = self.encoder.transform(self._frame(piece), self.estimator_name)
+            yield pa.table([*piece.select(self.keys).columns, *_by_column(features)], self.schema)
 
 
 def _by_column(rows: np.ndarray) -> np.ndarray:

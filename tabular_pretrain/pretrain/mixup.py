@@ -52,6 +52,7 @@ def train_mixup(encoded: EncodedTable, settings: PretrainingSettings) -> FittedE
 
     net.encoder = module
     if net.max_time is not None:
+        # What the first stage leaves is shared by this net and that of each fold.
         share = 1 - _FIRST_STAGE_SHARE_OF_TIME if settings.start is None else 1
         net.max_time = share * net.max_time / (1 + (settings.mixup.cv or 0))
         # Building a graph costs the square of its rows, and cannot be cut short.

@@ -35,7 +35,7 @@ _MOST_ROWS = 20_000
 _MOST_ROWS_FOR_A_TEXT_ENCODER = 5000
 _MOST_CELLS = 4_000_000
 _ROWS_IN_A_HURRY = 1000
-_COST_OF_A_CELL = 5  # against reading it
+_COST_OF_A_CELL = 5  # boosting on a cell takes this many times as long as reading it
 # The ridge penalty, over the inputs' total variance. It suits inputs that explain about a third.
 _PENALTY = 2.0
 
@@ -113,6 +113,7 @@ def fit_estimates(examples: Examples, deadline: Deadline) -> tuple[Estimates | N
             if bags and deadline.has_passed:
                 break
             bag = _fit_bag(examples, rows, y, deadline)
+            # A number is kept if the boosters beat a constant on the rows that they held out.
             if sum(each.validation_score_[-1] - each.validation_score_[0] for each in bag) > 0:
                 bags.append(bag)
                 kept.append(number)
@@ -143,6 +144,7 @@ def cross_fit_estimates(
 
 
 def _n_rows_to_read(sample: pd.DataFrame, front_end: FrontEnd, deadline: Deadline) -> int:
+    """Return how many rows to learn each column from, given the length of the texts in `sample`."""
     texts, reader = sample[list(front_end.layout.text_slots)], front_end.text_reader
     n_characters = sum(len(str(cell)) for cell in texts.to_numpy().flat) // max(len(sample), 1)
     n_cells = len(front_end.layout.names) + n_characters

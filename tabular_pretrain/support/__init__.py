@@ -1,1 +1,1 @@
-"""Private: small parts that every floor may use."""
+"""Small utilities that every other folder may import."""

@@ -70,6 +70,7 @@ _COLUMNS = Rule(
 )
 
 RULES = {
+    # The parameters of Contrastive Mixup.
     "balance_classes": BOOL,
     "category_embeddings": BOOL,
     "confidence_weighting": BOOL,
@@ -84,6 +85,7 @@ RULES = {
     "pseudo_label_weight": WEIGHT,
     "similarity_power": POSITIVE,
     "warm_up_fraction": BELOW_ONE,
+    # The parameters that several estimators or nets take.
     "batch_size": _integer_from(2),
     "categorical_features": NONE | _COLUMNS,
     "checkpoint": NONE | Rule("a folder", lambda value: isinstance(value, str | os.PathLike)),

@@ -28,6 +28,7 @@ def find_copies(X: pd.DataFrame, pool: pd.DataFrame) -> np.ndarray | None:
     share_with_a_copy = (counts[numbers] > 1).mean()
     if share_with_a_copy < _LEAST_SHARE_OF_COPIES or len(hashes) < _FEWEST_DISTINCT_ROWS:
         return None
+    # A row repeats by chance about as often as it would if the columns were independent.
     shares = (np.unique(cell_hashes(X[name]), return_counts=True)[1] / len(X) for name in X)
     by_chance = len(hashes) * np.prod([each @ each for each in shares])
     if len(pool):

@@ -39,6 +39,8 @@ _MOST_GROWTH = 30
 _MIN_FITTED_ROWS = 20
 # The rows of a smaller batch can all be odd by chance.
 _MIN_ROWS = 5
+# What less than this share of the fit's rows had is odd in a later row.
+_SELDOM = 0.01
 # The accepted probability that an ordinary batch draws a warning of one kind, in any column.
 _CHANCE = 1e-3
 
@@ -239,14 +241,15 @@ class DriftCheck(Part, kind="drift_check"):
             if self.layout.levels[slot]:
                 is_new, is_certain = self._new_levels(batch, slot, name)
                 odd[name] &= self.layout.is_unknown(batch.values, slot)  # it may be the level "NA"
-                odd[name] |= is_new & ~missing[name] & (is_certain or self.rare_shares[slot] < 0.01)
+                if is_certain or self.rare_shares[slot] < _SELDOM:
+                    odd[name] |= is_new & ~missing[name]
             elif name not in self.moving:
                 odd[name] |= self.usual[slot].excludes(batch.values[:, slot])
         for name, slots in self.layout.text_slots.items():
-            odd[name] |= _has_no_known_word(batch.values, slots) & (
-                self.rare_shares[slots[0]] < 0.01
-            )
-        is_seldom_blank = len(missing) > 1 and np.prod([shares[name] for name in missing]) < 0.01
+            if self.rare_shares[slots[0]] < _SELDOM:
+                odd[name] |= _has_no_known_word(batch.values, slots)
+        # A row without any value is odd, even if each of its columns may be missing by itself.
+        is_seldom_blank = len(missing) > 1 and np.prod([shares[name] for name in missing]) < _SELDOM
         is_blank = np.all(list(missing.values()), axis=0) & is_seldom_blank
         return {name: cells | is_blank for name, cells in odd.items()}
 

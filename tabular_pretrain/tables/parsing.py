@@ -55,14 +55,12 @@ class ParsedTables:
             check_splitting(labeled if len(labeled) else pool)
         readings, of_labeled, of_pool, complaints = {}, {}, {}, list[Complaint]()
         for (name, first), (_, rest) in zip(labeled.items(), pool.items(), strict=True):
+            is_declared, parsed = name in declared, None
             if name in as_text:
-                readings[name], parsed = (
-                    _as_text(first, rest, name in declared, complaints, row_ids),
-                    None,
-                )
+                readings[name] = _as_text(first, rest, is_declared, complaints, row_ids)
             else:
                 readings[name], parsed = _read(
-                    first, rest, name in declared, finds_text, complaints, row_ids
+                    first, rest, is_declared, finds_text, complaints, row_ids
                 )
             of_labeled[name] = first.array if parsed is None else parsed[: len(first)]
             of_pool[name] = rest.array if parsed is None else parsed[len(first) :]
@@ -158,7 +156,11 @@ def _hint(column: pd.Series) -> Hint:
 def _keeping_the_labeled_rows(
     joint: Reading, levels: Reading, labeled: Cells, hint: Hint, parsed: Parsed | None
 ) -> list[Reading]:
-    """Return the joint reading, and another if that one alone would merge labelled values."""
+    """Return the joint reading, and another if that one alone would merge labelled values.
+
+    `joint` is how the labelled rows and the pool are read together, and `parsed` is what it made of
+    them. `levels` reads the same cells as a category.
+    """
     own = reading_from_cells(labeled, hint)
     if own.refusal or not own.steps:
         return [joint]

@@ -10,8 +10,10 @@ import pandas as pd
 from ..support.parts import Key, Part
 from .hashing import row_hashes
 
-_MOST_MEASURED_COLUMNS = 8  # that are kept, to know the rows after their cells were rounded
-_NEAR = 0.1  # as a share of the usual difference between one row and the next
+# Up to this many columns are kept, to recognise the rows after their cells have been rounded.
+_MOST_MEASURED_COLUMNS = 8
+# A cell is only slightly changed within this share of the usual difference between two rows.
+_NEAR = 0.1
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class SeenRows(Part, kind="seen_rows"):
     columns : list of str
         The columns that the model reads.
     digest : str
-        Of the training rows together, in any order. No label goes into it.
+        One digest of all the training rows, in any order. No label goes into it.
     hashes : array of shape (n_rows,), or None
         `row_hashes` of the training rows, and then of any validation rows.
     measurements : DataFrame or None

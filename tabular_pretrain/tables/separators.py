@@ -25,10 +25,8 @@ def refuse_unsplit_lines(frame: pd.DataFrame, table_name: str) -> None:
     pandas then moves some pieces to the index.
     """
     middle = frame.iloc[len(frame) // 4 : len(frame) - len(frame) // 4]  # without titles and notes
-    if (
-        not (texts := middle.iloc[:_N_LINES].select_dtypes(exclude="number")).shape[1]
-        and not frame.columns.str.contains(r"[;\t|]").any()
-    ):
+    texts = middle.iloc[:_N_LINES].select_dtypes(exclude="number")
+    if not texts.shape[1] and not frame.columns.str.contains(r"[;\t|]").any():
         return
     header = "".join([*frame.columns, *(str(name or "") for name in frame.index.names)])
     pieces = zip(texts.index.to_flat_index(), texts.to_numpy(object), strict=True)

@@ -40,18 +40,20 @@ def with_column_names(
 
     An array's columns are named by their positions.
     """
-    frame = named = labeled_frame(X)
+    frame = labeled_frame(X)
+    has_names = frame is not None
     if frame is None:
         frame = as_frame(X, "X")[0]
         frame = renamed(frame, range(frame.shape[1]))
+    # The pool is matched by position if either table lacks names. `unnamed` then holds its rows.
     labels, unnamed = list(frame), None
     if has_rows(pool) and not (given := UnlabeledRows(pool)).is_on_disk:
         rows, is_named = as_frame(given.rows, "X_unlabeled")
-        unnamed = None if is_named and named is not None else rows
-    if unnamed is not None and named is None and unnamed.shape[1] > len(labels):
+        unnamed = None if is_named and has_names else rows
+    if unnamed is not None and not has_names and unnamed.shape[1] > len(labels):
         labels = list(range(unnamed.shape[1]))  # the further ones may be training-only
     if unnamed is not None and unnamed.shape[1] == len(labels):
-        pool, unnamed = renamed(unnamed, labels), None
+        pool = renamed(unnamed, labels)
     apart = TrainingOnlyColumns.find(training_only_features, frame, pool)
     names = apart.names if apart else []
     if set(labels) - set(frame) - {label for label in labels if str(label) in names}:

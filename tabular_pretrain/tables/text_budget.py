@@ -84,6 +84,7 @@ class TextBudget:
         return np.sort(order), embeddings
 
     def _n_rows_to_read(self, sample: pd.DataFrame, n_rows: int) -> int:
+        """Return how many rows are worth reading, given the length of the texts in `sample`."""
         if self.n_examples is None or not n_rows:
             return n_rows
         n_useful = self.n_examples // (_PASSES if self.encoder is None else _PASSES_WITH_AN_ENCODER)

@@ -86,25 +86,14 @@ def _blocks_for_trees(inputs: InputEncoding, units: Tensor, layers: list[Tensor]
     blocks: WeightedBlocks = [("inputs", InputsBlock(~inputs.is_bin), None)]
     if inputs.n_values >= _N_INDEPENDENT_COMPONENTS:
         numbers = InputsBlock(torch.arange(inputs.n_units, device=units.device) < inputs.n_values)
-        blocks.append(
-            (
-                "component",
-                IndependentComponentsBlock(
-                    numbers, numbers(units, layers), _N_INDEPENDENT_COMPONENTS
-                ),
-                None,
-            )
+        components = IndependentComponentsBlock(
+            numbers, numbers(units, layers), _N_INDEPENDENT_COMPONENTS
         )
+        blocks.append(("component", components, None))
     embedding = LayerBlock(-1, unit_length=layers[-1].shape[1] > 1)
     n_components = min(max(inputs.n_columns // 8, 2), 16)
-    return [
-        *blocks,
-        (
-            "embedding",
-            IndependentComponentsBlock(embedding, embedding(units, layers), n_components),
-            None,
-        ),
-    ]
+    reduced = IndependentComponentsBlock(embedding, embedding(units, layers), n_components)
+    return [*blocks, ("embedding", reduced, None)]
 
 
 class Features(ModulePart, kind="features"):
@@ -171,9 +160,8 @@ class Features(ModulePart, kind="features"):
         factors = torch.zeros_like(self.scale)
         for block in self.blocks:
             if isinstance(block, InputsBlock):
-                is_plain = (block.positions >= inputs.n_values) & ~inputs.is_bin.cpu()[
-                    block.positions
-                ]
+                is_bin = inputs.is_bin.cpu()[block.positions]
+                is_plain = (block.positions >= inputs.n_values) & ~is_bin
                 factors[np.equal(self.kinds, "inputs")] = is_plain.float()
             elif isinstance(block, ComponentsBlock):
                 factors[np.equal(self.kinds, "component")] = 1 / block.axes.norm(dim=0)

@@ -38,9 +38,8 @@ class _InfoNCE(torch.autograd.Function):
         directions = exact / lengths
         low_precision = directions.to(projections.dtype)
         # In bits, since a CPU takes half as long for a power of 2 as for a power of e.
-        bits = ((low_precision / (temperature * math.log(2))) @ low_precision.T).fill_diagonal_(
-            -torch.inf
-        )
+        bits = (low_precision / (temperature * math.log(2))) @ low_precision.T
+        bits.fill_diagonal_(-torch.inf)
         attraction = bits.diagonal(n_pairs).mean(dtype=exact.dtype) * math.log(2)
         if temperature >= _LEAST_UNSHIFTED_TEMPERATURE:
             totals = bits.exp2_().sum(1, keepdim=True, dtype=bits.dtype)

@@ -134,9 +134,8 @@ class ContrastiveMixupNet(PretrainingNet):
         labeled, rest = np.flatnonzero(labels != UNLABELED), np.flatnonzero(labels == UNLABELED)
         order = np.r_[labeled, np.random.default_rng(self.seed_).permutation(rest)]
         weights = labels != UNLABELED
-        return LabeledTensors.from_arrays(
-            rows[order], labels[order], weights[order], len(labeled), self.device_
-        ), order
+        arrays = rows[order], labels[order], weights[order]
+        return LabeledTensors.from_arrays(*arrays, len(labeled), self.device_), order
 
     def training_batches(self, dataset: LabeledTensors, n_batches: int) -> Iterator[LabeledTensors]:
         while n_batches:

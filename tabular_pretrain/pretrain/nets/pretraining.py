@@ -18,7 +18,8 @@ _STEPS_BY_WIDTH = 2.5
 _MOST_STRETCH = 2
 # Under `max_time` it may take this many times as many. This limit only ensures that a fit ends.
 _MOST_STRETCH_WITH_TIME = 20
-# How much the held-out loss varies early on. The nearer `tol` is to it, the later it is applied.
+# Early gains in the held-out loss vary by this much. A `tol` no larger cannot end a fit before its
+# usual steps, and one twice as large can end it after half of them.
 _NOISE_OF_A_GAIN = 0.48
 # Under `max_time`, a flat loss ends the training early only after this many passes over the rows.
 _PASSES_WITH_TIME = 50

@@ -51,7 +51,11 @@ class Duration(Reading):
 
 
 def _form(texts: list[str], column: ColumnProfile) -> tuple[str, str]:
-    """Decide whether "14:09" is hours or minutes. Return the form, and a warning or ""."""
+    """Decide whether "14:09" is hours or minutes. Return the form, and a warning or "".
+
+    It is hours if nearly all cells can be times of day, and either half of them are after dawn or
+    some say AM or PM. The warning names a cell that speaks for the other reading.
+    """
     short = list(filter(durations.IN_TWO_PARTS.fullmatch, texts))
     others = list(filterfalse(durations.IN_TWO_PARTS.fullmatch, texts))
     with_half = set(filter(durations.HALF_DAY.fullmatch, others))

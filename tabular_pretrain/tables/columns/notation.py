@@ -33,10 +33,13 @@ def common_units(numbers: dict[str, Amount], column: ColumnProfile) -> tuple[str
     for text, amount in numbers.items():
         texts[amount.unit].append(text)
     units = sorted(texts, key=lambda unit: (-column.n_rows(texts[unit]), unit))
-    if not (len(named := [*filter(None, units)]) == 1 and is_currency(named[0])):
-        # A lone currency is kept however rare: it cannot be part of a code, nor alter a value.
-        units = [unit for unit in units if not column.are_few(texts[unit])]
-    return tuple(named if len(named := [*filter(None, units)]) < 2 else units)
+    named = [unit for unit in units if unit]
+    # A lone currency is kept however rare: it cannot be part of a code, nor alter a value.
+    if len(named) == 1 and is_currency(named[0]):
+        return tuple(named)
+    units = [unit for unit in units if not column.are_few(texts[unit])]
+    named = [unit for unit in units if unit]
+    return tuple(named if len(named) < 2 else units)
 
 
 def shows_magnitudes(numbers: dict[str, Amount], column: ColumnProfile) -> bool:
@@ -109,8 +112,8 @@ def decimal_mark(numbers: dict[str, Amount], column: ColumnProfile) -> DecimalMa
         else:
             either[mark].append(text)
     decimal, mark = (max(".,", key=lambda x: column.n_rows(each[x])) for each in (decisive, either))
-    # A tenth of all numbers with three decimals are written with two, and so are decisive. Half of
-    # the usual share is asked for, so that they are enough.
+    # A tenth of all numbers with three decimals lose a trailing zero, and so are decisive.
+    # The share that is asked for is half of that, so that they settle it without a warning.
     if not (marked := either[mark]) or not column.are_few(decisive[decimal], WEAK_SHARE / 2):
         return DecimalMark(decimal)
     name, pattern = ("comma", ",") if mark == "," else ("point", "[.]")

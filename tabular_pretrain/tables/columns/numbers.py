@@ -161,10 +161,8 @@ def as_numbers(column: ColumnProfile) -> Reading | None:
     has_codes = len(codes) >= _FEWEST_CODES and not column.are_few(codes)
     if has_codes and not isinstance(column.fallback, Identifier):
         return None
-    numbers, own_warning = (
-        {text: amount_of(text) for text in column.cells if text not in strays},
-        "",
-    )
+    numbers = {text: amount_of(text) for text in column.cells if text not in strays}
+    own_warning = ""
     if has_magnitudes := shows_magnitudes(numbers, column):
         own_warning = magnitude_warning(numbers, column)
         numbers = {text: Amount.from_cell(column.cells[text], True) for text in numbers}
@@ -174,6 +172,7 @@ def as_numbers(column: ColumnProfile) -> Reading | None:
         return None
     limits = list(filter(LIMIT_SIGN.match, numbers))
     bins = limits + [text for text in numbers if text[-1] == "+" and text[:-1] in numbers]
+    # A few values such as "<5" and "10+", or in several units, are the levels of a category.
     if len(numbers) < MANY_VALUES and (len(units) > 1 or not column.are_few(bins)):
         return None
     if not column.are_few(_opposite_limits(limits, numbers)):

@@ -198,6 +198,7 @@ def is_text(cells: Cells, n_labeled: int) -> bool:
         return False
     if len(texts) <= MAX_LEVELS and are_sentences(texts):
         return True
+    # The distinct values are in order of appearance, so those of the labelled rows come first.
     of_labeled = texts[: cells.positions[:n_labeled].max(initial=-1) + 1]
     return any(
         len(each) >= MANY_VALUES and have_words_in_common(each) for each in (texts, of_labeled)

@@ -162,9 +162,8 @@ class ParquetFiles:
         self.group_sizes = np.array([n for each in self._sizes.values() for n in each], np.int64)
         self.n_rows = int(self.group_sizes.sum())
         # The columns of a file without rows say nothing.
-        self._columns = {
-            at: described[at] for at in self.paths if sum(self._sizes[at])
-        } or described
+        with_rows = {each: described[each] for each in self.paths if sum(self._sizes[each])}
+        self._columns = with_rows or described
         pandas_notes = next(iter(self._columns.values())).schema.pandas_metadata or {}
         index = pandas_notes.get("index_columns", [])
         self.names = columns or [name for name in shared_names(self._columns) if name not in index]

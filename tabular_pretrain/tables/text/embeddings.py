@@ -1,5 +1,6 @@
 """The output of a `text_encoder` for one column, reduced to a few dozen numbers."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self
 from weakref import WeakKeyDictionary
@@ -94,10 +95,9 @@ class Embedding(Part, kind="text_embedding"):
         needs = (
             f"text_encoder must return a row of finite numbers for each string of {self.column!r}"
         )
+        as_array = sparse.csr_array if sparse.issparse(output) else np.array
         try:
-            vectors = (sparse.csr_array if sparse.issparse(output) else np.array)(
-                output, dtype=np.float32
-            )
+            vectors = as_array(output, dtype=np.float32)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{needs}: {error}") from error
         if vectors.ndim == 1:
@@ -112,10 +112,10 @@ class Embedding(Part, kind="text_embedding"):
         """Return the components of the texts that are not remembered, as far as time allows."""
         known = _REMEMBERED.get(self, {})
         new = [text for text in texts if text and text not in known]
+        if not new:
+            return {}
         blocks = (block @ self.axes - self.center for block in self._encoded(new, deadline))
-        return (
-            dict(zip(new, (row for block in blocks for row in block), strict=False)) if new else {}
-        )
+        return dict(zip(new, chain.from_iterable(blocks), strict=False))
 
     def remember(self, texts: list[str], deadline: Deadline) -> np.ndarray:
         """Encode distinct texts of the fit while there is time. Return a mask of those done."""

@@ -76,9 +76,8 @@ class LanguageModel(Part, kind="language_model"):
             for text in texts
         ]
         vectors = {key: known.get(key) for key in keys}
-        if new := {
-            key: text for key, text in zip(keys, texts, strict=True) if vectors[key] is None
-        }:
+        new = {key: text for key, text in zip(keys, texts, strict=True) if vectors[key] is None}
+        if new:
             readable = [text.encode(errors="replace").decode() for text in new.values()]
             prompt = None if model.default_prompt_name else self.prompt
             encoded = model.encode(readable, prompt=prompt, show_progress_bar=False)

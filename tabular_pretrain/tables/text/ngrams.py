@@ -133,10 +133,8 @@ class Ngrams(Part, kind="ngrams"):
             for n, (counter, most) in enumerate([(terms, MAX_TERMS), (pieces, MAX_PIECES)]):
                 is_allowed = is_common(sparse.csr_array(counts[n]), positions, row_ids)
                 kept = _commonest(counts[n], is_allowed, emphasis, most)
-                names[n], counts[n] = (
-                    counter.get_feature_names_out()[kept].tolist(),
-                    counts[n][:, kept],
-                )
+                names[n] = counter.get_feature_names_out()[kept].tolist()
+                counts[n] = counts[n][:, kept]
         n_texts_with = np.concatenate([(part > 0).T @ emphasis for part in counts])
         weights = (1 + np.log((1 + emphasis.sum()) / (1 + n_texts_with))).astype(np.float32)
         matrix = _weighted(counts, weights)

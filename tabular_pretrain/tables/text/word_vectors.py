@@ -57,8 +57,9 @@ class WordVectors(Part, kind="word_vectors"):
         vectors = unit_length(reduced / np.linalg.norm(reduced, axis=0) ** 0.5)
         columns = np.repeat(np.arange(len(words)), list(map(len, words)))[kept]
         positions = np.concatenate(words)[kept]
+        origin = np.zeros(vectors.shape[1], vectors.dtype)
         return [
-            cls(positions[columns == n], vectors[columns == n], vectors[:0].sum(0), 1.0)._scaled(x)
+            cls(positions[columns == n], vectors[columns == n], origin, 1.0)._scaled(x)
             for n, x in enumerate(matrices)
         ]
 
