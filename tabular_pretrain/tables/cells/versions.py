@@ -59,7 +59,7 @@ def _seconds_of_version_2(text: str, form: str) -> float:
 
 
 class ReadingRules(NamedTuple):
-    """Everything in which the versions differ. The defaults are today's."""
+    """How the versions differ, beyond what a step has saved. The defaults are today's."""
 
     amount_of: Callable[[object, bool], Amount] = Amount.from_cell
     seconds_in: Callable[[str, str], float] = durations.seconds_in
