@@ -2,26 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
 from scipy.stats import betabinom, iqr, kstest
 
 from ..support.parts import Key, Part
+from ..support.slicing import evenly_spaced
 from ..support.warning import warn_the_caller
 from .cells.distinct import Cells, missing_cells
 from .cells.levels import MISSING, by_value, common_levels, count_levels
-from .cells.older_rules import find_levels
+from .cells.versions import find_levels
 from .columns.categories import MAX_COUNTED
 from .columns.scaling import center_and_scale, squash
 from .layout import Layout
 from .rows import Rows
 
 # Shares are estimated from this many rows, which gives them to within 3 points.
-MAX_ROWS = 1000
+_MAX_ROWS = 1000
 # Fewer distinct values than this show neither a trend nor a tail.
-_FEWEST = 20
+_FEWEST_VALUES = 20
 # A scaled value beyond this is far out, at nearly five times the column's spread.
 _FAR = 4.0
 # A value under this share of the usual size is tiny. That catches a unit 100 times as large.
@@ -38,16 +39,13 @@ _MOST_GROWTH = 30
 _MIN_FITTED_ROWS = 20
 # The rows of a smaller batch can all be odd by chance.
 _MIN_ROWS = 5
+# What less than this share of the fit's rows had is odd in a later row.
+_SELDOM = 0.01
 # The accepted probability that an ordinary batch draws a warning of one kind, in any column.
 _CHANCE = 1e-3
 
 # How many values were odd, and out of how many.
 OddCount = tuple[float, float]
-
-
-def _evenly_sampled(rows: Any) -> Any:
-    """Return at most `MAX_ROWS` rows of an array or a frame, from all along it."""
-    return getattr(rows, "iloc", rows)[:: -(-len(rows) // MAX_ROWS)]
 
 
 def _count_far_and_tiny(values: np.ndarray, zero: float) -> tuple[OddCount, OddCount]:
@@ -133,12 +131,13 @@ def _growth_limit(column: pd.Series) -> float | None:
     values = column.to_numpy(np.float64, na_value=np.nan)
     if not len(values := values[np.isfinite(values)]):
         return None
-    sample, (low, high) = _evenly_sampled(values), (float(values.min()), float(values.max()))
+    sample = evenly_spaced(values, _MAX_ROWS)
+    low, high = float(values.min()), float(values.max())
     distinct, is_whole = np.unique(sample), not (sample % 1).any()
     is_unique = is_whole and len(distinct) == len(sample)
     if is_whole and _YEARS[0] <= low <= high <= _YEARS[1]:
         limit = float(_YEARS[1])
-    elif len(distinct) < _FEWEST or np.isinf(high - low):
+    elif len(distinct) < _FEWEST_VALUES or np.isinf(high - low):
         return None
     elif is_unique and high - low < 3 * len(values):
         return float(np.finfo(np.float32).max)
@@ -167,6 +166,7 @@ class DriftCheck(Part, kind="drift_check"):
     moving: Annotated[list[str], Key("dates")]
     # Whether the fit had enough rows to judge batches by.
     is_watching: Annotated[bool, Key("is_watching")]
+    # The interquartile range of each slot. It is part of the format, but only a migration reads it.
     spreads: Annotated[np.ndarray, Key("spreads")]
     # For each slot, the share of rows with a rare level, or with a text that has no known word.
     rare_shares: Annotated[list[float], Key("rare_shares")]
@@ -184,7 +184,7 @@ class DriftCheck(Part, kind="drift_check"):
         watched: list[int],
         moving: set[str],
         baseline: Baseline,
-        row_ids: Sequence[np.ndarray | None] | None = None,
+        row_ids: list[np.ndarray],
     ):
         """Record the `watched` slots of these batches. The front end was fitted on the first.
 
@@ -192,8 +192,8 @@ class DriftCheck(Part, kind="drift_check"):
         """
         rows = batches[0].values
         self.layout, self.moving, self.ignored = layout, sorted(moving), []
-        self.is_watching, self.n_rows = len(rows) >= _MIN_FITTED_ROWS, min(len(rows), MAX_ROWS)
-        sample = _evenly_sampled(rows)
+        self.is_watching, self.n_rows = len(rows) >= _MIN_FITTED_ROWS, min(len(rows), _MAX_ROWS)
+        sample = evenly_spaced(rows, _MAX_ROWS)
         self.spreads = iqr(sample, axis=0)
         self.rare_shares = [
             float(layout.is_unknown(sample, slot).mean()) if levels else 0.0
@@ -214,9 +214,7 @@ class DriftCheck(Part, kind="drift_check"):
             name = layout.columns[layout.sources[slot]]
             columns = [each.frame[name] for each in batches]
             if layout.levels[slot]:
-                self.usual[slot] = UsualValues.from_levels(
-                    columns, row_ids or [None] * len(batches)
-                )
+                self.usual[slot] = UsualValues.from_levels(columns, row_ids)
             else:
                 limits = float(lows[slot]), float(highs[slot]), float(baseline.zeros[slot])
                 self.usual[slot] = UsualValues.from_numbers(columns[0], sample[:, slot], *limits)
@@ -243,14 +241,15 @@ class DriftCheck(Part, kind="drift_check"):
             if self.layout.levels[slot]:
                 is_new, is_certain = self._new_levels(batch, slot, name)
                 odd[name] &= self.layout.is_unknown(batch.values, slot)  # it may be the level "NA"
-                odd[name] |= is_new & ~missing[name] & (is_certain or self.rare_shares[slot] < 0.01)
+                if is_certain or self.rare_shares[slot] < _SELDOM:
+                    odd[name] |= is_new & ~missing[name]
             elif name not in self.moving:
                 odd[name] |= self.usual[slot].excludes(batch.values[:, slot])
         for name, slots in self.layout.text_slots.items():
-            odd[name] |= _has_no_known_word(batch.values, slots) & (
-                self.rare_shares[slots[0]] < 0.01
-            )
-        is_seldom_blank = len(missing) > 1 and np.prod([shares[name] for name in missing]) < 0.01
+            if self.rare_shares[slots[0]] < _SELDOM:
+                odd[name] |= _has_no_known_word(batch.values, slots)
+        # A row without any value is odd, even if each of its columns may be missing by itself.
+        is_seldom_blank = len(missing) > 1 and np.prod([shares[name] for name in missing]) < _SELDOM
         is_blank = np.all(list(missing.values()), axis=0) & is_seldom_blank
         return {name: cells | is_blank for name, cells in odd.items()}
 
@@ -289,10 +288,8 @@ class DriftCheck(Part, kind="drift_check"):
         """
         if not self.can_judge(len(batch.values)):
             return {}
-        batch, changes = (
-            batch[_evenly_sampled(np.arange(len(batch)))],
-            dict[str, str](),
-        )
+        batch = batch[evenly_spaced(np.arange(len(batch)), _MAX_ROWS)]
+        changes: dict[str, str] = {}
         ordered = np.sort(batch.values, axis=0)
         n_distinct = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0)
 
@@ -342,9 +339,9 @@ class DriftCheck(Part, kind="drift_check"):
         n_outside = is_outside.sum()
         far = far[0] + n_outside, far[1] + n_outside
         # A few far rows in a sparse column are all its values, but no change of units.
-        is_common = int(np.count_nonzero(column)) >= max(_MIN_ROWS, len(column) / 50)
+        is_dense = int(np.count_nonzero(column)) >= max(_MIN_ROWS, len(column) / 50)
         pairs = (far, usual.far), (tiny, usual.tiny)
-        return is_common and any(self._is_unlikely(seen, fitted, 0.8) for seen, fitted in pairs)
+        return is_dense and any(self._is_unlikely(seen, fitted, 0.8) for seen, fitted in pairs)
 
     def _as_count(self, share: float) -> OddCount:
         """Turn a share of the fit's rows into a count."""

@@ -13,7 +13,7 @@ from ..support.types import FilePath
 from .columns.texts import Texts, enough_to_learn_from
 from .parsing import ParsedTables
 from .table import Table, is_used_alone
-from .text.embeddings import Embedding
+from .text.embeddings import Embedding, Embeddings
 from .text.language_model import LanguageModel
 
 # Pretraining may see each row this often before reading more rows would pay.
@@ -28,8 +28,6 @@ WHY_AN_ENCODER_IS_LATE = (
     "Loading or fitting text_encoder, and encoding the labelled rows, cannot be cut short. Use a "
     "smaller encoder, or allow more time."
 )
-
-Embeddings = dict[str, Embedding]  # what a `text_encoder` has learned, by column
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class TextBudget:
         self, needed: pd.DataFrame, optional: pd.DataFrame
     ) -> tuple[np.ndarray, Embeddings | None]:
         """Return the positions of the `optional` rows to use, and the fitted text encoder."""
-        order = shuffled(len(optional), len(optional))
+        order = shuffled(len(optional))
         order = order[: self._n_rows_to_read(optional.iloc[order[:_FEWEST_ROWS]], len(optional))]
         if self.encoder is None:
             return np.sort(order), None
@@ -86,6 +84,7 @@ class TextBudget:
         return np.sort(order), embeddings
 
     def _n_rows_to_read(self, sample: pd.DataFrame, n_rows: int) -> int:
+        """Return how many rows are worth reading, given the length of the texts in `sample`."""
         if self.n_examples is None or not n_rows:
             return n_rows
         n_useful = self.n_examples // (_PASSES if self.encoder is None else _PASSES_WITH_AN_ENCODER)

@@ -16,17 +16,17 @@ from ..cells.distinct import Cells
 from ..cells.levels import (
     MAX_LEVELS,
     MISSING,
-    as_levels,
+    as_categorical,
     by_value,
     common_levels,
     count_levels,
+    frequent_labeled_levels,
     frequent_levels,
     levels_of,
-    levels_to_keep,
     loosely,
 )
-from ..cells.older_rules import find_levels
 from ..cells.rarity import MIN_ROWS, common_keys
+from ..cells.versions import find_levels
 from ..layout import INFREQUENT, MISSING_MARK
 from .reading import Parsed, Reading
 from .scaling import center_and_scale, squash
@@ -66,7 +66,7 @@ class Vocabulary(Part, kind="vocabulary"):
         cells = Cells.of(column)
         levels, positions = levels_of(cells), cells.positions
         counts, common = count_levels(levels, positions), common_levels(levels, positions, row_ids)
-        of_labeled = levels_to_keep(levels, positions[:n_labeled], common)
+        of_labeled = frequent_labeled_levels(levels, positions[:n_labeled], common)
         coded = dict.fromkeys(frequent_levels(counts, common) + of_labeled)
         self.has_rare_levels = len(coded) < len(counts)
         self.rare_share = 1 - sum(counts[level] for level in coded) / counts.total()
@@ -173,7 +173,9 @@ class LevelCoder(Step, kind="categories_step"):
                 continue
             cells = Cells.of(column)
             levels, positions = levels_of(cells), cells.positions
-            if not levels_to_keep(levels, positions, common_levels(levels, positions, None)):
+            if not frequent_labeled_levels(
+                levels, positions, common_levels(levels, positions, None)
+            ):
                 continue
             # Beside a long tail, rare levels are ordinary: only a common one, or too many, count.
             commonest = max(count_levels(levels, positions[is_uncoded]).values())
@@ -229,7 +231,8 @@ class LevelCounter(Step, kind="counts_step"):
     ) -> np.ndarray:
         """Return the scaled logarithm of the count of each row's level."""
         position, cells = list(self.forms).index(name), Cells.of(column, complaints)
-        logs = _log_counts(self._keys([*cells.texts, MISSING]), *self.tables_[position])
+        keys = map(self.rules.level_key, [*cells.texts, MISSING])
+        logs = _log_counts(keys, *self.tables_[position])
         return squash(logs[cells.positions], *self.scaling_[position])
 
     def counted_levels(self, name: str, column: pd.Series | None) -> tuple[list[str], int]:
@@ -241,11 +244,8 @@ class LevelCounter(Step, kind="counts_step"):
         texts = [MISSING, *self.spellings_.get(name, [])]
         texts += [] if column is None else Cells.of(column).texts
         counted = self.tables_[list(self.forms).index(name)][0]
-        places = find_levels(self._keys(texts), counted)
+        places = find_levels(map(self.rules.level_key, texts), counted)
         return list(compress(texts, places >= 0)), len(counted) - len(set(places) - {-1})
-
-    def _keys(self, texts: list[str]) -> Iterable[str]:
-        return map(by_value if self.reading_rules_ > 1 else loosely, texts)
 
 
 def _log_counts(keys: Iterable[str], levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -262,7 +262,7 @@ class Category(Reading):
     def parse(
         self, column: pd.Series, cells: Cells, n_labeled: int, complaints: list[Complaint]
     ) -> Parsed | None:
-        return as_levels(cells, n_labeled)
+        return as_categorical(cells, n_labeled)
 
 
 class ManyLevels(Category):

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..cells import durations, older_rules
+from ..cells import durations
 from ..cells.amounts import LIMIT_SIGN, Amount, read_amounts
 from ..cells.complaints import Complaint, shown
 from ..cells.distinct import Cells, Notation, has_number_dtype
@@ -18,7 +18,7 @@ from ..cells.levels import MAX_LEVELS
 from ..cells.rarity import common_keys
 from .notation import common_units, decimal_mark, is_currency, magnitude_warning, shows_magnitudes
 from .reading import (
-    MANY,
+    MANY_VALUES,
     N_EXAMPLES,
     ColumnProfile,
     Hint,
@@ -50,15 +50,14 @@ class NumberScaler(Scaler, kind="numbers_step"):
     def measures_of(
         self, name: str, column: pd.Series, notation: Notation, complaints: list[Complaint]
     ) -> Iterator[Measure]:
-        form, rules = self.forms[name], self.reading_rules_
+        form, rules = self.forms[name], self.rules
         if form in durations.FORMS:
-            seconds_in = older_rules.seconds_in if rules < 3 else durations.seconds_in
-            seconds = durations.read_seconds(column, form, notation, complaints, seconds_in)
+            seconds = durations.read_seconds(column, form, notation, complaints, rules.seconds_in)
             yield Measure(Slot(name, name), seconds)
             return
-        amount_of = older_rules.AMOUNT_READERS.get(rules, Amount.from_cell)
-        error = ValueError if rules > 3 else None
-        arrays = read_amounts(column, form or ".", notation, complaints, amount_of, error)
+        arrays = read_amounts(
+            column, form or ".", notation, complaints, rules.amount_of, rules.mark_error
+        )
         for values, unit in zip(arrays, notation.units or ("",), strict=True):
             yield Measure(
                 Slot(name, f"{name}_{unit or 'plain'}" if len(arrays) > 1 else name), values
@@ -85,14 +84,14 @@ class Number(Reading):
     @classmethod
     def from_cells(cls, column: ColumnProfile) -> Reading | None:
         if column.hint is Hint.CATEGORY_DTYPE:
-            return column.as_levels
+            return column.fallback
         if column.hint is not Hint.ALL_TEXT or (others := column.strays(_DIGITS.fullmatch)) is None:
             return as_numbers(column) or _as_unread_numbers(column)
         # Digits are codes if they were made text on purpose: pandas reads them as integers.
         is_padded = not column.are_few(filter(_PADDED.fullmatch, column.cells))
         is_clean = len(column.cells) - len(others) <= MAX_LEVELS and not column.has_missing_marks
         if is_padded or (is_clean and not others):
-            return column.as_levels
+            return column.fallback
         reading = as_numbers(column) or _as_unread_numbers(column)
         if is_clean and column.are_few(others) and isinstance(reading, Number):
             warning = (
@@ -160,12 +159,10 @@ def as_numbers(column: ColumnProfile) -> Reading | None:
         return None
     codes = list(filter(_LIKE_A_CODE.fullmatch, strays))
     has_codes = len(codes) >= _FEWEST_CODES and not column.are_few(codes)
-    if has_codes and not isinstance(column.as_levels, Identifier):
+    if has_codes and not isinstance(column.fallback, Identifier):
         return None
-    numbers, own_warning = (
-        {text: amount_of(text) for text in column.cells if text not in strays},
-        "",
-    )
+    numbers = {text: amount_of(text) for text in column.cells if text not in strays}
+    own_warning = ""
     if has_magnitudes := shows_magnitudes(numbers, column):
         own_warning = magnitude_warning(numbers, column)
         numbers = {text: Amount.from_cell(column.cells[text], True) for text in numbers}
@@ -175,7 +172,8 @@ def as_numbers(column: ColumnProfile) -> Reading | None:
         return None
     limits = list(filter(LIMIT_SIGN.match, numbers))
     bins = limits + [text for text in numbers if text[-1] == "+" and text[:-1] in numbers]
-    if len(numbers) < MANY and (len(units) > 1 or not column.are_few(bins)):
+    # A few values such as "<5" and "10+", or in several units, are the levels of a category.
+    if len(numbers) < MANY_VALUES and (len(units) > 1 or not column.are_few(bins)):
         return None
     if not column.are_few(_opposite_limits(limits, numbers)):
         return None
@@ -222,7 +220,7 @@ def _as_unread_numbers(column: ColumnProfile) -> Reading | None:
 
     It is a category with a note, or is left out with a warning. Any other column gives None.
     """
-    share, levels = column.share_of(lambda text: Amount.from_cell(text).is_number), column.as_levels
+    share, levels = column.share_of(lambda text: Amount.from_cell(text).is_number), column.fallback
     if share < 0.5:
         return None
     found = f"numbers, but also {shown(unusual_cell(column))}"

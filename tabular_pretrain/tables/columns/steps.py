@@ -11,20 +11,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from ...support.parts import Key, NewerFileError, Part, State
 from ...support.types import TableLike
 from ..cells.complaints import Complaint, raise_or_warn
-from ..cells.distinct import READING_RULES, Notation
+from ..cells.distinct import Notation
+from ..cells.versions import READING_RULES, VERSIONS, ReadingRules
 from ..frames import as_frame, renamed
 from ..layout import MISSING_MARK
 
 # A problem matters if it affects more than this share of the labelled rows. Fewer rows cannot cost
 # much, and the folds of a search differ by as many.
 MATERIAL_SHARE = 0.05
-
-
-def unmarked(rows: np.ndarray, blanks: np.ndarray) -> np.ndarray:
-    """Replace each `MISSING_MARK` in encoded rows by its slot's entry in `blanks`."""
-    return (
-        np.where(is_missing, blanks, rows) if (is_missing := rows == MISSING_MARK).any() else rows
-    )
 
 
 @dataclass(frozen=True)
@@ -72,6 +66,11 @@ class Step(Part, TransformerMixin, BaseEstimator):
         if state.get("reading_rules", 0) > READING_RULES:
             raise NewerFileError(f"version {state['reading_rules']} of the rules that read cells")
         return super().from_state(state)
+
+    @property
+    def rules(self) -> ReadingRules:
+        """The rules by which this step reads cells, which are older ones in an older file."""
+        return VERSIONS[self.reading_rules_]
 
     def learn(
         self,
@@ -122,7 +121,7 @@ class Step(Part, TransformerMixin, BaseEstimator):
         frame, complaints = renamed(as_frame(X, "X")[0], list(self.forms)), list[Complaint]()
         output = method([column for _, column in frame.items()], complaints)
         raise_or_warn(complaints)
-        return unmarked(output, np.array(self.blanks, np.float32))
+        return np.where(output == MISSING_MARK, np.array(self.blanks, np.float32), output)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         return np.array([slot.name for slot in self.slots_], dtype=object)

@@ -9,22 +9,23 @@ import pandas as pd
 from scipy import sparse
 
 from ...support.parts import Key
+from ...support.slicing import evenly_spaced, shuffled
 from ..cells.complaints import Complaint
 from ..cells.distinct import Cells, Notation, is_missing_mark
 from ..cells.levels import MAX_LEVELS
 from ..cells.rarity import MIN_ROWS
 from ..layout import MISSING_MARK
-from ..text.embeddings import Embedding
+from ..text.embeddings import Embeddings
 from ..text.ngrams import Ngrams, text_blocks
 from ..text.word_vectors import WordVectors
 from ..text.words import MAX_CHARACTERS, are_sentences, have_words_in_common
-from .reading import MANY, Reading
+from .reading import MANY_VALUES, Reading
 from .steps import MATERIAL_SHARE, Slot, Step
 
 # A column's language is learned from at most this many rows, to bound the time of a fit.
 _MAX_TEXTS = 20_000
 # Long texts take more time, so their characters are limited too.
-_MAX_CHARACTERS = 4_000_000
+_MAX_TOTAL_CHARACTERS = 4_000_000
 # The labelled rows get at least this share of the weight, so that a large pool does not drown their
 # words.
 _LEAST_LABELED_SHARE = 0.25
@@ -55,7 +56,7 @@ class Texts:
 def enough_to_learn_from(texts: list[str]) -> list[str]:
     """Return as many of the first texts as a fit learns a language from."""
     sizes = np.cumsum([len(text) for text in texts[:_MAX_TEXTS]])
-    return texts[: np.searchsorted(sizes, _MAX_CHARACTERS)]
+    return texts[: np.searchsorted(sizes, _MAX_TOTAL_CHARACTERS)]
 
 
 class TextReader(Step, kind="texts_step"):
@@ -67,7 +68,7 @@ class TextReader(Step, kind="texts_step"):
 
     label = "texts"
 
-    embeddings: Annotated[dict[str, Embedding] | None, Key("embeddings")]
+    embeddings: Annotated[Embeddings | None, Key("embeddings")]
     ngrams_: Annotated[list[Ngrams], Key("ngrams")]
     word_vectors_: Annotated[list[WordVectors], Key("word_vectors")]
 
@@ -76,7 +77,7 @@ class TextReader(Step, kind="texts_step"):
         forms: dict[str, str],
         notations: dict[str, Notation] | None = None,
         n_labeled: int = 0,
-        embeddings: dict[str, Embedding] | None = None,
+        embeddings: Embeddings | None = None,
     ) -> None:
         super().__init__(forms, notations, n_labeled)
         self.embeddings = embeddings
@@ -107,9 +108,9 @@ class TextReader(Step, kind="texts_step"):
 
     def _rows_to_learn_from(self, every: list[Texts]) -> np.ndarray:
         """Sample the rows to learn from. Up to half are labelled, however large the pool is."""
-        order = np.random.default_rng(0).permutation(len(every[0].positions))
+        order = shuffled(len(every[0].positions))
         sizes = sum(texts.lengths[texts.positions] for texts in every)
-        n_rows = int(min(_MAX_TEXTS, _MAX_CHARACTERS / max(np.mean(sizes), 1) + 1))
+        n_rows = int(min(_MAX_TEXTS, _MAX_TOTAL_CHARACTERS / max(np.mean(sizes), 1) + 1))
         first = order[order < self.n_labeled][: n_rows // 2]
         return pd.unique(np.r_[first, order[:n_rows]])[:n_rows]
 
@@ -170,7 +171,7 @@ class TextReader(Step, kind="texts_step"):
     def lost_in(self, labeled: Iterable[pd.Series]) -> Iterator[str]:
         for name, column, ngrams in zip(self.forms, labeled, self.ngrams_, strict=True):
             texts = Texts.of(column, [])
-            rows = texts.positions[:: -(-len(column) // 1000)]  # enough to judge a share by
+            rows = evenly_spaced(texts.positions, 1000)  # enough to judge a share by
             if ngrams.lacks_words_of([texts.values[place] for place in rows], MATERIAL_SHARE):
                 yield name
 
@@ -197,5 +198,8 @@ def is_text(cells: Cells, n_labeled: int) -> bool:
         return False
     if len(texts) <= MAX_LEVELS and are_sentences(texts):
         return True
+    # The distinct values are in order of appearance, so those of the labelled rows come first.
     of_labeled = texts[: cells.positions[:n_labeled].max(initial=-1) + 1]
-    return any(len(each) >= MANY and have_words_in_common(each) for each in (texts, of_labeled))
+    return any(
+        len(each) >= MANY_VALUES and have_words_in_common(each) for each in (texts, of_labeled)
+    )
