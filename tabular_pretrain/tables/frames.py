@@ -229,6 +229,17 @@ class Schema(Part, kind="schema"):
         is_whole = len(names) == len(self.names) + len(self.skipped)
         return [name for n, name in enumerate(names) if not (is_whole and n in self.skipped)]
 
+    def names_of(self, labels: Iterable[Any]) -> list[str]:
+        """Return the fit's name for each column of a table that `align` has accepted.
+
+        Where columns are matched by position, a training-only one gets the empty name.
+        """
+        names = list(map(str, labels))
+        if self.is_named:
+            return names
+        by_position = dict(zip(self.without_skipped(range(len(names))), self.names, strict=True))
+        return [by_position.get(position, "") for position in range(len(names))]
+
     def align(
         self, table: TableLike, name: str, estimator_name: str, optional: Collection[str] = ()
     ) -> pd.DataFrame:

@@ -137,7 +137,7 @@ class FrontEnd(Part, kind="front_end"):
         for complaint in complaints:
             is_odd[str(complaint.column)] |= complaint.rows
         given = frame if with_names is None else with_names
-        names = map(str, given.columns) if self.schema.is_named else self.schema.names
+        names = self.schema.names_of(given.columns)
         cells = [is_odd.get(name, np.zeros(len(frame), bool)) for name in names]
         return pd.DataFrame(np.transpose(cells), given.index, given.columns)
 

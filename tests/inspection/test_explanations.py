@@ -56,6 +56,8 @@ def test_a_row_that_is_matched_by_position_may_have_its_training_only_columns(br
     assert of_array.cells == X[0, [0, 3]].tolist()
     of_frame = ContributionDisplay.from_estimator(model, pd.DataFrame(X[:1]))
     assert of_frame.contributions.tolist() == [expected[0], 0, 0, expected[1]]
+    is_odd = model.check_rows(pd.DataFrame([[*X[0, :1], 1e9, 1e9, 1e9]]))
+    assert is_odd.iloc[0].tolist() == [False, False, False, True]
 
 
 def test_importances_are_drawn_by_size_on_the_given_axes(model, X):
