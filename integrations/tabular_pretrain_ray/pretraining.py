@@ -18,9 +18,7 @@ from ray.util import client
 from sklearn.base import clone
 
 from tabular_pretrain import ContrastiveMixupTransformer
-from tabular_pretrain.estimators.training_only import add_estimates
 from tabular_pretrain.estimators.transformer import PretrainingTransformer
-from tabular_pretrain.pretrain import pretraining
 from tabular_pretrain.pretrain.health import check_health
 from tabular_pretrain.pretrain.nets.checkpoint import Checkpoint
 from tabular_pretrain.pretrain.nets.pretraining import PretrainingNet
@@ -139,9 +137,7 @@ def pretrain(
     fitted = clone(transformer)
     name, apart = type(fitted).__name__, fitted.training_only_features
     table = read_table(X, y, X_unlabeled, name, training_only_features=apart)
-    settings = fitted._pretraining_settings(table)
-    encoder, _ = pretraining.pretrain(table, settings, trainer=train)
-    fitted._keep(add_estimates(encoder, table, settings, Deadline())[0])
+    fitted._pretrain(table, Deadline(), trainer=train)
     return fitted
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from sklearn.utils import Tags
 
+from ..learn.folds import N_FOLDS
 from ..learn.labels import GivenLabels, Labels, read_labeled_table
 from ..learn.learn import learn
 from ..learn.settings import Settings, StudentSettings
@@ -19,7 +20,7 @@ from ..model.targets.quantity import Quantity
 from ..model.targets.target import Target
 from ..pretrain.cache import computed_once
 from ..pretrain.checkpoint_folder import draw_seed
-from ..pretrain.pretraining import pretrain
+from ..pretrain.pretraining import Trainer, pretrain
 from ..support.deadline import Deadline
 from ..support.parameters import check_parameters, with_python_scalars
 from ..support.types import Splitter, Vector
@@ -32,7 +33,6 @@ from .feature_scaling import best_feature_scales, rows_to_judge
 from .training_only import add_estimates, time_to_pretrain
 from .transformer import OutOfFoldFeatures, PretrainingTransformer
 
-_N_FOLDS = 5  # all of them are run, since every labelled row needs its features
 # Beside a prediction, the label-free features are shrunk to this total variance. A linear model
 # then starts from the prediction, and does not overfit the others.
 _VARIANCE_BESIDE_CLASSES = 0.1
@@ -94,9 +94,9 @@ class PretextTransformer(PretrainingTransformer):
             deadline.warn_if_missed(name, WHY_AN_ENCODER_IS_LATE)
         return self
 
-    def _pretrain(self, table: Table, deadline: Deadline) -> None:
+    def _pretrain(self, table: Table, deadline: Deadline, trainer: Trainer | None = None) -> None:
         settings = self._pretraining_settings(table)
-        encoder, encoded = pretrain(table, settings, time_to_pretrain(table, deadline))
+        encoder, encoded = pretrain(table, settings, time_to_pretrain(table, deadline), trainer)
         encoder, out_of_fold = add_estimates(encoder, table, settings, deadline)
         # The next step may be one of scikit-learn's, for which -1 marks an unlabelled row.
         known = np.flatnonzero([] if table.y is None else ~find_unlabeled_marks(table.y))
@@ -114,7 +114,7 @@ class PretextTransformer(PretrainingTransformer):
         return Classes.read(given.y, None, given.all_labels, name, "fine_tune='regression'")
 
     def _fine_tune(
-        self, table: Table, labels: Labels, deadline: Deadline, cv: Splitter = _N_FOLDS
+        self, table: Table, labels: Labels, deadline: Deadline, cv: Splitter = N_FOLDS
     ) -> None:
         """Learn the labels. `cv` must hold out each of their rows once."""
         settings = Settings(

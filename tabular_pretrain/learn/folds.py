@@ -16,7 +16,7 @@ from .labels import Labels
 
 Split = tuple[np.ndarray, np.ndarray]  # the positions to train on, and those that are held out
 
-_N_FOLDS = 5
+N_FOLDS = 5
 # This many held-out rows suffice to weigh a few teachers, so cv="auto" then fits no more folds.
 _ENOUGH_HELD_OUT = 1000
 _N_BLEND_FOLDS = 5  # each costs one fit of the blend
@@ -143,7 +143,7 @@ def random_folds(
     weights: np.ndarray | None = None,
 ) -> Folds:
     """Return `cv` random folds. "auto" is five, or as many as hold out enough rows."""
-    drawn = random_splits(target, groups, _N_FOLDS if isinstance(cv, str) else int(cv), seed)
+    drawn = random_splits(target, groups, N_FOLDS if isinstance(cv, str) else int(cv), seed)
     if isinstance(cv, str):
         n_held_out = np.cumsum([len(test) for _, test in drawn])
         drawn = drawn[: 1 + np.searchsorted(n_held_out, _ENOUGH_HELD_OUT)]

@@ -60,6 +60,7 @@ def test_two_workers_train_one_net_and_survive_a_kill(
     fitted = pretrain(
         mcl,
         X,
+        np.arange(len(X)) % 2,
         X_unlabeled=UnlabeledRows(files),
         checkpoint_interval=0,
         storage_path=tmp_path / "runs",
@@ -81,7 +82,7 @@ def test_two_workers_train_one_net_and_survive_a_kill(
     assert fitted.net_.history[-1, "train_loss"] < 0.9 * idle.net_.history[-1, "train_loss"]
     assert (fitted.n_steps_, fitted.n_pretraining_rows_) == (210, 600)
     assert fitted.net_.module_.encoder.weight.sum().item() == pytest.approx(weights[-1], abs=0.01)
-    assert np.isfinite(fitted.transform(X)).all()
+    assert fitted.transform(X).std() < 0.7 * idle.transform(X).std()  # as `fit` does for noisy y
 
 
 def test_divergence_on_one_worker_ends_the_fit_without_a_retry(
