@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 from tabular_pretrain import ContrastiveMixupTransformer, MCLTransformer
 from tabular_pretrain.estimators.transformer import OutOfFoldFeatures, PretrainingTransformer
+from tabular_pretrain.learn.folds import N_FOLDS
 from tabular_pretrain.learn.labels import GivenLabels, read_labeled_table
 from tabular_pretrain.model.targets.classes import Classes
 from tabular_pretrain.model.targets.quantity import Quantity
@@ -26,7 +27,7 @@ from .context import limited_threads, locals_of, reserved_names, set_limits
 from .folder import sample_pool
 from .patches import patch_stack_levels
 from .pickling import pack, unpack
-from .splits import N_FOLDS, blocks_and_groups, splits_of_blocks
+from .splits import blocks_and_groups, splits_of_blocks
 
 _SHARE_OF_TIME = 0.3  # most of it is left to the models that use these columns
 _OWNER = "MCLFeatureGenerator"

@@ -8,7 +8,7 @@ from autogluon.common.loaders import load_pkl
 
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.support.files import replacing
-from tabular_pretrain.tables.table import sample_rows
+from tabular_pretrain.support.slicing import sample_rows
 
 _MAX_ROWS = 250_000  # about as many as pretraining reads at the defaults
 _MAX_CELLS = 50_000_000  # as floats, they take 400 MB

@@ -19,6 +19,7 @@ from sklearn.frozen import FrozenEstimator
 from tabular_pretrain import LabelsUnlikePoolWarning, PretrainedClassifier, PretrainedRegressor
 from tabular_pretrain.estimators.transformer import PretrainingTransformer
 from tabular_pretrain.learn.budget import PRETRAINING_SHARE, default_student_steps
+from tabular_pretrain.learn.teachers.gaussian_process import MOST_KERNEL_ROWS
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.support.types import Vector
 from tabular_pretrain.support.warning import warn_the_caller
@@ -39,8 +40,6 @@ _MIN_REFIT_SECONDS = 1.0  # AutoGluon drops a model whose time runs out before i
 _BYTES_FOR_TORCH = 300_000_000  # whatever the table
 _BYTES_PER_CELL = 32  # a few copies, as the frame is read and encoded
 _BYTES_PER_KERNEL_ENTRY = 24  # the Gaussian process has three float64 matrices
-# This repeats the limit in the core's `learn/teachers/gaussian_process.py`.
-_MAX_KERNEL_ROWS = 4000
 _NO_COPY = (
     "the predictor's folder has no copy. To keep one, import tabular_pretrain_autogluon before the "
     "first fit, leave cache_data on, and do not call save_space."
@@ -278,7 +277,7 @@ class PretrainingModel(AbstractTorchModel):
             if folder and not folder.should_warn_of_bias():
                 warnings.simplefilter("ignore", LabelsUnlikePoolWarning)
             yield
-        if folder and self.model._fitted.coverage.is_biased:
+        if folder and self.model._fitted.pool_coverage.is_biased:
             folder.note_warning_of_bias()
 
     def _limit_the_refit(
@@ -318,7 +317,7 @@ class PretrainingModel(AbstractTorchModel):
         self, X: pd.DataFrame, X_unlabeled: pd.DataFrame | None = None, **kwargs: Any
     ) -> int:
         n_rows = len(X) + (0 if X_unlabeled is None else n_rows_to_use(X_unlabeled))
-        kernels = _BYTES_PER_KERNEL_ENTRY * min(len(X), _MAX_KERNEL_ROWS) ** 2
+        kernels = _BYTES_PER_KERNEL_ENTRY * min(len(X), MOST_KERNEL_ROWS) ** 2
         return _BYTES_FOR_TORCH + _BYTES_PER_CELL * n_rows * X.shape[1] + kernels
 
     def __getstate__(self) -> dict[str, Any]:

@@ -13,11 +13,9 @@ from autogluon.tabular.learner import DefaultLearner
 from autogluon.tabular.trainer.abstract_trainer import _detached_refit_single_full
 from sklearn.model_selection import GroupKFold
 
-from tabular_pretrain.learn.folds import Split
+from tabular_pretrain.learn.folds import N_FOLDS, Split
 
 from .context import locals_of
-
-N_FOLDS = 5  # as in the library's own fits; each one costs a fit of every teacher
 
 
 def is_structured(structure: Any) -> bool:

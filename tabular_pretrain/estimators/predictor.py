@@ -102,13 +102,9 @@ class Predictor(Estimator):
         output = None
         if target_class is not None:
             output = model.target.output_index(target_class, type(self).__name__)
-        with_names, schema = labeled_frame(X), model.front_end.schema
+        with_names = labeled_frame(X)
         given = rows.frame if with_names is None else with_names
-        names: list[str | None] = [str(label) for label in given.columns]
-        if not schema.is_named:  # X is matched by position, and may have the training-only columns
-            positions = range(len(names))
-            by_position = dict(zip(schema.without_skipped(positions), schema.names, strict=True))
-            names = [by_position.get(position) for position in positions]
+        names = model.front_end.schema.names_of(given.columns)
         parts = pd.DataFrame(model.explain(rows, output), given.index, columns)
         return parts.reindex(columns=names, fill_value=0.0).set_axis(given.columns, axis=1)
 
@@ -135,7 +131,7 @@ class Predictor(Estimator):
 
     @property
     def share_like_labeled_(self) -> float:
-        return self._fitted.coverage.share_like_labeled
+        return self._fitted.pool_coverage.share_like_labeled
 
     @property
     def training_only_gain_(self) -> float:
@@ -164,9 +160,9 @@ class Predictor(Estimator):
 
     def _keep(self, transformer: PretrainingTransformer, model: Model) -> None:
         """Set the fitted state at once, so that an interrupted fit leaves the last one whole."""
-        if model.coverage.is_biased:
+        if (coverage := model.pool_coverage).is_biased:
             warn_the_caller(
-                f"{model.coverage.differences} So held_out_scores_ does not hold for the pool, and "
+                f"{coverage.differences} So held_out_scores_ does not hold for the pool, and "
                 "rows that are not is_like_labeled may be predicted badly. Judge the model on a "
                 "random sample. If a part of the pool has no labels, rows_to_label finds it.",
                 LabelsUnlikePoolWarning,

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..pretrain.encoder import FittedEncoder
 from ..pretrain.layers.features import FeaturesWithEstimates
-from ..pretrain.nets.encoder_net import sample_of
 from ..pretrain.settings import PretrainingSettings
 from ..pretrain.training_only import cross_fit_estimates, fit_estimates, make_examples
 from ..support.deadline import Deadline
+from ..support.slicing import sample_rows
 from ..tables.hashing import row_hashes
 from ..tables.table import Table
 from .transformer import OutOfFoldFeatures
@@ -38,7 +38,7 @@ def add_estimates(
     estimates, examples = fit_estimates(make_examples(known, encoder, settings, deadline), deadline)
     if estimates is None:
         return encoder, None
-    sample = sample_of(examples.values, _N_ROWS_FOR_A_VARIANCE)
+    sample = sample_rows(examples.values, _N_ROWS_FOR_A_VARIANCE)
     estimates = estimates.scaled(sample, float(encoder.features_of(sample).var(axis=0).sum()))
     encoder = replace(encoder, features=FeaturesWithEstimates(encoder.features, estimates))
     if not table.is_only_a_pool or table.on_disk:

@@ -10,13 +10,14 @@ from sklearn.utils import check_scalar
 
 from ..learn.differences import difference_sizes
 from ..model.model import Model
+from ..support.slicing import sample_rows
 from ..support.types import TableLike
 from ..tables.cells.distinct import Cells
 from ..tables.columns.dates import DateScaler
 from ..tables.columns.scaling import Scaler
 from ..tables.front_end import FrontEnd
 from ..tables.rows import Rows
-from ..tables.table import read_table, sample_rows
+from ..tables.table import read_table
 from ..tables.unlabeled import PoolLike
 from ._plotting import PLAIN_TEXT, fitted_predictor, pyplot, short_labels
 

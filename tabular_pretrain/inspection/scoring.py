@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from ..support.types import TableLike
 from ..tables.cells.amounts import is_number
-from ..tables.cells.distinct import distinct
+from ..tables.cells.distinct import Cells
 
 LOG_LOSS = "neg_log_loss"
 
@@ -28,7 +28,7 @@ def implies_regression(
     """Return whether the labels are a quantity, judging by their values and by `scoring`."""
     if isinstance(scoring, str):
         metrics.get_scorer(scoring)  # a misspelling must not decide
-    texts = distinct(labels)[1]
+    texts = Cells.of(labels).texts
     if isinstance(labels.dtype, pd.CategoricalDtype) or not all(is_number(t, ".") for t in texts):
         texts = []
     if _REGRESSION_SCORES.search(str(scoring)) and texts:

@@ -17,7 +17,7 @@ from ..tables.hashing import level_hashes
 from ..tables.source import Source, open_source
 from ..tables.unlabeled import PoolLike
 from .evidence import REMEDY, Evidence, as_truths, fair_sample
-from .intervals import FEWEST_LABELS_OF_A_QUANTITY, Estimates, Unlabeled, estimates
+from .intervals import FEWEST_LABELS_OF_A_QUANTITY, MeanEstimates, Unlabeled, estimates
 from .models import AnyModel, OwnModel, as_model, widened
 
 _FEWEST_LABELS = 5  # of classes; and of a quantity, those that differ from its commonest value
@@ -131,7 +131,7 @@ def estimate_mean(
     index = pd.Index(["mean"]) if classes is None else classes.rename("class")
     if by is not None:
         index = parts.keys if classes is None else pd.MultiIndex.from_product([parts.keys, index])
-    return pd.DataFrame(found.reshape(3, -1).T, index, list(Estimates._fields))
+    return pd.DataFrame(found.reshape(3, -1).T, index, list(MeanEstimates._fields))
 
 
 def _refuse_too_few(summary: SampleSummary) -> None:

@@ -216,7 +216,7 @@ def _from_fit(
 
 def _fair_weighting(model: OwnModel, rows: Described, others: np.ndarray) -> int:
     """Return which of the fit's summaries stands for both its pool and the `others` of `rows`."""
-    profile, candidates = model.fitted.coverage.profile, _weightings_fair_to_the_pool(model)
+    profile, candidates = model.fitted.pool_coverage.profile, _weightings_fair_to_the_pool(model)
     verdicts = profile.verdicts(rows.variables_at(others), rows.answers.means[others])
     for number in candidates:
         if verdicts[number].is_fair:
@@ -226,7 +226,7 @@ def _fair_weighting(model: OwnModel, rows: Described, others: np.ndarray) -> int
 
 def _weightings_fair_to_the_pool(model: OwnModel) -> list[int]:
     """Return which of the fit's summaries stood for its pool, the most plausible first."""
-    coverage, summaries = model.fitted.coverage, model.fitted.evaluation.summaries
+    coverage, summaries = model.fitted.pool_coverage, model.fitted.evaluation.summaries
     candidates = [number for number, is_fair in enumerate(coverage.fair_weightings) if is_fair]
     if not candidates:
         _refuse_the_fit("the fit found that they differ from its pool")

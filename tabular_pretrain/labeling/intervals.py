@@ -27,7 +27,7 @@ class Unlabeled(NamedTuple):
     errors: np.ndarray  # (width,): the standard errors of those means
 
 
-class Estimates(NamedTuple):
+class MeanEstimates(NamedTuple):
     """The mean label of the unlabelled rows. Each array has the shape (n_parts, width)."""
 
     estimate: np.ndarray
@@ -37,7 +37,7 @@ class Estimates(NamedTuple):
 
 def estimates(
     summary: SampleSummary, tally: Tally, rows: Unlabeled, confidence: float
-) -> Estimates:
+) -> MeanEstimates:
     """Return the estimates, given a `tally` of the sample's residuals in the parts of `rows`."""
     predicted, overall, tail = summary.slopes * rows.means, summary.residuals, (1 - confidence) / 2
     centers = predicted + np.where(tally.n_rows > 0, tally.means, overall.means)
@@ -50,7 +50,7 @@ def estimates(
         estimate = (estimate / estimate.sum(axis=1, keepdims=True)).round(15)
     else:
         low, high = centers + _quantity_margins(summary, tally, rows, tail)
-    return Estimates(estimate, np.minimum(low, estimate), np.maximum(high, estimate))
+    return MeanEstimates(estimate, np.minimum(low, estimate), np.maximum(high, estimate))
 
 
 def _share_ends(

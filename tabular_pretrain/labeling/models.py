@@ -164,7 +164,7 @@ class OwnModel(AnyModel):
 
     def _answer(self, rows: Rows) -> tuple[Answers, np.ndarray]:
         found, is_like = self.fitted.predict(rows), np.ones(len(rows), bool)
-        if isinstance(self.fitted.coverage, PoolCoverage):  # the earliest files lack it
+        if isinstance(self.fitted.pool_coverage, PoolCoverage):  # the earliest files lack it
             is_like = self.fitted.is_like_labeled(found)
         return Answers.of(found.values, self.fitted.target), is_like
 

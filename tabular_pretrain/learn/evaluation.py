@@ -15,6 +15,7 @@ from ..model.targets.statistics import unit_of
 from ..model.targets.target import Target
 from ..model.typical_rows import TypicalRows
 from ..pretrain.layers.masks import varied_masks
+from ..support.slicing import evenly_spaced
 from ..tables.lost_columns import flat_columns
 from ..tables.rows import concatenate
 from ..tables.seen_rows import SeenRows
@@ -138,7 +139,7 @@ def summarize_rows(ensemble: Ensemble) -> TypicalRows:
     )
     rows = pool if is_alike else labeled
     n_rows = _MOST_TEXTS_TO_SUMMARIZE if word_effects else _MOST_ROWS_TO_SUMMARIZE
-    rows = rows[:: -(-len(rows) // n_rows)]
+    rows = evenly_spaced(rows, n_rows)
     of_words = [word_effects.by_column(rows.words)] if word_effects else []
     return TypicalRows.fit(np.hstack([rows.values, *of_words], dtype=np.float32), layout)
 

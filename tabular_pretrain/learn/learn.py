@@ -56,7 +56,7 @@ def learn(table: Table, labels: Labels, settings: Settings) -> Model:
         biased_prior=data.prior if coverage.is_biased else None,
         missing_cost=missing_cost,
         evaluation=evaluate(trained, ensemble, labels, missing_cost),
-        coverage=coverage,
+        pool_coverage=coverage,
         typical_rows=summarize_rows(ensemble),
         teacher_weights=ensemble.weights,
         n_pool_rows=len(data.pool),

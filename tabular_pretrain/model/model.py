@@ -77,7 +77,7 @@ class Model(Part, kind="model"):
         How much missing values widen a row's interval or set.
     evaluation : Evaluation
         What the held-out rows showed.
-    coverage : PoolCoverage
+    pool_coverage : PoolCoverage
         How much of the pool the labelled rows stand for.
     typical_rows : TypicalRows
         The summary of the fit's rows that explanations compare with.
@@ -98,7 +98,7 @@ class Model(Part, kind="model"):
     biased_prior: Annotated[np.ndarray | None, Key("biased_prior")]
     missing_cost: Annotated[MissingCost | None, Key("missing_cost")]
     evaluation: Annotated[Evaluation, Key("evaluation")]
-    coverage: Annotated[PoolCoverage, Key("coverage")]
+    pool_coverage: Annotated[PoolCoverage, Key("coverage")]
     typical_rows: Annotated[TypicalRows, Key("typical_rows")]
     teacher_weights: Annotated[pd.Series, Key("teacher_weights")]
     n_pool_rows: Annotated[int, Key("n_pool_rows")]
@@ -144,7 +144,7 @@ class Model(Part, kind="model"):
 
     def is_like_labeled(self, prediction: Prediction) -> np.ndarray:
         """Return which of the predicted rows the held-out scores hold for."""
-        is_usual = prediction.widening <= self.coverage.max_widening + 1e-9  # for rounding
+        is_usual = prediction.widening <= self.pool_coverage.max_widening + 1e-9  # for rounding
         return (prediction.novelty[:, 0] == 0) & is_usual
 
     def predict_set(self, rows: Rows, coverage: float, per_class: bool) -> np.ndarray:

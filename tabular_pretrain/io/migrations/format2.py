@@ -122,7 +122,7 @@ def _model(old: State, encoder: FittedEncoder) -> Model:
         biased_prior=reach.get("label_bias"),
         missing_cost=MissingCost(cost["weights"], cost["sums"], cost["errors"]) if cost else None,
         evaluation=_evaluation(old.get("held_out"), target),
-        coverage=coverage,
+        pool_coverage=coverage,
         typical_rows=old.get("typical_rows") or _guess_typical_rows(encoder, n_of_words),
         teacher_weights=teacher_weights,
         n_pool_rows=old.get("n_unlabeled_rows", 0),

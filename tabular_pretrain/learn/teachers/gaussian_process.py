@@ -12,7 +12,7 @@ from ..training_set import FeatureRows
 from .gaussian_kernel import Kernel, Points, solve, tune
 from .teacher import ScoreFunction, Teacher
 
-_MOST_ROWS = 4000  # a solve costs their cube
+MOST_KERNEL_ROWS = 4000  # a solve costs their cube
 _MOST_ROWS_TO_TUNE = 900  # tuning takes many solves
 # Folds share a kernel that is tuned on the rows they have in common, if those are this share of
 # all, as in two of five folds. With fewer, the blend would underrate this teacher.
@@ -63,7 +63,7 @@ class GaussianProcessTeacher(Teacher):
         is_final = len(train) == self.data.folds.n_train
         allowed = [(rows, each) for rows, each in self._kernels if np.isin(rows, train).all()]
         _, kernel = max(allowed, key=lambda pair: len(pair[0]))
-        train = self.data.sample(train, _MOST_ROWS)
+        train = self.data.sample(train, MOST_KERNEL_ROWS)
         known, scaled, row_weights, center, spread = self._examples(train)
         coefficients = solve(kernel, known, scaled, row_weights)
 

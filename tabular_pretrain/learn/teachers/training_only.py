@@ -7,7 +7,7 @@ from torch import nn
 from ...model.teacher_blend import LogisticHead
 from ...pretrain.layers.inference import in_blocks
 from ...pretrain.layers.inputs import InputEncoding
-from ...pretrain.nets.encoder_net import sample_of
+from ...support.slicing import sample_rows
 from ...tables.layout import Layout
 from ..training_set import FeatureRows
 from .linear import FLOOR, LinearTeacher
@@ -30,7 +30,7 @@ class TrainingOnlyTeacher(LinearTeacher):
     def fit(self) -> np.ndarray:
         data = self.data
         assert data.estimates is not None
-        sample = sample_of(np.r_[data.labeled.values, data.pool.values], _N_ROWS_FOR_BINS)
+        sample = sample_rows(np.r_[data.labeled.values, data.pool.values], _N_ROWS_FOR_BINS)
         n_estimates = len(data.estimates.names)
         estimates = data.estimates.scaled(sample, _VARIANCE * n_estimates)
         bins = InputEncoding(estimates.of(sample), Layout.of_numbers(n_estimates), "piecewise")

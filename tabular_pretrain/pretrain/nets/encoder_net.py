@@ -34,11 +34,7 @@ AUTO_MAX_STEPS = 1000  # for max_steps="auto"; they take a few seconds
 _AUTO_MAX_PASSES = 200
 # With hidden_layer_sizes="auto", a layer has about one unit for each slot, within these limits.
 AUTO_WIDTHS = 96, 256
-
-
-def sample_of(rows: np.ndarray, n_rows: int = 10_000) -> np.ndarray:
-    """Return at most `n_rows` random rows. The default suffices for quantiles and covariances."""
-    return sample_rows(rows, n_rows)
+N_ROWS_FOR_STATISTICS = 10_000  # enough for quantiles and covariances
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -113,7 +109,7 @@ class EncoderNet(Part, TransformerMixin, TrainingLoop):
         self.n_features_in_ = rows.shape[1]
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))
         self.n_steps_ = 0
-        self._sample = sample_of(rows)
+        self._sample = sample_rows(rows, N_ROWS_FOR_STATISTICS)
         try:
             with self._on_device(self.device), seeded(self.seed_, self.device_):
                 self.precision_ = resolve_precision(self.precision, self.device_)

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from ...support.slicing import sample_rows
 from ...support.threads import at_most_threads, one_torch_thread
 from ..layers.features import Features
-from .encoder_net import AUTO_WIDTHS, EncoderNet, sample_of
+from .encoder_net import AUTO_WIDTHS, N_ROWS_FOR_STATISTICS, EncoderNet
 from .schedule import StepSchedule
 
 # The usual steps grow with this power of the width, from 87 for a narrow table to 1,000.
@@ -57,7 +58,7 @@ class PretrainingNet(EncoderNet):
     def make_features(self, rows: np.ndarray, passthrough: bool | str) -> Features:
         """Return the module that computes a transformer's features, fitted on encoded `rows`."""
         head = self.heads_["projection"] if "projection" in self.heads_ else nn.Identity()
-        sample = torch.tensor(sample_of(rows), device=self.device_)
+        sample = torch.tensor(sample_rows(rows, N_ROWS_FOR_STATISTICS), device=self.device_)
         is_small = self._has_small_steps()
         with one_torch_thread(is_small), at_most_threads(1 if is_small else None):
             return Features(self.module_, head, sample, passthrough)

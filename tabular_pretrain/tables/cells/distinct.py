@@ -159,12 +159,6 @@ class Cells:
         return self.complaints(marks, cause, ValueError)
 
 
-def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Return each row's position in the column's distinct values as text; -1 where missing."""
-    cells = Cells.of(column)
-    return cells.positions, cells.texts
-
-
 def missing_cells(column: pd.Series, has_marks: bool) -> np.ndarray:
     """Return a mask of the rows in which a column is missing.
 
