@@ -4,6 +4,7 @@ One default fit on each split, the method "pretrained", gives every figure in cl
 methods give only their scores. Several processes may share the results, each with its own tables.
 """
 
+import math
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -97,15 +98,14 @@ METHODS = {
 
 
 def measure(args, table: str, seed: int, method: str) -> dict:
-    task, late = (
-        labeled_in(args.setting, table, args.data, seed),
-        training_only_columns(table, args.data),
-    )
-    task = (
-        task.without(late, ["X_test", "X_outage"])
-        if method == "training-only"
-        else task.without(late)
-    )
+    task = labeled_in(args.setting, table, args.data, seed)
+    if len(set(task.y)) < 2:  # a few labels can miss a rare class, and then no method can be fitted
+        return {"error": math.nan, "loss": math.nan}
+    late = training_only_columns(table, args.data)
+    if method == "training-only":
+        task = task.without(late, ["X_test", "X_outage"])
+    else:
+        task = task.without(late)
     run, start = METHODS[method], process_time()
     if method == "pretrained":
         # labeling.py compares chosen rows with this same fit.

@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+from types import SimpleNamespace
 from urllib.response import addinfourl
 
 import numpy as np
@@ -126,6 +127,12 @@ def test_labels_from_one_part_are_warned_of_and_refused(folder_of, signals, tmp_
     predictors.main([*arguments, "--against", "--setting", "one-part"])
     ours = saved_run(tmp_path, "one-part").loc["pretrained"]
     assert ours[["warns", "misleads", "estimate_mean: refuses"]].tolist() == [1, 0, 1]
+
+
+def test_a_split_whose_labels_miss_a_class_has_no_scores(folder_of, signals, tmp_path):
+    folder_of(signals.assign(target=signals.index == 0), "binary")
+    arguments = SimpleNamespace(setting="few", data=tmp_path)
+    assert np.isnan(predictors.measure(arguments, "table", 0, "pretrained")["loss"])
 
 
 def test_only_its_own_method_sees_a_training_only_column(folder_of, signals, tmp_path, few_trees):

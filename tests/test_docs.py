@@ -1,5 +1,6 @@
 """The documentation's code runs, and the package works away from the checkout."""
 
+import ast
 import inspect
 import os
 import re
@@ -17,6 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from tabular_pretrain import PretrainedRegressor
 from tabular_pretrain.labeling import choosing
 from tabular_pretrain.learn import budget
 from tabular_pretrain.pretrain import training_only
@@ -58,8 +60,8 @@ def shorten_fits(monkeypatch):
     return shorten
 
 
-def code_of(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+def code_of(page, fence="python"):
+    return re.findall(rf"```{fence}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
 @pytest.mark.filterwarnings("ignore:::autogluon", "ignore:::lightgbm", "ignore:::shap")
@@ -76,6 +78,8 @@ def test_code_runs(page, shorten_fits, only_teachers, few_trees, tmp_path, monke
     for block in code_of(page):
         if "autogluon" in block:
             pytest.importorskip("autogluon.tabular")
+            portfolio = "tabular_pretrain_autogluon.models.get_hyperparameter_config"
+            monkeypatch.setattr(portfolio, lambda name: {"GBM": {}})  # the whole takes minutes
         exec(block, names)
     plt.close("all")
     if page.name == "README.md":
@@ -87,6 +91,19 @@ def test_code_runs(page, shorten_fits, only_teachers, few_trees, tmp_path, monke
         unseen = names["pool"], names["labels"][names["pool"].index]
         for model in (names["model"], names["pipe"], names["search"].best_estimator_):
             assert model.score(*unseen) > plain.score(*unseen)
+
+
+@pytest.mark.parametrize("page", [x for x in PAGES if code_of(x, "py")], ids=lambda page: page.name)
+def test_code_that_cannot_run_here_calls_the_library_rightly(page):
+    """These blocks need a download, another package, a cluster, or a slow export to ONNX."""
+    known = {"to_onnx": PretrainedRegressor().to_onnx}
+    for node in ast.walk(ast.parse("".join(code_of(page, "py")))):
+        if isinstance(node, ast.ImportFrom):
+            known |= {x.name: getattr(import_module(node.module), x.name) for x in node.names}
+        if isinstance(node, ast.Call):
+            name = getattr(node.func, "attr", None) or node.func.id
+            if function := known.get(name):
+                inspect.signature(function).bind(*node.args, **{x.arg: x for x in node.keywords})
 
 
 def test_refreshing_a_page_writes_its_output_and_its_plot(tmp_path):

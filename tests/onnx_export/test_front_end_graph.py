@@ -25,7 +25,11 @@ def fitted(table, **parameters):
 
 
 def reader(estimator, levels_from=None):
-    graph, numbers = front_end_graph(NetworkInputs(estimator._front_end), levels_from)
+    return reader_of(NetworkInputs(estimator._front_end), levels_from)
+
+
+def reader_of(network_inputs, levels_from):
+    graph, numbers = front_end_graph(network_inputs, levels_from)
     model = graph.model(table_info(numbers, np.dtype(np.float32), [None]))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

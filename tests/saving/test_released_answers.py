@@ -11,8 +11,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
-from tests.saving.write_answers import EXPORTED, ask, assert_same, hard_rows, load
+from tabular_pretrain.io.onnx.export import _module_to_export, _PassingOnNaN
+from tabular_pretrain.io.onnx.inputs import network_inputs
+from tests.onnx_export.test_front_end_graph import reader_of
+from tests.saving.write_answers import (
+    EXPORTED,
+    RARE_LEVELS,
+    as_arrays,
+    ask,
+    assert_same,
+    hard_rows,
+    load,
+)
 
 HERE = Path(__file__).parent
 FOLDERS = [
@@ -86,13 +98,24 @@ def test_they_answer_what_they_answered(name, tmp_path):
             assert_same(ask(each, question, rows), expected)
 
 
-# The graph is the module that Python runs, so the two that add no part of their own are left out.
-@pytest.mark.parametrize("name", [x for x in EXPORTED if not x.endswith(("quantity", "folds"))])
-def test_their_graphs_give_what_they_gave(name, tmp_path):
-    """An export is slow, so only the model that has been both read and written again has one."""
+def test_the_graph_of_the_oldest_format_gives_what_it_gave(tmp_path):
+    file = HERE / f"{EXPORTED[0]}.model"
+    model = saved_again(load(file), tmp_path)
+    assert_same(ask(model, "graph", hard_rows(file.parent)), recorded(EXPORTED[0])["graph"])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # the rows are hard on purpose
+@pytest.mark.parametrize("name", EXPORTED[1:])
+def test_the_two_halves_of_their_graphs_give_what_they_gave(name, tmp_path):
+    """torch is slow to export a module, so here Python runs it, behind the front end's graph."""
     file = HERE / f"{name}.model"
     model = saved_again(load(file), tmp_path)
-    assert_same(ask(model, "graph", hard_rows(file.parent)), recorded(name)["graph"])
+    rows = hard_rows(file.parent)[list(model.feature_names_in_)]
+    read = reader_of(network_inputs(model._fitted), RARE_LEVELS)
+    module, outputs = _module_to_export(model._fitted)
+    found = _PassingOnNaN(module)(torch.tensor(read(model.onnx_inputs(rows))))
+    answer = {output: each.detach().numpy() for output, each in zip(outputs, found, strict=True)}
+    assert_same(as_arrays("graph", answer), recorded(name)["graph"])
 
 
 @pytest.mark.parametrize("name", ["format2/PretrainedRegressor", "format3_intervals/counts"])

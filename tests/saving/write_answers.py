@@ -25,6 +25,9 @@ EXPORTED = [
     "format2_release/mixup_with_folds",
 ]
 
+# A saved model holds only hashes of the rarer products.
+RARE_LEVELS = pd.DataFrame({"product": [f"p{each}" for each in range(400)]})
+
 QUESTIONS = {
     "transform": lambda model, rows: model.transform(rows),
     "predict": lambda model, rows: model.predict(rows),
@@ -120,10 +123,8 @@ def assert_same(found, recorded):
 
 
 def graph_output(model, rows):
-    # A saved model holds only hashes of the rarer products.
-    levels = pd.DataFrame({"product": [f"p{each}" for each in range(400)]})
     with tempfile.TemporaryDirectory() as folder:
-        model.to_onnx(file := Path(folder) / "model.onnx", levels_from=levels)
+        model.to_onnx(file := Path(folder) / "model.onnx", levels_from=RARE_LEVELS)
         session = onnxruntime.InferenceSession(file.read_bytes())
     names = [each.name for each in session.get_outputs()]
     return dict(zip(names, session.run(None, model.onnx_inputs(rows)), strict=True))
