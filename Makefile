@@ -7,13 +7,13 @@ UV := $(BIN)/uv pip install --quiet --python $(VENV)
 PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 TORCH := torch==2.13.0
 
-# Other versions get only the tests that lean on them. These lean on pandas or on ONNX.
+# Other versions get only the tests that lean on them. These lean on pandas.
 CORE_TESTS := $(addprefix tests/,tables/test_cells.py tables/test_front_end.py \
 	tables/test_missing_cells.py tables/test_odd_cells.py tables/test_target.py tables/parquet \
 	tables/text/test_ngrams.py saving/test_released_files.py test_label_slips.py \
-	test_messy_tables.py onnx_export/test_classes.py)
+	test_messy_tables.py)
 test-pandas3: CORE_TESTS += $(addprefix tests/,tables/test_copies.py tables/test_round_trips.py \
-	tables/test_unusual_rows.py estimators/test_tables.py)
+	tables/test_unusual_rows.py estimators/test_tables.py onnx_export/test_classes.py)
 # These lean on scikit-learn or torch.
 test-oldest: CORE_TESTS += $(addprefix tests/,pretrain/test_loop.py model/test_distribution.py \
 	learn/test_ensemble.py estimators/test_scikit_learn.py test_model_selection.py \
