@@ -1,6 +1,7 @@
 """Comparing the labelled rows with the pool, and finding the part of it that they stand for."""
 
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from ..model.evaluation import PoolCoverage
 from ..model.label_support import LabelSupport
 from ..model.missing_cost import MissingCost
 from ..model.sample_test import N_ROWS_COMPARED, Verdict, variables_of_rows
+from ..model.targets.scores import LEAST_PROBABILITY
 from ..tables.front_end import FrontEnd
 from ..tables.rows import Rows
 from .differences import describe_differences
@@ -18,25 +20,28 @@ _FEWEST_ROWS_OUTSIDE = 10  # to describe; fewer are outliers, and not a part of 
 _NOTICEABLE_WIDENING = 1.1  # as a factor on a row's error
 
 
-def fit_label_support(
-    ensemble: Ensemble, missing_cost: MissingCost | None
-) -> tuple[LabelSupport | None, PoolCoverage]:
-    """Test whether the labelled rows are a fair sample of the pool, and find where they lie.
+class LabelsInPool(NamedTuple):
+    """How the labelled rows lie in the pool. These are the fields of `Model` of the same names."""
 
-    Return the label support, or None if the only columns are row counters, and how much of the
-    pool the labelled rows cover.
-    """
+    support: LabelSupport | None
+    label_bias: np.ndarray | None
+    pool_coverage: PoolCoverage
+
+
+def locate_labels(ensemble: Ensemble, missing_cost: MissingCost | None) -> LabelsInPool:
+    """Test whether the labelled rows are a fair sample of the pool, and find where they lie."""
     data, target, layout = ensemble.data, ensemble.target, ensemble.data.encoder.layout
     labeled, pool = data.labeled, data.pool
     with data.limited_threads():
         of_held_out = target.expected(target.predictions(ensemble.held_out_scores))
         # The student is not asked, since its own errors would pass for a difference in the rows.
         # `held_out_weights` ran this test too, but before there was a blend to ask.
-        of_pool = target.expected(target.predictions(ensemble.scores(pool[:N_ROWS_COMPARED])))
+        predictions = target.predictions(ensemble.scores(pool[:N_ROWS_COMPARED]))
+        of_pool = target.expected(predictions)
         profile, verdict = compare_with_pool(data, of_held_out, of_pool)
         compared = variables_of_rows(pool[:N_ROWS_COMPARED], data.encoder.front_end)
 
-        support, is_outside = None, np.zeros(len(pool), bool)
+        support, novelty = None, np.zeros(len(pool))
         exempt = {*data.row_counters, *_idle_dates(data.encoder.front_end, missing_cost, verdict)}
         if columns := [name for name in layout.columns if name not in exempt]:
             # Where only the predictions differ, any column may hold the cause.
@@ -44,9 +49,13 @@ def fit_label_support(
             support = LabelSupport(
                 labeled.values, pool.values, layout, columns, differing, data.folds.groups
             )
-            is_outside = support.novelty(pool.values)[:, 0] > 0
+            novelty = support.novelty(pool.values)[:, 0]
 
-    max_widening = _NOTICEABLE_WIDENING
+    label_bias = None
+    if target.is_categorical and not verdict.is_fair:
+        label_bias = _label_bias(data.prior, predictions, novelty[: len(predictions)])
+
+    max_widening, is_outside = _NOTICEABLE_WIDENING, novelty > 0
     if missing_cost is not None:
         widening = missing_cost.widening(np.r_[labeled.missing, pool.missing])
         max_widening = max(float(widening.max()), max_widening)
@@ -59,7 +68,17 @@ def fit_label_support(
         fair_weightings=[each.is_fair for each in profile.verdicts(compared, of_pool)],
         differences="" if verdict.is_fair else _describe(verdict, labeled, others, ensemble),
     )
-    return support, coverage
+    return LabelsInPool(support, label_bias, coverage)
+
+
+def _label_bias(prior: np.ndarray, predictions: np.ndarray, novelty: np.ndarray) -> np.ndarray:
+    """Return the labels' class shares, divided by those predicted for the pool's novel rows.
+
+    This is one step of the correction of Saerens, Latinne and Decaestecker (2002). More steps run
+    away, since the model is unreliable there. Even shares would make a rare class common.
+    """
+    shares = np.average(predictions, axis=0, weights=novelty if novelty.any() else None)
+    return prior / shares.clip(LEAST_PROBABILITY)
 
 
 def _idle_dates(front_end: FrontEnd, cost: MissingCost | None, verdict: Verdict) -> list[str]:

@@ -9,7 +9,7 @@ from .budget import make_budget
 from .ensemble import fit_teachers
 from .evaluation import evaluate, measure_missing_cost, summarize_rows
 from .folds import make_folds
-from .label_support import fit_label_support
+from .label_support import locate_labels
 from .labels import Labels
 from .settings import Settings
 from .student import keep_blend, train_student
@@ -45,18 +45,18 @@ def learn(table: Table, labels: Labels, settings: Settings) -> Model:
 
     # What remains measures where the model can be trusted, and how far.
     missing_cost = measure_missing_cost(trained, ensemble)
-    support, coverage = fit_label_support(ensemble, missing_cost)
+    located = locate_labels(ensemble, missing_cost)
     return Model(
         encoder=encoder,
         imputer=data.imputer,
         student=trained.student,
         word_effects=trained.word_effects,
         target=ensemble.target[:0],  # its classes or scale, and none of its labels
-        support=support,
-        biased_prior=data.prior if coverage.is_biased else None,
+        support=located.support,
+        label_bias=located.label_bias,
         missing_cost=missing_cost,
         evaluation=evaluate(trained, ensemble, labels, missing_cost),
-        pool_coverage=coverage,
+        pool_coverage=located.pool_coverage,
         typical_rows=summarize_rows(ensemble),
         teacher_weights=ensemble.weights,
         n_pool_rows=len(data.pool),

@@ -71,8 +71,9 @@ class Model(Part, kind="model"):
         The classes or the scale of the quantity, without any labels.
     support : LabelSupport or None
         Tells how far a row is from the labelled ones. None if no column is checked.
-    biased_prior : array or None
-        The mean of the labels, if they are known not to be a fair sample of the pool.
+    label_bias : array or None
+        If the labelled rows are no fair sample, how many times commoner each class is among them
+        than in the rest of the pool. A novel row's odds are divided by it.
     missing_cost : MissingCost or None
         How much missing values widen a row's interval or set.
     evaluation : Evaluation
@@ -95,7 +96,7 @@ class Model(Part, kind="model"):
     word_effects: Annotated[WordEffects | None, Key("word_effects")]
     target: Annotated[Target, Key("target")]
     support: Annotated[LabelSupport | None, Key("support")]
-    biased_prior: Annotated[np.ndarray | None, Key("biased_prior")]
+    label_bias: Annotated[np.ndarray | None, Key("biased_prior")]
     missing_cost: Annotated[MissingCost | None, Key("missing_cost")]
     evaluation: Annotated[Evaluation, Key("evaluation")]
     pool_coverage: Annotated[PoolCoverage, Key("coverage")]
@@ -112,7 +113,7 @@ class Model(Part, kind="model"):
             self.student.make_scorer(),
             None if self.word_effects is None else self.word_effects.offset,
             self.support,
-            self.biased_prior,
+            self.label_bias,
             self.target,
         )
         object.__setattr__(self, "network", network.eval())

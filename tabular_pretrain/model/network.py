@@ -76,8 +76,8 @@ class Network(nn.Module):
         to raw scores, (n, width).
     word_offset : array of shape (width,), or None
         The intercept of the word effects, if the inputs hold any.
-    biased_prior : array of shape (width,), or None
-        The mean of the labels, if they are known not to be a fair sample of the pool.
+    label_bias : array of shape (width,), or None
+        That of `Model`.
     """
 
     def __init__(
@@ -87,13 +87,13 @@ class Network(nn.Module):
         scorer: nn.Module,
         word_offset: np.ndarray | None,
         support: LabelSupport | None,
-        biased_prior: np.ndarray | None,
+        label_bias: np.ndarray | None,
         target: Target,
     ) -> None:
         super().__init__()
         self.n_slots, self.n_columns = len(layout.names), len(layout.columns)
         self.imputer, self.scorer, self.word_offset = imputer, scorer, word_offset
-        self.support, self.biased_prior, self.target = support, biased_prior, target
+        self.support, self.label_bias, self.target = support, label_bias, target
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Return the predictions for rows as `NetworkInputs` gives them."""
@@ -112,7 +112,7 @@ class Network(nn.Module):
         novelty, softened = torch.zeros_like(scores[:, :1]), scores
         if self.support is not None:
             novelty = self.support(values)
-            softened = self.target.soften(scores, novelty, self.biased_prior)
+            softened = self.target.soften(scores, novelty, self.label_bias)
         return NetworkOutputs(values, scores, novelty, self.target.link(softened))
 
     def for_export(self) -> Self:

@@ -74,6 +74,19 @@ def test_beyond_the_labels_it_is_less_confident_also_when_loaded(biased, tmp_pat
         assert widths[0] > 3 * widths[1]
 
 
+def test_beyond_the_labels_a_rare_class_stays_rare_unless_it_is_weighted(rng):
+    X, _ = table()
+    y = X["load"] + rng.logistic(size=len(X)) > 3
+    is_labeled, far = X["heat"] < -0.3, X[X["heat"] > 1]
+    flagged = []
+    for class_weight in (None, "balanced"):
+        model = MODELS["classifier"]().set_params(class_weight=class_weight)
+        with pytest.warns(tp.LabelsUnlikePoolWarning):
+            model.fit(X[is_labeled], y[is_labeled], X_unlabeled=X)
+        flagged.append(model.predict(far).mean())
+    assert flagged[0] < y.mean() < flagged[1] / 2
+
+
 @pytest.mark.parametrize("name", ["classifier", "regressor"])
 def test_the_first_rows_by_a_counter_are_a_fair_sample(name):
     X, values = table()

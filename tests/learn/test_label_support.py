@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tabular_pretrain.learn.label_support import _label_bias
 from tabular_pretrain.model.discriminator import find_edge
 from tabular_pretrain.model.label_support import LabelSupport
 from tabular_pretrain.tables.layout import Layout
@@ -15,6 +16,14 @@ def support_of(labeled, pool, layout=NUMBERS, groups=None):
 
 def is_like(support, rows):
     return support.novelty(np.float32(rows))[:, 0] == 0
+
+
+def test_the_bias_of_the_labels_is_measured_on_the_novel_rows():
+    prior, predictions = np.array([0.9, 0.1]), np.array([[0.9, 0.1], [0.8, 0.2], [0.5, 0.5]])
+    shares = (0.25 * predictions[1] + 0.5 * predictions[2]) / 0.75
+    novelty = np.array([0, 0.25, 0.5])
+    assert _label_bias(prior, predictions, novelty) == pytest.approx(prior / shares)
+    assert _label_bias(prior, predictions[:1], np.zeros(1)) == pytest.approx([1, 1])
 
 
 def test_the_edge_is_the_last_label_with_twelve_times_its_share_of_the_pool_below():

@@ -119,7 +119,7 @@ def _model(old: State, encoder: FittedEncoder) -> Model:
         word_effects=word_effects,
         target=target,
         support=reach.get("reach"),
-        biased_prior=reach.get("label_bias"),
+        label_bias=reach.get("label_bias"),
         missing_cost=MissingCost(cost["weights"], cost["sums"], cost["errors"]) if cost else None,
         evaluation=_evaluation(old.get("held_out"), target),
         pool_coverage=coverage,

@@ -179,13 +179,13 @@ class Classes(Target, kind="classes"):
     def centered_scores(self, scores: np.ndarray) -> np.ndarray:
         return scores - scores.mean(axis=1, keepdims=True)
 
-    def soften(self, scores: Tensor, novelty: Tensor, biased_prior: np.ndarray | None) -> Tensor:
-        """Remove the class shares of biased labels, soften the scores, and mix in even odds."""
+    def soften(self, scores: Tensor, novelty: Tensor, label_bias: np.ndarray | None) -> Tensor:
+        """Correct the class shares of biased labels, soften the scores, and mix in even odds."""
         # This works on the weighted scores, since `class_weight` may have removed those shares.
         weights = self._finite_log_weights
         weighted = scores + constant(weights)
-        if biased_prior is not None:
-            logs = np.log(np.where(biased_prior > 0, biased_prior, biased_prior.max())) + weights
+        if label_bias is not None:
+            logs = np.log(np.where(label_bias > 0, label_bias, label_bias.max())) + weights
             weighted = weighted - novelty * constant(logs)
         softened = (weighted / (1 + novelty * constant(_SOFTENING))).log_softmax(1)
         share = novelty * novelty * constant(_SHARE_OF_EVEN_ODDS)

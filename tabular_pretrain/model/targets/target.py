@@ -164,11 +164,11 @@ class Target(Part, ABC):
         """Return the raw scores without any part that `link` ignores, such as a common offset."""
         return scores
 
-    def soften(self, scores: Tensor, novelty: Tensor, biased_prior: np.ndarray | None) -> Tensor:
+    def soften(self, scores: Tensor, novelty: Tensor, label_bias: np.ndarray | None) -> Tensor:
         """Return less confident raw scores for rows outside the label support.
 
-        `novelty` is (n, 1), and a row with 0 must keep its scores. `biased_prior` is the mean soft
-        label, if the labels are known not to be a fair sample. It is exported, as `link` is.
+        `novelty` is (n, 1), and a row with 0 must keep its scores. `label_bias` is that of
+        `Model`. It is exported, as `link` is.
         """
         return scores
 
