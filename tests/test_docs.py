@@ -190,6 +190,13 @@ def test_the_interval_example_covers_its_rows_and_serves_its_predictions(run_exa
     assert names["ends"][:, 1] == pytest.approx(names["high"], abs=1)  # both are rounded
 
 
+@pytest.mark.filterwarnings("ignore:::autogluon", "ignore:::lightgbm")
+def test_mcl_leads_autogluons_own_models_in_the_example(run_example):
+    pytest.importorskip("autogluon.tabular")
+    ranked = run_example("autogluon_leaderboard")["leaderboard"]["model"].tolist()
+    assert ranked.index("MCL") < min(ranked.index("LightGBM"), ranked.index("RandomForest"))
+
+
 def test_the_distilled_booster_beats_the_one_fitted_on_the_labels(run_example):
     on_labels, distilled, _ = run_example("distill_to_boosting")["losses"]
     assert distilled < on_labels
@@ -223,38 +230,22 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.fixture(scope="module")
-def run_from_wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, ROOT]
+def test_the_wheel_holds_every_module_and_runs_the_quickstart(tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT]
     subprocess.run(build, check=True, capture_output=True)
-    site = folder / "site"
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+    site = tmp_path / "site"
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site)
+    for package in (ROOT / "tabular_pretrain", *ROOT.glob("integrations/tabular_pretrain_*")):
+        files = (package / "py.typed", *package.rglob("*.py"))
+        assert [x for x in files if not (site / x.relative_to(package.parent)).exists()] == []
 
-    def run(example, package):
-        assert (site / package / "py.typed").exists()
-        script = SHORT_FITS + (ROOT / "examples" / example).read_text(encoding="utf-8")
-        script += f"import {package}; print({package}.__file__)"
-        output = subprocess.check_output(
-            [sys.executable, "-c", script],
-            cwd=folder,
-            env=os.environ | {"PYTHONPATH": str(site), "OMP_NUM_THREADS": "1", "MPLBACKEND": "agg"},
-            text=True,
-        )
-        assert str(site) in output
-        return output
-
-    return run
-
-
-def test_the_quickstart_beats_boosting(run_from_wheel):
-    output = run_from_wheel("quickstart.py", "tabular_pretrain")
+    script = SHORT_FITS + (ROOT / "examples" / "quickstart.py").read_text(encoding="utf-8")
+    script += "import tabular_pretrain; print(tabular_pretrain.__file__)"
+    environment = os.environ | {"PYTHONPATH": str(site), "OMP_NUM_THREADS": "1"}
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
+    )
+    assert str(site) in output
     boosting, ours = map(float, re.findall(r"accuracy of .*: +([\d.]+)", output))
     assert ours > boosting
-
-
-def test_mcl_leads_autogluons_own_models_in_the_example(run_from_wheel):
-    pytest.importorskip("autogluon.tabular")
-    output = run_from_wheel("autogluon_leaderboard.py", "tabular_pretrain_autogluon")
-    assert output.index("MCL") < min(output.index("LightGBM"), output.index("RandomForest"))

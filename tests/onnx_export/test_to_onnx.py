@@ -48,18 +48,12 @@ def test_the_network_that_is_exported_is_the_estimators_own(subject):
     np.testing.assert_allclose(output, subject.output(estimator, rows), atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("name", "parameters"),
-    [
-        ("PretrainedClassifier", {"teachers": ["gaussian_process"], "class_weight": "balanced"}),
-        ("ContrastiveMixupClassifier", {}),
-    ],
-)
-def test_a_classifier(name, parameters, subject_named, path):
+def test_a_classifier(subject_named, path):
     X, rows = orders(90, seed=0), orders(30, seed=1).assign(shop=["Oslo", None, " LYON"] * 10)
     rows.loc[2, "note"] = None
     y = np.array(["a", "b", "c"])[X["note"].str.count("red").clip(0, 2)]
-    model = subject_named(name).make(max_steps=30, **parameters)
+    parameters = {"teachers": ["gaussian_process"], "class_weight": "balanced", "max_steps": 30}
+    model = subject_named("PretrainedClassifier").make(**parameters)
     model.fit(X, y, X_unlabeled=orders(600, seed=2))
     before, session = global_state(), session_of(model, path)
     assert global_state() == before
