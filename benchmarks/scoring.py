@@ -58,10 +58,11 @@ def log_loss(model, X, y) -> float:
 
 def scores(model, X, y) -> dict[str, float]:
     """Error rate and log loss for classes; MAE and RMSE for a quantity."""
+    predicted = np.ravel(model.predict(X))  # CatBoost gives a column for more than two classes
     if y.dtype.kind == "f":
-        residuals = model.predict(X) - y
+        residuals = predicted - y
         return {"error": np.abs(residuals).mean(), "loss": np.sqrt(np.square(residuals).mean())}
-    return {"error": np.mean(model.predict(X) != y), "loss": log_loss(model, X, y)}
+    return {"error": np.mean(predicted != y), "loss": log_loss(model, X, y)}
 
 
 def scores_with_outage(model, task: Task, read=lambda rows: rows) -> dict[str, float]:

@@ -26,6 +26,7 @@ from benchmarks import (
 )
 from benchmarks.ratios import ratios
 from benchmarks.runs import run_all
+from benchmarks.scoring import scores
 from tabular_pretrain import MCLTransformer
 
 pytestmark = pytest.mark.usefixtures("short_searches")
@@ -55,6 +56,12 @@ def test_a_run_keeps_what_another_adds_to_its_file_meanwhile(tmp_path):
 
     run_all(measure, [{"table": "first"}], tmp_path / "run.json", n_jobs=1)
     assert pd.read_json(tmp_path / "run.json")["table"].tolist() == ["other", "first"]
+
+
+def test_predictions_in_a_column_are_scored_row_by_row():
+    y, model = np.arange(3), SimpleNamespace(classes_=np.arange(3), predict_proba=np.eye)
+    model.predict = lambda n_rows: np.array([[0], [1], [0]])
+    assert scores(model, 3, y)["error"] == pytest.approx(1 / 3)
 
 
 def test_ratios_compare_only_the_splits_that_both_methods_have():
