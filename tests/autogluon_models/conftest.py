@@ -4,6 +4,8 @@ import pytest
 from autogluon.common.utils import utils
 from autogluon.tabular import TabularPredictor
 
+from tabular_pretrain.learn import budget
+from tabular_pretrain.learn.teachers import trees
 from tabular_pretrain_autogluon import MCLModel
 
 
@@ -34,12 +36,30 @@ def n_cores(monkeypatch):
 @pytest.fixture
 def brief():
     """Hyperparameters for a fit of a tenth of a second."""
-    return {"max_steps": 10, "hidden_layer_sizes": (16, 8), "teachers": ["linear"], "cv": 2}
+    return {"max_steps": 2, "hidden_layer_sizes": (16, 8), "teachers": ["linear"], "cv": 2}
 
 
 @pytest.fixture
-def labeled(X, y):
+def brief_mixup(brief):
+    return brief | {"n_propagations": 1}
+
+
+@pytest.fixture
+def hasty(monkeypatch):
+    """For a fine-tuned generator whose accuracy is not judged."""
+    monkeypatch.setattr(budget, "default_student_steps", lambda n_labeled: 5)
+    monkeypatch.setattr(trees, "_N_TREES", 10)
+
+
+@pytest.fixture
+def with_gaps(X, y):
     return X.assign(target=y)
+
+
+@pytest.fixture
+def labeled(with_gaps):
+    """No number is missing, or each fit would train and save one more net, to impute them."""
+    return with_gaps.fillna({"income": with_gaps["income"].median()})
 
 
 @pytest.fixture
@@ -53,6 +73,7 @@ def fit(labeled, pool, brief, tmp_path):
             "unlabeled_data": pool,
             "hyperparameters": {MCLModel: brief},
             "num_cpus": 1,
+            "fit_weighted_ensemble": False,
             "raise_on_model_failure": True,
         }
         return predictor.fit(**defaults | arguments)

@@ -79,6 +79,7 @@ def test_the_generator_ignores_the_labels_of_rows_that_weigh_nothing(fit_generat
         ("regression", [-1, 0, 1] * 20, 1),
     ],
 )
+@pytest.mark.usefixtures("hasty")
 def test_the_kind_of_target_is_the_predictors(fit_generator, X, problem_type, labels, n_columns):
     table = X.assign(target=labels)
     init = {"problem_type": problem_type, "learner_kwargs": {"label_count_threshold": 2}}
@@ -111,7 +112,7 @@ def test_a_model_and_its_refit_hold_out_whole_groups(fit, visits, ensembles, est
 
 def test_class_weight_names_the_users_classes(fit, brief, X):
     def fit_with(weights):
-        models = {MCLModel: brief | {"class_weight": weights}}
+        models = {MCLModel: brief | {"class_weight": weights, "max_steps": 10}}
         return fit(train_data=X.rename(columns={"job": "target"}), hyperparameters=models)
 
     assert (fit_with({"nurse": 1e6}).predict(X) == "nurse").all()

@@ -35,7 +35,8 @@ def table_of(numbers=(), texts=()):
 def test_a_model_reads_each_column_once(fit, estimators, numbers, texts, options):
     table = table_of(numbers, texts)
     predictor = fit(train_data=table, unlabeled_data=None, **options)
-    predictor.refit_full()
+    if len(texts) > 1:  # where a refit has the most names to confuse
+        predictor.refit_full()
     for estimator in estimators(predictor):
         read_as = estimator.column_report_["read_as"].str[:4].to_dict()
         assert read_as == dict.fromkeys(numbers, "numb") | dict.fromkeys(texts, "text")

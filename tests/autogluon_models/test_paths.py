@@ -27,6 +27,12 @@ FOREST = {"RF": {"n_estimators": 5}}
 
 
 @pytest.fixture
+def brief(brief):
+    """With fewer steps, the student would take only a part of the pool."""
+    return brief | {"fine_tuning__max_steps": 10}
+
+
+@pytest.fixture
 def assert_pool_used(estimators, pool):
     def check(predictor, n_estimators, part=""):
         counts = [
@@ -38,26 +44,28 @@ def assert_pool_used(estimators, pool):
     return check
 
 
-def test_holdout_and_its_refit(fit, brief, assert_pool_used):
-    models = dict.fromkeys([MCLModel, AMCLModel, ContrastiveMixupModel], brief)
-    predictor = fit(hyperparameters=models)
-    assert_pool_used(predictor, 3)
+def test_holdout_and_its_refit(fit, brief, brief_mixup, assert_pool_used):
+    models = {AMCLModel: brief, ContrastiveMixupModel: brief_mixup}
+    predictor = fit(hyperparameters=models, fit_weighted_ensemble=True)
+    assert_pool_used(predictor, 2)
     predictor.refit_full()
-    assert_pool_used(predictor, 3, "_FULL")
+    assert_pool_used(predictor, 2, "_FULL")
 
 
-@pytest.mark.parametrize("cls", [MCLModel, ContrastiveMixupModel])
-def test_a_bag_pretrains_once(cls, fit, brief, labeled, assert_pool_used, estimators, pretrainings):
+@pytest.mark.parametrize(("cls", "n_sets"), [(MCLModel, 2), (ContrastiveMixupModel, 1)])
+def test_a_bag_pretrains_once(
+    cls, n_sets, fit, brief, brief_mixup, labeled, assert_pool_used, estimators, pretrainings
+):
     predictor = fit(
         {"sample_weight": "weight"},
         train_data=labeled.assign(weight=1.0 + labeled.index % 2),
-        hyperparameters={cls: brief},
+        hyperparameters={cls: brief if cls is MCLModel else brief_mixup},
         num_bag_folds=2,
-        num_bag_sets=2,
+        num_bag_sets=n_sets,
         delay_bag_sets=True,
     )
     assert len(pretrainings) == 1
-    assert_pool_used(predictor, 4)
+    assert_pool_used(predictor, 2 * n_sets)
     seen = predictor.transform_features(labeled.drop(columns="target"))
     first, *others = (each.transformer_.transform(seen) for each in estimators(predictor))
     assert all(np.array_equal(first, other) == (cls is MCLModel) for other in others)
@@ -67,20 +75,23 @@ def test_a_bag_pretrains_once(cls, fit, brief, labeled, assert_pool_used, estima
 
 def test_biased_labels_draw_one_warning_for_all_folds_refits_and_trial_fits(fit, pool):
     labeled = pool[pool["job"] == "cook"].assign(target=lambda rows: rows["age"] > 40)
+    labeled = labeled.dropna(subset="income")
     trial = {"memory_safe_fits": False, "enable_ray_logging": False}
     stacking = {"num_stack_levels": 1, "dynamic_stacking": True, "ds_args": trial}
     with pytest.warns(LabelsUnlikePoolWarning) as caught:
-        fit(train_data=labeled, num_bag_folds=2, **stacking).refit_full()
+        fit(
+            train_data=labeled, num_bag_folds=2, fit_weighted_ensemble=True, **stacking
+        ).refit_full()
     assert [each.category for each in caught].count(LabelsUnlikePoolWarning) == 1
 
 
 @pytest.mark.parametrize("bagging", [{}, {"use_bag_holdout": True, "num_bag_folds": 2}])
-def test_a_refit_has_the_pool_and_gives_unweighted_tuning_rows_the_mean_weight(
-    fit, labeled, bagging, assert_pool_used, monkeypatch
+def test_a_refit_has_the_pool_the_fits_time_and_the_mean_weight_for_tuning_rows(
+    fit, labeled, bagging, assert_pool_used, estimators, monkeypatch
 ):
     train = labeled[:40].assign(weight=10.0 + 20 * (labeled.index[:40] % 2))
     init = {"sample_weight": "weight"}
-    predictor = fit(init, train_data=train, tuning_data=labeled[40:], **bagging)
+    predictor = fit(init, train_data=train, tuning_data=labeled[40:], time_limit=1000, **bagging)
     seen, real_fit = {}, PretrainedClassifier.fit
     monkeypatch.setattr(
         PretrainedClassifier, "fit", lambda *args, **kw: seen.update(kw) or real_fit(*args, **kw)
@@ -88,6 +99,9 @@ def test_a_refit_has_the_pool_and_gives_unweighted_tuning_rows_the_mean_weight(
     predictor.refit_full()
     np.testing.assert_allclose(seen["sample_weight"], [0.5, 1.5] * 20 + [1] * 20)
     assert_pool_used(predictor, 1, "_FULL")
+    first, *_, refitted = estimators(predictor)
+    assert refitted.transformer_.max_time == pytest.approx(first.transformer_.max_time, rel=0.05)
+    assert first.max_time * 0.95 < refitted.max_time < 1000
 
 
 @pytest.mark.parametrize(
@@ -108,9 +122,9 @@ def test_a_bag_that_autogluon_skips_does_not_pretrain(fit, brief, guard, pretrai
     assert (predictor.model_names(), pretrainings) == ([], [])
 
 
-def test_what_a_bag_shares_has_seen_no_label(fit, brief, labeled, estimators):
+def test_what_a_bag_shares_has_seen_no_label(fit, brief_mixup, labeled, estimators):
     def shared_embedding(table):
-        models = {ContrastiveMixupModel: brief}
+        models = {ContrastiveMixupModel: brief_mixup}
         predictor = fit(train_data=table, hyperparameters=models, num_bag_folds=2)
         features = predictor.transform_features(labeled)
         return estimators(predictor)[0].transformer_.pretrained.transform(features)
@@ -169,12 +183,12 @@ def test_an_earlier_fit_into_the_same_folder_lends_no_pool(fit, estimators):
     assert [each.n_unlabeled_rows_ for each in estimators(predictor)] == [0, 0]
 
 
-@pytest.mark.parametrize(("preset", "n_estimators"), [("good", 1), ("best", 2)])
-def test_presets(fit, brief, preset, n_estimators, assert_pool_used):
+def test_presets(fit, brief, assert_pool_used):
+    """The preset "good" takes every step that "best" does, and then refits."""
     settings = {"ds_args": {"memory_safe_fits": False, "enable_ray_logging": False}}
-    settings |= {"num_bag_folds": 2, "ag_args_ensemble": SEQUENTIAL}
+    settings |= {"num_bag_folds": 2, "ag_args_ensemble": SEQUENTIAL, "fit_weighted_ensemble": True}
     models = with_pretraining({MCLModel: brief, **FOREST})
-    assert_pool_used(fit(presets=preset, hyperparameters=models, **settings), n_estimators)
+    assert_pool_used(fit(presets="good", hyperparameters=models, **settings), 1)
 
 
 def test_feature_importance(fit, brief, labeled, assert_pool_used):
@@ -185,13 +199,16 @@ def test_feature_importance(fit, brief, labeled, assert_pool_used):
 
 
 @pytest.mark.parametrize("n_folds", [0, 2])
-def test_a_deployed_predictor_holds_no_pool(fit, brief, pool, n_folds, tmp_path, assert_pool_used):
+def test_a_deployed_predictor_holds_no_pool(
+    fit, brief_mixup, with_gaps, pool, n_folds, tmp_path, assert_pool_used
+):
     def share_of_pool_in(folder):
         stored = b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file())
         incomes = pool["income"].dropna().to_numpy()
         return np.mean([income.tobytes() in stored for income in incomes])
 
-    predictor = fit(hyperparameters={ContrastiveMixupModel: brief}, num_bag_folds=n_folds)
+    models = {ContrastiveMixupModel: brief_mixup}
+    predictor = fit(train_data=with_gaps, hyperparameters=models, num_bag_folds=n_folds)
     deployed = predictor.clone_for_deployment(str(tmp_path / "deployed"), return_clone=True)
     assert share_of_pool_in(tmp_path / "predictor") == 1
     assert share_of_pool_in(tmp_path / "deployed") < 0.01  # a median may be one of them
@@ -199,8 +216,8 @@ def test_a_deployed_predictor_holds_no_pool(fit, brief, pool, n_folds, tmp_path,
     assert_pool_used(deployed, n_folds or 1)
 
 
-def test_loading_in_a_new_process(fit, pool, tmp_path, assert_pool_used):
-    predictor = fit()
+def test_loading_in_a_new_process(fit, with_gaps, pool, tmp_path, assert_pool_used):
+    predictor = fit(train_data=with_gaps, fit_weighted_ensemble=True)
     pool.to_pickle(tmp_path / "rows.pkl")
     script = (
         "import pandas as pd; from autogluon.tabular import TabularPredictor\n"

@@ -29,7 +29,8 @@ def fit_hinted(fit, brief, monkeypatch):
 
     def fit_hinted(train, pool, others=None, names=("verdict",), **arguments):
         portfolio = with_pretraining(
-            {MCLModel: brief} | (others or {}), training_only_features=names
+            {MCLModel: brief | {"fine_tuning__max_steps": 10}} | (others or {}),
+            training_only_features=names,
         )
         return fit(train_data=train, unlabeled_data=pool, hyperparameters=portfolio, **arguments)
 
@@ -60,7 +61,7 @@ def test_a_bag_and_its_refit_gain_and_nothing_else_sees_them(fit_hinted, fit, ta
     assert min(scores["MCL_BAG_L1"], scores["MCL_BAG_L1_FULL"]) > 0.85
     assert predictor.predict(new).equals(predictor.predict(table[500:]))
 
-    later = fit(train_data=train, unlabeled_data=table[80:500])
+    later = fit(train_data=train, unlabeled_data=table[80:500], hyperparameters={"DUMMY": {}})
     assert "verdict" in later.features()
     with pytest.raises(ValueError, match="first fit did not set apart"):
         later.fit_extra(with_pretraining({}, training_only_features=["verdict"]))
