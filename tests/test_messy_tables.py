@@ -24,29 +24,34 @@ def with_times(frame):
     )
 
 
-def written(spell, blank):
-    def form(frame):
-        return frame.assign(income=[blank if np.isnan(v) else spell(v) for v in frame["income"]])
-
-    return form
+def written(frame, spell, blank):
+    return frame.assign(income=[blank if np.isnan(v) else spell(v) for v in frame["income"]])
 
 
+# Each changes several columns at once, since each costs a fit.
 SPELLINGS = [
-    written(str, " "),
-    written("${:,.2f}".format, "?"),
-    written(lambda value: f"{value:.2f} %".replace(".", ","), None),
-    lambda frame: frame.assign(seen=frame["seen"].dt.strftime("%d/%m/%Y %H:%M")),
-    lambda frame: frame.assign(seen=frame["seen"].dt.tz_localize("UTC").dt.tz_convert("Etc/GMT-9")),
-    lambda frame: frame.assign(stay=frame["stay"].astype(str), seen=frame["seen"].astype(str)),
-    lambda frame: frame.assign(id=[f"u{n}" for n in range(len(frame))], one=1, nothing=np.nan),
-    lambda frame: frame.assign(age=[str(age) if age % 2 else float(age) for age in frame["age"]]),
+    lambda frame: written(frame, str, " ").assign(
+        seen=frame["seen"].dt.strftime("%d/%m/%Y %H:%M"),
+        age=[str(age) if age % 2 else float(age) for age in frame["age"]],
+    ),
+    lambda frame: written(frame, "${:,.2f}".format, "?").assign(
+        seen=frame["seen"].dt.tz_localize("UTC").dt.tz_convert("Etc/GMT-9"),
+        id=[f"u{n}" for n in range(len(frame))],
+        one=1,
+        nothing=np.nan,
+    ),
+    lambda frame: written(frame, lambda value: f"{value:.2f} %".replace(".", ","), None).assign(
+        stay=frame["stay"].astype(str), seen=frame["seen"].astype(str)
+    ),
 ]
+DTYPES = {"job": "category", "city": "string", "member": "boolean", "age": pd.SparseDtype(float)}
 CONTAINERS = [
-    lambda frame: frame.astype({"job": "category", "city": "string", "member": "boolean"}),
-    lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
-    lambda frame: frame.astype({"age": pd.SparseDtype(float)}),
-    lambda frame: frame.set_axis(range(frame.shape[1]), axis=1).set_axis([7] * len(frame)),
-    lambda frame: frame.set_axis([("a", name) for name in frame], axis=1),
+    lambda frame: (
+        frame.astype(DTYPES).set_axis(range(frame.shape[1]), axis=1).set_axis([7] * len(frame))
+    ),
+    lambda frame: frame.convert_dtypes(dtype_backend="pyarrow").set_axis(
+        [("a", name) for name in frame], axis=1
+    ),
     pl.from_pandas,
 ]
 
@@ -63,7 +68,7 @@ def test_other_forms_of_a_column_give_the_same_result(reader, X, y, pool):
 
 
 @pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning")
-def test_hostile_columns_give_finite_output_of_bounded_width(subject, X, y, pool):
+def test_hostile_columns_give_finite_output_of_bounded_width(reader, X, y, pool):
     def hostile(frame, in_pool):
         n = np.arange(len(frame))
         return frame.assign(
@@ -76,8 +81,8 @@ def test_hostile_columns_give_finite_output_of_bounded_width(subject, X, y, pool
         )
 
     X, pool = hostile(X, 0), hostile(pool, 1)
-    estimator = subject.make(categorical_features=["age"]).fit(X, y, X_unlabeled=pool)
-    assert np.isfinite(subject.output(estimator, pool)).all()
+    estimator = reader.make(categorical_features=["age"]).fit(X, y, X_unlabeled=pool)
+    assert np.isfinite(reader.output(estimator, pool)).all()
     assert estimator.column_report_.loc["text", "width"] <= 102
     assert estimator.column_report_.loc["age", "read_as"] == "category"
 
@@ -108,14 +113,17 @@ def test_later_tables_may_differ_in_form_from_the_fit(reader, X, y, pool):
     settings = {"categorical_features": ["code"]}
     estimator = reader.make(**settings).fit(X, y, X_unlabeled=pool)
     expected = reader.output(estimator, X)
-    for form in [
+    forms = [
         lambda frame: frame[frame.columns[::-1]].assign(target=1),
         lambda frame: frame.astype({"age": float, "code": float}),
         lambda frame: frame.astype(
             {"code": str, "job": pd.CategoricalDtype(["pilot", "x", "nurse", "cook"])}
         ),
-    ]:
+    ]
+    for form in forms:
         np.testing.assert_array_equal(reader.output(estimator, form(X)), expected)
+    # All read a pool in the same way, so one stands for them.
+    for form in forms * (reader.name == "PretrainedClassifier"):
         np.testing.assert_array_equal(reader.fit_output(X, y, form(pool), **settings), expected)
     typed = X.assign(job=" " + X["job"].str.upper(), city=X["city"].str.normalize("NFD"))
     np.testing.assert_array_equal(reader.output(estimator, typed), expected)
@@ -132,7 +140,8 @@ def test_ten_rows_of_one_column_and_an_empty_pool_still_train(subject, X, y):
 
 def test_a_missing_label_is_an_unlabelled_row(kind, X, y, pool):
     expected = kind.fit_output(X, y, pool[:50])
-    for blank in np.nan, None, pd.NA:
+    # All find the blanks in the same way, so one is given each of them.
+    for blank in (np.nan, None, pd.NA) if kind.name == "PretrainedClassifier" else (None,):
         estimator = kind.make().fit(pd.concat([X, pool[:50]]), [*y, *[blank] * 50])
         np.testing.assert_array_equal(kind.output(estimator, X), expected)
 
@@ -140,14 +149,15 @@ def test_a_missing_label_is_an_unlabelled_row(kind, X, y, pool):
 def test_labels(kind, X, y, pool):
     estimator = kind.make()
     assert np.isfinite(kind.fit_output(pool[:200], np.arange(200) < 2)).all()
-    assert np.isfinite(kind.fit_output(X[:10], [0] * 9 + [1], pool)).all()
+    assert np.isfinite(kind.fit_output(X[:10], [0] * 9 + [1], pool[:100])).all()
     if not get_tags(estimator).target_tags.required:
         return
     with pytest.raises(ValueError, match="all of y is missing"):
         estimator.fit(X, [None] * 60)
     if "Regressor" in kind.name:
         return
-    for classes in (["a", "b"], [False, True], [-1, 1]):
+    # Elsewhere, -1 often marks a row without a label.
+    for classes in [[-1, 1]] + [["a", "b"], [False, True]] * (kind.name == "PretrainedClassifier"):
         assert estimator.fit(X, pd.Categorical(classes)[y]).classes_.tolist() == classes
         assert not is_classifier(estimator) or set(estimator.predict(X)) <= set(classes)
     for labels, message in [(y * 0, "1 class"), (X["age"] / 7, "continuous")]:

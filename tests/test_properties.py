@@ -40,15 +40,15 @@ def tables(draw):
 
 @settings(max_examples=4)
 @given(table=tables(), random=st.randoms(use_true_random=False))
-def test_any_table(kind, table, random):
+def test_any_table(reader, table, random):
     y, original = np.arange(len(table)) % 2, table.copy(deep=True)
     retyped = table.astype({name: EQUIVALENT.get(str(table[name].dtype), object) for name in table})
     retyped.index = [random.randrange(5) for _ in y]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The embedding has collapsed")
-        estimator = kind.make().fit(table, y)
-        output = kind.output(estimator, table)
-        np.testing.assert_array_equal(kind.fit_output(retyped, y), output)
+        estimator = reader.make().fit(table, y)
+        output = reader.output(estimator, table)
+        np.testing.assert_array_equal(reader.fit_output(retyped, y), output)
 
     width = (2,) if hasattr(estimator, "predict_proba") else ()
     if hasattr(estimator, "transform"):
@@ -60,7 +60,7 @@ def test_any_table(kind, table, random):
     saving.write(estimator, file)
     loaded = saving.read(io.BytesIO(file.getvalue()), [], "it")
     reordered = retyped[random.sample(list(table), table.shape[1])]
-    np.testing.assert_array_equal(kind.output(loaded, reordered), output)
+    np.testing.assert_array_equal(reader.output(loaded, reordered), output)
     pd.testing.assert_frame_equal(table, original)
 
 
