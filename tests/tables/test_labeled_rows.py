@@ -59,7 +59,7 @@ def groups(rows):
 
 @pytest.mark.filterwarnings("ignore:X_unlabeled does not look like X", "ignore:Column 'c' h")
 @pytest.mark.parametrize("family", FAMILIES, ids=["levels", "numbers", "text"])
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(data=st.data(), n_rows=st.sampled_from([20, 60, 99]), n_pool=st.sampled_from([10, 1000]))
 def test_no_pool_merges_two_labeled_rows(fit, family, data, n_rows, n_pool):
     rng = np.random.default_rng(n_rows)

@@ -6,6 +6,8 @@ from sklearn.model_selection import cross_val_score
 from tabular_pretrain import MCLTransformer, PretrainedClassifier
 from tabular_pretrain.tables.lost_columns import lost_columns
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def table(n_rows, seed):
     rng = np.random.default_rng(seed)

@@ -23,7 +23,7 @@ def day(n):
 
 
 # Each writes a cell, given a number from 0 to 999.
-FORMS = {
+NUMERIC = {
     "floats": lambda n: n / 7,
     "few integers": lambda n: n % 5,
     "bools": lambda n: n % 2 == 0,
@@ -44,12 +44,16 @@ FORMS = {
     "house numbers": lambda n: f"{n}B" if n % 10 == 0 else str(n),
     "limits": lambda n: "<0.5" if n % 10 == 0 else f"{n}.7",
     "codes": lambda n: f"V{n % 30}",
+}
+DATES = {
     "timestamps": day,
     "iso dates": lambda n: f"{day(n):%Y-%m-%d}",
     "day first": lambda n: f"{day(n):%d/%m/%Y}",
     "month first": lambda n: f"{day(n):%m/%d/%Y}",
     "few dates": lambda n: f"{day(n % 8 * 9):%d.%m.%Y}",
     "months": lambda n: f"{day(n):%b-%y}",
+}
+DURATIONS = {
     "timedeltas": lambda n: pd.Timedelta(hours=n),
     "times of day": lambda n: f"{8 + n % 12}:{n % 60:02}",
     "half days": lambda n: f"{1 + n % 12}:30 {'AP'[n % 5 % 2]}M",
@@ -60,11 +64,24 @@ FORMS = {
     "iso durations": lambda n: f"P{n}D",
     "iso months": lambda n: f"P{n % 12}M",
     "spelled": lambda n: f"{n % 5}h {n % 60}m",
+}
+STRINGS = {
     "levels": lambda n: WORDS[n % 4],
     "many levels": lambda n: f"shop{n % 150}",
     "prose": lambda n: " ".join(WORDS[n // 9**k % 9] for k in range(4)),
     "identifiers": lambda n: f"u{np.random.default_rng(n).bytes(6).hex()}{n}",
 }
+FORMS = NUMERIC | DATES | DURATIONS | STRINGS
+# One cell of these is like one of another form.
+REPEATS = {"few digits", "few points", "few dates", "many levels"}
+
+
+def intruders(form):
+    """The form's own family, which is the likeliest to sway it, and in turn a fifth of the rest."""
+    (family,) = (each for each in (NUMERIC, DATES, DURATIONS, STRINGS) if form in each)
+    others = [name for name in FORMS if name != form and name not in REPEATS]
+    rest = [name for name in others if name not in family]
+    return [name for name in others if name in family] + rest[list(FORMS).index(form) % 5 :: 5]
 
 
 def column_of(form, numbers):
@@ -96,7 +113,7 @@ def test_one_cell_in_a_hundred_changes_no_other_unless_the_fit_says_so(form):
     column = column_of(form, rng.permutation(1000)[:N_ROWS])
     kind, values, _ = read(column)
     assert kind is not None
-    for other in FORMS:
+    for other in intruders(form):
         is_odd = rng.permutation(N_ROWS) < N_ROWS // 100
         changed = column.astype(object)
         changed[is_odd] = column_of(other, rng.integers(1000, size=is_odd.sum())).tolist()

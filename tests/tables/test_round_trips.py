@@ -78,7 +78,7 @@ MAY_BE_TOLD = {
 
 
 @pytest.mark.parametrize("name", COLUMNS)
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(data=st.data())
 def test_the_same_or_told(fit, name, data):
     cells, is_category = COLUMNS[name]

@@ -37,9 +37,9 @@ def batches(monkeypatch):
     return seen
 
 
-def test_a_small_pool_on_disk_gives_the_same_model(kind, X, y, pool, write):
-    on_disk = kind.fit_output(X, y, UnlabeledRows(write(pool)))
-    np.testing.assert_array_equal(on_disk, kind.fit_output(X, y, pool))
+def test_a_small_pool_on_disk_gives_the_same_model(reader, X, y, pool, write):
+    on_disk = reader.fit_output(X, y, UnlabeledRows(write(pool)))
+    np.testing.assert_array_equal(on_disk, reader.fit_output(X, y, pool))
 
 
 def test_every_estimator_takes_a_large_pool(subject, X, y, pool, write, little_memory):

@@ -12,7 +12,7 @@ from tabular_pretrain.tables.text.words import words_of
 
 
 def drawn(*choices, joint=" "):
-    return lambda rng: joint.join(rng.choice(each) for each in choices)
+    return lambda rng: joint.join(each[rng.integers(len(each))] for each in choices)
 
 
 RANKS, GRADES = (
