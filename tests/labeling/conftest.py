@@ -1,3 +1,5 @@
+from types import MappingProxyType
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,6 +28,8 @@ class Echo:
 class Shop:
     """Customers with a plan and a bill, of whom the first 300 have labels."""
 
+    THOROUGH = MappingProxyType({"cv": "auto", "max_steps": 150})  # where the fit itself is judged
+
     def __init__(self, n_rows=3000, n_labels=300):
         rng = np.random.default_rng(1)
         table = pd.DataFrame(rng.normal(size=(n_rows, 2)), columns=["age", "use"])
@@ -40,7 +44,7 @@ class Shop:
     @staticmethod
     def make(cls=PretrainedClassifier, **parameters):
         transformer = MCLTransformer(hidden_layer_sizes=(16, 16), max_steps=5, batch_size=32)
-        settings = {"teachers": ["linear"], "max_steps": 150, "learning_rate": 0.03}
+        settings = {"teachers": ["linear"], "cv": 3, "max_steps": 60, "learning_rate": 0.03}
         return cls(transformer=transformer, random_state=0, **settings | parameters)
 
     def fit(self, truth, cls=PretrainedClassifier, **parameters):
@@ -64,7 +68,7 @@ def shop():
 
 @pytest.fixture(scope="session")
 def of_plans(shop):
-    return shop.fit(shop.plans)
+    return shop.fit(shop.plans, **shop.THOROUGH)
 
 
 @pytest.fixture(scope="session")
@@ -76,4 +80,4 @@ def fine_tuned_pipeline(shop):
 
 @pytest.fixture(scope="session")
 def of_bills(shop):
-    return shop.fit(shop.bills, PretrainedRegressor)
+    return shop.fit(shop.bills, PretrainedRegressor, **shop.THOROUGH)

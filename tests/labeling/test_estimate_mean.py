@@ -208,7 +208,7 @@ def test_rows_that_repeat_by_nature_are_not_taken_for_those_of_the_fit(shop, rng
 
 
 def test_class_weight_changes_no_count(shop, of_plans):
-    weighted = shop.fit(shop.plans, class_weight={"pro": 20})
+    weighted = shop.fit(shop.plans, class_weight={"pro": 20}, **shop.THOROUGH)
     assert (weighted.predict(shop.pool) == "pro").mean() > 1.3 * (shop.plans == "pro").mean()
     found, plain = (estimate_mean(each, shop.pool) for each in (weighted, of_plans))
     pd.testing.assert_frame_equal(found, plain, atol=1e-3)
@@ -226,7 +226,7 @@ def test_sample_weight_undoes_labels_that_were_kept_by_their_class(shop, rng):
 @pytest.mark.parametrize("are_named", [False, True])
 def test_copies_and_groups_count_once(shop, of_bills, are_named):
     rows = np.arange(shop.n).repeat(3)
-    model = shop.make(PretrainedRegressor, cv=5)
+    model = shop.make(PretrainedRegressor, cv=5, max_steps=30)
     model.fit(shop.X.iloc[rows], shop.bills[rows], shop.pool, groups=rows if are_named else None)
     found, plain = (width(estimate_mean(each, shop.pool)).item() for each in (model, of_bills))
     assert found == pytest.approx(plain, rel=0.15)

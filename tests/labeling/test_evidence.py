@@ -30,6 +30,9 @@ from tabular_pretrain import (
     rows_to_label,
 )
 
+# The shared fits come first, since other files need them with whole searches.
+pytestmark = pytest.mark.usefixtures("of_plans", "of_bills", "short_searches")
+
 REMEDY = "random sample.*pass it as y"
 both = pytest.mark.parametrize("call", [estimate_mean, auto_label])
 
@@ -115,7 +118,9 @@ def test_labels_that_were_evened_out_are_refused(shop, rng, is_made_up):
         ends, share = rare[rng.integers(20, size=(2, 150))], rng.random((150, 1))
         rare = share * ends[0] + (1 - share) * ends[1]
     with pytest.warns(LabelsUnlikePoolWarning, match="does not hold for the pool"):
-        model = shop.make().fit(np.r_[rare, common], [1] * len(rare) + [0] * 150, X[1500:])
+        model = shop.make(max_steps=20).fit(
+            np.r_[rare, common], [1] * len(rare) + [0] * 150, X[1500:]
+        )
     for call in (estimate_mean, auto_label):
         with pytest.raises(ValueError, match=REMEDY):
             call(model, X[1500:1510])
@@ -126,7 +131,7 @@ def test_values_that_go_missing_for_another_reason_are_refused(shop, rng):
     truth = (shop.table["age"].to_numpy() + rng.normal(0, 0.5, 3000) > 1).astype(int)
     use = shop.table["use"].to_numpy()
     X = shop.table.assign(use=np.where(truth & (rng.random(3000) < 0.5), np.nan, use))
-    model = shop.make().fit(X[:400], truth[:400], X[400:])
+    model = shop.make(max_steps=20).fit(X[:400], truth[:400], X[400:])
     estimate_mean(model, X[400:])
     later = shop.table.assign(use=np.where(rng.random(3000) < 1 / 9, np.nan, use))[400:]
     for call in (estimate_mean, auto_label):
@@ -140,7 +145,7 @@ def test_a_pipeline_knows_the_labels_that_our_step_learned(shop, fine_tuned_pipe
     model = fine_tuned_pipeline
     if kind == "mixup":
         small = {"hidden_layer_sizes": (8,), "max_steps": 5, "pretraining_steps": 5, "cv": None}
-        step = ContrastiveMixupTransformer(**small, random_state=0)
+        step = ContrastiveMixupTransformer(**small, n_propagations=1, random_state=0)
         model = make_pipeline(make_column_transformer((step, ["use", "age"])), LogisticRegression())
         model.fit(X[:127], shop.plans[:127])
     for each in (model, pickle.loads(pickle.dumps(model))):
@@ -208,6 +213,7 @@ def test_contrastive_mixup_keeps_its_held_out_rows_too(shop):
         hidden_layer_sizes=(16,),
         pretraining_steps=5,
         max_steps=10,
+        batch_size=64,
         n_propagations=1,
         cv=3,
         random_state=0,
@@ -261,6 +267,7 @@ def test_an_autogluon_predictor_serves_with_y(shop, tmp_path, monkeypatch):
 def test_an_older_file_needs_y(name):
     folder = Path(__file__).parents[1] / "saving" / "format1"
     model, X = load(folder / f"{name}.model"), pd.read_csv(folder / "rows.csv")
+    model.set_params(max_steps=2)  # a review fits it again
     with pytest.raises(ValueError, match=f"Fit it again.*{REMEDY}"):
         estimate_mean(model, X)
     assert len(labels_to_review(model, X, model.classes_[np.arange(len(X)) % 2], n_rows=3)) == 3

@@ -55,8 +55,8 @@ def fitted(request, shop):
     X, pool = shop.X[:N_ROWS], shop.pool[:300]
     small = {"hidden_layer_sizes": (8,), "max_steps": 5, "random_state": 0}
     model = {
-        "classifier": shop.make(),
-        "regressor": shop.make(PretrainedRegressor),
+        "classifier": shop.make(**shop.THOROUGH),
+        "regressor": shop.make(PretrainedRegressor, **shop.THOROUGH),
         "mixup": ContrastiveMixupClassifier(pretraining_steps=5, cv=2, **small),
     }[request.param]
     y = shop.bills if request.param == "regressor" else shop.plans
@@ -99,7 +99,8 @@ def test_each_class_keeps_its_sorted_probabilities(shop, of_plans):
 
 
 def test_no_row_is_known_by_its_own_probability_or_its_weight(shop, rng):
-    model, weights = shop.make(max_steps=1, learning_rate=1e-6), rng.uniform(1, 2, shop.n)
+    model = shop.make(cv="auto", max_steps=1, learning_rate=1e-6)
+    weights = rng.uniform(1, 2, shop.n)
     model.fit(shop.X, shop.plans[: shop.n], shop.pool, sample_weight=weights)
     own = model.predict_proba(shop.X)
     assert np.allclose(own, model.held_out_predictions_, atol=1e-5)  # it is worse than its teachers

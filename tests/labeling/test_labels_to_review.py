@@ -3,8 +3,11 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from tabular_pretrain import PretrainedRegressor, labels_to_review, load
+from tabular_pretrain import PretrainedClassifier, PretrainedRegressor, labels_to_review, load
 from tabular_pretrain.learn import folds
+
+# The shared fits come first, since other files need them with whole searches.
+pytestmark = pytest.mark.usefixtures("of_plans", "of_bills", "short_searches")
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +82,8 @@ def test_rows_that_were_never_held_out_are_cross_validated(
 ):
     monkeypatch.setattr(folds, "_ENOUGH_HELD_OUT", 50)
     y = plans if has_classes else shop.bills[: shop.n] - 30 * np.isin(range(shop.n), wrong)
-    model = shop.fit(y) if has_classes else shop.fit(y, PretrainedRegressor)
+    cls = PretrainedClassifier if has_classes else PretrainedRegressor
+    model = shop.fit(y, cls, cv="auto", max_steps=20)
     assert np.isnan(model.held_out_predictions_[wrong]).any()
     assert set(wrong) <= set(labels_to_review(model, shop.X, y, n_rows=15).index)
     with pytest.raises(ValueError, match="too few to cross-validate"):

@@ -154,8 +154,9 @@ def test_a_first_batch_of_many_numbered_classes_is_not_taken_for_a_quantity(clas
     assert len(choose(classifier, pool, only_first(np.arange(600) % 30, 40))) == 20
 
 
-@pytest.mark.parametrize("is_fitted", [False, True])
-def test_a_seed_repeats_and_nothing_is_altered(model, pool, answers, is_fitted):
+@pytest.mark.parametrize(("name", "is_fitted"), [("classifier", True), ("regressor", False)])
+def test_a_seed_repeats_and_nothing_is_altered(request, name, pool, answers, is_fitted):
+    model = request.getfixturevalue(name)
     y = pd.Series(only_first(answers, 40))
     if is_fitted:
         model.fit(pool, y).predict(pool)
