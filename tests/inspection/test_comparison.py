@@ -17,7 +17,7 @@ from tabular_pretrain import (
     PretrainedRegressor,
     compare_pretraining,
 )
-from tabular_pretrain.inspection import PretrainingComparison
+from tabular_pretrain.inspection import PretrainingComparison, baselines, comparison
 from tabular_pretrain.inspection.baselines import BOOSTING, CONSTANT, LINEAR
 from tabular_pretrain.inspection.comparison import _our_model
 from tabular_pretrain.inspection.comparison_result import WITH_POOL, WITHOUT_POOL, paired_interval
@@ -25,11 +25,18 @@ from tabular_pretrain.inspection.comparison_result import WITH_POOL, WITHOUT_POO
 pytestmark = pytest.mark.usefixtures("short_searches")
 
 
+@pytest.fixture(autouse=True)
+def _small_booster(monkeypatch):
+    def small(*arguments, make=baselines.make_booster):
+        return make(*arguments).set_params(max_iter=3, learning_rate=0.5)
+
+    monkeypatch.setattr(baselines, "make_booster", small)
+
+
 @pytest.fixture
 def ours(quick):
-    return PretrainedClassifier(
-        transformer=MCLTransformer(**quick), teachers=["linear"], cv=2, max_steps=20
-    )
+    transformer = MCLTransformer(**quick | {"max_steps": 2})
+    return PretrainedClassifier(transformer=transformer, teachers=["linear"], cv=2, max_steps=3)
 
 
 def result_of(without, with_pool, noise, n_labels=400, boosting=-0.6):
@@ -68,10 +75,10 @@ def test_verdicts(result, start, end):
 
 
 def test_scores_are_those_of_cross_validation_with_one_pretraining(ours, X, y, pool, pretrainings):
-    settings = {"cv": KFold(3), "scoring": "neg_brier_score"}
-    ours.set_params(random_state=0)
+    settings = {"cv": KFold(2), "scoring": "neg_brier_score"}
+    ours.set_params(random_state=0, max_steps=20)  # fewer would use only a sample of the pool
     result = compare_pretraining(X, y, pool, estimator=ours, verbose=0, **settings)
-    assert len(pretrainings) == 1 + 3
+    assert len(pretrainings) == 1 + 2
     for name, given in [(WITH_POOL, pool), (WITHOUT_POOL, None)]:
         expected = cross_val_score(ours, X, y, params={"X_unlabeled": given}, **settings)
         np.testing.assert_allclose(result.fold_scores[name], expected)
@@ -80,10 +87,10 @@ def test_scores_are_those_of_cross_validation_with_one_pretraining(ours, X, y, p
 
 
 def test_a_transformer_that_uses_labels_is_fitted_in_each_fold(
-    ours, quick, X, y, pool, pretrainings
+    ours, quick_mixup, X, y, pool, pretrainings
 ):
-    ours.set_params(transformer=ContrastiveMixupTransformer(**quick, cv=2))
-    compare_pretraining(X, y, pool, estimator=ours, cv=KFold(2), verbose=0)
+    ours.set_params(transformer=ContrastiveMixupTransformer(**quick_mixup))
+    compare_pretraining(X, y, pool[:100], estimator=ours, cv=KFold(2), verbose=0)
     assert len(pretrainings) == 2 + 2
     ours.set_params(transformer=FrozenEstimator(ours.transformer.fit(X, y)))
     with pytest.raises(ValueError, match="may have seen the labels"):
@@ -101,7 +108,8 @@ def test_a_failing_model_is_named(ours, X, y, pool):
         compare_pretraining(X, y, pool, estimator=ours, others={"mine": LogisticRegression()})
 
 
-def test_other_models_get_the_pool_and_whole_groups(ours, quick, X, y, pool):
+def test_other_models_get_the_pool_and_whole_groups(ours, quick, X, y, pool, monkeypatch):
+    monkeypatch.setattr(comparison, "_N_REPEATS", 1)
     seen = []
 
     def scoring(model, X_test, y_test):

@@ -6,6 +6,8 @@ import pytest
 from tabular_pretrain import MCLTransformer, PretrainedRegressor
 from tabular_pretrain.inspection import ContributionDisplay, ImportanceDisplay, LabelReachDisplay
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 TEX = r"$\nonsense{$"
 
 
@@ -70,7 +72,7 @@ def test_importances_are_drawn_by_size_on_the_given_axes(model, X):
 
 def test_every_panel_shows_the_rows_that_are_not_like_the_labeled(able, rng):
     X, pool = (pd.DataFrame(rng.normal(size=(n, 3)), columns=list("abc")) for n in (200, 400))
-    model = PretrainedRegressor(**able).fit(X, 3 * X["b"] + X["a"])
+    model = PretrainedRegressor(**able | {"cv": 2, "max_steps": 30}).fit(X, 3 * X["b"] + X["a"])
     pool.loc[:99, "b"], pool.loc[100:119, "a"] = np.nan, 50
     is_like = model.is_like_labeled(pool)
     assert not is_like[:120].any()
