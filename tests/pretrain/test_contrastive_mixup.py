@@ -40,8 +40,8 @@ def test_the_graph_stays_bounded_whatever_the_pool(net, blobs, monkeypatch):
 
 
 def test_pseudo_labels_are_refreshed_after_the_warm_up(net, blobs):
-    net.set_params(max_steps=160, warm_up_fraction=0.25, n_propagations=3).fit(*blobs[:2])
-    assert net.propagation_steps_ == [40, 80, 120]
+    net.set_params(max_steps=40, warm_up_fraction=0.25, n_propagations=3).fit(*blobs[:2])
+    assert net.propagation_steps_ == [10, 20, 30]
     assert net.set_params(pseudo_label_weight=0).fit(*blobs[:2]).propagation_steps_ == []
 
 
@@ -65,8 +65,9 @@ def test_pseudo_labels_are_refreshed_after_the_warm_up(net, blobs):
     ids=str,
 )
 def test_each_part_can_be_changed(net, rows, change):
-    y = np.where(np.arange(600) < 40, rows[:, 0] > 0.5, -1)
-    default = net.fit_transform(rows, y)
+    rows = rows[:150]
+    y = np.where(np.arange(150) < 40, rows[:, 0] > 0.5, -1)
+    default = net.set_params(max_steps=6, n_propagations=1).fit_transform(rows, y)
     changed = net.set_params(**change).fit_transform(rows, y)
     assert np.isfinite(changed).all()
     assert not np.array_equal(changed, default)

@@ -28,6 +28,11 @@ def net(request, quick):
     return request.param(**quick)
 
 
+@pytest.fixture
+def short_epochs(monkeypatch):
+    monkeypatch.setattr(schedule.StepSchedule, "steps_per_epoch", 10)
+
+
 class Interrupt(Callback):
     def on_batch_end(self, net, **kwargs):
         raise KeyboardInterrupt
@@ -68,9 +73,9 @@ def test_ctrl_c_propagates(net, rows):
         net.set_params(callbacks=[Interrupt(), EarlyStopping()]).fit(rows)
 
 
-def test_skorchs_early_stopping_is_not_taken_for_ctrl_c(net, rows):
+def test_skorchs_early_stopping_is_not_taken_for_ctrl_c(net, rows, short_epochs):
     stopper = EarlyStopping(patience=1, threshold=0.99)
-    assert net.set_params(callbacks=[stopper], max_steps=900).fit(rows).n_steps_ == 200
+    assert net.set_params(callbacks=[stopper], max_steps=90).fit(rows).n_steps_ == 20
 
 
 def test_skorch_callbacks_can_change_weights_gradients_and_learning_rate(net, rows):
@@ -86,13 +91,13 @@ def test_skorch_callbacks_can_change_weights_gradients_and_learning_rate(net, ro
     assert net.optimizer_.param_groups[0]["lr"] == net.learning_rate / 2
 
 
-def test_held_out_masks_are_fixed_so_a_net_that_cannot_learn_stops(net, rows):
-    net.set_params(max_steps=2000, learning_rate=1e-30)
+def test_held_out_masks_are_fixed_so_a_net_that_cannot_learn_stops(net, rows, short_epochs):
+    net.set_params(max_steps=200, learning_rate=1e-30)
     if isinstance(net, AMCLNet):
         net.set_params(mask_learning_rate=0)
     losses = net.fit(rows).history[:, "valid_loss"]
     assert len(set(losses)) == 1
-    assert net.n_steps_ == 500
+    assert net.n_steps_ == 50
 
 
 def test_early_stopping_returns_to_the_best_epoch(net, rows):
@@ -100,6 +105,7 @@ def test_early_stopping_returns_to_the_best_epoch(net, rows):
         def on_epoch_end(self, net, **kwargs):
             if len(net.history) == 1:
                 self.first = net.transform(rows)
+                net.schedule_.steps_per_epoch = 5  # the later ones learn nothing
             net.module_.encoder[0][0].weight.data.zero_()
             for group in net.optimizer_.param_groups:
                 group["peak_lr"] = 0.0

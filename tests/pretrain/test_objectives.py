@@ -21,7 +21,7 @@ def test_every_masking_and_corruption_learns_something_of_its_own(rows, quick):
         )
     )
     for masking, corruption in variants:
-        net = MCLNet(**quick | {"max_steps": 60}, masking=masking, corruption=corruption).fit(rows)
+        net = MCLNet(**quick | {"max_steps": 40}, masking=masking, corruption=corruption).fit(rows)
         losses = net.history[0, "batches", :, "train_loss"]
         assert np.mean(losses[-15:]) < np.mean(losses[:15])
         embeddings.add(net.transform(rows).tobytes())
@@ -47,7 +47,7 @@ def test_amcl_learns_not_to_hide_twin_columns_together(straight_through):
         straight_through=straight_through,
         hidden_layer_sizes=(32,),
         batch_size=64,
-        max_steps=600,
+        max_steps=250,
         random_state=0,
     )
     correlation = net.fit(X).mask_correlation_

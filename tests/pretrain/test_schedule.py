@@ -45,13 +45,14 @@ def test_only_automatic_steps_follow_need_and_more_time_allows_more(rows):
 
 
 def test_a_resumed_fit_remembers_that_it_was_winding_down(rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(StepSchedule, "steps_per_epoch", 10)
     mcl = MCLTransformer(**SMALL, tol=100, checkpoint=tmp_path / "whole").fit(rows)
-    assert mcl.n_steps_ == 400
+    assert mcl.n_steps_ == 40
     expected, save = mcl.transform(rows), Checkpoint.save
 
     def save_and_die(self, net, dataset):
         save(self, net, dataset)
-        if net.n_steps_ == 300:
+        if net.n_steps_ == 30:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoint, "save", save_and_die)
