@@ -8,18 +8,21 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer
 
-from tabular_pretrain import MultiTargetPredictor, load
+from tabular_pretrain import MultiTargetPredictor, PretrainedClassifier, load
 from tabular_pretrain import io as saving
 from tabular_pretrain.io.archive import FORMAT_VERSION
 from tabular_pretrain.io.encoding import TreeWriter
 from tabular_pretrain.support.deadline import Deadline
 from tabular_pretrain.tables.text.embeddings import Embedding
 from tabular_pretrain.tables.text.language_model import LanguageModel
-from tests.saving.write_files import fitted
+from tests.saving import write_files
+from tests.saving.write_files import orders
 
 HERE = Path(__file__).parent
+PLAIN = ["items", "price", "shop"]
 
 
 def parts_in(node):
@@ -30,10 +33,26 @@ def parts_in(node):
             yield from parts_in(child)
 
 
-@pytest.fixture(scope="module")
-def written(short_searches):
+@pytest.fixture
+def written(short_searches, few_trees, monkeypatch):
     """Each kind's keys, in files that today's code writes."""
-    keys, models = defaultdict(set), fitted()
+
+    def shortened(pool, estimators=write_files.estimators):
+        models = estimators(pool)
+        short = {"max_steps": 2, "pretraining_steps": 2, "n_propagations": 1}
+        short["transformer__max_steps"] = 2
+        for model in models.values():
+            if not isinstance(model, PretrainedClassifier):  # its student must learn its cuts
+                model.set_params(**{key: short[key] for key in short.keys() & model.get_params()})
+        return models
+
+    monkeypatch.setattr(write_files, "estimators", shortened)
+    # Reading every kind of column is slow, so only a few models do it.
+    monkeypatch.setattr(write_files, "orders", lambda n_rows, seed: orders(n_rows, seed)[PLAIN])
+    keys, models = defaultdict(set), write_files.fitted()
+    X, pool = orders(60, seed=0), orders(600, seed=1)
+    for name in ("ContrastiveMixupTransformer", "PretrainedRegressor"):
+        models[f"wide {name}"] = clone(models[name]).fit(X, X["items"] // 21, X_unlabeled=pool)
     several = MultiTargetPredictor(models["PretrainedRegressor"])
     several.estimators_ = {"amount": models["PretrainedRegressor"]}
     for estimator in [*models.values(), several]:
