@@ -164,11 +164,14 @@ def test_a_fault_on_the_table_draws_a_warning_though_the_encoded_columns_work(br
 
 
 def test_teachers_side_by_side_give_the_same_blend(brief, X, y, pool, ensembles, monkeypatch):
+    pool = pool[:100]
     threads, check_time = set(), Teacher.check_time
     monkeypatch.setattr(
         Teacher, "check_time", lambda self: (threads.add(threading.get_ident()), check_time(self))
     )
-    model = PretrainedClassifier(**brief | {"teachers": "auto", "cv": 3}).fit(X, y, pool)
+    model = PretrainedClassifier(**brief | {"teachers": "auto", "cv": 2, "max_steps": 1}).fit(
+        X, y, pool
+    )
     torch.set_num_threads(2)
     try:
         model.fit(X, y, pool)

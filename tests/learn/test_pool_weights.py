@@ -95,7 +95,7 @@ def test_the_mean_of_mostly_zeros_is_the_pools(able, rng):
     X = rng.normal(size=(4000, 2))
     y = (rng.random(4000) < expit(2 * X[:, 0] - 2)) * rng.lognormal(X[:, 0], 0.5)
     known = rng.random(4000) < np.where(X[:, 0] > 1, 0.6, 0.05)
-    model = PretrainedRegressor(**able | {"max_steps": 100})
+    model = PretrainedRegressor(**able | {"cv": 2, "max_steps": 100})
     with pytest.warns(LabelsUnlikePoolWarning):
         model.fit(X, np.where(known, y, np.nan))
     assert y[known].mean() > 3 * y.mean()

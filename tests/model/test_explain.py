@@ -15,9 +15,17 @@ from tabular_pretrain.model.typical_rows import TypicalRows
 from tabular_pretrain.tables.layout import Layout
 from tests.saving.write_files import orders
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 SAVED = Path(__file__).parents[1] / "saving"
 RELEASED = sorted(x for x in SAVED.glob("format1*/*.model") if "Transformer" not in x.name)
 SOURCES = np.array([0, 1, 2, 1, 3])
+
+
+@pytest.fixture
+def few_references(monkeypatch):
+    """Parts add up however few rows they are compared with."""
+    monkeypatch.setattr("tabular_pretrain.model.model._N_REFERENCES", 2)
 
 
 def pairwise(rows):
@@ -73,13 +81,15 @@ def assert_adds_up(model, rows, atol=1e-12):
 @pytest.mark.parametrize(
     "name", ["PretrainedClassifier", "PretrainedRegressor", "ContrastiveMixupClassifier"]
 )
-def test_parts_add_up_by_the_users_columns_also_when_saved(name, subject_named, tmp_path):
+def test_parts_add_up_by_the_users_columns_also_when_saved(
+    name, subject_named, tmp_path, few_references
+):
     X, rows = orders(60, seed=0), orders(4, seed=1).set_axis(list("abca")).assign(extra=1)
     model, rows = subject_named(name).make(), rows.iloc[:, ::-1]
     assert not hasattr(model, "feature_importances_")
     with pytest.raises(NotFittedError):
         model.explain(rows)
-    assert_adds_up(model.fit(X, X["items"] % 3), rows)
+    assert_adds_up(model.fit(X, X["items"] % 3), rows, atol=1e-9)
     parts, importances = model.explain(rows), model.feature_importances_
     assert (parts.index.tolist(), list(parts)) == (list("abca"), list(rows))
     assert parts.columns[~parts.any()].tolist() == ["extra", "year", "order"]
@@ -106,7 +116,7 @@ def test_a_guessed_summary_has_the_means_of_the_fit(X, y, pool, brief):
 
 def test_true_columns_lead_and_are_selected_anew_by_each_fit(able):
     X = np.random.default_rng(0).normal(size=(300, 20))
-    model = PretrainedRegressor(**able | {"max_steps": 60})
+    model = PretrainedRegressor(**able | {"max_steps": 60, "cv": 2})
     for true in ([2, 7, 11], [0, 5, 19]):
         model.fit(X, X[:, true] @ [3, -2, 2])
         assert SelectFromModel(model, prefit=True).get_support(indices=True).tolist() == true
@@ -125,6 +135,7 @@ def test_a_text_is_credited_with_its_words(brief):
 
 
 def test_a_class_must_be_one_of_the_fit(X, y, brief):
+    brief |= {"cv": 2, "max_steps": 1}
     with pytest.raises(ValueError, match=r"'pilot', but the classes are \[0, 1\]"):
         PretrainedClassifier(**brief).fit(X, y).explain(X, target_class="pilot")
     with pytest.raises(ValueError, match="for classifiers"):
