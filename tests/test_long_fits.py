@@ -43,12 +43,21 @@ def steps(monkeypatch):
     return state
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"{task}Transformer" for task in ("MCL", "AMCL", "DAE", "VIME")),
+        "ContrastiveMixupClassifier",
+        "PretrainedClassifier",
+    ],
+)
 def test_a_fit_that_is_broken_again_and_again_ends_as_an_unbroken_one(
-    subject, X, y, pool, steps, tmp_path
+    subject_named, name, X, y, pool, steps, tmp_path
 ):
-    settings = {"max_steps": 8}
+    subject, settings = subject_named(name), {"max_steps": 8}
     if "Mixup" in subject.name:
         settings |= {"max_graph_rows": 100, "pretraining_steps": 4}
+        pool = pool[:150]
     expected, n_steps = subject.fit_output(X, y, pool, **settings), steps["taken"]
     for _ in range(n_steps // 3 + 1):  # only enough attempts if each builds on the last
         steps.update(taken=0, limit=5)
@@ -74,6 +83,7 @@ def test_early_stopping_remembers_its_best_epoch(quick, pool, steps, tmp_path):
 
 
 def test_a_checkpoint_of_other_data_or_parameters_is_refused(reader, X, y, pool, tmp_path):
+    pool = pool[:100]
     expected = reader.fit_output(X, y, pool, checkpoint=tmp_path, random_state=None)
     for table, rest, parameters in [
         (X[::-1], pool, {}),
@@ -95,8 +105,10 @@ def test_a_checkpoint_of_other_data_or_parameters_is_refused(reader, X, y, pool,
 def test_a_checkpoint_resumes_on_a_machine_that_rounds_otherwise(
     subject_named, name, X, y, pool, steps, tmp_path, monkeypatch
 ):
+    settings = {"max_steps": 8} | ({"pretraining_steps": 2} if "Mixup" in name else {})
+
     def fit():
-        return subject_named(name).fit_output(X, y, pool, checkpoint=tmp_path, max_steps=8)
+        return subject_named(name).fit_output(X, y, pool[:100], checkpoint=tmp_path, **settings)
 
     def fit_front_end(*args, fit=encoding.fit_front_end):
         front_end, rows = fit(*args)
@@ -198,7 +210,8 @@ def test_workers_that_need_the_same_result_compute_it_once(tmp_path):
 
 
 def test_memory_holds_both_nets_of_contrastive_mixup(subject_named, X, y, pool, steps, tmp_path):
-    mixup = subject_named("ContrastiveMixupTransformer").make(memory=tmp_path)
+    mixup = subject_named("ContrastiveMixupTransformer").make(memory=tmp_path, pretraining_steps=2)
+    pool = pool[:100]
     expected = mixup.fit(X, y, pool).transform(X)
     steps.update(taken=0)
     np.testing.assert_array_equal(mixup.fit(X, y, pool).transform(X), expected)

@@ -53,8 +53,9 @@ def test_a_fit_on_apples_gpu_opens_without_one(subject, X, y, pool, tmp_path):
     check_opens_without_a_gpu(subject, "mps", X, y, pool, tmp_path)
 
 
-def test_a_fit_on_cuda_opens_without_it(reader, X, y, pool, tmp_path):
-    check_opens_without_a_gpu(reader, "auto", X, y, pool, tmp_path)
+@pytest.mark.parametrize("name", ["MCLTransformer", "PretrainedClassifier"])
+def test_a_fit_on_cuda_opens_without_it(subject_named, name, X, y, pool, tmp_path):
+    check_opens_without_a_gpu(subject_named(name), "auto", X, y, pool, tmp_path)
 
 
 def check_opens_without_a_gpu(subject, device, X, y, pool, tmp_path):
