@@ -10,7 +10,6 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
-from sklearn.utils.estimator_checks import parametrize_with_checks
 from torch import nn
 
 from tabular_pretrain import (
@@ -19,40 +18,30 @@ from tabular_pretrain import (
     MCLTransformer,
     split_unlabeled,
 )
-from tabular_pretrain.estimators import feature_scaling
 from tabular_pretrain.pretrain.mixup import align_embedding
+from tests.estimators.distinct_checks import OF_SHARED_CODE, with_distinct_checks
 
-pytestmark = pytest.mark.usefixtures("short_searches")
+pytestmark = pytest.mark.usefixtures("short_searches", "small_parts")
 
 CLASSES = [ContrastiveMixupTransformer, ContrastiveMixupClassifier]
-TINY = {"max_steps": 3, "pretraining_steps": 2, "n_propagations": 1, "hidden_layer_sizes": (16, 8)}
-CROSS_FITTED = dict.fromkeys(
-    ["check_transformer_general", "check_transformer_data_not_an_array"],
-    "fit_transform differs from transform on purpose",
-)
-FULL_SEARCH = {
-    name: getattr(feature_scaling, name) for name in ["_N_FOLDS", "_SHRINKAGES", "_GROWTHS"]
-}
+TINY = {"max_steps": 2, "pretraining_steps": 1, "n_propagations": 1, "hidden_layer_sizes": (16, 8)}
+# With folds, fit_transform differs from transform on purpose.
+CROSS_FITTED = ["check_transformer_general", "check_transformer_data_not_an_array"]
 
 
 @pytest.fixture(params=CLASSES)
-def estimator(request, quick_mixup):
-    return request.param(**quick_mixup)
+def estimator(request, hasty_mixup):
+    return request.param(**hasty_mixup)
 
 
 def output(estimator):
     return getattr(estimator, "predict_proba", None) or estimator.transform
 
 
-@parametrize_with_checks(
-    [cls(**TINY, cv=2) for cls in CLASSES],
-    expected_failed_checks=lambda each: CROSS_FITTED if hasattr(each, "transform") else {},
-)
-def test_estimator_checks(estimator, check, monkeypatch):
-    if check.func.__name__ in CROSS_FITTED:
-        # After a short search, the difference is within these checks' tolerance.
-        for name, value in FULL_SEARCH.items():
-            monkeypatch.setattr(feature_scaling, name, value)
+@with_distinct_checks(*[cls(**TINY, cv=2) for cls in CLASSES], left_out=CROSS_FITTED)
+def test_estimator_checks(estimator, check):
+    if check.func.__name__ in OF_SHARED_CODE:
+        estimator = clone(estimator).set_params(cv=None)
     check(estimator)
 
 
@@ -82,9 +71,9 @@ def test_a_head_is_not_fooled_by_memorised_noise(n_pool):
 
 
 def test_fit_transform_fits_the_same_model_and_differs_only_in_the_embedding(
-    X, y, pool, quick_mixup
+    X, y, pool, hasty_mixup
 ):
-    mixup = ContrastiveMixupTransformer(**quick_mixup).set_output(transform="pandas")
+    mixup = ContrastiveMixupTransformer(**hasty_mixup).set_output(transform="pandas")
     cross_fitted = mixup.fit_transform(X, y, X_unlabeled=pool)
     plain = clone(mixup).fit(X, y, X_unlabeled=pool).transform(X)
     pd.testing.assert_frame_equal(mixup.transform(X), plain)
@@ -103,7 +92,7 @@ def test_aligning_an_embedding_undoes_a_change_of_coordinates(rows):
 
 def test_pseudo_labels_are_indexed_like_the_pool(estimator, X, pool):
     pool = pool.set_axis([f"row{i}" for i in range(600)])
-    estimator.set_params(max_steps=60, hidden_layer_sizes=(32,), pretraining_steps=5, cv=None)
+    estimator.set_params(max_steps=40, hidden_layer_sizes=(32,), pretraining_steps=5, cv=None)
     estimator.set_params(n_propagations=3).fit(X, X["job"], X_unlabeled=pool)
     assert estimator.pseudo_labels_.index.equals(pool.index)
     assert estimator.pseudo_label_confidence_.index.equals(pool.index)
@@ -122,8 +111,8 @@ def test_a_row_that_is_connected_to_no_label_has_no_pseudo_label(estimator, X, y
     ("cls", "every"),
     [*zip(CLASSES, [2, 10], strict=True), (MCLTransformer, 2), (MCLTransformer, 10)],
 )
-def test_missing_labels_give_exactly_the_model_of_the_split(cls, pool, quick, quick_mixup, every):
-    settings = quick if cls is MCLTransformer else quick_mixup
+def test_missing_labels_give_exactly_the_model_of_the_split(cls, pool, quick, hasty_mixup, every):
+    settings = quick if cls is MCLTransformer else hasty_mixup
     y = (pool["age"] > 40).where(pool.index % every == 0)
     direct = cls(**settings).fit(pool, y)
     X, labels, rest = split_unlabeled(pool, y)
@@ -134,8 +123,8 @@ def test_missing_labels_give_exactly_the_model_of_the_split(cls, pool, quick, qu
         assert direct.classes_.dtype == bool
 
 
-def test_fit_transform_returns_rows_without_a_label_in_their_places(X, y, pool, quick_mixup):
-    mixup, is_missing = ContrastiveMixupTransformer(**quick_mixup), np.arange(60) % 3 == 0
+def test_fit_transform_returns_rows_without_a_label_in_their_places(X, y, pool, hasty_mixup):
+    mixup, is_missing = ContrastiveMixupTransformer(**hasty_mixup), np.arange(60) % 3 == 0
     features = mixup.fit_transform(X, np.where(is_missing, np.nan, y), X_unlabeled=pool)
     np.testing.assert_allclose(features[is_missing], mixup.transform(X)[is_missing], atol=1e-6)
     assert list(mixup.pseudo_labels_.index) == [*X.index[is_missing], *pool.index]
@@ -175,8 +164,10 @@ def test_a_mixup_layer_that_does_not_exist_is_refused_before_training(estimator,
 
 
 def test_settings_change_the_result(estimator, X, y, pool):
+    pool = pool[:100]
+
     def result(**setting):
-        changed = clone(estimator).set_params(**setting)
+        changed = clone(estimator).set_params(**{"cv": None} | setting)
         if hasattr(changed, "transform"):
             return changed.fit_transform(X, y, X_unlabeled=pool)
         return changed.fit(X, y, X_unlabeled=pool).predict_proba(X)
@@ -187,17 +178,19 @@ def test_settings_change_the_result(estimator, X, y, pool):
         {"category_embeddings": False},
         {"pretraining_steps": 0},
         {"passthrough": True},
-        {"cv": None},
+        {"cv": 2},
     ]:
         assert not np.array_equal(result(**setting), default), setting
 
 
 def test_a_cached_search_pretrains_once_and_changes_no_score(
-    X, y, pool, quick_mixup, tmp_path, pretrainings
+    X, y, pool, hasty_mixup, tmp_path, pretrainings
 ):
     def scores(memory):
-        model = ContrastiveMixupClassifier(**quick_mixup, memory=memory)
-        search = GridSearchCV(model, {"mixup_alpha": [0.1, 0.5]}, scoring="neg_log_loss", cv=2)
+        model = ContrastiveMixupClassifier(**hasty_mixup, memory=memory).set_params(cv=None)
+        search = GridSearchCV(
+            model, {"mixup_alpha": [0.1, 0.5]}, scoring="neg_log_loss", cv=2, refit=False
+        )
         return search.fit(X, y, X_unlabeled=pool).cv_results_["mean_test_score"]
 
     cached = scores(tmp_path)
@@ -209,7 +202,7 @@ def test_a_frozen_pretraining_is_the_start_and_stays_as_it_was(quick, X, y, pool
     mcl = MCLTransformer(**quick).fit(pool)
     label_free = mcl.transform(X)
     mixup = ContrastiveMixupTransformer(
-        **quick, pretrained=FrozenEstimator(mcl), learning_rate=1e-9
+        **quick, cv=2, n_propagations=1, pretrained=FrozenEstimator(mcl), learning_rate=1e-9
     )
     mixup.fit_transform(X, y, X_unlabeled=pool)
     rows = mcl.preprocessor_.transform(X)

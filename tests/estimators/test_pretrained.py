@@ -12,7 +12,6 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit, TimeSeriesSplit
-from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 from tabular_pretrain import (
@@ -26,39 +25,38 @@ from tabular_pretrain import (
 )
 from tabular_pretrain.learn import training_set
 from tabular_pretrain.support.parameters import HELD_OUT_RULES
+from tests.estimators.distinct_checks import with_distinct_checks
 
-pytestmark = pytest.mark.usefixtures("short_searches")
+pytestmark = pytest.mark.usefixtures("short_searches", "small_parts")
 
 CLASSES = [PretrainedClassifier, PretrainedRegressor]
-SMALL = MCLTransformer(max_steps=2, hidden_layer_sizes=(8, 8))
+SMALL = MCLTransformer(max_steps=1, hidden_layer_sizes=(8, 8))
 HASTY = {"max_steps": 40, "learning_rate": 0.05, "random_state": 0}
 CHECKS_OF_ACCURACY = ("check_classifiers_", "check_regressors_train", "check_class_weight")
 
 
 @pytest.fixture(params=CLASSES)
-def model(request, brief):
-    return request.param(**brief)
+def model(request, hasty):
+    return request.param(**hasty)
 
 
 @pytest.fixture
-def classifier(brief):
+def classifier(hasty):
     """For what the kind of target has no say in."""
-    return PretrainedClassifier(**brief)
+    return PretrainedClassifier(**hasty)
 
 
 def output(model, X):
     return getattr(model, "predict_proba", model.predict)(X)
 
 
-@parametrize_with_checks(
-    [cls(transformer=SMALL, teachers=["linear"], cv=2, **HASTY) for cls in CLASSES],
-    expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "folds and batches are random"
-    },
+@with_distinct_checks(
+    *[cls(transformer=SMALL, teachers=["linear"], cv=2, **HASTY) for cls in CLASSES],
+    left_out=["check_sample_weight_equivalence_on_dense_data"],  # folds and batches are random
 )
 def test_estimator_checks(estimator, check):
     if not check.func.__name__.startswith(CHECKS_OF_ACCURACY):
-        estimator = clone(estimator).set_params(max_steps=3)
+        estimator = clone(estimator).set_params(max_steps=1)
     check(estimator)
 
 
@@ -76,6 +74,7 @@ def test_a_fit_with_every_teacher_repeats_and_leaves_global_state_alone(model, X
 
 
 def test_missing_labels_are_a_pool(model, X, y, pool):
+    pool = pool[:200]
     expected = output(model.fit(X, y, X_unlabeled=pool), X)
     table, target = pd.concat([X, pool]), np.r_[y, np.full(len(pool), np.nan)]
     np.testing.assert_array_equal(output(model.fit(table, target), X), expected)
@@ -104,8 +103,8 @@ def test_a_search_hands_on_the_pool_and_shares_one_pretraining(
 def test_any_transformer_is_cloned_and_used(cls, brief, quick, X, y, pool):
     given = cls(**quick, passthrough=False)
     model = PretrainedClassifier(
-        **brief | {"transformer": given, "max_steps": 60, "learning_rate": 0.02}
-    ).fit(X, y, X_unlabeled=pool)
+        **brief | {"transformer": given, "max_steps": 40, "cv": 2, "learning_rate": 0.02}
+    ).fit(X, y, X_unlabeled=pool[:200])
     assert type(model.transformer_) is cls
     assert not hasattr(given, "net_")
     assert model.score(X, y) > 0.9
@@ -131,9 +130,9 @@ def test_a_frozen_transformer_that_saw_labels_warns(classifier, quick, X, y):
         classifier.fit(X, y)
 
 
-def test_groups_are_held_out_whole(model, X, y, ensembles):
+def test_groups_are_held_out_whole(classifier, X, y, ensembles):
     groups = np.array(list("abcdefghij") * 6)
-    model.fit(X, y, groups=groups)
+    classifier.set_params(cv="auto").fit(X, y, groups=groups)
     splits = ensembles[0].data.folds.splits
     assert len(splits) == 5
     assert not any(set(groups[train]) & set(groups[test]) for train, test in splits)
@@ -141,7 +140,7 @@ def test_groups_are_held_out_whole(model, X, y, ensembles):
 
 @pytest.mark.parametrize(("cv", "groups"), [("auto", np.arange(60) // 10), (KFold(6), None)])
 def test_an_encoder_that_uses_labels_holds_out_the_same_blocks(
-    brief, quick, X, y, cv, groups, monkeypatch
+    hasty, hasty_mixup, X, y, cv, groups, monkeypatch
 ):
     folds, cross_fit = [], training_set.cross_fit
 
@@ -150,7 +149,9 @@ def test_an_encoder_that_uses_labels_holds_out_the_same_blocks(
         return cross_fit(*args)
 
     monkeypatch.setattr(training_set, "cross_fit", recorded)
-    model = PretrainedClassifier(**brief | {"transformer": ContrastiveMixupTransformer(**quick)})
+    model = PretrainedClassifier(
+        **hasty | {"transformer": ContrastiveMixupTransformer(**hasty_mixup | {"cv": 3})}
+    )
     model.set_params(cv=cv).fit(X, y, groups=groups)
     assert [set(fold) for fold in folds] == [{0, 10}] * 3
 
@@ -163,11 +164,11 @@ def test_mixup_is_refused_where_it_would_mislead(cls, message, X, y):
         cls(transformer=ContrastiveMixupTransformer(cv=None)).fit(X, y)
 
 
-def test_a_splitter_sees_labelled_rows_and_a_list_counts_all_rows(model, X, y, ensembles):
+def test_a_splitter_sees_labelled_rows_and_a_list_counts_all_rows(classifier, X, y, ensembles):
     target = np.where(np.arange(60) < 10, np.nan, y)
-    model.set_params(cv=TimeSeriesSplit(2)).fit(X, target)
-    model.set_params(cv=[(np.arange(40), np.arange(40, 60))]).fit(X, target)
-    model.set_params(cv=PredefinedSplit([-1] * 40 + [0] * 20)).fit(X, target)
+    classifier.set_params(cv=TimeSeriesSplit(2)).fit(X, target)
+    classifier.set_params(cv=[(np.arange(40), np.arange(40, 60))]).fit(X, target)
+    classifier.set_params(cv=PredefinedSplit([-1] * 40 + [0] * 20)).fit(X, target)
     by_splitter, by_list, predefined = (each.data.folds.splits[-1] for each in ensembles)
     np.testing.assert_array_equal(predefined[1], by_list[1])
     np.testing.assert_array_equal(by_splitter[1], np.arange(34, 50))
@@ -177,7 +178,7 @@ def test_a_splitter_sees_labelled_rows_and_a_list_counts_all_rows(model, X, y, e
 
 def test_validation_rows_judge_but_do_not_train(able, X, y, pool, ensembles):
     truth = (pool["job"] == "pilot").to_numpy().astype(int)
-    model = PretrainedClassifier(**able)
+    model = PretrainedClassifier(**able | {"max_steps": 60})
     trusting = model.fit(X, y, X_val=pool, y_val=truth).predict_proba(X).max(axis=1).mean()
     noise = np.random.default_rng(0).permutation(truth)
     doubting = model.fit(X, y, X_val=pool, y_val=noise).predict_proba(X).max(axis=1).mean()
@@ -188,7 +189,7 @@ def test_validation_rows_judge_but_do_not_train(able, X, y, pool, ensembles):
 
 def test_max_time_is_shared_between_the_stages(classifier, X, y, pool, now):
     classifier.set_params(
-        transformer__max_steps=10**6, max_steps=10**6, teachers="auto", max_time=10
+        cv="auto", transformer__max_steps=10**6, max_steps=10**6, teachers="auto", max_time=10
     )
     classifier.fit(X, y, X_unlabeled=pool)
     assert 9 < now[0] <= 10
@@ -197,12 +198,13 @@ def test_max_time_is_shared_between_the_stages(classifier, X, y, pool, now):
 
 def test_a_hopeless_max_time_still_gives_the_linear_model(model, X, y):
     with pytest.warns(ConvergenceWarning, match="only 1 steps"):
-        model.set_params(teachers="auto", max_time=1e-6).fit(X, y)
+        model.set_params(teachers="auto", max_steps=20, cv="auto", max_time=1e-6).fit(X, y)
     assert list(model.teacher_weights_.index) == ["linear"]
     assert model.score(X, y) > 0.9
 
 
 def test_only_the_network_is_kept(model, X, y, pool):
+    model.set_params(max_steps=20, transformer__max_steps=5)  # fewer steps would read fewer rows
     pool = pd.concat([pool] * 4)
     small = len(pickle.dumps(model.set_params(teachers="auto", cv=2).fit(X, y, X_unlabeled=pool)))
     model.fit(pd.concat([X] * 5), np.tile(y, 5), X_unlabeled=pd.concat([pool] * 3))

@@ -14,10 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tabular_pretrain
 from tabular_pretrain.support.parameters import RULES
+from tests.estimators.distinct_checks import with_distinct_checks
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
@@ -25,6 +25,7 @@ EVERY_CLASS = [
     getattr(tabular_pretrain, x) for x in tabular_pretrain.__all__ if x.endswith("Transformer")
 ]
 CLASSES = [cls for cls in EVERY_CLASS if not get_tags(cls()).target_tags.required]
+MCL_FIRST = sorted(CLASSES, key=lambda cls: cls is not tabular_pretrain.MCLTransformer)
 
 
 @pytest.fixture(params=CLASSES)
@@ -32,7 +33,7 @@ def transformer(request, quick):
     return request.param(**quick)
 
 
-@parametrize_with_checks([cls(max_steps=3, hidden_layer_sizes=(16, 8)) for cls in CLASSES])
+@with_distinct_checks(*[cls(max_steps=2, hidden_layer_sizes=(16, 8)) for cls in MCL_FIRST])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -46,11 +47,12 @@ def test_same_seed_same_features(transformer, X, pool):
 
 
 def test_fits_in_threads_do_not_share_random_draws(transformer, X):
-    transformer.set_params(max_steps=30)
+    transformer.set_params(max_steps=15)
     with ThreadPoolExecutor(3) as threads:
         results = list(threads.map(lambda _: clone(transformer).fit_transform(X), range(3)))
+    expected = transformer.fit_transform(X)
     for result in results:
-        np.testing.assert_allclose(result, transformer.fit_transform(X), atol=1e-4)
+        np.testing.assert_allclose(result, expected, atol=1e-4)
 
 
 def test_a_row_embeds_the_same_alone(transformer, X, pool):
