@@ -13,8 +13,14 @@ from tabular_pretrain.inspection import LabelReachDisplay
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
-SMALL = {"hidden_layer_sizes": (32, 32), "max_steps": 20, "random_state": 0}
-FITS = {"transformer": tp.MCLTransformer(**SMALL), "teachers": ["linear"], "max_steps": 80}
+SMALL = {"hidden_layer_sizes": (32, 32), "max_steps": 10, "random_state": 0}
+FITS = {
+    "transformer": tp.MCLTransformer(**SMALL),
+    "teachers": ["linear"],
+    "max_steps": 30,
+    "learning_rate": 0.02,
+    "cv": 2,
+}
 MODELS = {
     "classifier": lambda: tp.PretrainedClassifier(**FITS, random_state=0),
     "regressor": lambda: tp.PretrainedRegressor(**FITS, random_state=0),

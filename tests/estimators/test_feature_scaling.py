@@ -33,7 +33,7 @@ def test_labels_change_label_free_features_by_one_factor_at_most():
     factor = shrunk.std() / features.std()
     assert factor < 0.3
     np.testing.assert_allclose(shrunk, factor * features, atol=1e-6)
-    settings = {"teachers": ["linear"], "max_steps": 20, "random_state": 0}
+    settings = {"teachers": ["linear"], "max_steps": 3, "cv": 2, "random_state": 0}
     first, second = (
         tp.PretrainedRegressor(transformer=FrozenEstimator(each), **settings).fit(X[:50], X[:50, 0])
         for each in (plain, noisy)

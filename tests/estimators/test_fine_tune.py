@@ -32,10 +32,16 @@ def short_fine_tuning(monkeypatch):
 
 
 @pytest.fixture
-def no_learning(short_fine_tuning, monkeypatch):
+def no_learning(short_fine_tuning, small_parts, monkeypatch):
     """Use one teacher and two steps, where the answers do not matter."""
     monkeypatch.delitem(teachers.TEACHERS, "forest")
     monkeypatch.setattr(budget, "_student_steps_and_rows", lambda *_: (2, 2, 100))
+
+
+@pytest.fixture
+def few_steps(short_fine_tuning, small_parts, monkeypatch):
+    """Where the student need not be sure of its answers."""
+    monkeypatch.setattr(budget, "_student_steps_and_rows", lambda *_: (40, 40, 1000))
 
 
 @pytest.fixture
@@ -52,6 +58,7 @@ def test_a_plain_head_starts_from_the_prediction(name, quick, X, pool):
     assert np.abs(pipe[-1].coef_[:, -6:]).max() > 5 * np.abs(pipe[-1].coef_[:, :-6]).max()
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_a_quantity_is_given_to_ridge_on_its_own_scale(mcl, pool):
     y = np.exp(pool["age"] / 12)
     pipe = make_pipeline(mcl, Ridge()).fit(pool[:200], y[:200])
@@ -69,6 +76,7 @@ def test_trees_get_the_predicted_class_after_the_usual_columns(mcl, pool):
     assert (features.iloc[:, -3:] == expected).mean(axis=None) > 0.99
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_a_class_too_small_for_a_leaf_keeps_its_probability(mcl, pool):
     y = pool["job"].where(pool["age"] < 75, "retired")
     features = mcl.set_params(passthrough=True).fit_transform(pool[:200], y[:200])
@@ -102,6 +110,7 @@ def test_routed_groups_are_used_and_break_no_plain_pipeline(mcl, X, y, ensembles
     assert [len(set(each.data.folds.groups)) for each in ensembles] == [10, 10]
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_unlabelled_rows_and_lone_classes_get_features_too(mcl, X):
     y = X["job"].mask(X.index % 3 == 0).mask(X.index == 1, "judge")
     features = mcl.fit_transform(X.set_axis(X.index[::-1]), y.to_numpy())
@@ -137,6 +146,7 @@ def test_what_it_cannot_learn_is_refused_with_the_remedy(mcl, X):
         mcl.set_params(fine_tune="yes").fit(X, X["job"])
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_memory_shares_the_pretraining_and_one_set_of_labels(
     mcl, X, y, pool, tmp_path, pretrainings, ensembles
 ):
@@ -181,6 +191,7 @@ def test_a_fit_on_a_simulated_gpu_opens_without_one(mcl, X, y, pool, tmp_path):
     np.testing.assert_allclose(tp.load(tmp_path / "model").transform(pool), expected, atol=1e-4)
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_memory_needs_no_pickle_of_ones_own_preprocessor(mcl, rows, tmp_path):
     mcl.set_params(memory=tmp_path, preprocessor=FunctionTransformer(lambda x: x / 2))
     assert (
@@ -214,7 +225,9 @@ def test_fit_transform_honours_a_subclass_and_stays_out_of_fold(base, quick, X, 
         def transform(self, X):
             return 2 * super().transform(X[["age", "job"]])
 
-    settings = quick | ({"fine_tune": True} if base is tp.MCLTransformer else {"cv": 2})
+    settings = quick | (
+        {"fine_tune": True} if base is tp.MCLTransformer else {"cv": 2, "n_propagations": 1}
+    )
     expected = base(**settings).fit_transform(X[["age", "job"]], y, pool)
     doubling = Doubling(**settings)
     np.testing.assert_array_equal(doubling.fit_transform(X, y, pool), 2 * expected)

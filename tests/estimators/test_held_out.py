@@ -24,6 +24,7 @@ def table(n_rows, seed):
 
 
 def test_intervals_cover_follow_the_noise_and_keep_to_the_targets_side_of_zero(able, tmp_path):
+    able |= {"max_steps": 70}
     X, rng = table(4400, 0)
     y = np.exp(X["a"] + np.where(X["b"] > 0, 0.8, 0.2) * rng.normal(size=len(X)))
     model = PretrainedRegressor(**able).fit(X[:400], y[:400], X_unlabeled=X[400:])
@@ -46,9 +47,9 @@ def test_intervals_cover_follow_the_noise_and_keep_to_the_targets_side_of_zero(a
 def test_sets_cover_and_scores_do_not_flatter(able, quick_mixup, is_mixup):
     X, rng = table(4400, 1)
     y = np.array(["x", "y", "z"])[(1.5 * X.to_numpy() + rng.gumbel(size=X.shape)).argmax(1)]
-    model = PretrainedClassifier(**able)
+    model = PretrainedClassifier(**able | {"max_steps": 60})
     if is_mixup:
-        model = ContrastiveMixupClassifier(**quick_mixup | {"max_steps": 60, "max_graph_rows": 200})
+        model = ContrastiveMixupClassifier(**quick_mixup | {"max_steps": 30, "max_graph_rows": 200})
     sets = model.fit(X[:400], y[:400], X_unlabeled=X[400:900]).predict_set(X[400:])
     assert sets[model.classes_ == y[400:, None]].mean() == pytest.approx(0.9, abs=0.035)
     assert model.predict_set(X, coverage=0.05).sum(axis=1).tolist() == [1] * len(X)
@@ -68,11 +69,11 @@ def test_noise_scores_no_better_than_a_guess(able, quick_mixup, is_mixup):
     assert scores.loc["log_loss", "score"] > 0.95 * scores.loc["log_loss", "constant_guess"]
 
 
-def test_there_is_a_row_for_each_label_and_nan_where_none_was_held_out(brief, X):
+def test_there_is_a_row_for_each_label_and_nan_where_none_was_held_out(hasty, X):
     y = X["age"].where(np.arange(60) >= 10)
 
     def is_held_out(cv="auto", **arguments):
-        model = PretrainedRegressor(**brief, cv=cv).fit(X, y, **arguments)
+        model = PretrainedRegressor(**hasty | {"cv": cv}).fit(X, y, **arguments)
         return np.isfinite(model.held_out_predictions_).tolist()
 
     assert is_held_out() == is_held_out(RepeatedKFold(n_repeats=2, random_state=0)) == [True] * 50
@@ -81,10 +82,10 @@ def test_there_is_a_row_for_each_label_and_nan_where_none_was_held_out(brief, X)
     assert is_held_out(X_val=X[:5], y_val=X["age"][:5]) == [False] * 50 + [True] * 5
 
 
-def test_what_cannot_be_answered_says_why(brief, X):
+def test_what_cannot_be_answered_says_why(hasty, X):
     with pytest.raises(NotFittedError):
         PretrainedRegressor().predict_interval(X)
-    model = PretrainedRegressor(**brief).fit(X[:19], X["age"][:19])
+    model = PretrainedRegressor(**hasty).fit(X[:19], X["age"][:19])
     assert model.predict_interval(X.iloc[0].to_dict()).shape == (1, 2)
     with pytest.raises(ValueError, match="needs at least 39 held-out labels, but the fit had 19"):
         model.predict_interval(X, coverage=0.95)
@@ -121,7 +122,11 @@ def test_copies_and_groups_are_held_out_together_and_count_once(
 @pytest.mark.parametrize("is_mixup", [False, True])
 def test_a_class_with_one_label_counts_as_an_error(brief, quick_mixup, is_mixup):
     X, y = make_blobs(1000, 6, centers=60, random_state=0)
-    model = ContrastiveMixupClassifier(**quick_mixup) if is_mixup else PretrainedClassifier(**brief)
+    model = (
+        ContrastiveMixupClassifier(**quick_mixup)
+        if is_mixup
+        else PretrainedClassifier(**brief | {"max_steps": 5})
+    )
     model.fit(X[:100], np.char.add("c", y[:100].astype(str)))
     alone = (np.bincount(y[:100]) == 1).mean() * 60 / 100
     assert model.held_out_scores_.loc["accuracy", "score"] <= 1 - alone < 0.9

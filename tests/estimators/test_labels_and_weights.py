@@ -8,7 +8,7 @@ import pytest
 
 from tabular_pretrain import ContrastiveMixupClassifier, PretrainedClassifier, PretrainedRegressor
 
-pytestmark = pytest.mark.usefixtures("short_searches")
+pytestmark = pytest.mark.usefixtures("short_searches", "small_parts")
 
 
 @pytest.fixture
@@ -18,6 +18,7 @@ def line(rng):
 
 
 def test_one_refund_barely_moves_the_predictions(able, amounts):
+    able |= {"max_steps": 50}
     X, y = amounts
     before = PretrainedRegressor(**able).fit(X, y).predict(X).mean()
     y[y.argmin()] = -1
@@ -26,19 +27,19 @@ def test_one_refund_barely_moves_the_predictions(able, amounts):
 
 
 @pytest.mark.parametrize("data", ["amounts", "line"])
-def test_the_targets_unit_and_sign_carry_over(brief, data, request):
+def test_the_targets_unit_and_sign_carry_over(hasty, data, request):
     X, y = request.getfixturevalue(data)
-    plain = PretrainedRegressor(**brief).fit(X, y)
+    plain = PretrainedRegressor(**hasty).fit(X, y)
     for unit in -1, 2.0**-700, -(2.0**400):
-        scaled = PretrainedRegressor(**brief).fit(X, unit * y)
+        scaled = PretrainedRegressor(**hasty).fit(X, unit * y)
         np.testing.assert_allclose(scaled.predict(X) / unit, plain.predict(X), atol=1e-9)
         assert scaled.score(X, unit * y) == pytest.approx(plain.score(X, y))
 
 
 @pytest.mark.parametrize(("weight", "n_junk"), [(1e-12, 15), (1e-6, 15), (1e-6, 250)])
-def test_junk_of_negligible_weight_is_as_good_as_absent(brief, line, weight, n_junk):
+def test_junk_of_negligible_weight_is_as_good_as_absent(hasty, line, weight, n_junk):
     X, y = line
-    is_junk, model = np.arange(300) < n_junk, PretrainedRegressor(**brief)
+    is_junk, model = np.arange(300) < n_junk, PretrainedRegressor(**hasty)
     expected = model.fit(X[n_junk:], y[n_junk:]).predict(X)
     model.fit(X, np.where(is_junk, 9999, y), sample_weight=np.where(is_junk, weight, 1))
     np.testing.assert_array_equal(model.predict(X), expected)
@@ -47,7 +48,9 @@ def test_junk_of_negligible_weight_is_as_good_as_absent(brief, line, weight, n_j
 @pytest.mark.parametrize("giant", [1e6, 1e308])
 def test_one_giant_weight_does_not_silence_the_other_rows(able, line, giant):
     X, y = line
-    model = PretrainedRegressor(**able).fit(X, y, sample_weight=np.r_[giant, np.ones(299)])
+    model = PretrainedRegressor(**able | {"max_steps": 40}).fit(
+        X, y, sample_weight=np.r_[giant, np.ones(299)]
+    )
     assert model.score(X, y) > 0.95
 
 
@@ -64,10 +67,10 @@ FORMS = [
 ]
 
 
-def test_a_classifier_scores_what_it_fits(brief, quick_mixup, X, y):
+def test_a_classifier_scores_what_it_fits(hasty, hasty_mixup, X, y):
     for model in (
-        PretrainedClassifier(**brief),
-        ContrastiveMixupClassifier(**quick_mixup | {"cv": None}),
+        PretrainedClassifier(**hasty),
+        ContrastiveMixupClassifier(**hasty_mixup | {"cv": None}),
     ):
         weights = np.arange(60)
         expected = model.fit(X, y).score(X, y, weights)
@@ -76,14 +79,14 @@ def test_a_classifier_scores_what_it_fits(brief, quick_mixup, X, y):
             assert model.fit(X, form(y)).score(X, form(y), weights) == expected
 
 
-def test_a_regressor_scores_what_it_fits(brief, X):
-    model = PretrainedRegressor(**brief).fit(X, X["age"])
+def test_a_regressor_scores_what_it_fits(hasty, X):
+    model = PretrainedRegressor(**hasty).fit(X, X["age"])
     for form in Decimal, str, "${:,}".format, lambda age: f"{age / 1000}k":
         assert model.score(X, X["age"].map(form)) == model.score(X, X["age"])
 
 
-def test_score_counts_a_new_class_as_wrong_and_refuses_another_type(brief, X, y):
-    model = PretrainedClassifier(**brief).fit(X, y)
+def test_score_counts_a_new_class_as_wrong_and_refuses_another_type(hasty, X, y):
+    model = PretrainedClassifier(**hasty).fit(X, y)
     assert model.score(X, np.full(60, 7)) == 0
     with pytest.raises(ValueError, match="but the classes are such as 0"):
         model.score(X, y.astype(str))

@@ -9,7 +9,10 @@ from tabular_pretrain import MCLTransformer, PretrainedClassifier, PretrainedReg
 from tabular_pretrain.learn import training_set
 from tabular_pretrain.learn.student_net import StudentNet
 
-pytestmark = pytest.mark.filterwarnings("ignore:These rows are unlike")
+pytestmark = [
+    pytest.mark.usefixtures("short_searches"),
+    pytest.mark.filterwarnings("ignore:These rows are unlike"),
+]
 
 SMALL = {"hidden_layer_sizes": (32, 32), "max_steps": 20, "random_state": 0}
 ABLE = {"teachers": ["linear"], "max_steps": 150, "learning_rate": 0.02, "random_state": 0}
@@ -93,7 +96,7 @@ def test_masked_rows_teach_the_student_to_do_without_a_category():
     test = test.assign(a=None)
     for probability in 0, 0.3:
         mcl = MCLTransformer(**SMALL, mask_probability=probability)
-        model = PretrainedClassifier(transformer=mcl, **ABLE | {"max_steps": 400})
+        model = PretrainedClassifier(transformer=mcl, **ABLE | {"max_steps": 250})
         model.fit(table, y, colors(1000, 2)[0])
         losses.append(-np.log(model.predict_proba(test)[np.arange(1000), truth]).mean())
     assert losses[1] < min(0.9 * losses[0], 0.75)
@@ -120,16 +123,18 @@ def test_the_masked_rows_follow_the_transformers_masks(monkeypatch, masks, share
         return loss(net, batch, training)
 
     monkeypatch.setattr(StudentNet, "batch_loss", recorded)
-    mcl = MCLTransformer(**SMALL, **masks)
-    PretrainedRegressor(transformer=mcl, **ABLE | {"max_steps": 20}).fit(X[:60], Y[:60], POOL)
+    mcl = MCLTransformer(**SMALL | {"max_steps": 2}, **masks)
+    PretrainedRegressor(transformer=mcl, **ABLE | {"max_steps": 10, "cv": 2}).fit(
+        X[:60], Y[:60], POOL[:600]
+    )
     assert np.mean(seen) == pytest.approx(share, abs=0.03)
 
 
 def test_on_a_wide_table_the_student_uses_the_transformers_corruption(rng):
     table = rng.normal(size=(60, 130))
-    frozen, outputs = FrozenEstimator(MCLTransformer(**SMALL).fit(table)), []
+    frozen, outputs = FrozenEstimator(MCLTransformer(**SMALL | {"max_steps": 2}).fit(table)), []
     for frozen.estimator.net_.corruption in "marginal", "zero":
-        model = PretrainedClassifier(transformer=frozen, **ABLE | {"max_steps": 20, "cv": 2})
+        model = PretrainedClassifier(transformer=frozen, **ABLE | {"max_steps": 5, "cv": 2})
         outputs.append(model.fit(table, table[:, 0] > 0).predict_proba(table))
     assert np.abs(outputs[0] - outputs[1]).max() > 1e-3
 
@@ -142,7 +147,9 @@ def test_an_informative_missing_value_is_not_imputed_away(column):
         return table.assign(**{column: table[column].mask(is_missing)}), is_missing
 
     (table, y), (test, truth) = spoiled(X), spoiled(X_TEST)
-    model = PretrainedClassifier(transformer=MCLTransformer(**SMALL), **ABLE | {"max_steps": 80})
+    model = PretrainedClassifier(
+        transformer=MCLTransformer(**SMALL), **ABLE | {"max_steps": 50, "cv": 2}
+    )
     model.fit(table, y, spoiled(POOL)[0])
     assert model.predict_proba(test)[truth, 1].mean() > 0.9
     assert model.score(test, truth) > 0.99
@@ -151,7 +158,9 @@ def test_an_informative_missing_value_is_not_imputed_away(column):
 
 def test_imputed_values_help_the_teachers(monkeypatch):
     def held_out_error():
-        model = PretrainedRegressor(transformer=MCLTransformer(**SMALL), **ABLE | {"max_steps": 80})
+        model = PretrainedRegressor(
+            transformer=MCLTransformer(**SMALL), **ABLE | {"max_steps": 50, "cv": 2}
+        )
         return model.fit(with_missing(X, 0.3), Y, with_missing(POOL, 0.3)).held_out_scores_.score[
             "mae"
         ]

@@ -22,7 +22,7 @@ from tabular_pretrain import (
 from tabular_pretrain.tables.front_end import FrontEnd
 
 pytestmark = [
-    pytest.mark.usefixtures("short_searches", "few_trees"),
+    pytest.mark.usefixtures("short_searches", "small_parts", "few_trees"),
     # A student of a few steps answers unlike its teachers, which passes for a biased sample.
     pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning"),
 ]

@@ -15,8 +15,8 @@ pytestmark = pytest.mark.usefixtures("short_searches")
 
 
 @pytest.fixture
-def model(X, pool, brief):
-    return PretrainedRegressor(**brief).fit(X, X["age"], X_unlabeled=pool)
+def model(X, pool, hasty):
+    return PretrainedRegressor(**hasty).fit(X, X["age"], X_unlabeled=pool)
 
 
 def test_a_record_predicts_as_in_a_batch(model, X):
@@ -49,8 +49,8 @@ def test_a_lone_cell_is_read_and_told_of_as_a_repeated_one(quick):
             assert read(front_end, frame[:1]) == read(front_end, frame)
 
 
-def test_predicting_keeps_no_network_alive(X, pool, brief):
-    model = PretrainedRegressor(**brief).fit(X, X["age"], X_unlabeled=pool)
+def test_predicting_keeps_no_network_alive(X, pool, hasty):
+    model = PretrainedRegressor(**hasty).fit(X, X["age"], X_unlabeled=pool)
     model.predict(X)
     network = weakref.ref(model.net_.module_)
     del model

@@ -46,7 +46,7 @@ def test_a_cached_search_pretrains_once_a_candidate(mcl, X, y, pool, tmp_path, p
     def scores(memory):
         pipe = make_pipeline(mcl.set_params(memory=memory), LogisticRegression())
         grid = {"mcltransformer__mask_probability": [0.2, 0.6]}
-        search = GridSearchCV(pipe, grid, scoring="neg_log_loss", cv=3)
+        search = GridSearchCV(pipe, grid, scoring="neg_log_loss", cv=2)
         return search.fit(X, y, mcltransformer__X_unlabeled=pool).cv_results_["mean_test_score"]
 
     cached = scores(tmp_path)

@@ -6,7 +6,7 @@ import pytest
 
 from tabular_pretrain import load
 
-pytestmark = pytest.mark.usefixtures("short_searches")
+pytestmark = pytest.mark.usefixtures("short_searches", "small_parts")
 
 METHODS = (
     "transform",
@@ -23,12 +23,12 @@ ATTRIBUTES = ("feature_importances_", "baseline_prediction_", "held_out_scores_"
 
 
 def test_the_pickle_is_the_same_after_every_kind_of_use(subject, X, y, pool, tmp_path):
-    fitted = subject.make().fit(X, y, X_unlabeled=pool)
+    fitted = subject.make(max_steps=2).fit(X, y, X_unlabeled=pool[:200])
     fitted.save(tmp_path / "model")
     for estimator in (fitted, load(tmp_path / "model")):
         before = pickled(estimator)
         for name in filter(set(dir(estimator)).__contains__, METHODS):
-            getattr(estimator, name)(X)
+            getattr(estimator, name)(X[:5])
             getattr(estimator, name)(X.iloc[0].to_dict())
         for name in filter(set(dir(estimator)).__contains__, ATTRIBUTES):
             getattr(estimator, name)

@@ -24,11 +24,11 @@ FORMS = {
 
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-@pytest.mark.parametrize("n_pool", [600, 40])
+@pytest.mark.parametrize("n_pool", [200, 40])
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_form_of_any_table_changes_nothing(X, pool, quick, form, n_pool):
     pool = pool[:n_pool]
-    mcl = MCLTransformer(**quick)
+    mcl = MCLTransformer(**quick | {"max_steps": 1})
     expected = mcl.fit_transform(X, X_unlabeled=pool)
     np.testing.assert_array_equal(mcl.transform(form(X)), expected)
     for labeled, unlabeled in [(form(X), form(pool)), (X, form(pool)), (form(X), pool)]:

@@ -35,7 +35,7 @@ from tabular_pretrain.pretrain.layers.estimates import BoostedTrees
 from tabular_pretrain.pretrain.layers.inference import in_blocks
 
 pytestmark = [
-    pytest.mark.usefixtures("short_searches", "few_trees"),
+    pytest.mark.usefixtures("short_searches", "small_parts", "few_trees"),
     # A student of a few steps answers unlike its teachers, which passes for a biased sample.
     pytest.mark.filterwarnings("ignore::tabular_pretrain.LabelsUnlikePoolWarning"),
 ]
@@ -107,7 +107,7 @@ def test_no_estimator_reads_the_columns_of_labeled_rows_or_needs_them_later(
 
 
 def test_a_predictor_gains_and_says_so(able, table):
-    able |= {"batch_size": 64}
+    able |= {"batch_size": 64, "max_steps": 80}
     plain = fit(PretrainedClassifier(**able), table[NEEDED], 40)
     model = fit(PretrainedClassifier(**able, **APART), table, 40)
     assert model.score(table, label_of(table)) > plain.score(table, label_of(table)) + 0.05
@@ -208,7 +208,7 @@ def test_a_frozen_transformer_lends_no_estimates(brief, quick, table):
     frozen = FrozenEstimator(MCLTransformer(**quick, **APART).fit(table))
     blind = FrozenEstimator(MCLTransformer(**quick).fit(table[NEEDED]))
     lent, plain = (
-        fit(PretrainedClassifier(**brief | {"transformer": each}), table)
+        fit(PretrainedClassifier(**brief | {"max_steps": 5, "transformer": each}), table)
         for each in (frozen, blind)
     )
     np.testing.assert_array_equal(lent.held_out_predictions_, plain.held_out_predictions_)
@@ -242,12 +242,12 @@ def numbers(table):
     return table.assign(verdict=(table["verdict"] == "approved") * 1.0, c=(table["c"] > 0) * 1.0)
 
 
-def test_a_distilled_clone_never_gets_the_columns(brief, quick, numbers):
+def test_a_distilled_clone_never_gets_the_columns(hasty, quick, numbers):
     wide, narrow, y = numbers.to_numpy(), numbers[NEEDED].to_numpy(), label_of(numbers)[:60]
     by_position = {"training_only_features": [1]}
-    by_name = fit(PretrainedClassifier(**brief, **APART), numbers)
+    by_name = fit(PretrainedClassifier(**hasty, **APART), numbers)
     pipeline = make_pipeline(MCLTransformer(**quick, **by_position), LogisticRegression())
-    search = GridSearchCV(PretrainedClassifier(**brief, **by_position), {}, cv=2)
+    search = GridSearchCV(PretrainedClassifier(**hasty, **by_position), {}, cv=2)
 
     def weights(model, rows):
         return distill(model, LogisticRegression(), rows, max_rows=100, random_state=0).coef_
@@ -263,9 +263,9 @@ def test_a_distilled_clone_never_gets_the_columns(brief, quick, numbers):
         estimate_mean(MultiTargetPredictor(by_name), numbers)
 
 
-def test_estimate_mean_finds_a_column_by_its_position_with_or_without_them(brief, numbers):
+def test_estimate_mean_finds_a_column_by_its_position_with_or_without_them(hasty, numbers):
     wide, narrow, y = numbers.to_numpy(), numbers[NEEDED].to_numpy(), label_of(numbers)[:100]
-    model = PretrainedClassifier(**brief, training_only_features=[1])
+    model = PretrainedClassifier(**hasty, training_only_features=[1])
     model = pickle.loads(pickle.dumps(model.fit(wide[:100], y, X_unlabeled=wide[100:])))
     expected = estimate_mean(model, narrow[100:], by=2)
     np.testing.assert_allclose(estimate_mean(model, wide[100:], by=3), expected)
@@ -284,9 +284,9 @@ def test_a_pipeline_is_searched_and_names_its_features(quick, table):
     ]
 
 
-def test_memory_and_checkpoints_notice_other_values(brief, table, tmp_path, monkeypatch):
+def test_memory_and_checkpoints_notice_other_values(hasty, table, tmp_path, monkeypatch):
     other = table.assign(verdict=table["verdict"].to_numpy()[::-1])
-    model = fit(PretrainedClassifier(**brief, **APART, checkpoint=tmp_path / "fit"), table)
+    model = fit(PretrainedClassifier(**hasty, **APART, checkpoint=tmp_path / "fit"), table)
     with pytest.raises(ValueError, match="fit"):
         fit(model, other)
 
@@ -314,8 +314,8 @@ def test_onnx_has_the_estimates_and_no_input_for_the_columns(quick, table, tmp_p
     np.testing.assert_allclose(served, transformer.transform(table), atol=1e-4)
 
 
-def test_rows_to_label_ignores_the_columns_before_any_fit(brief, table):
-    model = PretrainedClassifier(**brief, **APART)
+def test_rows_to_label_ignores_the_columns_before_any_fit(hasty, table):
+    model = PretrainedClassifier(**hasty, **APART)
     picked = [rows_to_label(model, X, n_rows=5, random_state=0) for X in (table, table[NEEDED])]
     np.testing.assert_array_equal(*picked)
 

@@ -13,13 +13,14 @@ from tabular_pretrain import (
     load,
 )
 
-pytestmark = pytest.mark.usefixtures("short_searches")
+pytestmark = pytest.mark.usefixtures("short_searches", "small_parts")
 
 
 @pytest.mark.parametrize("cls", [PretrainedClassifier, PretrainedRegressor])
-def test_a_refit_keeps_the_encoder_and_nothing_else(cls, brief, X, y, pool, pretrainings, tmp_path):
-    model = cls(**brief, warm_start=True).fit(X[:30], 1 - y[:30], X_unlabeled=pool)
-    frozen = cls(**brief | {"transformer": FrozenEstimator(model.transformer_)})
+def test_a_refit_keeps_the_encoder_and_nothing_else(cls, hasty, X, y, pool, pretrainings, tmp_path):
+    pool = pool[:200]
+    model = cls(**hasty, warm_start=True).fit(X[:30], 1 - y[:30], X_unlabeled=pool)
+    frozen = cls(**hasty | {"transformer": FrozenEstimator(model.transformer_)})
     expected = frozen.fit(X, y, X_unlabeled=pool).predict(pool)
     model.save(tmp_path / "model")
     for each in (model, load(tmp_path / "model")):
@@ -40,12 +41,12 @@ def test_a_refit_takes_fewer_automatic_steps_and_new_classes(brief, X, y):
 
 @pytest.mark.parametrize("is_inside", [False, True])
 def test_contrastive_mixup_keeps_only_its_pretraining(
-    brief, quick_mixup, X, y, pool, pretrainings, is_inside
+    hasty, hasty_mixup, X, y, pool, pretrainings, is_inside
 ):
-    model = ContrastiveMixupClassifier(**quick_mixup)
+    model, pool = ContrastiveMixupClassifier(**hasty_mixup), pool[:200]
     if is_inside:
         model = PretrainedClassifier(
-            **brief | {"transformer": ContrastiveMixupTransformer(**quick_mixup)}
+            **hasty | {"transformer": ContrastiveMixupTransformer(**hasty_mixup)}
         )
     expected = model.fit(X, y, X_unlabeled=pool).predict_proba(pool)
     model.fit(X, X["job"], X_unlabeled=pool).set_params(warm_start=True)
@@ -60,26 +61,26 @@ def table(n_rows, rng):
 @pytest.mark.parametrize("is_mixup", [False, True])
 @pytest.mark.parametrize("first", [{"a": np.nan}, {"shop": "p"}])
 def test_an_encoder_that_would_lose_a_column_is_pretrained_again(
-    brief, quick_mixup, rng, is_mixup, first
+    hasty, hasty_mixup, rng, is_mixup, first
 ):
     X = table(80, rng)
     y = X["a"] > 0
-    model = ContrastiveMixupClassifier(**quick_mixup) if is_mixup else PretrainedClassifier(**brief)
+    model = ContrastiveMixupClassifier(**hasty_mixup) if is_mixup else PretrainedClassifier(**hasty)
     cold = clone(model).fit(X, y).predict_proba(X)
     model.set_params(warm_start=True).fit(X.assign(**first), y)
     with pytest.warns(UserWarning, match=f"{next(iter(first))}'] now hold.*pretrains again"):
         np.testing.assert_array_equal(model.fit(X, y).predict_proba(X), cold)
 
 
-def test_a_frozen_encoder_that_loses_a_column_draws_a_warning(brief, quick, rng):
+def test_a_frozen_encoder_that_loses_a_column_draws_a_warning(hasty, quick, rng):
     X = table(80, rng)
     frozen = FrozenEstimator(MCLTransformer(**quick).fit(X.assign(a=1)))
     with pytest.warns(UserWarning, match="'a'] hold values in X that the frozen"):
-        PretrainedClassifier(**brief | {"transformer": frozen}).fit(X, X["a"] > 0)
+        PretrainedClassifier(**hasty | {"transformer": frozen}).fit(X, X["a"] > 0)
 
 
-def test_what_the_kept_encoder_cannot_serve_is_refused(brief, quick, X, y):
-    model = PretrainedClassifier(**brief, warm_start=True).fit(X, y)
+def test_what_the_kept_encoder_cannot_serve_is_refused(hasty, quick, X, y):
+    model = PretrainedClassifier(**hasty, warm_start=True).fit(X, y)
     with pytest.raises(ValueError, match=r"never seen the columns \['height'\]"):
         model.fit(X.assign(height=X["age"]), y)
     with pytest.raises(ValueError, match="lacks columns"):

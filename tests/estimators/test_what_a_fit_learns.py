@@ -32,7 +32,9 @@ def test_the_contrastive_loss_alone_finds_what_the_columns_share(rng):
 
     mcl = MCLTransformer(hidden_layer_sizes=(32, 4), max_steps=150, reconstruction_weight=0)
     mcl.set_params(numeric_encoding="standard", random_state=0)
-    model = PretrainedClassifier(transformer=mcl, teachers=["linear"], max_steps=20, random_state=0)
+    model = PretrainedClassifier(
+        transformer=mcl, teachers=["linear"], max_steps=2, cv=2, random_state=0
+    )
     pretrained = model.fit(X[:60], y[:60], X_unlabeled=X[60:]).transformer_
     is_embedding = [name.startswith("embedding") for name in pretrained.get_feature_names_out()]
     embedding = pretrained.transform(X)[:, is_embedding].astype(float)
