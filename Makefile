@@ -13,13 +13,15 @@ CORE_TESTS := $(addprefix tests/,tables/test_cells.py tables/test_front_end.py \
 	tables/text/test_ngrams.py saving/test_released_files.py test_label_slips.py \
 	test_messy_tables.py)
 test-pandas3: CORE_TESTS += $(addprefix tests/,tables/test_copies.py tables/test_round_trips.py \
-	tables/test_unusual_rows.py estimators/test_tables.py onnx_export/test_classes.py)
+	tables/test_unusual_rows.py estimators/test_tables.py \
+	onnx_export/test_to_onnx.py::test_a_transformer_of_an_array_with_an_encoder_of_ones_own)
 # These lean on scikit-learn or torch.
 test-oldest: CORE_TESTS += $(addprefix tests/,pretrain/test_loop.py model/test_distribution.py \
 	learn/test_ensemble.py estimators/test_scikit_learn.py test_model_selection.py \
 	test_simulated_gpu.py::test_a_fit_on_apples_gpu_opens_without_one)
 # And a few for each extra. matplotlib 3.8 calls pyparsing by its old names.
 test-oldest: CORE_TESTS += $(addprefix tests/,inspection/test_displays.py onnx_export/test_quantiles.py \
+	onnx_export/test_classes.py \
 	onnx_export/test_front_end_graph.py::test_every_kind_of_column_with_missing_values_and_unseen_levels \
 	tables/text/test_encoders.py::test_a_language_model_by_name_and_from_a_folder) \
 	-W ignore::pyparsing.PyparsingDeprecationWarning
