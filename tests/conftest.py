@@ -33,25 +33,33 @@ def one_thread():
     torch.set_num_threads(before)
 
 
+def _shorten_searches(patch):
+    """Few penalties, trees, permutations and default steps, which are most of a tiny fit."""
+    patch.setattr(feature_scaling, "_N_FOLDS", 2)
+    patch.setattr(feature_scaling, "_SHRINKAGES", (0.15,))
+    patch.setattr(feature_scaling, "_GROWTHS", ())
+    patch.setattr(linear, "_INVERSE_PENALTIES", (0.3, 3.0))
+    patch.setattr(discriminator, "_N_FOLDS", 2)
+    patch.setattr(trees, "_N_TREES", 30)
+    patch.setattr(trees, "_SPEEDUP_IN_A_FOLD", 5)
+    patch.setattr(gaussian_kernel, "_N_STEPS", 5)
+    patch.setattr(evaluation, "_MOST_MASKED_ROWS", 600)
+    patch.setattr(imputation, "_N_PERMUTATIONS", 200)
+    patch.setattr(budget, "default_student_steps", lambda n_labeled: 60)
+
+
 @pytest.fixture(scope="module")
 def short_searches():
-    """Few penalties, trees, permutations and default steps, which are most of a tiny fit.
-
-    For a file of many fits that does not judge their accuracy, which names it in `pytestmark`.
-    """
+    """For a whole file that does not judge accuracy, which names it in `pytestmark`."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(feature_scaling, "_N_FOLDS", 2)
-        patch.setattr(feature_scaling, "_SHRINKAGES", (0.15,))
-        patch.setattr(feature_scaling, "_GROWTHS", ())
-        patch.setattr(linear, "_INVERSE_PENALTIES", (0.3, 3.0))
-        patch.setattr(discriminator, "_N_FOLDS", 2)
-        patch.setattr(trees, "_N_TREES", 30)
-        patch.setattr(trees, "_SPEEDUP_IN_A_FOLD", 5)
-        patch.setattr(gaussian_kernel, "_N_STEPS", 5)
-        patch.setattr(evaluation, "_MOST_MASKED_ROWS", 600)
-        patch.setattr(imputation, "_N_PERMUTATIONS", 200)
-        patch.setattr(budget, "default_student_steps", lambda n_labeled: 60)
+        _shorten_searches(patch)
         yield
+
+
+@pytest.fixture
+def short_searches_once(monkeypatch):
+    """For a single test. The file's fixture would stay on for whichever tests happen to follow."""
+    _shorten_searches(monkeypatch)
 
 
 @pytest.fixture

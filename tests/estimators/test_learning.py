@@ -9,7 +9,7 @@ from sklearn.datasets import make_moons
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
 
 
-@pytest.mark.usefixtures("short_searches")
+@pytest.mark.usefixtures("short_searches_once")
 def test_probabilities_are_near_the_true_ones(able, rng):
     X = rng.normal(size=(2000, 4))
     truth = expit(X[:, 0] - 1)
@@ -24,7 +24,7 @@ def test_noise_gets_the_classes_shares(able, rng):
     assert np.abs(chances - y.mean()).mean() < 0.05
 
 
-@pytest.mark.usefixtures("short_searches")
+@pytest.mark.usefixtures("short_searches_once")
 def test_the_pool_shows_the_shape_of_the_classes(able):
     X, y = make_moons(1500, noise=0.05, random_state=0)
     model = PretrainedClassifier(**able | {"teachers": ["propagation"], "max_steps": 120})
@@ -32,7 +32,7 @@ def test_the_pool_shows_the_shape_of_the_classes(able):
     assert with_pool > model.fit(X[:20], y[:20]).score(X, y) + 0.05
 
 
-@pytest.mark.usefixtures("short_searches")
+@pytest.mark.usefixtures("short_searches_once")
 def test_class_weight_multiplies_the_odds(hasty, X, y):
     def odds(class_weight):
         model = PretrainedClassifier(**hasty, class_weight=class_weight)
@@ -45,7 +45,7 @@ def test_class_weight_multiplies_the_odds(hasty, X, y):
         odds({"Yes": 3})
 
 
-@pytest.mark.usefixtures("short_searches")
+@pytest.mark.usefixtures("short_searches_once")
 def test_ten_labels_with_a_class_of_one(able, X, pool):
     y = ["rare", *X["job"][1:10]]
     model = PretrainedClassifier(**able | {"teachers": "auto", "max_steps": 40}).fit(
@@ -55,7 +55,7 @@ def test_ten_labels_with_a_class_of_one(able, X, pool):
     assert model.score(pool, pool["job"]) > 0.6
 
 
-@pytest.mark.usefixtures("short_searches")
+@pytest.mark.usefixtures("short_searches_once")
 def test_a_skewed_target_is_learned_as_a_logarithm_and_keeps_its_mean(able, rng):
     X = rng.normal(size=(3000, 2))
     y = np.exp(1.5 * X[:, 0] + 0.7 * rng.normal(size=3000))
@@ -66,7 +66,7 @@ def test_a_skewed_target_is_learned_as_a_logarithm_and_keeps_its_mean(able, rng)
     assert np.median(model.predict(X) / mean) == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.usefixtures("short_searches")
+@pytest.mark.usefixtures("short_searches_once")
 def test_the_targets_unit_does_not_matter(hasty, X):
     model = PretrainedRegressor(**hasty)
     expected = model.fit(X, X["age"]).predict(X)
@@ -74,7 +74,7 @@ def test_the_targets_unit_does_not_matter(hasty, X):
     np.testing.assert_array_equal(model.fit(X, X["age"].astype(str)).predict(X), expected)
 
 
-@pytest.mark.usefixtures("short_searches")
+@pytest.mark.usefixtures("short_searches_once")
 def test_a_constant_target_is_predicted(brief, X):
     model = PretrainedRegressor(**brief | {"teachers": "auto", "cv": 2}).fit(X, np.full(60, 7.0))
     np.testing.assert_allclose(model.predict(X), 7)

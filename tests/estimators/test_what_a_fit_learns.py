@@ -23,7 +23,7 @@ def test_the_default_fit_trusts_the_teachers_that_suit_the_table(rng):
     assert losses[-1] < losses[0]
 
 
-@pytest.mark.usefixtures("short_searches")
+@pytest.mark.usefixtures("short_searches_once")
 def test_the_contrastive_loss_alone_finds_what_the_columns_share(rng):
     """Twenty columns repeat the class with noise, and eighty are only noise."""
     y = rng.integers(2, size=3000)

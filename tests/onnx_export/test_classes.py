@@ -11,7 +11,7 @@ from tabular_pretrain.io.onnx.export import add_classes_output
 from tabular_pretrain.io.onnx.graph import Graph, table_info
 
 
-@pytest.mark.usefixtures("short_searches", "short_solver")
+@pytest.mark.usefixtures("short_searches_once", "short_solver")
 def test_the_classes_are_a_second_output_of_a_graph_with_every_optional_part(
     subject_named, pool, tmp_path
 ):

@@ -6,7 +6,7 @@ import pytest
 from tabular_pretrain import PretrainedClassifier, PretrainedRegressor
 
 
-@pytest.mark.usefixtures("short_searches", "short_solver")
+@pytest.mark.usefixtures("short_searches_once", "short_solver")
 @pytest.mark.filterwarnings("ignore:These rows are unlike")
 def test_the_graph_gives_the_quantiles_of_usual_incomplete_and_novel_rows(able, rng, tmp_path):
     X = pd.DataFrame(rng.normal(size=(260, 2)), columns=["a", "quantiles"])

@@ -34,7 +34,7 @@ def parts_in(node):
 
 
 @pytest.fixture
-def written(short_searches, few_trees, monkeypatch):
+def written(short_searches_once, few_trees, monkeypatch):
     """Each kind's keys, in files that today's code writes."""
 
     def shortened(pool, estimators=write_files.estimators):

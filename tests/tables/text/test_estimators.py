@@ -17,7 +17,7 @@ from tabular_pretrain.learn.training_set import FeatureRows
 from tabular_pretrain.tables.text import ngrams, word_vectors
 
 
-@pytest.mark.usefixtures("short_searches")
+@pytest.mark.usefixtures("short_searches_once")
 def test_a_table_of_text_alone_fits_and_saves(kind, tickets, tmp_path):
     (X, topics), pool = tickets(40), tickets(200, seed=1)[0]
     settings = {"teachers": ["gaussian_process"]} if "Pretrained" in kind.name else {}
@@ -43,7 +43,7 @@ def test_the_pool_teaches_words_that_no_labeled_row_has(tickets, quick):
 
 
 @pytest.mark.parametrize("cls", [PretrainedClassifier, PretrainedRegressor])
-@pytest.mark.usefixtures("short_searches")
+@pytest.mark.usefixtures("short_searches_once")
 def test_the_student_follows_a_teacher_that_reads_the_words(
     cls, tickets, quick, monkeypatch, ensembles
 ):
