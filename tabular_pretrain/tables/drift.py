@@ -306,6 +306,8 @@ class DriftCheck(Part, kind="drift_check"):
             elif is_category:
                 if self._has_new_levels(batch, slot, name):
                     changes[name] = "holds mostly levels that the fit did not see"
+                    if missing_cells(batch.frame[name], False).mean() > 0.5:
+                        changes[name] = "is mostly missing"
             elif name not in self.moving and self._is_rescaled(ordered[:, slot], slot, baseline):
                 changes[name] = "has another scale or range, as after a change of units"
         for name, slots in self.layout.text_slots.items():

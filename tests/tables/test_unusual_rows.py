@@ -72,6 +72,12 @@ def test_real_changes_draw_one(fitted, name, change, fault):
         fitted(rows.assign(**{name: change(rows[name])}))
 
 
+def test_a_category_that_has_mostly_gone_missing_is_not_said_to_have_new_levels(quick, pool):
+    mcl = MCLTransformer(**quick).fit(pool)
+    with pytest.warns(UserWarning, match="column 'job' is mostly missing"):
+        mcl.transform(pool.assign(job=pool["job"].head(100)))
+
+
 @pytest.mark.parametrize(
     ("name", "odd", "ordinary"),
     [
