@@ -20,6 +20,7 @@ smartquotes = False
 myst_heading_anchors = 3
 
 html_theme = "furo"
+html_theme_options = {"light_css_variables": {"code-font-size": "70%"}}  # fits 100 characters
 html_title = f"{project} {release}"
 html_show_copyright = html_copy_source = False
 
