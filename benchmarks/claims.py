@@ -15,6 +15,7 @@ from .tables import Task
 
 COVERAGE, ACCURACY, RECALL, QUANTILES = 0.9, 0.95, 0.8, (0.1, 0.5, 0.9)
 TOLERANCE = 1.1  # a fit misleads if, without a warning, its loss is this far above its interval
+N_TO_LOSE = 6  # of the most important columns, which are emptied one at a time
 FEWEST_LABELS = 20  # of a class whose own coverage is judged
 
 
@@ -29,6 +30,10 @@ def coverage(model, task: Task) -> dict:
     covered, is_like = is_covered(model, X, y), np.asarray(model.is_like_labeled(X))
     if task.X_outage is not None:
         found["coverage in an outage"] = is_covered(model, task.X_outage, y).mean()
+    most_important = model.feature_names_in_[np.argsort(-model.feature_importances_)[:N_TO_LOSE]]
+    found["coverage without one column, at worst"] = min(
+        is_covered(model, X.assign(**{name: np.nan}), y).mean() for name in most_important
+    )
     if not task.is_regression:
         by_class = is_covered(model, X, y, per_class=True)
         common = np.flatnonzero(np.bincount(task.y) >= FEWEST_LABELS)

@@ -15,7 +15,9 @@ from .targets.statistics import constant, ramps
 # The curve may bend at these quantiles of the masked rows. They lie closer where it is steep.
 _KNOTS = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.95, 0.985)
 _NORMAL_TAIL = 2.06  # the 90% quantile of a normal error's size, over its mean size
-_MOST_COMBINATIONS = 12  # each costs one more ridge regression
+# Large errors are noisy, and would drown a single column's cost if all rows counted alike.
+_VARIANCE_POWER = 1.5
+_MOST_COMBINATIONS = 12  # each costs two more ridge regressions
 _N_TERMS_TO_EXTEND = 16  # the costliest ones, since a combination makes its parts look costly
 # A new combination needs a t statistic this high, since it is the best of hundreds that were tried.
 _LEAST_T_STATISTIC = 3.5
@@ -93,13 +95,18 @@ def _terms(missing: np.ndarray, combinations: np.ndarray | None) -> np.ndarray:
 def _fit_weights(masks: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """Regress the squared errors on the masks, and add combinations by forward selection."""
     n_columns, combinations = masks.shape[1], None
-    columns_of_terms = np.eye(n_columns, dtype=bool)
+    columns_of_terms, fitted = np.eye(n_columns, dtype=bool), np.zeros(len(masks))
     while True:
         terms = _terms(masks, combinations).astype(np.float64)
-        weights = Ridge(n_columns, fit_intercept=False).fit(terms, variances).coef_.clip(0)
+        for _ in range(2):  # iteratively reweighted least squares
+            precisions = (1 + fitted) ** -_VARIANCE_POWER
+            precisions /= precisions.mean()
+            ridge = Ridge(n_columns, fit_intercept=False).fit(terms, variances, precisions)
+            weights = ridge.coef_.clip(0)
+            fitted = terms @ weights
         # A candidate is a term with one more column. It is judged by the t statistic of the
         # residuals in the rows that lack all of it.
-        residuals = (variances - terms @ weights)[:, None]
+        residuals = (precisions * (variances - fitted))[:, None]
         extended = np.argsort(-weights, kind="stable")[:_N_TERMS_TO_EXTEND]
         totals, squares = ((terms[:, extended] * x).T @ masks for x in (residuals, residuals**2))
         statistics = totals / np.sqrt(squares).clip(1e-12) * ~columns_of_terms[extended]
