@@ -1,6 +1,7 @@
 """`MultiTargetPredictor`: a predictor for each target, which also learns from the other targets."""
 
 import os
+import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from pickle import PicklingError
@@ -148,7 +149,9 @@ class MultiTargetPredictor(Part, BaseEstimator):
                 estimator.checkpoint = os.path.join(estimator.checkpoint, f"target_{number}")
             others = {f"Y[{each!r}]": hints[each].array for each in targets if each != name}
             estimator.training_only_features = [*own, *others]
-            with _naming_the_column(name):
+            with _naming_the_column(name), warnings.catch_warnings():
+                # It is no slip if two targets are known for the same rows.
+                warnings.filterwarnings("ignore", r"The training-only column .Y\[")
                 estimators[name] = estimator.fit(
                     frame.assign(**others), targets[name].set_axis(frame.index), pool, **arguments
                 )

@@ -17,6 +17,7 @@ from sklearn.linear_model import Ridge
 
 from ..support.deadline import Deadline
 from ..support.slicing import shuffled
+from ..support.warning import warn_the_caller
 from ..tables.frames import Schema
 from ..tables.front_end import FrontEnd, fit_front_end
 from ..tables.parsing import ParsedTables
@@ -93,6 +94,13 @@ def make_examples(
     _, declared = known.columns.declared(settings.categorical_features, settings.text_features)
     n_numbers, goals = max(_MOST_BOOSTERS // len(samples), 1), []
     for name, sample in samples.items():
+        if len(sample) < _FEWEST_ROWS:
+            warn_the_caller(
+                f"The training-only column {name!r} is not used, since it is known in "
+                f"{len(sample)} unlabelled rows and needs {_FEWEST_ROWS}. Pass it in X_unlabeled. "
+                "Labelled rows, their copies and their groups do not count."
+            )
+            continue
         is_read, numbers = _as_numbers(known.cells[[name]].iloc[sample], declared)
         if len(numbers) >= _FEWEST_ROWS and numbers.any():
             own = positions.searchsorted(sample[is_read])
@@ -160,8 +168,6 @@ def _as_numbers(column: pd.DataFrame, declared: Declared) -> tuple[np.ndarray, n
     a text its components. The numbers have a total variance of 1, unless they are constant.
     """
     nothing = np.zeros(len(column), bool), np.empty((0, 0))
-    if len(column) < _FEWEST_ROWS:
-        return nothing
     categories, texts = (
         [name for name in each if name in column] if isinstance(each, list) else each
         for each in declared

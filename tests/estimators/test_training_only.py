@@ -145,7 +145,8 @@ def test_noise_and_a_copy_of_the_label_in_x_change_nothing(brief, table, rng):
     X, y, pool = table[NEEDED][:60], table["a"][:60], table[NEEDED][60:]
     plain = PretrainedRegressor(**brief).fit(X, y, X_unlabeled=pool)
     model = PretrainedRegressor(**brief, training_only_features=["copy", "noise", "constant"])
-    model.fit(X.assign(copy=y), y, pool.assign(noise=rng.normal(size=740), constant=1))
+    with pytest.warns(UserWarning, match="'copy' is not used, since it is known in 0 unlabelled"):
+        model.fit(X.assign(copy=y), y, pool.assign(noise=rng.normal(size=740), constant=1))
     np.testing.assert_array_equal(model.held_out_predictions_, plain.held_out_predictions_)
     np.testing.assert_array_equal(model.predict(pool), plain.predict(pool))
 
@@ -217,7 +218,8 @@ def test_a_frozen_transformer_lends_no_estimates(brief, quick, table):
 
 def test_a_warm_start_learns_the_estimates_anew(brief, table):
     model = fit(PretrainedClassifier(**brief, **APART, warm_start=True), table)
-    assert fit(model, table.assign(verdict=None), 80).training_only_gain_ == 1
+    with pytest.warns(UserWarning, match="'verdict' is not used"):
+        assert fit(model, table.assign(verdict=None), 80).training_only_gain_ == 1
 
 
 def test_arrays_and_parquet_pools_give_what_frames_give(quick, table, tmp_path):
@@ -242,6 +244,7 @@ def numbers(table):
     return table.assign(verdict=(table["verdict"] == "approved") * 1.0, c=(table["c"] > 0) * 1.0)
 
 
+@pytest.mark.filterwarnings("ignore:The training-only column")
 def test_a_distilled_clone_never_gets_the_columns(hasty, quick, numbers):
     wide, narrow, y = numbers.to_numpy(), numbers[NEEDED].to_numpy(), label_of(numbers)[:60]
     by_position = {"training_only_features": [1]}

@@ -49,7 +49,7 @@ def test_the_waterfall_runs_from_the_baseline_to_the_prediction(model, X, target
 
 
 def test_a_row_that_is_matched_by_position_may_have_its_training_only_columns(brief, rng):
-    X = rng.integers(100, size=(40, 4)).astype(float)
+    X = rng.integers(100, size=(80, 4)).astype(float)
     model = PretrainedRegressor(**brief, training_only_features=[1, 2])
     model.fit(X[:20], X[:20, 3], X_unlabeled=X[20:])
     expected = model.explain(X[:1, [0, 3]]).iloc[0].tolist()
