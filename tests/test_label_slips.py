@@ -192,6 +192,16 @@ def test_both_remedies_for_minus_one_work(classifier, pool):
     assert classifier.fit(pool[:200], y + 1).classes_.tolist() == [0, 1, 2]
 
 
+@pytest.mark.parametrize("n_mistyped", [1, 60])
+def test_a_class_in_another_case_than_the_fit_had_is_refused(classifier, X, y, n_mistyped):
+    names = np.where(y == 1, "YES", "NO")
+    later = np.where(np.arange(60) < n_mistyped, np.char.lower(names), names)
+    classifier.fit(X, names)
+    for call in classifier.score, partial(estimate_mean, classifier):
+        with pytest.raises(ValueError, match=r"holds '(yes|no)', but the model's class is '[YN]"):
+            call(X, later)
+
+
 def test_a_minus_one_that_the_fit_lacks_is_refused_in_later_calls(classifier, X, y):
     later = np.where(np.arange(60) < 50, y, -1)
     with pytest.raises(ValueError, match="y holds -1 in 50 of 60"):

@@ -185,7 +185,7 @@ def number_classes(labels: pd.Series, classes: pd.Index) -> tuple[np.ndarray, pd
         by_hash = [by_key.get(key, -1) for key in cell_hashes(pd.Series(names)).tolist()]
         places = np.where(places < 0, by_hash, places)
     if len(new := names[places < 0]):
-        class_positions(new, classes.to_numpy())  # refuses labels of another type
+        class_positions(new, classes.to_numpy())  # refuses another type or spelling
         places[places < 0] = len(classes) + np.arange(len(new))
         classes = pd.Index([*classes, *new.tolist()])
         check_class_names(classes.to_numpy(), np.r_[places[codes], : len(classes)])

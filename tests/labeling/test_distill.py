@@ -225,7 +225,7 @@ def test_labels_that_cannot_be_meant_are_refused(of_plans, pool):
         distill(of_plans, ClassRecorder(), pool, y[::-1])
     with pytest.raises(ValueError, match="but the classes are such as 'basic'"):
         distill(of_plans, ClassRecorder(), pool, pd.Series({3: 1}))
-    with pytest.raises(ValueError, match="differ only in case"):
+    with pytest.raises(ValueError, match="'Pro', but the model's class is 'pro'"):
         distill(of_plans, ClassRecorder(), pool, pd.Series({3: "Pro"}))
 
 

@@ -74,7 +74,13 @@ def class_positions(labels: pd.Series | np.ndarray, classes: np.ndarray) -> np.n
     codes, names = pd.factorize(pd.Series(labels))
     example = next(iter(known))
     refuse_new_minus_one(pd.Series(names), pd.Series(classes), "y")
+    spellings = {_folded(name): name for name in known if isinstance(name, str)}
     for name in (name for name in names if name not in known):
+        if isinstance(name, str) and (own := spellings.get(_folded(name))):
+            raise ValueError(
+                f"y holds {name!r}, but the model's class is {own!r}. Spell the labels as the "
+                "model's classes_ does."
+            )
         is_fraction = isinstance(name, float) and name % 1 and classes.dtype != object
         if is_fraction or isinstance(name, str) != isinstance(example, str):
             raise ValueError(
