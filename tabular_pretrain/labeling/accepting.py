@@ -199,7 +199,8 @@ def _highest_to_refuse(
     ranking, scores = Ranking.of(evidence, number), evidence.summary.by_class[number]
     if shortage := ranking.shortage(1 - most, 1 - confidence, n_new):
         raise ValueError(
-            f"max_rare_lost={most} with confidence={confidence} {shortage}, or {_NO_LIMIT}."
+            f"max_rare_lost={most} with confidence={confidence} {shortage}, or {_NO_LIMIT}. "
+            "If the class is a typing slip, mend its labels and fit again."
         )
     members = SortedScores.fit(
         np.r_[-scores.wrong.scores, np.full(len(scores.right.scores), np.inf)],

@@ -69,8 +69,12 @@ def excluded_rows(exclude: ArrayLike | None, source: Source) -> np.ndarray:
     if isinstance(exclude, pd.Index) and _may_be_keys(exclude, source):
         raise ValueError("exclude takes positions or a mask. Pass X.index.isin(...) for an index.")
     if given.dtype != bool:
-        if len(given) == len(source) > 2 and np.isin(given, [0, 1]).all():
-            raise ValueError("exclude is a mask of numbers. Pass it as bools.")
+        is_full = len(given) == len(source) > 2
+        if is_full and (given.dtype.kind not in "iu" or np.isin(given, [0, 1]).all()):
+            raise ValueError(
+                f"exclude has an entry for each row, but is of {given.dtype}. Pass a mask as "
+                "bools, such as labels.notna()."
+            )
         return np.unique(_as_positions(given, len(source), "exclude"))
     if given.shape != (len(source),):
         raise ValueError(

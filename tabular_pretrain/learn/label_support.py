@@ -16,7 +16,9 @@ from .differences import describe_differences
 from .ensemble import Ensemble
 from .pool_weights import compare_with_pool
 
-_FEWEST_ROWS_OUTSIDE = 10  # to describe; fewer are outliers, and not a part of the pool
+# Fewer rows outside the support are outliers, and not a part of the pool to describe.
+_FEWEST_ROWS_OUTSIDE = 10
+_LEAST_SHARE_OUTSIDE = 0.01
 _NOTICEABLE_WIDENING = 1.1  # as a factor on a row's error
 
 
@@ -59,7 +61,8 @@ def locate_labels(ensemble: Ensemble, missing_cost: MissingCost | None) -> Label
     if missing_cost is not None:
         widening = missing_cost.widening(np.r_[labeled.missing, pool.missing])
         max_widening = max(float(widening.max()), max_widening)
-    others = pool[is_outside] if is_outside.sum() >= _FEWEST_ROWS_OUTSIDE else pool
+    is_a_part = is_outside.sum() >= max(_FEWEST_ROWS_OUTSIDE, _LEAST_SHARE_OUTSIDE * len(pool))
+    others = pool[is_outside] if is_a_part else pool
     coverage = PoolCoverage(
         share_like_labeled=1 - float(is_outside.mean()) if len(pool) else np.nan,
         is_biased=not verdict.is_fair,

@@ -74,7 +74,7 @@ def as_frame(table: TableLike, name: str) -> tuple[pd.DataFrame, bool]:
     if isinstance(table, str | os.PathLike):
         raise TypeError(
             f"{name} must be a table, but is the path {os.fspath(table)!r}. A pool may be "
-            "UnlabeledRows(path) of Parquet files, and transform_parquet embeds them."
+            "UnlabeledRows(path) of Parquet files. To predict for files, read them in batches."
         )
     if (frame := labeled_frame(table)) is None:
         # numpy would turn the numbers of a mixed list into text.

@@ -169,8 +169,8 @@ class FrontEnd(Part, kind="front_end"):
         """Return X with the columns of `schema`, and X with its own names if it has any."""
         if isinstance(X, UnlabeledRows):
             raise TypeError(
-                f"{estimator_name} needs a table here, not {X!r}. A fitted transformer embeds "
-                "files with transform_parquet."
+                f"{estimator_name} needs a table here, not {X!r}. To predict for files, read them "
+                "in batches. A fitted transformer embeds them with transform_parquet."
             )
         with_names = labeled_frame(X)
         table = X if with_names is None else with_names

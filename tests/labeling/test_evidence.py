@@ -311,6 +311,7 @@ def test_a_parquet_file_keeps_its_index(shop, of_plans, tmp_path):
 
 
 def test_exclude_is_never_misread(shop, of_plans):
-    for exclude, message in (shop.pool.index[:9], "isin"), (np.arange(2700) % 2, "bools"):
+    masks = np.arange(2700) % 2, pd.Series(["yes", None] * 1350)
+    for exclude, message in (shop.pool.index[:9], "isin"), *((mask, "bools") for mask in masks):
         with pytest.raises(ValueError, match=message):
             rows_to_label(of_plans, shop.pool, n_rows=5, exclude=exclude)

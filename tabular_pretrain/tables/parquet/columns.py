@@ -103,7 +103,7 @@ def shared_schema(files: Mapping[str, FileColumns], names: Sequence[str]) -> pa.
         counts = Counter(file.schema.names)
         if lacking := [name for name in names if not counts[name]]:
             raise ValueError(
-                f"{path} lacks the columns {lacking[:10]}. It has {list(counts)[:10]}."
+                f"{path} lacks the columns {lacking[:10]}. Its first ones are {list(counts)[:10]}."
             )
         if repeated := [name for name in names if counts[name] > 1]:
             raise ValueError(f"{path} has more than one column named {repeated}.")
